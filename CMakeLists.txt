@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.24)
+project(hornbeam VERSION 0.1.0 LANGUAGES CXX)
+
+set(HORNBEAM_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO to look for nvcc")
+option(HORNBEAM_PYTHON "Build the Python extension" OFF)
+option(HORNBEAM_TESTS "Build the C++ tests" OFF)
+option(HORNBEAM_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+find_package(Python 3.10 COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+include(cmake/json.cmake)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "src/backend/cuda/")
+add_library(hornbeam_core STATIC ${core_sources})
+target_include_directories(hornbeam_core PUBLIC src)
+target_link_libraries(hornbeam_core PUBLIC Threads::Threads nlohmann_json::nlohmann_json)
+target_compile_definitions(hornbeam_core PUBLIC HORNBEAM_VERSION="${PROJECT_VERSION}")
+# A fused multiply-add rounds differently, so contraction would make models depend on the device.
+# The other two flags change no result and let loops with square roots and comparisons vectorise.
+target_compile_options(hornbeam_core PUBLIC
+  $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off -fno-math-errno -fno-trapping-math>
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi>
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HORNBEAM_WERROR}>>:-Werror>)
+
+include(cmake/cuda.cmake)
+
+if(HORNBEAM_PYTHON)
+  add_subdirectory(python/binding)
+endif()
+if(HORNBEAM_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,20 @@
+#include "backend/cuda/cuda_backend.h"
+
+namespace hornbeam::cuda {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw DeviceError(
+      "cannot use a GPU: this build of Hornbeam has no CUDA support; "
+      "install it again with nvcc on the PATH");
+}
+
+}  // namespace
+
+bool is_built() { return false; }
+int device_count() { return 0; }
+Memory& device_memory(int /*ordinal*/) { refuse(); }
+std::unique_ptr<Backend> make_backend(int /*ordinal*/) { refuse(); }
+int adopt_foreign_array(const void* /*address*/) { refuse(); }
+
+}  // namespace hornbeam::cuda

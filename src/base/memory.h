@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "base/portable.h"
+
+namespace hornbeam {
+
+// The CPU, or one CUDA device.
+struct Device {
+  int cuda_ordinal = -1;
+
+  bool is_cuda() const { return cuda_ordinal >= 0; }
+  bool operator==(const Device&) const = default;
+};
+
+// The memory of one device. There is one object per device, which lives as long as the process.
+// Operations take effect in the order of the calls, along with that device's kernels.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  virtual Device device() const = 0;
+
+  // Uninitialised, and followed by kPadding readable bytes so that vector loads may overrun.
+  virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
+  virtual void fill_zero(void* to, size_t bytes) = 0;
+
+  // Either end may be on the host. A host end is finished with when the call returns.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+
+  // Returns once all queued work has finished, and throws if any of it failed.
+  virtual void synchronize() = 0;
+
+  static constexpr size_t kPadding = 256;
+};
+
+Memory& host_memory();
+
+// An array in some device's memory. Copies of a Buffer share the array.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+
+  Buffer(Memory& memory, int64_t size) : memory_(&memory), size_(size) {
+    if (size < 0 || static_cast<uint64_t>(size) > (SIZE_MAX / 2) / sizeof(T)) {
+      throw InputError("cannot allocate an array of ", size, " elements");
+    }
+    if (size > 0) storage_ = memory.allocate(bytes());
+  }
+
+  static Buffer zeros(Memory& memory, int64_t size) {
+    Buffer buffer(memory, size);
+    memory.fill_zero(buffer.data(), buffer.bytes());
+    return buffer;
+  }
+
+  static Buffer from_host(Memory& memory, std::span<const T> values) {
+    Buffer buffer(memory, static_cast<int64_t>(values.size()));
+    memory.copy(buffer.data(), values.data(), buffer.bytes());
+    return buffer;
+  }
+
+  // Null when empty.
+  T* data() const { return static_cast<T*>(storage_.get()); }
+  int64_t size() const { return size_; }
+  size_t bytes() const { return static_cast<size_t>(size_) * sizeof(T); }
+  bool empty() const { return size_ == 0; }
+  Memory& memory() const { return *memory_; }
+
+  std::vector<T> to_host() const { return to_host(0, size_); }
+
+  std::vector<T> to_host(int64_t first, int64_t count) const {
+    std::vector<T> values(static_cast<size_t>(count));
+    memory_->copy(values.data(), data() + first, values.size() * sizeof(T));
+    return values;
+  }
+
+  Buffer copied_to(Memory& target) const {
+    Buffer copy(target, size_);
+    const bool leaves_gpu = memory_ != &target && memory_->device().is_cuda();
+    if (leaves_gpu) target.synchronize();
+    (leaves_gpu ? *memory_ : target).copy(copy.data(), data(), bytes());
+    if (leaves_gpu) memory_->synchronize();
+    return copy;
+  }
+
+  // This array if it already lies in `target`, otherwise a copy there.
+  Buffer on(Memory& target) const { return memory_ == &target ? *this : copied_to(target); }
+
+  // For scratch space: makes room for `size` elements in `memory`, dropping the contents if it
+  // must.
+  void ensure(Memory& memory, int64_t size) {
+    if (memory_ == &memory && size_ >= size) return;
+    *this = Buffer();
+    *this = Buffer(memory, size);
+  }
+
+ private:
+  Memory* memory_ = &host_memory();
+  std::shared_ptr<void> storage_;
+  int64_t size_ = 0;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "base/portable.h"
+
+namespace hornbeam {
+
+// The cores that this process may use: its affinity mask, capped by its cgroup's CPU quota.
+int available_cores();
+
+// The tightest CPU quota, in whole cores rounded up, of the cgroups listed in `membership` (the
+// format of /proc/self/cgroup) and their ancestors under `mount`.
+std::optional<int> cgroup_core_quota(const std::filesystem::path& membership,
+                                     const std::filesystem::path& mount);
+
+// Runs loops on a pool of threads. Any number of threads may do so at once, also after a fork.
+class Threads {
+ public:
+  // Zero or less asks for all available cores.
+  explicit Threads(int count);
+
+  int count() const { return count_; }
+
+  // Calls task(index, worker) once for each index below `tasks`, in no fixed order. Concurrent
+  // calls get distinct `worker` numbers below count(). The first exception, or an interrupt of the
+  // caller, abandons the tasks not yet started and is rethrown here.
+  void run(int64_t tasks, const std::function<void(int64_t, int)>& task) const;
+
+  // Calls task(begin, end, worker) for consecutive ranges of `grain` items that cover `items`.
+  template <class Task>
+  void run_ranges(int64_t items, int64_t grain, const Task& task) const {
+    run(ceil_div(items, grain), [&](int64_t index, int worker) {
+      task(index * grain, lesser(items, (index + 1) * grain), worker);
+    });
+  }
+
+ private:
+  int count_;
+};
+
+}  // namespace hornbeam

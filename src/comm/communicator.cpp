@@ -1,0 +1,31 @@
+#include "comm/communicator.h"
+
+#include <numeric>
+
+namespace hornbeam {
+namespace {
+
+class SingleProcess final : public Communicator {
+ public:
+  int rank() const override { return 0; }
+  int size() const override { return 1; }
+  void sum(std::span<int64_t> /*values*/) override {}
+  void max(std::span<int64_t> /*values*/) override {}
+  std::vector<std::byte> gather_bytes(std::span<const std::byte> mine) override {
+    return {mine.begin(), mine.end()};
+  }
+};
+
+}  // namespace
+
+int64_t Communicator::sum_before(int64_t value) {
+  const std::vector<int64_t> values = gather<int64_t>({&value, 1});
+  return std::accumulate(values.begin(), values.begin() + rank(), int64_t{0});
+}
+
+Communicator& single_process() {
+  static SingleProcess group;
+  return group;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <variant>
+
+#include "math/basic_kernels.h"
+#include "math/kernel_list.h"
+
+namespace hornbeam {
+
+// Any of the functors that Arrays::run accepts. Each back end compiles all of them.
+struct ArrayKernel {
+  using Variant = JoinKernels<BasicKernels>::As<std::variant>;
+
+  template <class Functor>
+  ArrayKernel(const Functor& functor) : functor(functor) {}  // NOLINT(google-explicit-constructor)
+
+  Variant functor;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/memory.h"
+#include "data/binned_views.h"
+#include "model/schema.h"
+
+namespace hornbeam {
+
+constexpr int32_t kLargestMaxBin = kShortCodes;
+
+// The bins that a numeric column may have. Missing values take one of a byte's or short's codes.
+constexpr int32_t bins_allowed(int32_t max_bin) {
+  return lesser(max_bin, max_bin <= kByteCodes ? kByteCodes - 1 : kShortCodes - 1);
+}
+
+// The bins chosen for one column.
+struct ColumnBins {
+  std::vector<float> edges;  // numeric: the smallest value of each bin, ascending
+  int32_t categories = 0;    // categorical: how many codes there are
+  double density = 1;        // the share of rows that have a value
+};
+
+// How every column is binned and stored. The same on all ranks.
+struct Binning {
+  Binning(Schema schema, int32_t max_bin, std::span<const ColumnBins> bins);
+
+  Schema schema;
+  int32_t max_bin;
+  std::vector<BinnedColumn> columns;
+  std::vector<float> edges;  // by cell, as in BinningView
+  std::vector<ColumnGroup> groups;
+  std::vector<int32_t> dense_columns;   // in the order of the groups
+  std::vector<int32_t> sparse_columns;  // ascending; their cells come after all dense ones
+  int64_t row_bytes = 0;                // the strides of all groups
+  int32_t first_sparse_cell = 0;
+
+  int32_t cells() const { return static_cast<int32_t>(edges.size()); }
+
+  // Empty if the column has no values.
+  std::span<const float> edges_of(int32_t column) const {
+    if (columns[column].bins == 0) return {};
+    return std::span(edges).subspan(columns[column].first_cell + 1, columns[column].bins);
+  }
+
+  BinningView view() const { return {columns.data(), edges.data(), schema.columns}; }
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/memory.h"
+#include "data/views.h"
+#include "model/schema.h"
+#include "model/schema_match.h"
+
+namespace hornbeam {
+
+// Consecutive rows of raw values, as columns or as sparse rows.
+struct Batch {
+  Memory* memory = &host_memory();  // where the values lie; recode tables are always on the host
+  int64_t rows = 0;
+  std::vector<ColumnView> columns;  // empty when sparse
+  std::optional<SparseView> sparse;
+  std::vector<std::shared_ptr<const void>> owners;  // keep alive whatever the views point into
+
+  Batch slice(int64_t first, int64_t count) const;
+};
+
+// Batches in row order, on one device, all dense or all sparse, whose category codes all follow the
+// schema. A table with no rows may have no batches.
+struct Table {
+  Schema schema;
+  std::vector<Batch> batches;
+
+  int64_t rows() const;
+  bool is_sparse() const { return !batches.empty() && batches.front().sparse.has_value(); }
+};
+
+// A view of a two-dimensional array, whose strides are in bytes.
+Batch dense_batch(Memory& memory, ArrayView first_column, int64_t rows, int32_t columns,
+                  int64_t column_stride, float missing);
+
+// Throws an InputError unless host-side sparse rows keep SparseView's rules and lie within
+// `entries` entries and `columns` columns.
+void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries);
+
+// The rows of `table` with the columns and category codes of `known`. No values are copied.
+// Categories that `known` lacks become missing.
+Table conform(const Table& table, const Schema& known, MatchRules rules = {});
+
+// The schema of two parts of one data set, in the column order of the first. Dictionaries that
+// differ give their sorted union, so the result does not depend on where the parts were cut.
+Schema merge_schemas(const Schema& first, const Schema& second);
+
+}  // namespace hornbeam

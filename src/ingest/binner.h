@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "compute/context.h"
+#include "data/page.h"
+#include "ingest/row_source.h"
+
+namespace hornbeam {
+
+// Chooses each column's bins from the rows of all ranks. Collective. The result depends on the rows
+// and their order, but not on the device, the batches or the ranks. `weights` is null, or has one
+// per row in the context's memory; a row of weight 0 is no row.
+std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSource& source,
+                                           const float* weights, int32_t max_bin);
+
+// Bins one rank's rows into pages in the back end's memory. The source follows the binning's
+// schema.
+BinnedMatrix bin_rows(Backend& backend, const RowSource& source,
+                      std::shared_ptr<const Binning> binning, int64_t page_rows = kMostPageRows);
+
+}  // namespace hornbeam

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/portable.h"
+#include "math/kernel_list.h"
+
+namespace hornbeam {
+
+struct FillFloats {
+  float* out;
+  float value;
+
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = value; }
+};
+
+// Turns planes into the row-major layout that callers expect. Runs over rows.
+template <class T>
+struct PlanesToRows {
+  const T* planes;
+  T* out;
+  int64_t rows;
+  int32_t columns;
+
+  HB_PORTABLE void operator()(int64_t row) const {
+    for (int32_t column = 0; column < columns; ++column) {
+      out[row * columns + column] = planes[column * rows + row];
+    }
+  }
+};
+
+struct AddOffset {
+  const int64_t* values;
+  int64_t* out;
+  int64_t offset;
+
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = values[index] + offset; }
+};
+
+using BasicKernels = KernelList<FillFloats, PlanesToRows<float>, AddOffset>;
+
+}  // namespace hornbeam

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/schema.h"
+#include "model/tree.h"
+
+namespace hornbeam {
+
+// Everything that a model file holds. A row's margin is the base margin plus, in float32 and in
+// the order of the trees, each tree's leaf value times its weight.
+struct Model {
+  Schema schema;
+  std::string objective = "reg:squarederror";
+  std::map<std::string, std::string> objective_params;  // by parameter name, as files spell values
+  int32_t num_class = 0;                                // 0 unless multi-class
+  int32_t num_target = 1;
+  int32_t num_parallel_tree = 1;
+  bool boost_from_average = true;
+  std::vector<float> base_score;  // one per output, on the response scale; empty until known
+
+  std::vector<Tree> trees;
+  std::vector<int32_t> tree_outputs;     // the output that each tree adds to; 0 for vector leaves
+  std::vector<float> tree_weights;       // DART's; empty when all are 1
+  std::vector<int32_t> round_starts{0};  // each round's first tree, then the number of trees
+
+  std::map<std::string, std::string> attributes;
+
+  int32_t outputs() const { return num_class > 1 ? num_class : num_target; }
+  int32_t rounds() const { return static_cast<int32_t>(round_starts.size()) - 1; }
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "compute/context.h"
+#include "data/row_fields.h"
+#include "params/params.h"
+
+namespace hornbeam {
+
+class Metric {
+ public:
+  virtual ~Metric() = default;
+
+  // As XGBoost prints it in evaluation logs.
+  virtual std::string name() const = 0;
+
+  // Collective. The value covers the rows of all ranks, and is the same on any device and for any
+  // split of the rows. `predictions` has `outputs` planes, from Objective::prepare_for_metrics.
+  virtual double evaluate(const Context& context, const RowFields& fields, const float* predictions,
+                          int32_t outputs) = 0;
+};
+
+// Throws an InputError for an unknown or malformed name.
+std::unique_ptr<Metric> make_metric(const std::string& name, const Params& params);
+
+}  // namespace hornbeam

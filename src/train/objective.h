@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compute/context.h"
+#include "data/row_fields.h"
+#include "math/gradient.h"
+#include "params/params.h"
+
+namespace hornbeam {
+
+// A loss to minimise. Arrays are planes of `rows` values, one per output, in the context's memory,
+// as are the fields. Calls that take a Context are collective: every rank makes them together.
+class Objective {
+ public:
+  virtual ~Objective() = default;
+
+  // How many margins a row has, when its label has this many columns.
+  virtual int32_t outputs(int32_t label_columns) const = 0;
+  virtual std::string default_metric() const = 0;
+
+  // Throws an InputError naming the field, and the first row, that this loss cannot take.
+  virtual void check(const Context& context, const RowFields& fields) const = 0;
+
+  // The intercept of each output, on the response scale.
+  virtual std::vector<float> estimate_base_score(const Context& context,
+                                                 const RowFields& fields) = 0;
+
+  // Throws an InputError if `base_score` is outside the range of responses.
+  virtual std::vector<float> to_margin(const std::vector<float>& base_score) const = 0;
+
+  virtual void gradients(const Context& context, const RowFields& fields, const float* margins,
+                         int32_t round, GradientPair* out) = 0;
+
+  // Turns margins into predictions in place, and returns how many planes those take.
+  virtual int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const = 0;
+
+  // Turns margins into what metrics expect, in place. All planes stay.
+  virtual void prepare_for_metrics(Arrays& arrays, float* margins, int64_t rows,
+                                   int32_t outputs) const {
+    predict(arrays, margins, rows, outputs);
+  }
+};
+
+// Throws an InputError for an unknown name, or a parameter that the objective needs and lacks.
+std::unique_ptr<Objective> make_objective(const Params& params);
+
+}  // namespace hornbeam

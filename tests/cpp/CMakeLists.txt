@@ -1,0 +1,8 @@
+find_package(GTest REQUIRED)
+
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(hornbeam_tests ${test_sources})
+target_link_libraries(hornbeam_tests PRIVATE hornbeam_core GTest::gtest_main)
+# Tests are long and quick to run, so optimising them would only slow the build.
+target_compile_options(hornbeam_tests PRIVATE -O0)
+add_test(NAME cpp COMMAND hornbeam_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")

@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "model/schema.h"
-#include "model/tree.h"
+#include "model/model.h"
 
 namespace hornbeam {
 
@@ -33,5 +32,14 @@ SchemaMatch match_schema(const Schema& known, const Schema& given, MatchRules ru
 // The same tree, reading the data's columns and codes. Unknown categories go the way of missing
 // values. Node numbers are kept.
 Tree tree_for_data(const Tree& tree, const SchemaMatch& match);
+
+// Prepares a model for more training on `given` data. Categories that the model lacks are appended
+// to its dictionaries, and its trees go on sending them the way of missing values.
+void widen_categories(Model& model, const Schema& given, MatchRules rules = {});
+
+// The match that takes a tree grown on `given` data into the terms of a `known` schema that has
+// been widened for it: tree_for_data(tree, match_back(known, given)). Throws as match_schema does,
+// and also for a column of the data that `known` lacks.
+SchemaMatch match_back(const Schema& known, const Schema& given, MatchRules rules = {});
 
 }  // namespace hornbeam

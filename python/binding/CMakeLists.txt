@@ -1,0 +1,15 @@
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_native PRIVATE hornbeam_core)
+
+if(NOT SKBUILD)
+  # Makes the checkout importable with PYTHONPATH=python.
+  set_target_properties(_native PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/hornbeam")
+endif()
+install(TARGETS _native LIBRARY DESTINATION hornbeam)

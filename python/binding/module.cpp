@@ -1,0 +1,56 @@
+#include <nanobind/nanobind.h>
+
+#include <cstring>
+
+#include "backend/cuda/cuda_backend.h"
+#include "base/error.h"
+#include "tables.h"
+
+namespace nb = nanobind;
+
+namespace hornbeam {
+namespace {
+
+// Creates the Python class for `Thrown`. Classes bound later are tried first.
+template <class Thrown>
+nb::object bind_error(nb::module_& module, const char* name, const char* help, nb::handle bases) {
+  const std::string full_name = std::string("hornbeam.core.") + name;
+  nb::object type =
+      nb::steal(PyErr_NewExceptionWithDoc(full_name.c_str(), help, bases.ptr(), nullptr));
+  if (!type.is_valid()) throw nb::python_error();
+  module.attr(name) = type;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Thrown& error) {
+          // Messages may quote a damaged file.
+          const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
+          const nb::object message =
+              nb::steal(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace"));
+          PyErr_SetObject(static_cast<PyObject*>(python_type), message.ptr());
+        }
+      },
+      type.ptr());
+  return type;
+}
+
+// nanobind itself turns std::bad_alloc into MemoryError.
+void bind_errors(nb::module_& module) {
+  const nb::object error = bind_error<Error>(
+      module, "XGBoostError", "Bad input, or a device that cannot be used.", PyExc_ValueError);
+  bind_error<FileError>(module, "_FileError", "A file could not be read or written.",
+                        nb::make_tuple(error, nb::handle(PyExc_OSError)));
+}
+
+}  // namespace
+}  // namespace hornbeam
+
+NB_MODULE(_native, module) {
+  // Objects that a daemon thread or another library's cache holds at exit are not leaks.
+  nb::set_leak_warnings(false);
+  module.attr("version") = HORNBEAM_VERSION;
+  module.def("cuda_device_count", &hornbeam::cuda::device_count);
+  hornbeam::bind_errors(module);
+  hornbeam::bind_tables(module);
+}

@@ -1,0 +1,134 @@
+"""Splitting a matrix for cross-validation, and the folds' models seen as one."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ._evaluation import CustomMetric
+from .core import Booster, DMatrix
+
+
+class CVPack:
+    """One fold of `cv`: its matrices `dtrain` and `dtest`, and its model `bst`."""
+
+    def __init__(self, dtrain: DMatrix, dtest: DMatrix, param: Any) -> None:
+        self.dtrain = dtrain
+        self.dtest = dtest
+        self.watchlist = [(dtrain, "train"), (dtest, "test")]
+        self.bst = Booster(param, [dtrain, dtest])
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "bst" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.bst, name)
+
+    def update(self, iteration: int, fobj: Callable[..., Any] | None) -> None:
+        """Train this fold's model for one round."""
+        self.bst.update(self.dtrain, iteration, fobj)
+
+    def eval(self, iteration: int, feval: CustomMetric | None, output_margin: bool) -> str:
+        """Score both matrices, as `Booster.eval_set` does."""
+        return self.bst.eval_set(self.watchlist, iteration, feval, output_margin)
+
+
+class FoldModels:
+    """What callbacks get as the model under `cv`. Changes go to every fold."""
+
+    def __init__(self, cvfolds: list[CVPack]) -> None:
+        self.cvfolds = cvfolds
+
+    def __getitem__(self, rounds: slice) -> "FoldModels":
+        folds = [copy.copy(fold) for fold in self.cvfolds]
+        for fold in folds:
+            fold.bst = fold.bst[rounds]
+        return FoldModels(folds)
+
+    def update(self, iteration: int, obj: Callable[..., Any] | None) -> None:
+        for fold in self.cvfolds:
+            fold.update(iteration, obj)
+
+    def eval(self, iteration: int, feval: CustomMetric | None, output_margin: bool) -> list[str]:
+        return [fold.eval(iteration, feval, output_margin) for fold in self.cvfolds]
+
+    def set_param(self, params: Any, value: Any = None) -> None:
+        for fold in self.cvfolds:
+            fold.bst.set_param(params, value)
+
+    def set_attr(self, **kwargs: Any) -> None:
+        for fold in self.cvfolds:
+            fold.bst.set_attr(**kwargs)
+
+    def attr(self, key: str) -> str | None:
+        return self.cvfolds[0].bst.attr(key)
+
+    def attributes(self) -> dict[str, Any]:
+        return self.cvfolds[0].bst.attributes()
+
+    def num_boosted_rounds(self) -> int:
+        return self.cvfolds[0].bst.num_boosted_rounds()
+
+    @property
+    def best_iteration(self) -> int:
+        return self.cvfolds[0].bst.best_iteration
+
+    @property
+    def best_score(self) -> float:
+        return self.cvfolds[0].bst.best_score
+
+
+def split_matrix(
+    data: DMatrix, *, nfold: int, stratified: bool, folds: Any, seed: int, shuffle: bool
+) -> Iterator[tuple[DMatrix, DMatrix]]:
+    """Yield each fold's training and test matrix. The arguments are those of `cv`."""
+    sizes = data.get_group().astype(np.int64)
+    queries = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) else None
+    if folds is None and stratified:
+        from sklearn.model_selection import StratifiedKFold
+
+        if queries is not None:
+            raise ValueError("stratified=True would split queries: pass folds, or leave it out")
+        folds = StratifiedKFold(nfold, shuffle=shuffle, random_state=seed if shuffle else None)
+
+    splits: Iterable[Any]
+    if folds is None:
+        splits = _even_splits(data.num_row(), sizes, nfold, seed if shuffle else None)
+    elif hasattr(folds, "split"):
+        groups = {} if queries is None else {"groups": queries}
+        splits = folds.split(np.empty((data.num_row(), 0)), data.get_label(), **groups)
+    else:
+        splits = folds
+    for number, split in enumerate(splits):
+        if len(split) != 2 or not all(np.ndim(rows) == 1 and len(rows) for rows in split):
+            raise ValueError(f"fold {number} must be a pair of non-empty lists of row numbers")
+        yield _take_rows(data, split[0], queries), _take_rows(data, split[1], queries)
+
+
+def _even_splits(
+    rows: int, query_sizes: np.ndarray, nfold: int, seed: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Deal out whole queries, or else rows, giving the folds that XGBoost gives for the seed."""
+    count, unit = (len(query_sizes), "queries") if len(query_sizes) else (rows, "rows")
+    if not 2 <= nfold <= count:
+        raise ValueError(f"nfold must be between 2 and the {count} {unit}, but is {nfold}")
+    order = np.arange(count) if seed is None else np.random.RandomState(seed).permutation(count)
+    parts = np.array_split(order, nfold)
+    if len(query_sizes):
+        rows_of_query = np.split(np.arange(rows), np.cumsum(query_sizes)[:-1])
+        parts = [np.concatenate([rows_of_query[query] for query in part]) for part in parts]
+    for held_out, test in enumerate(parts):
+        yield np.concatenate(parts[:held_out] + parts[held_out + 1 :]), test
+
+
+def _take_rows(data: DMatrix, rows: Any, queries: np.ndarray | None) -> DMatrix:
+    if queries is None:
+        return data.slice(rows)
+    part = data.slice(rows, allow_groups=True)
+    part_queries = queries[np.asarray(rows)]
+    starts = np.flatnonzero(np.diff(part_queries, prepend=-1))
+    part.set_group(np.diff(starts, append=len(part_queries)))
+    weights = data.get_weight()
+    if len(weights) == queries[-1] + 1:
+        part.set_weight(weights[part_queries[starts]])
+    return part

@@ -1,0 +1,358 @@
+"""Hooks into the training loop: early stopping, logging, checkpoints and rate schedules."""
+
+import math
+import os
+import pickle
+from abc import ABC
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ._evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
+from ._files import write_atomically
+from ._keywords import tolerate_positional
+from ._warnings import warn
+from .core import Booster, DMatrix
+
+__all__ = [
+    "CallbackContainer",
+    "EarlyStopping",
+    "EvaluationMonitor",
+    "LearningRateScheduler",
+    "TrainingCallback",
+    "TrainingCheckPoint",
+]
+
+_EvalsLog: TypeAlias = dict[str, dict[str, list[Any]]]
+
+
+class TrainingCallback(ABC):  # noqa: B024 (a subclass overrides whichever hooks it needs)
+    """Base class of callbacks.
+
+    `model` is the Booster, or under `cv` an object that holds each fold in `cvfolds`. `epoch`
+    counts this call's rounds from 0. `evals_log[data_name][metric_name]` has one score per round
+    so far: a float, or under `cv` the pair (mean, standard deviation).
+    """
+
+    EvalsLog: TypeAlias = _EvalsLog
+
+    def __init__(self) -> None:  # noqa: B027
+        pass
+
+    def before_training(self, model: Any) -> Any:
+        """Return the model to train."""
+        return model
+
+    def after_training(self, model: Any) -> Any:
+        """Return the model that the caller will get."""
+        return model
+
+    def before_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+        """Return True to stop without training this round."""
+        return False
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+        """Return True to make this round the last."""
+        return False
+
+
+class CallbackContainer:
+    """Scores the model after each round, keeps the scores in `history`, and runs callbacks.
+
+    Callbacks run in order, and the first to ask for a stop ends that pass.
+    """
+
+    def __init__(
+        self,
+        callbacks: Sequence[TrainingCallback],
+        metric: CustomMetric | None = None,
+        output_margin: bool = True,
+        is_cv: bool = False,
+    ) -> None:
+        for callback in callbacks:
+            if not isinstance(callback, TrainingCallback):
+                raise TypeError(
+                    f"callbacks must derive from hornbeam.callback.TrainingCallback: {callback!r}"
+                )
+        if metric is not None and not callable(metric):
+            raise TypeError(
+                f"custom_metric must be a function, not {metric!r}; "
+                "name built-in metrics in the eval_metric parameter"
+            )
+        self.callbacks = list({id(callback): callback for callback in callbacks}.values())
+        self.metric = metric
+        self.is_cv = is_cv
+        self.history: _EvalsLog = {}
+        self._output_margin = output_margin
+        self._reported_nan: set[tuple[str, str]] = set()
+
+    def before_training(self, model: Any) -> Any:
+        """Pass the model through each callback's `before_training`."""
+        return self._pass_through("before_training", model)
+
+    def after_training(self, model: Any) -> Any:
+        """Pass the model through each callback's `after_training`."""
+        return self._pass_through("after_training", model)
+
+    def before_iteration(
+        self, model: Any, epoch: int, dtrain: DMatrix, evals: Iterable[tuple[DMatrix, str]] | None
+    ) -> bool:
+        """Return whether a callback asks to stop before this round."""
+        return any(each.before_iteration(model, epoch, self.history) for each in self.callbacks)
+
+    def after_iteration(
+        self, model: Any, epoch: int, dtrain: DMatrix, evals: Iterable[tuple[DMatrix, str]] | None
+    ) -> bool:
+        """Record this round's scores, and return whether a callback asks to stop."""
+        scores: dict[tuple[str, str], Any]
+        if self.is_cv:
+            scores = evaluate_folds(model.cvfolds, epoch, self.metric, self._output_margin)
+        else:
+            scores = evaluate(model, evals or (), epoch, self.metric, self._output_margin)
+        for (data_name, metric_name), score in scores.items():
+            self.history.setdefault(data_name, {}).setdefault(metric_name, []).append(score)
+        stop = any(each.after_iteration(model, epoch, self.history) for each in self.callbacks)
+        for key, score in scores.items():
+            if math.isnan(mean_of(score)) and key not in self._reported_nan:
+                self._reported_nan.add(key)
+                warn(_describe_nan(*key, epoch))
+        return stop
+
+    def _pass_through(self, hook: str, model: Any) -> Any:
+        for callback in self.callbacks:
+            model = getattr(callback, hook)(model)
+            if not (hasattr(model, "cvfolds") if self.is_cv else isinstance(model, Booster)):
+                raise TypeError(f"{type(callback).__name__}.{hook} must return the model")
+        return model
+
+
+def _describe_nan(data_name: str, metric_name: str, epoch: int) -> str:
+    return f"metric {metric_name!r} is NaN on {data_name!r} in round {epoch}"
+
+
+class LearningRateScheduler(TrainingCallback):
+    """Changes the learning rate as training goes.
+
+    `learning_rates` is a sequence or a function of the epoch. As in XGBoost, the rate for epoch
+    `i` is set once that round is over, so the first round uses the `learning_rate` parameter.
+    """
+
+    def __init__(self, learning_rates: Callable[[int], float] | Sequence[float]) -> None:
+        if not callable(learning_rates) and not hasattr(learning_rates, "__len__"):
+            raise TypeError(
+                f"learning_rates must be a sequence or a function, not {learning_rates!r}"
+            )
+        self.learning_rates = learning_rates
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+        rates = self.learning_rates
+        if not callable(rates) and epoch >= len(rates):
+            raise ValueError(f"learning_rates has {len(rates)} values: none for round {epoch}")
+        model.set_param("learning_rate", rates(epoch) if callable(rates) else rates[epoch])
+        return False
+
+
+def _higher_is_better(metric_name: str) -> bool:
+    prefixes = ("auc", "pre", "map", "ndcg", "ams@", "interval-regression-accuracy")
+    return metric_name != "mape" and metric_name.startswith(prefixes)
+
+
+def _named_or_last(names: Iterable[str], wanted: str | None, argument: str) -> str:
+    known = list(names)
+    if wanted and wanted not in known:
+        raise ValueError(f"early stopping: {argument}={wanted!r} is not one of {known}")
+    return wanted or known[-1]
+
+
+class EarlyStopping(TrainingCallback):
+    """Stops once a metric has not improved for some rounds.
+
+    Sets the model's `best_iteration` and `best_score`. A NaN in the watched metric is a
+    ValueError. One instance can serve several runs, one after another.
+
+    Parameters
+    ----------
+    rounds
+        How many rounds in a row may pass without improvement.
+    metric_name, data_name
+        What to watch. The defaults are the last metric and the last evaluation set.
+    maximize
+        Whether higher is better. By default the metric's name decides.
+    save_best
+        Drop the rounds after the best one from the returned model.
+    min_delta
+        An improvement must beat the best score by more than this.
+    """
+
+    @tolerate_positional
+    def __init__(
+        self,
+        *,
+        rounds: int,
+        metric_name: str | None = None,
+        data_name: str | None = None,
+        maximize: bool | None = None,
+        save_best: bool | None = False,
+        min_delta: float = 0.0,
+    ) -> None:
+        if rounds < 0:
+            raise ValueError(f"early stopping: rounds must not be negative, but is {rounds}")
+        if not min_delta >= 0:
+            raise ValueError(f"early stopping: min_delta must be 0 or more, but is {min_delta}")
+        self.rounds = rounds
+        self.metric_name = metric_name
+        self.data = data_name
+        self.maximize = maximize
+        self.save_best = save_best
+        self._min_delta = min_delta
+        self._start_run(first_round=0)
+
+    def _start_run(self, first_round: int) -> None:
+        self.starting_round = first_round
+        self.current_rounds = 0
+        self.stopping_history: _EvalsLog = {}
+        self._best_score: float | None = None
+
+    def before_training(self, model: Any) -> Any:
+        self._start_run(model.num_boosted_rounds())
+        return model
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+        if not evals_log:
+            raise ValueError(
+                "early stopping needs at least 1 validation dataset (evals or eval_set) "
+                "and a metric"
+            )
+        data_name = _named_or_last(evals_log, self.data, "data_name")
+        metric_name = _named_or_last(evals_log[data_name], self.metric_name, "metric_name")
+        scores = evals_log[data_name][metric_name]
+        self.stopping_history = {data_name: {metric_name: scores}}
+        score = mean_of(scores[-1])
+        if math.isnan(score):
+            raise ValueError(
+                f"{_describe_nan(data_name, metric_name, epoch)}, so it cannot guide early stopping"
+            )
+        if self._improves(score, metric_name):
+            self._best_score = score
+            self.current_rounds = 0
+            model.set_attr(best_score=str(score), best_iteration=str(self.starting_round + epoch))
+        else:
+            self.current_rounds += 1
+        return self.current_rounds >= self.rounds
+
+    def _improves(self, score: float, metric_name: str) -> bool:
+        if self._best_score is None:
+            return True
+        if _higher_is_better(metric_name) if self.maximize is None else self.maximize:
+            return score - self._min_delta > self._best_score
+        return score + self._min_delta < self._best_score
+
+    def after_training(self, model: Any) -> Any:
+        if not self.save_best or self._best_score is None:
+            return model
+        best = model[: model.best_iteration + 1]
+        best.set_attr(**model.attributes())
+        return best
+
+
+def _print_line(line: str) -> None:
+    print(line, end="", flush=True)
+
+
+class EvaluationMonitor(TrainingCallback):
+    """Logs the scores of every `period`-th round, and of the last.
+
+    Parameters
+    ----------
+    rank
+        The worker that logs; a lone process has rank 0.
+    period
+        Rounds between lines.
+    show_stdv
+        Under `cv`, show the standard deviation beside the mean.
+    logger
+        Receives each line, with its line break. The default prints it.
+    """
+
+    def __init__(
+        self,
+        rank: int = 0,
+        period: int = 1,
+        show_stdv: bool = False,
+        logger: Callable[[str], None] = _print_line,
+    ) -> None:
+        if period < 1:
+            raise ValueError(f"the logging period must be at least 1, but is {period}")
+        self.printer_rank = rank
+        self.period = period
+        self.show_stdv = show_stdv
+        self._logger = logger
+        self._unlogged: str | None = None
+
+    def _format(self, score: Score) -> str:
+        if self.show_stdv and isinstance(score, tuple):
+            return f"{score[0]:.5f}+{score[1]:.5f}"
+        return f"{mean_of(score):.5f}"
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+        if evals_log and self.printer_rank == 0:
+            cells = [
+                f"{data_name}-{metric_name}:{self._format(scores[-1])}"
+                for data_name, metrics in evals_log.items()
+                for metric_name, scores in metrics.items()
+            ]
+            self._unlogged = "\t".join([f"[{epoch}]", *cells]) + "\n"
+            if epoch % self.period == 0:
+                self._flush()
+        return False
+
+    def after_training(self, model: Any) -> Any:
+        self._flush()
+        return model
+
+    def _flush(self) -> None:
+        if self._unlogged is not None:
+            self._logger(self._unlogged)
+            self._unlogged = None
+
+
+class TrainingCheckPoint(TrainingCallback):
+    """Saves the model after epochs `interval`, `2 * interval` and so on.
+
+    Each file is `<name>_<round>.ubj`, or `.pkl` with `as_pickle`, where the round counts from 0
+    and includes those of a continued model. A file appears whole or not at all. `directory` is
+    created if need be.
+    """
+
+    default_format = "ubj"
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        name: str = "model",
+        as_pickle: bool = False,
+        interval: int = 100,
+    ) -> None:
+        if interval < 1:
+            raise ValueError(f"the checkpoint interval must be at least 1, but is {interval}")
+        self._directory = Path(directory)
+        self._name = name
+        self._as_pickle = as_pickle
+        self._interval = interval
+        self._first_round = 0
+
+    def before_training(self, model: Any) -> Any:
+        if not isinstance(model, Booster):
+            raise ValueError("TrainingCheckPoint saves one model, so it cannot be used with cv")
+        self._directory.mkdir(parents=True, exist_ok=True)
+        self._first_round = model.num_boosted_rounds()
+        return model
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+        if epoch > 0 and epoch % self._interval == 0:
+            stem = self._directory / f"{self._name}_{self._first_round + epoch}"
+            if self._as_pickle:
+                write_atomically(f"{stem}.pkl", pickle.dumps(model))
+            else:
+                model.save_model(f"{stem}.{self.default_format}")
+        return False

@@ -1,0 +1,225 @@
+"""The training loop, for one model (`train`) and for cross-validation (`cv`)."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from ._evaluation import CustomMetric
+from ._folds import CVPack, FoldModels, split_matrix
+from ._keywords import tolerate_positional
+from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
+from .core import Booster, DMatrix
+
+__all__ = ["CVPack", "cv", "train"]
+
+_Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
+_CustomObjective = Callable[[Any, DMatrix], tuple[Any, Any]]
+
+
+@tolerate_positional
+def train(
+    params: _Params,
+    dtrain: DMatrix,
+    num_boost_round: int = 10,
+    *,
+    evals: Iterable[tuple[DMatrix, str]] | None = None,
+    obj: _CustomObjective | None = None,
+    maximize: bool | None = None,
+    early_stopping_rounds: int | None = None,
+    evals_result: TrainingCallback.EvalsLog | None = None,
+    verbose_eval: bool | int | None = True,
+    xgb_model: str | os.PathLike[str] | Booster | bytearray | None = None,
+    callbacks: Sequence[TrainingCallback] | None = None,
+    custom_metric: CustomMetric | None = None,
+) -> Booster:
+    """Train a model.
+
+    Parameters
+    ----------
+    params
+        Training parameters, as a dictionary or a list of pairs.
+    dtrain
+        The training data.
+    num_boost_round
+        How many rounds to add.
+    evals
+        Pairs (matrix, name) to score after each round.
+    obj
+        A custom objective: `obj(margins, dtrain)` returns gradients and hessians.
+    maximize
+        Whether early stopping seeks high scores. By default the metric's name decides.
+    early_stopping_rounds
+        Stop once the last metric on the last of `evals` has not improved for this many rounds.
+        The model keeps the later rounds, and has `best_iteration` and `best_score`.
+    evals_result
+        A dictionary that receives every score, as `evals_result[name][metric][round]`.
+    verbose_eval
+        Print the scores of every round if True, or of every n-th if a number.
+    xgb_model
+        A model to continue from: a Booster, which is left unchanged, a file or its bytes.
+    callbacks
+        See `hornbeam.callback`.
+    custom_metric
+        `custom_metric(predictions, matrix)` returns (name, value), or a list of such pairs. It
+        gets margins when `obj` is given.
+    """
+    _check_training_input(dtrain, num_boost_round)
+    evals = _checked_evals(evals or ())
+    hooks = CallbackContainer(
+        _with_built_in(callbacks, verbose_eval, False, early_stopping_rounds, maximize),
+        metric=custom_metric,
+        output_margin=obj is not None,
+    )
+    booster = Booster(params, [dtrain, *(data for data, _ in evals)], model_file=xgb_model)
+    # An earlier run's best round would hide the new ones from whatever predicts up to it.
+    booster.set_attr(best_iteration=None, best_score=None)
+
+    booster = hooks.before_training(booster)
+    for epoch in range(num_boost_round):
+        if hooks.before_iteration(booster, epoch, dtrain, evals):
+            break
+        booster.update(dtrain, epoch, obj)
+        if hooks.after_iteration(booster, epoch, dtrain, evals):
+            break
+    booster = hooks.after_training(booster)
+
+    if evals_result is not None:
+        evals_result.update(hooks.history)
+    return booster.reset()
+
+
+@tolerate_positional
+def cv(
+    params: _Params,
+    dtrain: DMatrix,
+    num_boost_round: int = 10,
+    *,
+    nfold: int = 3,
+    stratified: bool = False,
+    folds: Any = None,
+    metrics: str | Sequence[str] | None = (),
+    obj: _CustomObjective | None = None,
+    maximize: bool | None = None,
+    early_stopping_rounds: int | None = None,
+    fpreproc: Callable[[DMatrix, DMatrix, Any], tuple[DMatrix, DMatrix, Any]] | None = None,
+    as_pandas: bool = True,
+    verbose_eval: bool | int | None = None,
+    show_stdv: bool = True,
+    seed: int = 0,
+    callbacks: Sequence[TrainingCallback] | None = None,
+    shuffle: bool = True,
+    custom_metric: CustomMetric | None = None,
+) -> Any:
+    """Cross-validate: train one model per fold, in step, and return the scores of each round.
+
+    Arguments that `train` also has mean the same here.
+
+    Parameters
+    ----------
+    nfold
+        The number of folds. The rows of a query stay together.
+    stratified
+        Give each fold the same share of each label. Needs scikit-learn.
+    folds
+        A scikit-learn splitter, or pairs (training rows, test rows). Overrides the two above.
+    metrics
+        Metric names, which replace `eval_metric`.
+    fpreproc
+        `fpreproc(dtrain, dtest, params)` returns the three, changed as one fold needs.
+    as_pandas
+        Return a data frame if pandas is installed; otherwise a dictionary of lists.
+    show_stdv
+        Print standard deviations beside the means.
+    seed, shuffle
+        Whether rows are shuffled before they are dealt into folds, and how.
+
+    Returns
+    -------
+    Columns `train-<metric>-mean`, `train-<metric>-std` and the same for `test`, with a row per
+    round. After an early stop the last row is the best round.
+    """
+    _check_training_input(dtrain, num_boost_round)
+    hooks = CallbackContainer(
+        _with_built_in(callbacks, verbose_eval, show_stdv, early_stopping_rounds, maximize),
+        metric=custom_metric,
+        output_margin=obj is not None,
+        is_cv=True,
+    )
+    settings = _with_metrics(params, metrics)
+    packs = []
+    for pair in split_matrix(
+        dtrain, nfold=nfold, stratified=stratified, folds=folds, seed=seed, shuffle=shuffle
+    ):
+        fold = (*pair, copy.copy(settings))
+        packs.append(CVPack(*(fpreproc(*fold) if fpreproc else fold)))
+    if not packs:
+        raise ValueError("folds is empty")
+
+    models = hooks.before_training(FoldModels(packs))
+    kept_rounds = num_boost_round
+    for epoch in range(num_boost_round):
+        if hooks.before_iteration(models, epoch, dtrain, None):
+            break
+        models.update(epoch, obj)
+        if hooks.after_iteration(models, epoch, dtrain, None):
+            if models.attr("best_iteration") is not None:
+                kept_rounds = models.best_iteration + 1
+            break
+    hooks.after_training(models)
+
+    columns = {
+        f"{data_name}-{metric_name}-{statistic}": [pair[position] for pair in scores[:kept_rounds]]
+        for data_name, by_metric in hooks.history.items()
+        for metric_name, scores in by_metric.items()
+        for position, statistic in enumerate(("mean", "std"))
+    }
+    if as_pandas and find_spec("pandas"):
+        import pandas
+
+        return pandas.DataFrame(columns)
+    return columns
+
+
+def _check_training_input(dtrain: DMatrix, num_boost_round: int) -> None:
+    if not isinstance(dtrain, DMatrix):
+        raise TypeError(f"dtrain must be a hornbeam.DMatrix, not {type(dtrain)}")
+    if num_boost_round < 0:
+        raise ValueError(f"num_boost_round must not be negative, but is {num_boost_round}")
+
+
+def _checked_evals(evals: Iterable[Any]) -> list[tuple[DMatrix, str]]:
+    by_name: dict[str, DMatrix] = {}
+    for entry in evals:
+        match entry:
+            case (DMatrix() as data, str() as name):
+                if by_name.setdefault(name, data) is not data:
+                    raise ValueError(f"evals has two matrices named {name!r}")
+            case _:
+                raise TypeError(f"evals must hold pairs (DMatrix, name), not {entry!r}")
+    return [(data, name) for name, data in by_name.items()]
+
+
+def _with_built_in(
+    callbacks: Sequence[TrainingCallback] | None,
+    verbose_eval: bool | int | None,
+    show_stdv: bool,
+    early_stopping_rounds: int | None,
+    maximize: bool | None,
+) -> list[TrainingCallback]:
+    combined = list(callbacks or ())
+    if verbose_eval:
+        combined.append(EvaluationMonitor(period=int(verbose_eval), show_stdv=show_stdv))
+    if early_stopping_rounds:
+        combined.append(EarlyStopping(rounds=early_stopping_rounds, maximize=maximize))
+    return combined
+
+
+def _with_metrics(params: _Params, metrics: str | Sequence[str] | None) -> Any:
+    """Return `params` in its own form, dictionary or pairs, with `metrics` as its metrics."""
+    names = [metrics] if isinstance(metrics, str) else list(metrics or ())
+    if isinstance(params, Mapping):
+        return {**params, "eval_metric": names} if names else dict(params)
+    kept = [(name, value) for name, value in params if not (names and name == "eval_metric")]
+    return kept + [("eval_metric", name) for name in names]

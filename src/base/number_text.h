@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+// Numbers to and from text, the same in every locale.
+namespace hornbeam {
+
+// Nothing unless the whole text is one finite number.
+std::optional<float> parse_float(std::string_view text);
+
+// Also takes whole numbers written like "6.0" or "1e3".
+std::optional<int64_t> parse_integer(std::string_view text);
+
+// The fewest digits that read back to the same value: "0.3".
+std::string shortest_text(float value);
+
+// As XGBoost prints parameters and dumps: "0.300000012".
+std::string nine_digit_text(float value);
+
+// As XGBoost writes JSON, with the fewest digits: "3E-1", "NaN", "-Infinity".
+std::string scientific_text(float value);
+
+// "[3E-1,1E0]".
+std::string scientific_text(std::span<const float> values);
+
+}  // namespace hornbeam

@@ -1,0 +1,88 @@
+#include "params/declarations.h"
+
+#include <algorithm>
+
+namespace hornbeam {
+namespace {
+
+struct ObjectiveGroup {
+  std::string_view objective;
+  std::string_view group;
+};
+
+constexpr ObjectiveGroup kObjectiveGroups[] = {
+    {"reg:squarederror", "reg_loss_param"},
+    {"reg:squaredlogerror", ""},
+    {"reg:absoluteerror", ""},
+    {"reg:pseudohubererror", "pseudo_huber_param"},
+    {"reg:quantileerror", "quantile_loss_param"},
+    {"reg:expectileerror", "expectile_loss_param"},
+    {"reg:logistic", "reg_loss_param"},
+    {"reg:gamma", "reg_loss_param"},
+    {"reg:tweedie", "tweedie_regression_param"},
+    {"count:poisson", "poisson_regression_param"},
+    {"binary:logistic", "reg_loss_param"},
+    {"binary:logitraw", "reg_loss_param"},
+    {"binary:hinge", ""},
+    {"multi:softprob", "softmax_multiclass_param"},
+    {"multi:softmax", "softmax_multiclass_param"},
+    {"rank:ndcg", "lambdarank_param"},
+    {"rank:pairwise", "lambdarank_param"},
+    {"rank:map", "lambdarank_param"},
+    {"survival:cox", ""},
+    {"survival:aft", "aft_loss_param"},
+};
+
+AllowedValues anything() { return {}; }
+AllowedValues at_least(double low) { return {.low = low}; }
+AllowedValues above(double low) { return {.low = low, .includes_low = false}; }
+AllowedValues between(double low, double high) { return {.low = low, .high = high}; }
+AllowedValues one_of(std::string_view words) { return {.choices = split_words(words)}; }
+
+AllowedValues at_least_and_below(double low, double high) {
+  return {.low = low, .high = high, .includes_high = false};
+}
+
+AllowedValues an_objective() {
+  AllowedValues allowed;
+  for (const auto& entry : kObjectiveGroups) allowed.choices.push_back(entry.objective);
+  return allowed;
+}
+
+}  // namespace
+
+std::span<const Declaration> declarations() {
+#define HB_DECLARATION(group, Type, name, initial, allowed, alias, help) \
+  {#group, #name, alias, &Params::name, allowed, help},
+  static const Declaration all[] = {HB_EACH_PARAM(HB_DECLARATION)};
+#undef HB_DECLARATION
+  return all;
+}
+
+const Declaration* find_declaration(std::string_view name_or_alias) {
+  if (name_or_alias.empty()) return nullptr;
+  for (const Declaration& declared : declarations()) {
+    if (declared.name == name_or_alias || declared.alias == name_or_alias) return &declared;
+  }
+  return nullptr;
+}
+
+std::string_view objective_group(std::string_view objective) {
+  for (const auto& entry : kObjectiveGroups) {
+    if (entry.objective == objective) return entry.group;
+  }
+  return {};
+}
+
+std::vector<std::string_view> split_words(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> words;
+  size_t start = text.find_first_not_of(separators);
+  while (start != std::string_view::npos) {
+    const size_t end = text.find_first_of(separators, start);
+    words.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(separators, end);
+  }
+  return words;
+}
+
+}  // namespace hornbeam

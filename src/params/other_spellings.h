@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "params/settings.h"
+
+// What XGBoost takes, or once took, beyond the declared parameters and their values.
+namespace hornbeam {
+
+struct IdleParam {
+  std::string_view name;
+  bool warns;  // XGBoost 3.4 does not use it for trees either
+  std::string_view reason;
+};
+
+// The parameters that are accepted and cannot change the result.
+std::span<const IdleParam> idle_params();
+
+// The settings that mean what `setting` does, in declared names and values where there are any.
+// Throws an InputError for a feature that Hornbeam does not have.
+std::vector<Setting> respell(const Setting& setting, const Params& params,
+                             std::vector<std::string>& warnings);
+
+}  // namespace hornbeam

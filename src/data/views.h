@@ -92,13 +92,22 @@ struct ColumnView {
   // NaN where missing.
   HB_PORTABLE float at(int64_t row) const {
     if (is_null(row)) return missing_value();
-    if (recode != nullptr) {
-      const auto code = values.at<int64_t>(row);
-      const bool known = code >= 0 && code < recode_size && recode[code] >= 0;
-      return known ? static_cast<float>(recode[code]) : missing_value();
-    }
     const auto value = values.at<float>(row);
+    if (recode != nullptr) {
+      // Compared as floats, because codes that were copied hold NaN where they are missing.
+      if (!(value >= 0 && value < static_cast<float>(recode_size))) return missing_value();
+      const int32_t code = recode[static_cast<int32_t>(value)];
+      return code >= 0 ? static_cast<float>(code) : missing_value();
+    }
     return value == missing ? missing_value() : value;
+  }
+
+  // The same column without its first `row` rows.
+  HB_PORTABLE ColumnView from_row(int64_t row) const {
+    ColumnView rest = *this;
+    rest.values.data = values.address(row);
+    rest.first_bit += row;
+    return rest;
   }
 };
 

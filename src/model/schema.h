@@ -29,7 +29,10 @@ struct Schema {
   std::vector<std::string>
       types;  // XGBoost's: "c" is categorical; "float", "int", "i", "q" are not
   std::vector<Categories> categories;
+  // Data only: a frame's columns that hold no value at all, and so fit a column of either kind.
+  std::vector<bool> blank;
 
+  bool is_blank(int32_t column) const { return !blank.empty() && blank[column]; }
   bool is_categorical(int32_t column) const { return !types.empty() && types[column] == "c"; }
 
   // For messages: "column 'age'", or "column 3" when there are no names.

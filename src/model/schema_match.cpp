@@ -88,7 +88,8 @@ Indices match_codes(const Schema& known, int32_t column, const Schema& given, in
 void check_kinds_agree(const Schema& known, int32_t column, const Schema& given, int32_t position) {
   if (known.types.empty() || given.types.empty() || position < 0) return;
   const bool categorical = known.is_categorical(column);
-  if (categorical == given.is_categorical(position)) return;
+  if (categorical == given.is_categorical(position) || given.is_blank(position)) return;
+  if (known.is_blank(column)) return;
   throw InputError(known.describe(column), " must be ", categorical ? "categorical" : "numeric",
                    ", as in training, but is ", categorical ? "numeric" : "categorical");
 }

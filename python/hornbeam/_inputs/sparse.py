@@ -1,0 +1,71 @@
+"""SciPy's and CuPy's sparse matrices, which are never changed."""
+
+from typing import Any
+
+import numpy as np
+
+from .._native import Table
+from .arrays import as_array, readable
+from .libraries import is_sparse
+
+
+def is_sparse_matrix(data: Any) -> bool:
+    return is_sparse(data, "scipy.sparse") or is_sparse(data, "cupyx.scipy.sparse")
+
+
+def sparse_table(matrix: Any, missing: float) -> Table:
+    """Repeated entries are added up, as the matrix's own library reads them."""
+    if len(matrix.shape) != 2:
+        raise ValueError("Please reshape the sparse data into a 2-dimensional matrix")
+    if is_sparse(matrix, "scipy.sparse"):
+        rows = _ordered(_checked_scipy_rows(matrix))
+        arrays = [
+            np.ascontiguousarray(rows.indptr, dtype=np.int64),
+            np.ascontiguousarray(rows.indices, dtype=np.int32),
+            rows.data,
+        ]
+        return Table.from_sparse(arrays[0], arrays[1], readable(arrays[2]), rows.shape[1], missing)
+    rows = _ordered(_checked_cupy_rows(matrix))
+    return Table.from_sparse(
+        as_array(rows.indptr.astype("int64")),
+        as_array(rows.indices.astype("int32", order="C", copy=False)),
+        as_array(rows.data),
+        rows.shape[1],
+        missing,
+    )
+
+
+def _ordered(rows: Any) -> Any:
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def _checked_scipy_rows(matrix: Any) -> Any:
+    """A new CSR object. SciPy's conversions trust indices, and it caches whether they ascend."""
+    import scipy.sparse
+
+    if matrix.format not in ("csr", "csc"):
+        entries = matrix.tocoo()
+        parts = (readable(entries.data), (entries.row, entries.col))
+        return scipy.sparse.coo_array(parts, shape=matrix.shape).tocsr()
+    build = scipy.sparse.csr_array if matrix.format == "csr" else scipy.sparse.csc_array
+    fresh = build((readable(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+    try:
+        fresh.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"the sparse matrix is damaged: {error}") from None
+    return fresh.tocsr()
+
+
+def _checked_cupy_rows(matrix: Any) -> Any:
+    import cupyx.scipy.sparse
+
+    rows = matrix if matrix.format == "csr" else matrix.copy().tocsr()
+    starts, columns = rows.indptr, rows.indices
+    if starts[0] != 0 or starts[-1] > columns.size or (starts[1:] < starts[:-1]).any():
+        raise ValueError("the sparse matrix is damaged: its row offsets are out of order")
+    if columns.size > 0 and (columns.min() < 0 or columns.max() >= rows.shape[1]):
+        raise ValueError("the sparse matrix is damaged: it has column indices out of range")
+    return cupyx.scipy.sparse.csr_matrix((rows.data, columns, starts), shape=rows.shape)

@@ -1,0 +1,93 @@
+#include "data/precision.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hornbeam {
+namespace {
+
+// Runs of neighbours reveal sorted identifiers, which rows far apart would hide.
+constexpr int64_t kRuns = 32;
+constexpr int64_t kRunLength = 16;
+
+// The share of a sample's distinct values that must be lost. Continuous values collide by chance,
+// so they get more room than whole numbers.
+constexpr double kWholeShare = 0.01;
+constexpr double kFractionalShare = 0.1;
+
+// Fractions closer than this, such as 0.1 + 0.2 and 0.3, are one value computed in two ways.
+constexpr double kRoundingNoise = 0x1p-44;
+
+struct SampledRow {
+  const Batch* batch;
+  int64_t row;
+};
+
+std::vector<SampledRow> sample_rows(const Table& table) {
+  const int64_t rows = table.rows();
+  const int64_t spacing = greater(kRunLength, ceil_div(rows, kRuns));
+  std::vector<SampledRow> sample;
+  const Batch* batch = table.batches.data();
+  int64_t batch_start = 0;
+  for (int64_t start = 0; start < rows; start += spacing) {
+    for (int64_t row = start; row < lesser(rows, start + kRunLength); ++row) {
+      for (; row >= batch_start + batch->rows; ++batch) batch_start += batch->rows;
+      sample.push_back({batch, row - batch_start});
+    }
+  }
+  return sample;
+}
+
+template <class Value>
+bool is_merged(std::span<const SampledRow> sample, int32_t column) {
+  std::vector<Value> values;
+  bool whole = true;
+  for (const auto& [batch, row] : sample) {
+    const ColumnView& view = batch->columns[column];
+    if (is_missing(view.at(row))) continue;
+    values.push_back(view.values.at<Value>(row));
+    const auto number = static_cast<double>(values.back());
+    whole = whole && number == std::floor(number);
+  }
+  std::ranges::sort(values);
+  int64_t distinct = 1;
+  int64_t lost = 0;
+  for (size_t index = 1; index < values.size(); ++index) {
+    const Value low = values[index - 1];
+    const Value high = values[index];
+    if (low == high) continue;
+    if constexpr (std::is_floating_point_v<Value>) {
+      if (!whole && high - low < kRoundingNoise * std::abs(high)) continue;
+    }
+    ++distinct;
+    lost += static_cast<float>(low) == static_cast<float>(high) ? 1 : 0;
+  }
+  const double share = static_cast<double>(lost) / static_cast<double>(distinct);
+  return share >= (whole ? kWholeShare : kFractionalShare);
+}
+
+bool is_merged(std::span<const SampledRow> sample, int32_t column, ValueType type) {
+  if (type == ValueType::kFloat32 || size_of(type) < 4) return false;
+  if (type == ValueType::kFloat64) return is_merged<double>(sample, column);
+  if (type == ValueType::kUInt64) return is_merged<uint64_t>(sample, column);
+  return is_merged<int64_t>(sample, column);
+}
+
+}  // namespace
+
+std::vector<int32_t> columns_merged_by_float32(const Table& table) {
+  if (table.rows() < 2 || table.is_sparse() || table.batches.front().memory->device().is_cuda()) {
+    return {};
+  }
+  const std::vector<SampledRow> sample = sample_rows(table);
+  std::vector<int32_t> merged;
+  for (int32_t column = 0; column < table.schema.columns; ++column) {
+    const ColumnView& view = sample.front().batch->columns[column];
+    if (view.recode == nullptr && is_merged(sample, column, view.values.type)) {
+      merged.push_back(column);
+    }
+  }
+  return merged;
+}
+
+}  // namespace hornbeam

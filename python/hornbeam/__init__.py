@@ -7,6 +7,15 @@ from .config import config_context, get_config, set_config
 
 if TYPE_CHECKING:
     from .core import Booster, DataIter, DMatrix, QuantileDMatrix, build_info
+    from .plotting import plot_importance, plot_tree, to_graphviz
+    from .sklearn import (
+        XGBClassifier,
+        XGBModel,
+        XGBRanker,
+        XGBRegressor,
+        XGBRFClassifier,
+        XGBRFRegressor,
+    )
     from .training import cv, train
 
 __all__ = [
@@ -14,17 +23,35 @@ __all__ = [
     "DMatrix",
     "DataIter",
     "QuantileDMatrix",
+    "XGBClassifier",
+    "XGBModel",
+    "XGBRFClassifier",
+    "XGBRFRegressor",
+    "XGBRanker",
+    "XGBRegressor",
     "build_info",
     "config_context",
     "cv",
     "get_config",
+    "plot_importance",
+    "plot_tree",
     "set_config",
+    "to_graphviz",
     "train",
 ]
 
 _LAZY = {
     "callback": (),
     "core": ("Booster", "DataIter", "DMatrix", "QuantileDMatrix", "build_info"),
+    "plotting": ("plot_importance", "plot_tree", "to_graphviz"),
+    "sklearn": (
+        "XGBClassifier",
+        "XGBModel",
+        "XGBRanker",
+        "XGBRegressor",
+        "XGBRFClassifier",
+        "XGBRFRegressor",
+    ),
     "training": ("cv", "train"),
 }
 

@@ -1,0 +1,184 @@
+"""The classifier."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from .._classes import store_classes, stored_classes
+from .._keywords import tolerate_positional
+from ..core import Booster
+from ._inputs import Rows, checked_target
+from ._labels import array_module, decode, encode, find_classes, label_array
+from ._model import ModelSource, XGBModel, as_booster, learner_config
+from ._parameters import show_inherited_arguments
+
+
+def _classes_of(booster: Booster) -> np.ndarray:
+    count = max(int(learner_config(booster)["learner_model_param"]["num_class"]), 2)
+    classes = stored_classes(booster)
+    if classes is not None and len(classes) != count:
+        raise ValueError(f"the model names {len(classes)} classes, but scores {count}")
+    return np.arange(count) if classes is None else classes
+
+
+def _classes_to_train(labels: Any, start: "Booster | XGBModel | None") -> np.ndarray:
+    found = find_classes(labels)
+    if isinstance(start, XGBClassifier):
+        return start.classes_
+    if booster := as_booster(start):
+        known = _classes_of(booster)
+        # A model that stores no labels takes on these ones, if all of its classes are here.
+        return found if stored_classes(booster) is None and len(found) == len(known) else known
+    if len(found) == 1 and found.dtype.kind in "biuf" and found[0] in (0, 1):
+        return np.array([0, 1], dtype=found.dtype)
+    if len(found) == 1:
+        raise ValueError(f"y has only one class, {found[0]}, but a classifier needs two")
+    return found
+
+
+@show_inherited_arguments
+class XGBClassifier(ClassifierMixin, XGBModel):
+    """Gradient-boosted trees for classes. See `XGBModel` for arguments.
+
+    Labels may be numbers, text, booleans or dates. With more than two classes the objective
+    becomes `multi:softprob`. A matrix of 0 and 1 as `y` gives one binary task per column. Custom
+    objectives and metrics see each label as its position in `classes_`.
+    """
+
+    _model_kind = "classifier"
+
+    @tolerate_positional
+    def __init__(
+        self, *, objective: str | Callable[..., Any] | None = "binary:logistic", **kwargs: Any
+    ) -> None:
+        super().__init__(objective=objective, **kwargs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class labels, in the order of `predict_proba`'s columns."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} has no classes_ before it is fitted")
+        return self._classes
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self.classes_)
+
+    def _task(self, class_count: int) -> dict[str, Any]:
+        objective = self.objective if isinstance(self.objective, str) else "binary:logistic"
+        if objective.startswith("multi:"):
+            return {"objective": objective, "num_class": class_count}
+        if class_count > 2:
+            return {"objective": "multi:softprob", "num_class": class_count}
+        return {"objective": objective, "num_class": None}
+
+    def get_xgb_params(self) -> dict[str, Any]:
+        """Return the training parameters; once fitted, with an objective for its classes."""
+        params = super().get_xgb_params()
+        if self.__sklearn_is_fitted__() and (task := self._task(self.n_classes_))["num_class"]:
+            params.update(task)
+        return params
+
+    def _fit(
+        self,
+        rows: Rows,
+        eval_rows: list[Rows],
+        start: ModelSource,
+        verbose: bool | int | None,
+        feature_weights: Any,
+        params: dict[str, Any] | None = None,
+    ) -> None:
+        start = start if isinstance(start, XGBModel) else as_booster(start)
+        y = rows["label"]
+        labels = label_array(checked_target(y, self))
+        classes = _classes_to_train(labels, start)
+        if labels.ndim == 2 and len(classes) > 2:
+            raise ValueError("y may have several columns only if each is a task with two classes")
+        codes = encode(labels, classes, "y")
+
+        def coded(each: Rows) -> Rows:
+            if each["label"] is y:
+                return {**each, "label": codes}
+            others = label_array(checked_target(each["label"], self))
+            return {**each, "label": encode(others, classes, "eval_set")}
+
+        params = {**self.get_xgb_params(), **self._task(len(classes))}
+        super()._fit(coded(rows), [*map(coded, eval_rows)], start, verbose, feature_weights, params)
+        self._classes = classes
+        # Labels that no file can hold still serve in memory and in pickles.
+        with contextlib.suppress(ValueError):
+            store_classes(self._Booster, classes)
+
+    def _adopt(self, booster: Booster) -> None:
+        self._classes = _classes_of(booster)
+        self._fitted_objective = learner_config(booster)["objective"]["name"]
+        super()._adopt(booster)
+
+    def save_model(self, fname: str | os.PathLike[str]) -> None:
+        """Write the model in XGBoost's format, with the class labels in an attribute."""
+        store_classes(self.get_booster(), self.classes_)
+        super().save_model(fname)
+
+    def _probabilities(self, X: Any, **options: Any) -> Any:
+        """Return a column per class or per binary task, or a vector for one binary task."""
+        self.get_booster()
+        if self._fitted_objective not in ("binary:logitraw", "multi:softmax"):
+            return super().predict(X, **options)
+        margins = super().predict(X, output_margin=True, **options)
+        xp = array_module(margins)
+        if self._fitted_objective == "binary:logitraw":
+            return xp.exp(-xp.logaddexp(0, -margins))
+        odds = xp.exp(margins - margins.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    @tolerate_positional
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return each row's likeliest class. See `XGBModel.predict` for arguments."""
+        options: dict[str, Any] = {
+            "validate_features": validate_features,
+            "base_margin": base_margin,
+            "iteration_range": iteration_range,
+        }
+        if output_margin:
+            return super().predict(X, output_margin=True, **options)
+        probabilities = self._probabilities(X, **options)
+        if self._fitted_objective.startswith("multi:"):
+            return decode(probabilities.argmax(axis=1), self.classes_)
+        return decode((probabilities > 0.5).astype(np.intp), self.classes_)
+
+    def predict_proba(
+        self,
+        X: Any,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return a column of probabilities for each of `classes_`, or for each binary task."""
+        probabilities = self._probabilities(
+            X,
+            validate_features=validate_features,
+            base_margin=base_margin,
+            iteration_range=iteration_range,
+        )
+        if probabilities.ndim == 2:
+            return probabilities
+        return array_module(probabilities).stack([1 - probabilities, probabilities], axis=1)

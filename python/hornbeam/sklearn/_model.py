@@ -1,0 +1,332 @@
+"""What all estimators share, and the regressor, which adds next to nothing."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from .._keywords import tolerate_positional
+from .._warnings import warn
+from ..config import config_context
+from ..core import Booster, DMatrix, XGBoostError
+from ..training import train
+from ._callables import call_on_rows, custom_metric, custom_objective
+from ._inputs import Rows, checked_features, checked_target, evaluation_rows
+from ._parameters import EstimatorParameters, show_inherited_arguments
+
+ModelSource: TypeAlias = "Booster | XGBModel | str | os.PathLike[str] | bytearray | None"
+_Self = TypeVar("_Self", bound="XGBModel")
+
+# The parameters that change how a fitted model runs, but not what it predicts.
+_RUN_TIME_PARAMETERS = ("device", "n_jobs", "verbosity")
+
+
+def as_booster(source: ModelSource) -> Booster | None:
+    if isinstance(source, XGBModel):
+        return source.get_booster()
+    return source if source is None or isinstance(source, Booster) else Booster(model_file=source)
+
+
+def learner_config(booster: Booster) -> dict[str, Any]:
+    return json.loads(booster.save_config())["learner"]
+
+
+class XGBModel(EstimatorParameters):
+    """Base class of the estimators.
+
+    Arguments not listed here, named or in `**kwargs`, are training parameters; None stands for
+    the engine's default.
+
+    Parameters
+    ----------
+    n_estimators
+        Boosting rounds; 100 by default.
+    objective
+        A name, or a function `f(y_true, margins)` that returns gradients and hessians. It also
+        gets `sample_weight` when the rows have weights.
+    eval_metric
+        A name, a function `f(y_true, y_pred)` such as scikit-learn's metrics, or a list of both.
+        Functions are scored after the names, and get margins when `objective` is a function.
+    early_stopping_rounds
+        Stop once the last metric on the last of `eval_set` has not improved for this many rounds.
+        Predictions then use the rounds up to the best one.
+    callbacks
+        See `hornbeam.callback`.
+    importance_type
+        The measure behind `feature_importances_`; "gain" by default.
+    random_state
+        A seed, or a NumPy generator to draw one from.
+    missing, enable_categorical, feature_types, feature_weights
+        As for `DMatrix`.
+    """
+
+    _model_kind: str | None = None
+    _apply_metric = staticmethod(call_on_rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_Booster")
+
+    def get_booster(self) -> Booster:
+        """Return the fitted model itself, not a copy."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} needs fit or load_model first")
+        return self._Booster
+
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Change arguments. `device` and `n_jobs` also apply to a fitted model, at once."""
+        if self.__sklearn_is_fitted__():
+            self._Booster.set_param(self._run_time(params))
+        return super().set_params(**params)
+
+    @staticmethod
+    def _run_time(params: dict[str, Any]) -> dict[str, Any]:
+        return {name: params[name] for name in _RUN_TIME_PARAMETERS if params.get(name) is not None}
+
+    @tolerate_positional
+    def fit(
+        self: _Self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        eval_set: Sequence[tuple[Any, Any]] | None = None,
+        verbose: bool | int | None = True,
+        xgb_model: ModelSource = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        feature_weights: Any = None,
+    ) -> _Self:
+        """Train a new model. If that fails, the estimator is left as it was.
+
+        Parameters
+        ----------
+        X, y
+            Features, in any form that `DMatrix` takes, and targets.
+        sample_weight, base_margin
+            A weight and a starting margin for each row.
+        eval_set
+            Pairs (X, y) to score after each round, named `validation_0` and so on.
+        verbose
+            Print the scores of every round if True, or of every n-th if a number.
+        xgb_model
+            An estimator, Booster or model file to continue from.
+        sample_weight_eval_set, base_margin_eval_set
+            Lists with one entry for each of `eval_set`.
+        feature_weights
+            The old place for the constructor's argument of this name.
+        """
+        rows = {"data": X, "label": y, "weight": sample_weight, "base_margin": base_margin}
+        eval_rows = evaluation_rows(
+            eval_set,
+            weight=("sample_weight_eval_set", sample_weight_eval_set),
+            base_margin=("base_margin_eval_set", base_margin_eval_set),
+        )
+        self._fit(rows, eval_rows, xgb_model, verbose, feature_weights)
+        return self
+
+    def _fit(
+        self,
+        rows: Rows,
+        eval_rows: list[Rows],
+        start: ModelSource,
+        verbose: bool | int | None,
+        feature_weights: Any,
+        params: dict[str, Any] | None = None,
+    ) -> None:
+        params = self.get_xgb_params() if params is None else params
+        if feature_weights is None:
+            feature_weights = self.feature_weights
+        elif self.feature_weights is None:
+            warn("give feature_weights to the constructor, not to fit")
+        else:
+            raise ValueError("feature_weights was given both to the constructor and to fit")
+
+        history: dict[str, dict[str, list[float]]] = {}
+        with config_context(verbosity=self.verbosity):
+            dtrain = self._matrix({**rows, "feature_weights": feature_weights})
+            evals = [
+                dtrain if all(each[field] is rows[field] for field in rows) else self._matrix(each)
+                for each in eval_rows
+            ]
+            booster = train(
+                {name: value for name, value in params.items() if value is not None},
+                dtrain,
+                self.get_num_boosting_rounds(),
+                evals=[(data, f"validation_{number}") for number, data in enumerate(evals)],
+                obj=custom_objective(self.objective),
+                early_stopping_rounds=self.early_stopping_rounds,
+                evals_result=history,
+                verbose_eval=verbose,
+                xgb_model=as_booster(start),
+                callbacks=self.callbacks,
+                custom_metric=custom_metric(self.eval_metric, self._apply_metric),
+            )
+        self._adopt(booster)
+        if history:
+            self.evals_result_ = history
+
+    def _adopt(self, booster: Booster) -> None:
+        self._Booster = booster
+        vars(self).pop("evals_result_", None)
+
+    def _matrix(self, rows: Rows) -> DMatrix:
+        data = checked_features(rows["data"], self)
+        label = checked_target(rows["label"], self)
+        return DMatrix(**{**rows, "data": data, "label": label}, **self._matrix_options())
+
+    def _matrix_options(self) -> dict[str, Any]:
+        return {
+            "missing": self.missing,
+            "nthread": self.n_jobs,
+            "feature_types": self.feature_types,
+            "enable_categorical": self.enable_categorical,
+        }
+
+    def _features(self, X: Any) -> Any:
+        return checked_features(X, self, self.n_features_in_)
+
+    def _rounds(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
+        begin, end = (0, 0) if iteration_range is None else iteration_range
+        best = self.get_booster().attr("best_iteration")
+        return (begin, int(best) + 1) if end == 0 and best is not None else (begin, end)
+
+    @tolerate_positional
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Predict, with the rounds up to the best one if training stopped early.
+
+        Parameters
+        ----------
+        X
+            Features. Data on the GPU gives predictions on the GPU.
+        output_margin
+            Return raw scores, before the objective's transformation.
+        validate_features
+            Match the columns of a data frame by name; if False, by position.
+        base_margin
+            A starting margin for each row.
+        iteration_range
+            Use the rounds from the first number up to, but not including, the second.
+        """
+        with config_context(verbosity=self.verbosity):
+            return self.get_booster().inplace_predict(
+                self._features(X),
+                iteration_range=self._rounds(iteration_range),
+                predict_type="margin" if output_margin else "value",
+                missing=self.missing,
+                validate_features=validate_features,
+                base_margin=base_margin,
+            )
+
+    def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> np.ndarray:
+        """Return the leaf that each row reaches in each tree, shaped (rows, trees)."""
+        with config_context(verbosity=self.verbosity):
+            data = DMatrix(self._features(X), **self._matrix_options())
+            return self.get_booster().predict(
+                data, pred_leaf=True, iteration_range=self._rounds(iteration_range)
+            )
+
+    def save_model(self, fname: str | os.PathLike[str]) -> None:
+        """Write the model in XGBoost's format: JSON if the name ends in .json, or else UBJSON."""
+        booster = self.get_booster()
+        booster.set_attr(scikit_learn=json.dumps({"_estimator_type": self._model_kind}))
+        try:
+            booster.save_model(fname)
+        finally:
+            booster.set_attr(scikit_learn=None)
+
+    def load_model(self, fname: str | os.PathLike[str] | bytearray) -> None:
+        """Read a model written by Hornbeam or XGBoost, and take over its objective."""
+        booster = Booster(self._run_time(vars(self)), model_file=fname)
+        kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+        if kind and self._model_kind and kind != self._model_kind:
+            raise TypeError(f"{type(self).__name__} cannot load a model saved by a {kind}")
+        booster.set_attr(scikit_learn=None)
+        self._adopt(booster)
+        if not callable(self.objective):
+            self.objective = learner_config(booster)["objective"]["name"]
+
+    def evals_result(self) -> dict[str, dict[str, list[float]]]:
+        """Return the scores on `eval_set`, as `result["validation_0"][metric][round]`."""
+        if not hasattr(self, "evals_result_"):
+            raise XGBoostError("there are no evaluation results: fit was given no eval_set")
+        return self.evals_result_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features in training."""
+        return self.get_booster().num_features()
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the features, if they had names in training."""
+        names = self.get_booster().feature_names
+        if names is None:
+            raise AttributeError("there is no feature_names_in_: the features had no names")
+        return np.array(names, dtype=object)
+
+    @property
+    def best_score(self) -> float:
+        """The best score that early stopping saw."""
+        return self.get_booster().best_score
+
+    @property
+    def best_iteration(self) -> int:
+        """The round of `best_score`, counted from 0."""
+        return self.get_booster().best_iteration
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the measure that `importance_type` names."""
+        booster = self.get_booster()
+        scores = booster.get_score(importance_type=self.importance_type or "gain")
+        names = booster.feature_names or [f"f{column}" for column in range(self.n_features_in_)]
+        values = np.array([scores.get(name, 0.0) for name in names], dtype=np.float64)
+        return (values / (values.sum() or 1.0)).astype(np.float32)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Only linear models have coefficients, so this is always an AttributeError."""
+        raise AttributeError("a tree model has no coef_; see feature_importances_")
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The model's `base_score`, one value for each output."""
+        text = learner_config(self.get_booster())["learner_model_param"]["base_score"]
+        return np.array(text.strip("[]").split(","), dtype=np.float32)
+
+
+@show_inherited_arguments
+class XGBRegressor(RegressorMixin, XGBModel):
+    """Gradient-boosted trees for one or several numeric targets. See `XGBModel` for arguments."""
+
+    _model_kind = "regressor"
+
+    @tolerate_positional
+    def __init__(
+        self, *, objective: str | Callable[..., Any] | None = "reg:squarederror", **kwargs: Any
+    ) -> None:
+        super().__init__(objective=objective, **kwargs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

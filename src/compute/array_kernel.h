@@ -4,12 +4,13 @@
 
 #include "math/basic_kernels.h"
 #include "math/kernel_list.h"
+#include "math/losses/kernels.h"
 
 namespace hornbeam {
 
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
 struct ArrayKernel {
-  using Variant = JoinKernels<BasicKernels>::As<std::variant>;
+  using Variant = JoinKernels<BasicKernels, LossKernels>::As<std::variant>;
 
   template <class Functor>
   ArrayKernel(const Functor& functor) : functor(functor) {}  // NOLINT(google-explicit-constructor)

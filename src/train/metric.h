@@ -18,8 +18,20 @@ class Metric {
 
   // Collective. The value covers the rows of all ranks, and is the same on any device and for any
   // split of the rows. `predictions` has `outputs` planes, from Objective::prepare_for_metrics.
-  virtual double evaluate(const Context& context, const RowFields& fields, const float* predictions,
-                          int32_t outputs) = 0;
+  // Warns if the value is NaN. Throws an InputError for fields that the metric cannot take. Work on
+  // the labels is kept between calls, so fields must be replaced, never changed in place.
+  double evaluate(const Context& context, const RowFields& fields, const float* predictions,
+                  int32_t outputs);
+
+ protected:
+  // The same without the warning.
+  virtual double measure(const Context& context, const RowFields& fields, const float* predictions,
+                         int32_t outputs) = 0;
+
+  // Completes "it is NaN because".
+  virtual std::string cause_of_nan() const {
+    return "no row has any weight, or a prediction or label is outside the metric's domain";
+  }
 };
 
 // Throws an InputError for an unknown or malformed name.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@ namespace hornbeam {
 
 // A loss to minimise. Arrays are planes of `rows` values, one per output, in the context's memory,
 // as are the fields. Calls that take a Context are collective: every rank makes them together.
+// Work on the labels is kept between calls, so fields must be replaced, never changed in place.
 class Objective {
  public:
   virtual ~Objective() = default;
@@ -42,6 +44,13 @@ class Objective {
                                    int32_t outputs) const {
     predict(arrays, margins, rows, outputs);
   }
+
+  // What the objective has learnt so far, as entries of Model::objective_params. Store it there
+  // after each round, and hand those entries to a new objective before its first, so that resumed
+  // training equals unbroken training. Only unbiased ranking has any.
+  using State = std::map<std::string, std::string>;
+  virtual State state() const { return {}; }
+  virtual void restore_state(const State& /*entries*/) {}
 };
 
 // Throws an InputError for an unknown name, or a parameter that the objective needs and lacks.

@@ -1,0 +1,152 @@
+// Metrics over all thresholds: the areas under the ROC and precision-recall curves, and AMS.
+#include "train/metrics/families.h"
+#include "train/rows/field_checks.h"
+#include "train/rows/fields_cache.h"
+#include "train/rows/row_sums.h"
+#include "train/rows/sorted_rows.h"
+
+namespace hornbeam {
+namespace {
+
+// The weights of positives and negatives among the rows of all ranks, down the predictions.
+class Curve {
+ public:
+  // Collective. `all` holds the fields of all ranks, and `predictions` one plane of this rank's.
+  void trace(const Context& context, const RowFields& all, const float* predictions, int64_t rows,
+             int32_t label_column, PositiveRule rule) {
+    Arrays& arrays = context.arrays();
+    sorted_.sort(arrays, all, gather_plane(context, predictions, rows, gathered_),
+                 SortBy::kDescending);
+    for (Buffer<double>* values : {&positives_, &negatives_, &measures_}) {
+      values->ensure(context.memory(), places());
+    }
+    arrays.run(CurveSteps{sorted_.view().rows, label_plane(all, label_column), weights_of(all),
+                          rule, positives_.data(), negatives_.data()},
+               places());
+    running_sums_(arrays, positives_.data(), places());
+    running_sums_(arrays, negatives_.data(), places());
+  }
+
+  int64_t places() const { return sorted_.count(); }
+
+  bool has_missing() const { return sorted_.has_missing(); }
+
+  CurvePoint after(int64_t rows) const {
+    if (rows == 0) return {0, 0};
+    return {element_of(positives_, rows - 1), element_of(negatives_, rows - 1)};
+  }
+
+  const double* measure(Arrays& arrays, CurveMeasure kind) {
+    arrays.run(
+        MeasureCurve{sorted_.view(), positives_.data(), negatives_.data(), kind, measures_.data()},
+        places());
+    return measures_.data();
+  }
+
+ private:
+  Buffer<float> gathered_;
+  SortedRows sorted_;
+  Buffer<double> positives_;
+  Buffer<double> negatives_;
+  Buffer<double> measures_;
+  RunningSums running_sums_;
+};
+
+// Classes are scored one against the rest and weighted by their share; label columns count alike.
+class AreaUnderCurve final : public NamedMetric {
+ public:
+  AreaUnderCurve(const std::string& name, CurveMeasure kind)
+      : NamedMetric(name), kind_(kind), by_query_(make_area_by_query(name)) {}
+
+ private:
+  double measure(const Context& context, const RowFields& fields, const float* predictions,
+                 int32_t outputs) override {
+    if (has_queries(context, fields)) {
+      return by_query_->measure(context, fields, predictions, outputs);
+    }
+    const int32_t columns = label_columns_of(context, fields);
+    const bool by_class = columns == 1 && outputs > 1;
+    if (!by_class) check_outputs(outputs, columns);
+    if (outputs != outputs_) gathered_ = {};
+    outputs_ = outputs;
+    const RowFields& all = gathered_.get(context, fields, [&] {
+      check_labels(context, fields, by_class ? class_numbers(outputs) : probabilities(),
+                   description());
+      return gather_fields(context, fields);
+    });
+
+    double total = 0;
+    double weight = 0;
+    for (int32_t output = 0; output < outputs; ++output) {
+      const PositiveRule rule{by_class ? PositiveRule::kLabelEquals : PositiveRule::kLabelIsShare,
+                              static_cast<float>(output)};
+      curve_.trace(context, all, predictions + output * fields.rows, fields.rows,
+                   by_class ? 0 : output, rule);
+      const CurvePoint end = curve_.after(curve_.places());
+      if (curve_.has_missing() || end.positives <= 0 || end.negatives <= 0) return missing_value();
+      const double area = sum_over_group({context.backend, single_process()},
+                                         curve_.measure(context.arrays(), kind_), curve_.places());
+      const double whole = end.positives * (kind_ == CurveMeasure::kRocArea ? end.negatives : 1);
+      const double share = by_class ? end.positives : 1;
+      total += share * lesser(area / whole, 1.0);
+      weight += share;
+    }
+    return total / weight;
+  }
+
+  std::string cause_of_nan() const override {
+    return "the data lacks positive or negative rows (for some class), or a prediction is NaN";
+  }
+
+  CurveMeasure kind_;
+  std::unique_ptr<NamedMetric> by_query_;
+  int32_t outputs_ = 0;
+  FieldsCache<RowFields> gathered_;
+  Curve curve_;
+};
+
+// At the threshold that selects `ratio` of the rows; at the best one if that is none or all.
+class MedianSignificance final : public NamedMetric {
+ public:
+  explicit MedianSignificance(float ratio) : NamedMetric(join_text("ams@", ratio)), ratio_(ratio) {}
+
+ private:
+  double measure(const Context& context, const RowFields& fields, const float* predictions,
+                 int32_t outputs) override {
+    check_outputs(outputs, 1);
+    const RowFields& all = gathered_.get(context, fields, [&] {
+      check_one_label_column(context, fields, description());
+      check_weights_are_per_row(context, fields, description());
+      check_labels(context, fields, finite_values(), description());
+      return gather_fields(context, fields);
+    });
+    curve_.trace(context, all, predictions, fields.rows, 0, {PositiveRule::kLabelExceeds, 0.5F});
+    const int64_t places = curve_.places();
+    if (places == 0 || curve_.has_missing()) return missing_value();
+    const auto selected = static_cast<int64_t>(ratio_ * static_cast<float>(places));
+    if (selected > 0 && selected < places) return median_significance(curve_.after(selected));
+    return context.arrays().largest_magnitude(
+        curve_.measure(context.arrays(), CurveMeasure::kSignificance), places - 1);
+  }
+
+  float ratio_;
+  FieldsCache<RowFields> gathered_;
+  Curve curve_;
+};
+
+}  // namespace
+
+std::unique_ptr<Metric> make_curve_metric(const MetricName& name, const Params& /*params*/) {
+  if (name.text() == "auc") return std::make_unique<AreaUnderCurve>("auc", CurveMeasure::kRocArea);
+  if (name.text() == "aucpr") {
+    return std::make_unique<AreaUnderCurve>("aucpr", CurveMeasure::kPrecisionArea);
+  }
+  if (name.family() != "ams" || name.has_minus()) return nullptr;
+  const double ratio = name.argument().value_or(-1);
+  if (ratio < 0 || ratio > 1) {
+    throw InputError("the metric '", name.text(), "' needs a share from 0 to 1, as in ams@0.15");
+  }
+  return std::make_unique<MedianSignificance>(static_cast<float>(ratio));
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,95 @@
+#include "train/objectives/linked_objective.h"
+
+#include "train/rows/field_checks.h"
+#include "train/rows/row_sums.h"
+
+namespace hornbeam {
+namespace {
+
+// How close to its end a response may start, where that end has an infinite margin.
+constexpr float kLeastResponse = 1e-6F;
+
+float margin_of(float score, Link link, const std::string& objective) {
+  const auto require = [&](bool holds, const char* wording) {
+    if (!holds)
+      throw InputError("base_score is ", score, ", but for ", objective, " it must be ", wording);
+  };
+  require(finite_values().range.contains(score), "finite");
+  if (link == Link::kLogit) {
+    require(score >= 0 && score <= 1, "from 0 to 1");
+    return -portable_log(1 / clamped(score, kLeastResponse, 1 - kLeastResponse) - 1);
+  }
+  if (link == Link::kLog) {
+    require(score > 0, "positive");
+    return portable_log(score);
+  }
+  return score;
+}
+
+}  // namespace
+
+std::vector<float> LinkedObjective::to_margin(const std::vector<float>& base_score) const {
+  std::vector<float> margins = base_score;
+  for (float& value : margins) value = margin_of(value, link_, name_);
+  return margins;
+}
+
+int32_t LinkedObjective::predict(Arrays& arrays, float* margins, int64_t rows,
+                                 int32_t outputs) const {
+  if (link_ == Link::kLogit) arrays.run(ApplySigmoid{margins}, rows * outputs);
+  if (link_ == Link::kLog) arrays.run(ApplyExp{margins}, rows * outputs);
+  if (link_ == Link::kSign) arrays.run(ApplyStep{margins}, rows * outputs);
+  return outputs;
+}
+
+std::vector<float> LinkedObjective::label_means(const Context& context,
+                                                const RowFields& fields) const {
+  RowSums sums;
+  const double weight = sums.weight(context, fields, fields.labels.data());
+  std::vector<float> means(label_columns_of(context, fields));
+  for (int32_t column = 0; float& mean : means) {
+    const float* labels = label_plane(fields, column++);
+    const double total = sums.weighted(context, fields, LabelItself{}, labels, labels);
+    mean = weight > 0 ? static_cast<float>(total / weight) : 0;
+    if (link_ == Link::kLog && mean == 0) mean = kLeastResponse;
+  }
+  return means;
+}
+
+std::vector<float> LinkedObjective::newton_step(const Context& context, const RowFields& fields,
+                                                const std::vector<float>& start) {
+  const Buffer<float> margins = constant_planes(context, start, fields.rows);
+  const Buffer<GradientPair> pairs(context.memory(), margins.size());
+  gradients(context, fields, margins.data(), 0, pairs.data());
+  std::vector<float> stepped = start;
+  for (int64_t output = 0; float& margin : stepped) {
+    margin += static_cast<float>(
+        newton_step_of(context, pairs.data() + output++ * fields.rows, fields.rows));
+    // A step that overshoots must still have a response that a float can hold.
+    if (link_ == Link::kLog) margin = clamped(margin, -87.0F, 88.0F);
+    margin = clamped(margin, -kLargestFloat, kLargestFloat);
+  }
+  const auto scores = Buffer<float>::from_host(context.memory(), stepped);
+  predict(context.arrays(), scores.data(), 1, static_cast<int32_t>(stepped.size()));
+  return scores.to_host();
+}
+
+Buffer<float> constant_planes(const Context& context, const std::vector<float>& values,
+                              int64_t rows) {
+  Buffer<float> planes(context.memory(), std::ssize(values) * rows);
+  for (int64_t plane = 0; const float value : values) {
+    context.arrays().run(FillFloats{planes.data() + plane++ * rows, value}, rows);
+  }
+  return planes;
+}
+
+double newton_step_of(const Context& context, const GradientPair* pairs, int64_t rows) {
+  const Buffer<double> gradients(context.memory(), rows);
+  const Buffer<double> hessians(context.memory(), rows);
+  context.arrays().run(WidenGradients{pairs, gradients.data(), hessians.data()}, rows);
+  const double gradient = sum_over_group(context, gradients.data(), rows);
+  const double hessian = sum_over_group(context, hessians.data(), rows);
+  return hessian > 0 ? -gradient / hessian : 0;
+}
+
+}  // namespace hornbeam

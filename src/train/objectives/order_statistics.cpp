@@ -1,0 +1,238 @@
+// Objectives for the median, quantiles and expectiles of the label.
+#include <algorithm>
+
+#include "train/objectives/families.h"
+#include "train/objectives/linked_objective.h"
+#include "train/rows/field_checks.h"
+#include "train/rows/fields_cache.h"
+#include "train/rows/levels.h"
+#include "train/rows/row_sums.h"
+#include "train/rows/sorted_rows.h"
+
+namespace hornbeam {
+namespace {
+
+template <class Loss>
+void run_loss(const Context& context, const RowFields& fields, const Loss& loss,
+              const float* margins, const float* labels, GradientPair* out) {
+  context.arrays().run(
+      PointwiseGradients<Loss>{loss, margins, labels, {fields.weights.data(), labels}, out},
+      fields.rows);
+}
+
+// The width over which a loss's corner is rounded off. It follows the residuals from round to round
+// and gives a few wild ones little say.
+class ResidualScale {
+ public:
+  // Collective. 0 if all residuals are.
+  float operator()(const Context& context, const RowFields& fields, const float* margins,
+                   const float* labels) {
+    const double weight =
+        weights_.get(context, fields, [&] { return sums_.weight(context, fields, labels); });
+    const double roots = sums_.weighted(context, fields, RootOfResidual{}, margins, labels);
+    return weight > 0 ? static_cast<float>((roots / weight) * (roots / weight)) : 0;
+  }
+
+ private:
+  RowSums sums_;
+  FieldsCache<double> weights_;
+};
+
+class Absolute final : public LinkedObjective {
+ public:
+  explicit Absolute(const Params& params) : LinkedObjective(params, "mae", Link::kIdentity) {}
+
+  int32_t outputs(int32_t label_columns) const override { return greater(label_columns, 1); }
+
+  void check(const Context& context, const RowFields& fields) const override {
+    check_weights_are_per_row(context, fields, name());
+    check_labels(context, fields, finite_values(), name());
+  }
+
+  std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
+    return newton_step(context, fields, label_means(context, fields));
+  }
+
+  void gradients(const Context& context, const RowFields& fields, const float* margins,
+                 int32_t /*round*/, GradientPair* out) override {
+    const int32_t columns = label_columns_of(context, fields);
+    for (int32_t column = 0; column < columns; ++column) {
+      const int64_t plane = column * fields.rows;
+      const float* labels = label_plane(fields, column);
+      const float scale = scale_(context, fields, margins + plane, labels);
+      run_loss(context, fields, SmoothAbsoluteLoss{scale == 0 ? 1 : scale}, margins + plane, labels,
+               out + plane);
+    }
+  }
+
+ private:
+  ResidualScale scale_;
+};
+
+// One output for each level, all of one label.
+class AtLevels : public LinkedObjective {
+ public:
+  AtLevels(const Params& params, const std::string& metric, const std::vector<float>& levels)
+      : LinkedObjective(params, metric, Link::kIdentity),
+        levels_(checked_levels(levels, metric + "_alpha", params.objective)) {}
+
+  int32_t outputs(int32_t /*label_columns*/) const override { return count(); }
+
+  void check(const Context& context, const RowFields& fields) const override {
+    check_one_label_column(context, fields, name());
+    check_weights_are_per_row(context, fields, name());
+    check_labels(context, fields, finite_values(), name());
+  }
+
+ protected:
+  int32_t count() const { return static_cast<int32_t>(levels_.size()); }
+  float level(int32_t output) const { return levels_[output]; }
+
+ private:
+  std::vector<float> levels_;
+};
+
+// Quantiles of the labels of all ranks: interpolated without weights, a step function with them.
+class LabelQuantiles {
+ public:
+  LabelQuantiles(const Context& context, const RowFields& fields)
+      : all_(gather_fields(context, fields)) {
+    Arrays& arrays = context.arrays();
+    sorted_.sort(arrays, all_, all_.labels.data(), SortBy::kAscending);
+    if (all_.weights.empty()) return;
+    running_weights_.ensure(context.memory(), sorted_.count());
+    arrays.run(GatherWeights{sorted_.view().rows, weights_of(all_), running_weights_.data()},
+               sorted_.count());
+    RunningSums()(arrays, running_weights_.data(), sorted_.count());
+  }
+
+  float at(float level) const {
+    if (sorted_.count() == 0) return 0;
+    const int64_t last = sorted_.count() - 1;
+    if (!all_.weights.empty()) {
+      // In float, as the level is: a tenth of ten equal weights is the first of them.
+      const double total = element_of(running_weights_, last);
+      return label_at(first_reaching(0, last, [&](int64_t place) {
+        return static_cast<float>(element_of(running_weights_, place) / total) >= level;
+      }));
+    }
+    const double position =
+        clamped(level * static_cast<double>(last + 2) - 1, 0.0, static_cast<double>(last));
+    const auto below = static_cast<int64_t>(position);
+    const double low = label_at(below);
+    const double high = label_at(lesser(below + 1, last));
+    return static_cast<float>(low + (position - static_cast<double>(below)) * (high - low));
+  }
+
+ private:
+  float label_at(int64_t place) const { return element_of(all_.labels, sorted_.row_at(place)); }
+
+  RowFields all_;
+  SortedRows sorted_;
+  Buffer<double> running_weights_;
+};
+
+class Quantile final : public AtLevels {
+ public:
+  explicit Quantile(const Params& params) : AtLevels(params, "quantile", params.quantile_alpha) {}
+
+  std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
+    const LabelQuantiles quantiles(context, fields);
+    std::vector<float> scores(count());
+    for (int32_t output = 0; output < count(); ++output)
+      scores[output] = quantiles.at(level(output));
+    return scores;
+  }
+
+  void gradients(const Context& context, const RowFields& fields, const float* margins,
+                 int32_t /*round*/, GradientPair* out) override {
+    for (int32_t output = 0; output < count(); ++output) {
+      const int64_t plane = output * fields.rows;
+      const float scale = scale_(context, fields, margins + plane, fields.labels.data());
+      if (scale == 0) {
+        context.memory().fill_zero(out + plane, fields.rows * sizeof(GradientPair));
+      } else {
+        run_loss(context, fields, SmoothQuantileLoss{scale, level(output)}, margins + plane,
+                 fields.labels.data(), out + plane);
+      }
+    }
+  }
+
+  int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
+    if (outputs > 1) arrays.run(SortWithinRows{margins, rows, outputs}, rows);
+    return outputs;
+  }
+
+ private:
+  ResidualScale scale_;
+};
+
+class Expectile final : public AtLevels {
+ public:
+  explicit Expectile(const Params& params)
+      : AtLevels(params, "expectile", params.expectile_alpha) {}
+
+  // A Newton step from the mean for each level on its own, then made to ascend.
+  std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
+    const std::vector<float> mean = label_means(context, fields);
+    const Buffer<float> start = constant_planes(context, mean, fields.rows);
+    const Buffer<GradientPair> pairs(context.memory(), fields.rows);
+    std::vector<float> scores;
+    for (int32_t output = 0; output < count(); ++output) {
+      run_loss(context, fields, ExpectileLoss{level(output)}, start.data(), fields.labels.data(),
+               pairs.data());
+      const float score =
+          mean[0] + static_cast<float>(newton_step_of(context, pairs.data(), fields.rows));
+      scores.push_back(output == 0 ? score : greater(score, scores.back()));
+    }
+    return scores;
+  }
+
+  std::vector<float> to_margin(const std::vector<float>& base_score) const override {
+    std::vector<float> margins = LinkedObjective::to_margin(base_score);
+    for (size_t output = 1; output < margins.size(); ++output) {
+      const float gap = greater(base_score[output] - base_score[output - 1] - kLeastExpectileGap,
+                                kLeastExpectileGap);
+      margins[output] = gap + portable_log(-portable_expm1(-gap));  // the inverse of softplus
+    }
+    return margins;
+  }
+
+  void gradients(const Context& context, const RowFields& fields, const float* margins,
+                 int32_t /*round*/, GradientPair* out) override {
+    const int64_t rows = fields.rows;
+    const float* expectiles = margins;
+    if (count() > 1) {
+      expectiles_.ensure(context.memory(), count() * rows);
+      context.memory().copy(expectiles_.data(), margins, count() * rows * sizeof(float));
+      predict(context.arrays(), expectiles_.data(), rows, count());
+      expectiles = expectiles_.data();
+    }
+    for (int32_t output = 0; output < count(); ++output) {
+      run_loss(context, fields, ExpectileLoss{level(output)}, expectiles + output * rows,
+               fields.labels.data(), out + output * rows);
+    }
+    if (count() > 1) context.arrays().run(ChainExpectiles{margins, out, rows, count()}, rows);
+  }
+
+  int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
+    for (int32_t output = 1; output < outputs; ++output) {
+      arrays.run(StackExpectile{margins + (output - 1) * rows, margins + output * rows}, rows);
+    }
+    return outputs;
+  }
+
+ private:
+  Buffer<float> expectiles_;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> make_order_statistic_objective(const Params& params) {
+  if (params.objective == "reg:absoluteerror") return std::make_unique<Absolute>(params);
+  if (params.objective == "reg:quantileerror") return std::make_unique<Quantile>(params);
+  if (params.objective == "reg:expectileerror") return std::make_unique<Expectile>(params);
+  return nullptr;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,88 @@
+#include "train/objectives/position_bias.h"
+
+#include <array>
+#include <charconv>
+
+#include "compute/array_kernel.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr const char* kRelevantKey = "ti+";
+constexpr const char* kIrrelevantKey = "tj-";
+
+std::string spell(const std::vector<float>& values) {
+  std::string text;
+  for (const float value : values) {
+    std::array<char, 32> digits{};
+    text += text.empty() ? '[' : ',';
+    text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+  }
+  return text + ']';
+}
+
+std::vector<float> read(const Objective::State& entries, const std::string& key) {
+  std::vector<float> values;
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return values;
+  const std::string& text = entry->second;
+  for (size_t at = 0; (at = text.find_first_not_of("[], ", at)) != std::string::npos;) {
+    float value = 0;
+    const auto [stop, error] = std::from_chars(text.data() + at, text.data() + text.size(), value);
+    if (error != std::errc() || !not_negative_values().range.contains(value)) {
+      throw InputError("the model's position bias '", key, "' is not a list of propensities");
+    }
+    values.push_back(value);
+    at = stop - text.data();
+  }
+  return values;
+}
+
+void update(std::vector<float>& propensities, const std::vector<double>& losses, double exponent) {
+  if (losses.empty() || losses[0] < PositionBias::kLeastPropensity) return;
+  for (size_t position = 0; position < losses.size(); ++position) {
+    const double propensity = portable_pow(losses[position] / losses[0], exponent);
+    propensities[position] = static_cast<float>(lesser<double>(propensity, kLargestFloat));
+  }
+}
+
+}  // namespace
+
+Objective::State Propensities::state() const {
+  if (relevant_.empty()) return {};
+  return {{kRelevantKey, spell(relevant_)}, {kIrrelevantKey, spell(irrelevant_)}};
+}
+
+void Propensities::restore(const Objective::State& entries) {
+  relevant_ = read(entries, kRelevantKey);
+  irrelevant_ = read(entries, kIrrelevantKey);
+  irrelevant_.resize(relevant_.size(), 1);
+}
+
+PositionBias Propensities::upload(Memory& memory, int64_t positions) {
+  relevant_.resize(positions, 1);
+  irrelevant_.resize(positions, 1);
+  uploaded_.ensure(memory, 2 * positions);
+  memory.copy(uploaded_.data(), relevant_.data(), positions * sizeof(float));
+  memory.copy(uploaded_.data() + positions, irrelevant_.data(), positions * sizeof(float));
+  return {uploaded_.data(), uploaded_.data() + positions, positions};
+}
+
+void Propensities::learn(const Context& context, const Queries& queries,
+                         const uint32_t* place_of_row, const PairSums* sums) {
+  const int64_t count = queries.count();
+  losses_.ensure(context.memory(), 2 * count);
+  std::vector<double> as_better;
+  std::vector<double> as_worse;
+  for (int64_t position = 0; position < std::ssize(relevant_); ++position) {
+    const LossesAtPosition losses{queries.view(), place_of_row,   sums,
+                                  position,       losses_.data(), losses_.data() + count};
+    context.arrays().run(losses, count);
+    as_better.push_back(sum_over_group(context, losses.as_better, count));
+    as_worse.push_back(sum_over_group(context, losses.as_worse, count));
+  }
+  update(relevant_, as_better, exponent_);
+  update(irrelevant_, as_worse, exponent_);
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,93 @@
+#include "train/objectives/families.h"
+#include "train/objectives/linked_objective.h"
+#include "train/rows/field_checks.h"
+#include "train/rows/fields_cache.h"
+#include "train/rows/risk_sets.h"
+#include "train/rows/row_sums.h"
+#include "train/rows/time_intervals.h"
+
+namespace hornbeam {
+namespace {
+
+class Cox final : public LinkedObjective {
+ public:
+  explicit Cox(const Params& params) : LinkedObjective(params, "cox-nloglik", Link::kLog) {}
+
+  void check(const Context& context, const RowFields& fields) const override {
+    check_one_label_column(context, fields, name());
+    check_weights_are_per_row(context, fields, name());
+    check_labels(context, fields, finite_values(), name());
+  }
+
+  std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
+    return newton_step(context, fields, {0});
+  }
+
+  void gradients(const Context& context, const RowFields& fields, const float* margins,
+                 int32_t /*round*/, GradientPair* out) override {
+    Arrays& arrays = context.arrays();
+    RiskSets& sets = risk_sets_.get(context, fields, [&] { return RiskSets(context, fields); });
+    const int64_t places = sets.places();
+    const float* all_margins = gather_plane(context, margins, fields.rows, gathered_);
+    const RiskSetView risks = sets.sum_hazards(arrays, all_margins, true);
+
+    inverses_.ensure(context.memory(), 2 * places);
+    double* inverses = inverses_.data();
+    double* squared_inverses = inverses + places;
+    arrays.run(InvertRiskSets{risks, inverses, squared_inverses}, places);
+    running_sums_(arrays, inverses, places);
+    running_sums_(arrays, squared_inverses, places);
+
+    // Rows of weight 0 have no place.
+    if (places < sets.all().rows)
+      context.memory().fill_zero(out, fields.rows * sizeof(GradientPair));
+    arrays.run(CoxGradients{risks, all_margins, weights_of(sets.all()), inverses, squared_inverses,
+                            context.group.sum_before(fields.rows), fields.rows, out},
+               places);
+  }
+
+ private:
+  FieldsCache<RiskSets> risk_sets_;
+  Buffer<float> gathered_;
+  Buffer<double> inverses_;
+  RunningSums running_sums_;
+};
+
+class AcceleratedFailureTime final : public LinkedObjective {
+ public:
+  explicit AcceleratedFailureTime(const Params& params)
+      : LinkedObjective(params, "aft-nloglik", Link::kLog), model_(failure_time_model(params)) {}
+
+  void check(const Context& context, const RowFields& fields) const override {
+    check_time_intervals(context, fields, name());
+  }
+
+  // XGBoost estimates none.
+  std::vector<float> estimate_base_score(const Context& /*context*/,
+                                         const RowFields& /*fields*/) override {
+    return {0.5F};
+  }
+
+  void gradients(const Context& context, const RowFields& fields, const float* margins,
+                 int32_t /*round*/, GradientPair* out) override {
+    context.arrays().run(FailureTimeGradients{model_, margins, time_intervals_of(fields), out},
+                         fields.rows);
+  }
+
+  // Its metrics take the logarithm of the time, which the margin is.
+  void prepare_for_metrics(Arrays& /*arrays*/, float* /*margins*/, int64_t /*rows*/,
+                           int32_t /*outputs*/) const override {}
+
+ private:
+  FailureTimeModel model_;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> make_survival_objective(const Params& params) {
+  if (params.objective == "survival:cox") return std::make_unique<Cox>(params);
+  if (params.objective == "survival:aft") return std::make_unique<AcceleratedFailureTime>(params);
+  return nullptr;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "compute/context.h"
+#include "data/row_fields.h"
+#include "math/float_bits.h"
+
+// Checks of what an objective or a metric, the `user`, is given. All are collective: every rank
+// throws the same InputError, which names the first faulty row by its number among all ranks.
+namespace hornbeam {
+
+struct ValueRule {
+  ValueRange range;
+  std::string wording;  // completes "it must be"
+};
+
+ValueRule finite_values();
+ValueRule not_negative_values();
+ValueRule probabilities();
+ValueRule zero_or_one();
+ValueRule class_numbers(int32_t classes);
+ValueRule relevance_grades(bool exponential_gain);
+
+// Ranks without rows need not know the shape of the fields.
+int32_t label_columns_of(const Context& context, const RowFields& fields);
+bool has_queries(const Context& context, const RowFields& fields);
+
+// `values` has `columns` planes. Rows of weight 0 may hold anything.
+void check_values(const Context& context, const RowFields& fields, const Buffer<float>& values,
+                  int32_t columns, const std::string& field, const ValueRule& rule,
+                  const std::string& user);
+
+void check_labels(const Context& context, const RowFields& fields, const ValueRule& rule,
+                  const std::string& user);
+void check_one_label_column(const Context& context, const RowFields& fields,
+                            const std::string& user);
+void check_weights_are_per_row(const Context& context, const RowFields& fields,
+                               const std::string& user);
+
+}  // namespace hornbeam

@@ -2,17 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from .._native import Table, parse_libsvm
+from .compression import open_bytes
 from .tables import to_table
 
 _BLOCK_BYTES = 1 << 22
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _URI_OPTIONS = {
     "libsvm": ("indexing_mode",),
     "csv": ("label_column", "weight_column", "delimiter"),
@@ -26,57 +24,12 @@ class FileData(NamedTuple):
     qid: np.ndarray | None
 
 
-@contextmanager
-def open_bytes(path: str) -> Iterator[IO[bytes]]:
-    """A local file's content, decompressed if its name says so. Faults name the file."""
-    import gzip
-    import lzma
-    import zipfile
-    import zlib
-
-    import pyarrow as pa
-
-    suffix = os.path.splitext(path)[1].lower()
-    codecs = {".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-    with open(path, "rb") as file:
-        try:
-            stream: Any = file
-            if suffix in codecs:
-                stream = pa.CompressedInputStream(file, codecs[suffix])
-            elif suffix in (".gz", ".xz"):
-                stream = (gzip if suffix == ".gz" else lzma).open(file)
-            elif suffix == ".zip":
-                archive = zipfile.ZipFile(file)
-                members = [
-                    name
-                    for name in archive.namelist()
-                    if not name.startswith("__MACOSX/") and not name.endswith("/")
-                ]
-                if len(members) != 1:
-                    raise ValueError(f"the archive holds {len(members)} files, not one")
-                stream = archive.open(members[0])
-            yield stream
-        except (
-            ValueError,
-            OSError,
-            EOFError,
-            lzma.LZMAError,
-            zipfile.BadZipFile,
-            zlib.error,
-            pa.ArrowException,
-        ) as error:
-            if isinstance(error, MemoryError):
-                raise
-            raise ValueError(f"cannot read {path}: {error}") from None
-
-
 def read_libsvm(
-    path: str, *, missing: float = math.nan, first_index: int = 0, columns: int = -1
+    stream: IO[bytes], *, missing: float = math.nan, first_index: int = 0, columns: int = -1
 ) -> FileData:
     """With `columns`, the table has that width and entries beyond it are dropped."""
-    with open_bytes(path) as stream:
-        blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
-        return FileData(*parse_libsvm(blocks, missing, first_index, columns))
+    blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+    return FileData(*parse_libsvm(blocks, missing, first_index, columns))
 
 
 def load_uri(uri: str | os.PathLike[str], *, missing: float | None = math.nan) -> FileData:
@@ -96,7 +49,8 @@ def load_uri(uri: str | os.PathLike[str], *, missing: float | None = math.nan) -
     if file_format == "csv":
         return _read_bare_csv(path, options, missing)
     mode = _integer_option(options, "indexing_mode", 0)
-    return read_libsvm(path, missing=missing, first_index=max(-1, min(mode, 1)))
+    with open_bytes(path) as stream:
+        return read_libsvm(stream, missing=missing, first_index=max(-1, min(mode, 1)))
 
 
 def _integer_option(options: dict[str, str], name: str, default: int) -> int:

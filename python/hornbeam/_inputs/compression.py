@@ -1,0 +1,72 @@
+"""Files that are compressed if their names say so."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+_ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+COMPRESSED_SUFFIXES = (*_ARROW_CODECS, ".xz", ".zip")
+
+
+@contextmanager
+def open_bytes(path: str) -> Iterator[IO[bytes]]:
+    """A local file's content. Faults in it, also those that the reader finds, name the file."""
+    import lzma
+    import zipfile
+    import zlib
+
+    damage = (EOFError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+    with open(path, "rb") as file:
+        try:
+            yield _decompressed(file, os.path.splitext(path)[1].lower())
+        except (ValueError, OSError, *damage) as error:
+            raise ValueError(f"{path}: {error}") from None
+
+
+def _decompressed(file: IO[bytes], suffix: str) -> Any:
+    import lzma
+    import zipfile
+
+    if suffix in _ARROW_CODECS:
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(file, _ARROW_CODECS[suffix])
+    if suffix == ".xz":
+        return lzma.LZMAFile(file)
+    if suffix != ".zip":
+        return file
+    archive = zipfile.ZipFile(file)
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+    ]
+    if len(members) != 1:
+        raise ValueError(f"the archive must hold one file, but holds {len(members)}")
+    if members[0].flag_bits & 1:
+        raise ValueError("the archive is encrypted")
+    return archive.open(members[0])
+
+
+def compress(content: bytes, path: str) -> bytes:
+    """`content` as a file of this name should hold it."""
+    import lzma
+    import zipfile
+
+    import pyarrow as pa
+
+    stem, suffix = os.path.splitext(path)
+    suffix = suffix.lower()
+    if suffix in _ARROW_CODECS:
+        sink = pa.BufferOutputStream()
+        with pa.CompressedOutputStream(sink, _ARROW_CODECS[suffix]) as stream:
+            stream.write(content)
+        return sink.getvalue().to_pybytes()
+    if suffix == ".zip":
+        zipped = io.BytesIO()
+        with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(os.path.basename(stem), content)
+        return zipped.getvalue()
+    return lzma.compress(content) if suffix == ".xz" else content

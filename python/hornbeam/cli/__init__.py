@@ -1,0 +1,52 @@
+"""The `hornbeam` command."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ._arguments import parse_arguments
+from ._terminal import tell
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    try:
+        _run(parse_arguments(argv))
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Whoever read the output has left. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except MemoryError:
+        tell("error: out of memory")
+        return 1
+    except (ValueError, OSError) as error:
+        names_file = isinstance(error, OSError) and error.filename is not None
+        tell(f"error: {error.filename}: {error.strerror}" if names_file else f"error: {error}")  # type: ignore[union-attr]
+        return 1
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    # Imported here so that --help is quick, and Ctrl-C is caught while pyarrow loads.
+    from ._predict import predict
+    from ._train import train
+
+    shown: set[str] = set()
+
+    def show_once(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            tell(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show_once
+        (train if arguments.command == "train" else predict)(arguments)

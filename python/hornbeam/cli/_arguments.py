@@ -1,0 +1,149 @@
+"""The options of each command."""
+
+import argparse
+import codecs
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .._native import version
+from ._terminal import tell
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        tell(f"error: {message} (see '{self.prog} --help')")
+        raise SystemExit(2)
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(prog="hornbeam", description="Gradient-boosted trees for CPU and GPU.")
+    parser.add_argument("--version", action="version", version=f"hornbeam {version}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary, add_options in (
+        ("train", "Train a model on a file.", _add_training_options),
+        ("predict", "Score the rows of a file with a model.", _add_prediction_options),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        add_options(command)
+        command.add_argument("--device", help="cpu (the default), cuda or cuda:N")
+        _add_reading_options(command)
+    return parser.parse_args(argv)
+
+
+def _add_training_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a CSV, TSV, Parquet or LIBSVM file")
+    add("--label", metavar="COLUMN", help="the column to predict (not for LIBSVM)")
+    add("--model", metavar="OUT", required=True, help="where to save it: .json, otherwise UBJSON")
+    add("--task", choices=("classification", "regression"), help="default: from the label")
+    add("--weight", metavar="COLUMN", help="a column of row weights")
+    add(
+        "--categorical",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="read a column as categories even if it looks like numbers; may be repeated",
+    )
+    validation = parser.add_mutually_exclusive_group().add_argument
+    validation("--valid", metavar="FILE", help="rows to validate on, in place of held-out ones")
+    validation(
+        "--holdout",
+        metavar="SHARE",
+        type=_share,
+        default=0.2,
+        help="the share of rows to validate on (default 0.2); 0 trains on all",
+    )
+    add("--rounds", metavar="N", type=_count, help="the most boosting rounds")
+    add(
+        "--patience",
+        metavar="N",
+        type=_count,
+        default=50,
+        help="stop after this many rounds with no better score (default 50); 0 keeps every round",
+    )
+    add(
+        "--set",
+        metavar="NAME=VALUE",
+        type=_setting,
+        action="extend",
+        nargs="+",
+        default=[],
+        dest="settings",
+        help="training parameters, such as max_depth=8; may be repeated",
+    )
+
+
+def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model saved by Hornbeam or XGBoost")
+    add("data", metavar="DATA", help="a CSV, TSV, Parquet or LIBSVM file")
+    add(
+        "--output",
+        metavar="FILE",
+        required=True,
+        help="where to write: .parquet, .tsv, otherwise CSV; - for standard output",
+    )
+
+
+def _add_reading_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add(
+        "--format",
+        choices=("csv", "tsv", "parquet", "libsvm"),
+        help="default: from the file's name, then its content",
+    )
+    add(
+        "--ignore",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="leave a column out; may be repeated",
+    )
+    add("--separator", metavar="CHARACTER", type=_separator, help="default: from the first lines")
+    add("--no-header", action="store_true", help="no line names the columns: call them 0, 1, ...")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--date-order", choices=("dmy", "mdy"), help="how to read dates such as 01/02/2024")
+    add(
+        "--missing",
+        metavar="TEXT",
+        action="append",
+        help="what a missing cell holds, in place of NA, null and the like; may be repeated",
+    )
+    add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="default: utf-8")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of 0 or more")
+    return int(text)
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 <= float(text) < 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to below 1")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def _separator(text: str) -> str:
+    character = "\t" if text in ("tab", "\\t") else text
+    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+        raise argparse.ArgumentTypeError(f"'{text}' is neither 'tab' nor one ASCII character")
+    return character
+
+
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a known text encoding") from None
+    return codecs.lookup(text).name

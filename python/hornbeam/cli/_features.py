@@ -25,7 +25,8 @@ def read_features(
             values, unseen = respell(values, categories[name])
             if unseen:
                 warn(
-                    f"column '{name}' has categories unseen in training, which count as missing: {listing(unseen, 3)}"
+                    f"column '{name}' has categories unseen in training, "
+                    f"which count as missing: {listing(unseen, 3)}"
                 )
         columns.append(values)
     return pa.table(columns, names=list(names))

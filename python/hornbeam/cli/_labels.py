@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from ._features import respell
 from ._terminal import listing
 
+CLASSIFIER_OBJECTIVES = ("binary:", "multi:")  # how their names begin
+
 # Up to this many distinct whole numbers are taken for classes.
 _MOST_GUESSED_CLASSES = 20
 _MOST_CLASSES = 1000

@@ -2,18 +2,21 @@
 
 import argparse
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._classes import stored_classes
 from .._inputs import FileData
 from .._warnings import warn
 from ..core import Booster, DMatrix
 from ._cells import Kind
-from ._description import Description, load_description
 from ._features import read_features
+from ._kinds import stored_kinds
+from ._labels import CLASSIFIER_OBJECTIVES
 from ._output import check_destination, write_table
 from ._sources import TableFile, kind_of, naming, open_source
 
@@ -24,15 +27,15 @@ def predict(options: argparse.Namespace) -> None:
     if options.device is not None:
         model.set_param("device", options.device)
     with naming(options.model):
-        description = load_description(model)
+        kinds, classes = stored_kinds(model), stored_classes(model)
     source = open_source(options.data, options, model.num_features())
     with naming(options.data):
         if isinstance(source, TableFile):
-            rows = _table_matrix(source, model, description, options.ignore)
+            rows = _table_matrix(source, model, kinds, options.ignore)
         else:
             rows = _libsvm_matrix(source, model)
     with naming(options.model):
-        columns = _predictions(model, rows, description)
+        columns = _predictions(model, rows, classes)
     write_table(pa.table(list(columns.values()), names=list(columns)), options.output)
 
 
@@ -43,7 +46,7 @@ def _libsvm_matrix(data: FileData, model: Booster) -> DMatrix:
 
 
 def _table_matrix(
-    file: TableFile, model: Booster, description: Description | None, ignored: list[str]
+    file: TableFile, model: Booster, stored: list[Kind] | None, ignored: list[str]
 ) -> DMatrix:
     names = model.feature_names or _names_by_position(file, model.num_features(), ignored)
     types = model.feature_types or ["float"] * len(names)
@@ -53,11 +56,9 @@ def _table_matrix(
         for name, (_, values) in zip(names, dictionaries)
         if values is not None and len(values) > 0
     }
-    kinds: list[Kind | None]
-    if description is not None and description.kinds is not None:
-        kinds = list(description.kinds)
-    else:
-        kinds = ["text" if name in categories else None for name in names]
+    kinds: Sequence[Kind | None] = stored or [
+        "text" if name in categories else None for name in names
+    ]
     spellings = {name: values.cast(pa.string()).to_pylist() for name, values in categories.items()}
     table = read_features(file, names, kinds, spellings)
 
@@ -88,16 +89,13 @@ def _names_by_position(file: TableFile, features: int, ignored: list[str]) -> li
     return names
 
 
-def _predictions(model: Booster, rows: DMatrix, description: Description | None) -> dict[str, Any]:
+def _predictions(model: Booster, rows: DMatrix, labels: np.ndarray | None) -> dict[str, Any]:
     objective = json.loads(model.save_config())["learner"]["objective"]["name"]
-    classes = _stored_classes(model) if description is None else description.classes
-    is_classifier = classes is not None or (
-        description is None and objective.startswith(("binary:", "multi:"))
-    )
+    is_classifier = labels is not None or objective.startswith(CLASSIFIER_OBJECTIVES)
     best = model.attr("best_iteration")
     scores = model.predict(
         rows,
-        output_margin=is_classifier and objective in ("multi:softmax", "binary:logitraw"),
+        output_margin=objective in ("multi:softmax", "binary:logitraw"),
         iteration_range=(0, 0 if best is None else min(int(best) + 1, model.num_boosted_rounds())),
         validate_features=False,
         strict_shape=True,
@@ -111,17 +109,13 @@ def _predictions(model: Booster, rows: DMatrix, description: Description | None)
             decisions = (scores > 0.5).astype(np.int8)
             return _numbered("prediction", decisions) | _numbered("probability", scores)
         scores = np.hstack([1 - scores, scores])
-    classes = classes or list(range(scores.shape[1]))
+    classes = list(range(scores.shape[1])) if labels is None else labels.tolist()
     if len(classes) != scores.shape[1]:
         raise ValueError(f"it names {len(classes)} classes, but scores {scores.shape[1]}")
     columns = {"prediction": pa.array(classes).take(scores.argmax(axis=1))}
     if objective != "binary:hinge":
         columns |= {f"probability_{name}": values for name, values in zip(classes, scores.T)}
     return columns
-
-
-def _stored_classes(model: Booster) -> list[Any] | None:
-    return None
 
 
 def _probabilities(margins: np.ndarray, objective: str) -> np.ndarray:

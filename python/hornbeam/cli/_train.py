@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import training
+from .._classes import store_classes
 from .._warnings import warn
 from ..callback import EarlyStopping, TrainingCallback
 from ..core import Booster, DMatrix
-from ._description import Description
 from ._examples import Examples, read_examples
-from ._labels import Classes, looks_like_classes
+from ._kinds import store_kinds
+from ._labels import CLASSIFIER_OBJECTIVES, Classes, looks_like_classes
 from ._output import check_destination
 from ._sources import naming
 from ._terminal import listing, progress_bar, say, show_shares
@@ -28,10 +29,9 @@ _TOP_FEATURES = 10
 
 def train(options: argparse.Namespace) -> None:
     check_destination(options.model, [options.data, options.valid])
-    settings = dict(options.settings)
-    objective = settings.get("objective", "")
+    objective = dict(options.settings).get("objective", "")
     if objective and options.task is None:
-        is_classifier = objective.startswith(("binary:", "multi:"))
+        is_classifier = objective.startswith(CLASSIFIER_OBJECTIVES)
         options.task = "classification" if is_classifier else "regression"
     examples = read_examples(options.data, options)
     with naming(options.data):
@@ -45,7 +45,10 @@ def train(options: argparse.Namespace) -> None:
         f"Training on {training_rows.num_row():,} rows of {examples.columns:,} features{validating}"
     )
     model = _fit(_parameters(classes, options), training_rows, validation_rows, options)
-    Description(examples.kinds, None if classes is None else classes.names).store(model)
+    if examples.kinds is not None:
+        store_kinds(model, examples.kinds)
+    if classes is not None:
+        store_classes(model, np.array(classes.names))
     model.save_model(options.model)
     _show_top_features(model)
     say(f"Saved {options.model}")
@@ -61,6 +64,8 @@ def _find_classes(examples: Examples, task: str | None, objective: str) -> Class
         is_classifier = task == "classification"
     if not is_classifier:
         return None
+    if objective and not objective.startswith(CLASSIFIER_OBJECTIVES):
+        raise ValueError(f"{objective} is not an objective for classification")
     classes = Classes(examples.labels)
     if objective.startswith("binary:") and len(classes.names) > 2:
         raise ValueError(
@@ -169,14 +174,13 @@ def _fit(
     kept = model.num_boosted_rounds()
     say(f"Kept {kept:,} rounds, after {time.perf_counter() - started:.1f} s")
     if progress.scores:
-        say(
-            f"Validation score: {progress.scores_at(kept - 1)}{_accuracy(model, validation, parameters)}"
-        )
+        accuracy = _accuracy(model, validation, parameters)
+        say(f"Validation score: {progress.scores_at(kept - 1)}{accuracy}")
     return model
 
 
 def _accuracy(model: Booster, validation: Any, parameters: list[tuple[str, Any]]) -> str:
-    if not dict(parameters).get("objective", "").startswith(("binary:", "multi:")):
+    if not dict(parameters).get("objective", "").startswith(CLASSIFIER_OBJECTIVES):
         return ""
     margins = model.predict(validation, output_margin=True)
     guesses = margins > 0 if margins.ndim == 1 else margins.argmax(axis=1)

@@ -64,6 +64,7 @@ class XGBModel(EstimatorParameters):
         As for `DMatrix`.
     """
 
+    evals_result_: dict[str, dict[str, list[float]]]
     _model_kind: str | None = None
     _apply_metric = staticmethod(call_on_rows)
 
@@ -178,7 +179,8 @@ class XGBModel(EstimatorParameters):
 
     def _adopt(self, booster: Booster) -> None:
         self._Booster = booster
-        vars(self).pop("evals_result_", None)
+        if hasattr(self, "evals_result_"):
+            del self.evals_result_
 
     def _matrix(self, rows: Rows) -> DMatrix:
         data = checked_features(rows["data"], self)
@@ -255,7 +257,7 @@ class XGBModel(EstimatorParameters):
 
     def load_model(self, fname: str | os.PathLike[str] | bytearray) -> None:
         """Read a model written by Hornbeam or XGBoost, and take over its objective."""
-        booster = Booster(self._run_time(vars(self)), model_file=fname)
+        booster = Booster(self._run_time(self.get_params()), model_file=fname)
         kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
         if kind and self._model_kind and kind != self._model_kind:
             raise TypeError(f"{type(self).__name__} cannot load a model saved by a {kind}")

@@ -1,0 +1,147 @@
+#include <utility>
+
+#include "base/caller.h"
+#include "base/number_text.h"
+#include "base/portable.h"
+#include "model/document.h"
+
+// nlohmann cannot print what XGBoost reads: UBJSON arrays of one given type, 64-bit lengths, and
+// JSON floats that are told from integers by their exponent.
+namespace hornbeam {
+namespace {
+
+class JsonPrinter {
+ public:
+  std::string out;
+
+  void operator()(const Document& document) { std::visit(*this, document.value); }
+  void operator()(bool value) { out += value ? "true" : "false"; }
+  void operator()(int64_t value) { out += std::to_string(value); }
+  void operator()(float value) { out += scientific_text(value); }
+  void operator()(const std::string& text) { out += '"' + escaped(text) + '"'; }
+  void operator()(const Document::Integers& integers) { items('[', integers.values, ']'); }
+  void operator()(const Document::Floats& floats) { items('[', floats, ']'); }
+  void operator()(const Document::List& list) { items('[', list, ']'); }
+  void operator()(const Document::Object& object) {
+    poll_interrupt();
+    items('{', object, '}');
+  }
+  void operator()(const Document::Object::value_type& member) {
+    (*this)(member.first);
+    out += ':';
+    (*this)(member.second);
+  }
+
+ private:
+  template <class Items>
+  void items(char open, const Items& all, char close) {
+    out += open;
+    for (const auto& item : all) {
+      (*this)(item);
+      out += ',';
+    }
+    if (!all.empty()) out.pop_back();
+    out += close;
+  }
+};
+
+class UbjsonPrinter {
+ public:
+  std::string out;
+
+  void operator()(const Document& document) { std::visit(*this, document.value); }
+  void operator()(bool value) { out += value ? 'T' : 'F'; }
+  void operator()(int64_t value) {
+    const char type = std::in_range<int8_t>(value)    ? 'i'
+                      : std::in_range<int16_t>(value) ? 'I'
+                      : std::in_range<int32_t>(value) ? 'l'
+                                                      : 'L';
+    out += type;
+    big_endian(value, bytes_of(type));
+  }
+  void operator()(float value) {
+    out += 'd';
+    big_endian(bits_as<uint32_t>(value), 4);
+  }
+  void operator()(const std::string& text) {
+    out += 'S';
+    sized_text(text);
+  }
+  void operator()(const Document::Integers& integers) {
+    start_typed_array(integers.type, integers.values.size());
+    const int bytes = bytes_of(integers.type);
+    for (const int64_t value : integers.values) big_endian(value, bytes);
+  }
+  void operator()(const Document::Floats& floats) {
+    start_typed_array('d', floats.size());
+    for (const float value : floats) big_endian(bits_as<uint32_t>(value), 4);
+  }
+  void operator()(const Document::List& list) {
+    out += "[#";
+    length(list.size());
+    for (const Document& item : list) (*this)(item);
+  }
+  void operator()(const Document::Object& object) {
+    poll_interrupt();
+    out += '{';
+    for (const auto& [key, member] : object) {
+      sized_text(key);
+      (*this)(member);
+    }
+    out += '}';
+  }
+
+ private:
+  static int bytes_of(char type) { return type == 'L' ? 8 : type == 'l' ? 4 : type == 'I' ? 2 : 1; }
+
+  void big_endian(uint64_t bits, int bytes) {
+    for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8)
+      out += static_cast<char>(bits >> shift);
+  }
+  void length(size_t count) {
+    out += 'L';
+    big_endian(count, 8);
+  }
+  void sized_text(const std::string& text) {
+    length(text.size());
+    out += text;
+  }
+  void start_typed_array(char type, size_t count) {
+    out += {'[', '$', type, '#'};
+    length(count);
+  }
+};
+
+template <class Printer>
+std::string print_with(const Document& document) {
+  Printer printer;
+  printer(document);
+  return std::move(printer.out);
+}
+
+}  // namespace
+
+std::string print_document(const Document& document, ModelFormat format) {
+  return format == ModelFormat::kJson ? print_with<JsonPrinter>(document)
+                                      : print_with<UbjsonPrinter>(document);
+}
+
+// XGBoost refuses JSON's \b and \f, so those are spelt by number like the other controls.
+std::string escaped(std::string_view text) {
+  constexpr std::string_view kSpecial = "\"\\\n\r\t";
+  constexpr std::string_view kLetters = "\"\\nrt";
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out;
+  for (const char letter : text) {
+    if (const size_t special = kSpecial.find(letter); special != std::string_view::npos) {
+      out += {'\\', kLetters[special]};
+    } else if (static_cast<unsigned char>(letter) < 0x20) {
+      out += {'\\', 'u', '0', '0', kDigits[letter / 16], kDigits[letter % 16]};
+    } else {
+      out += letter;
+    }
+  }
+  return out;
+}
+
+}  // namespace hornbeam

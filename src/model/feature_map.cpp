@@ -1,0 +1,41 @@
+#include "model/feature_map.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/number_text.h"
+#include "model/document.h"
+#include "params/declarations.h"
+
+namespace hornbeam {
+
+Schema shown_schema(const Schema& schema, const std::filesystem::path& path) {
+  if (path.empty()) return {schema.columns, schema.names, schema.types};
+  const std::string content = read_file(path);
+  if (!is_utf8(content)) throw InputError("feature map ", path.string(), " is not UTF-8");
+  const auto known_types = split_words("q int float i c");
+  Schema shown{schema.columns};
+  for (const std::string_view line : split_words(content, "\r\n")) {
+    const auto words = split_words(line, " \t");
+    if (words.empty()) continue;
+    if (words.size() < 3 || parse_integer(words[0]) != std::ssize(shown.names) ||
+        std::ranges::count(known_types, words.back()) == 0) {
+      throw InputError("feature map ", path.string(), ": expected '", shown.names.size(),
+                       " name type', with a type of q, int, float, i or c, but found '", line, "'");
+    }
+    const std::string_view last_of_name = words[words.size() - 2];
+    shown.names.emplace_back(words[1].data(), last_of_name.data() + last_of_name.size());
+    shown.types.emplace_back(words.back());
+  }
+  if (std::ssize(shown.names) != schema.columns) {
+    throw InputError("feature map ", path.string(), " has ", shown.names.size(),
+                     " features, but the model has ", schema.columns);
+  }
+  return shown;
+}
+
+std::string shown_name(const Schema& schema, int32_t column) {
+  return schema.names.empty() ? "f" + std::to_string(column) : schema.names[column];
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,99 @@
+#include <array>
+
+#include "base/caller.h"
+#include "base/number_text.h"
+#include "model/dictionary_document.h"
+#include "model/model_document.h"
+#include "model/model_params.h"
+#include "model/tree_document.h"
+#include "params/declarations.h"
+
+namespace hornbeam {
+namespace {
+
+Document::Floats position_biases(const Model& model, const std::string& key) {
+  Document::Floats biases;
+  if (const auto list = model.objective_params.find(key); list != model.objective_params.end()) {
+    for (const auto item : split_words(list->second, "[, ]")) {
+      biases.push_back(parse_float(item).value_or(0));
+    }
+  }
+  return biases;
+}
+
+Document forest_document(const Model& model) {
+  Document::List trees;
+  for (const Tree& tree : model.trees) {
+    poll_interrupt();
+    trees.push_back(tree_document(tree, static_cast<int32_t>(trees.size()), model.schema));
+  }
+  Document booster;
+  booster["name"].value = std::string("gbtree");
+  Document& forest = booster["model"];
+  forest["cats"] = dictionaries_document(model.schema);
+  forest["gbtree_model_param"]["num_parallel_tree"].value = std::to_string(model.num_parallel_tree);
+  forest["gbtree_model_param"]["num_trees"].value = std::to_string(model.trees.size());
+  forest["iteration_indptr"].value = list_of<int64_t>(model.round_starts);
+  forest["tree_info"].value = list_of<int64_t>(model.tree_outputs);
+  forest["trees"].value = std::move(trees);
+  return booster;
+}
+
+// Of the three layouts for tree weights, this is the one that every version of XGBoost reads.
+Document dart_document(const Model& model) {
+  Document booster;
+  booster["name"].value = std::string("dart");
+  booster["gbtree"] = forest_document(model);
+  booster["weight_drop"].value = list_of<float>(model.tree_weights);
+  return booster;
+}
+
+}  // namespace
+
+Document version_document() { return {list_of<int64_t>(std::array{3, 4, 2})}; }
+
+Document objective_document(const Model& model) {
+  // XGBoost requires every parameter of the objective, so those that the model lacks get defaults.
+  Params params;
+  restore_params(model, params);
+  Model complete;
+  record_objective(params, complete);
+
+  Document objective;
+  objective["name"].value = model.objective;
+  const std::string group(objective_group(model.objective));
+  for (const auto& [name, text] : complete.objective_params) objective[group][name].value = text;
+  if (group == "lambdarank_param" && params.lambdarank_unbiased) {
+    for (const char* key : kPositionBiasKeys) objective[key].value = position_biases(model, key);
+  }
+  return objective;
+}
+
+Document model_param_document(const Model& model) {
+  const std::vector<float> unknown_score(model.outputs(), 0.5F);
+  Document param;
+  param["base_score"].value =
+      scientific_text(model.base_score.empty() ? unknown_score : model.base_score);
+  param["boost_from_average"].value = std::string(model.boost_from_average ? "1" : "0");
+  param["num_class"].value = std::to_string(model.num_class);
+  param["num_feature"].value = std::to_string(model.schema.columns);
+  param["num_target"].value = std::to_string(model.num_target);
+  return param;
+}
+
+Document model_document(const Model& model) {
+  Document document;
+  document["version"] = version_document();
+  Document& learner = document["learner"];
+  Document& attributes = learner["attributes"];
+  for (const auto& [name, text] : model.attributes) attributes[name].value = text;
+  learner["feature_names"].value = list_of<std::string>(model.schema.names);
+  learner["feature_types"].value = list_of<std::string>(model.schema.types);
+  learner["learner_model_param"] = model_param_document(model);
+  learner["objective"] = objective_document(model);
+  learner["gradient_booster"] =
+      model.tree_weights.empty() ? forest_document(model) : dart_document(model);
+  return document;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cmath>
+
+#include "model/schema.h"
+#include "model/tree.h"
+
+namespace hornbeam {
+
+// A split as XGBoost's dumps and node table put it: a question, and the child for each answer.
+struct ShownSplit {
+  enum class Kind { kNumber, kInteger, kIndicator, kCategories };
+
+  ShownSplit(const TreeNode& node, const Schema& schema)
+      : threshold(node.threshold),
+        yes(node.left),
+        no(node.right),
+        missing(node.missing_left ? node.left : node.right) {
+    const std::string_view type =
+        schema.types.empty() ? std::string_view() : schema.types[node.column];
+    if (node.categorical) {
+      kind = Kind::kCategories;
+      std::swap(yes, no);
+    } else if (type == "i") {
+      // An indicator is taken to be either present or missing.
+      kind = Kind::kIndicator;
+      if (node.missing_left) std::swap(yes, no);
+    } else if (type == "int") {
+      kind = Kind::kInteger;
+      threshold = std::ceil(threshold);
+    }
+  }
+
+  bool has_threshold() const { return kind == Kind::kNumber || kind == Kind::kInteger; }
+
+  Kind kind = Kind::kNumber;
+  float threshold;
+  int32_t yes;
+  int32_t no;
+  int32_t missing;
+};
+
+}  // namespace hornbeam

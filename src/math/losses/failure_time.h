@@ -126,7 +126,8 @@ struct IntervalHits {
 
   HB_PORTABLE void operator()(int64_t row) const {
     const double time = portable_exp<double>(margins[row]);
-    out[row] = time >= times.lower[row] && time <= times.upper[row] ? times.weights[row] : 0;
+    const double hit = time >= times.lower[row] && time <= times.upper[row] ? 1 : 0;
+    out[row] = weighted<double>(is_missing(margins[row]) ? time : hit, times.weights[row]);
   }
 };
 

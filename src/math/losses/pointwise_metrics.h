@@ -93,7 +93,7 @@ struct ClassLogLoss {
 
 struct ClassMistake {
   HB_PORTABLE double operator()(float likeliest_class, float label) const {
-    return likeliest_class == label ? 0.0F : 1.0F;
+    return lesser(portable_abs(likeliest_class - label), 1.0F);
   }
 };
 

@@ -4,8 +4,7 @@
 #include "math/kernel_list.h"
 #include "math/losses/pointwise.h"
 
-// Softmax runs over rows, in passes with at most one inner loop, of at least one step: that is the
-// shape which GCC vectorises across rows.
+// These kernels run over rows. Softmax takes one class's plane at a time, so that it vectorises.
 namespace hornbeam {
 
 struct ClassPlanes {
@@ -13,50 +12,37 @@ struct ClassPlanes {
   int64_t rows;
   int32_t classes;
 
-  template <class Visit>
-  HB_PORTABLE void visit_row(int64_t row, const Visit& visit) const {
-    const float* value = values + row;
-    int32_t left = classes;
-    do {
-      visit(*value);
-      value += rows;
-    } while (--left != 0);
-  }
-
-  // The first among equals.
-  HB_PORTABLE int32_t likeliest(int64_t row) const {
+  // The first among equals; NaN if any value is.
+  HB_PORTABLE float likeliest(int64_t row) const {
     int32_t best = 0;
     float best_value = values[row];
     for (int32_t other = 1; other < classes; ++other) {
       const float value = values[other * rows + row];
       best = value > best_value ? other : best;
-      best_value = greater(best_value, value);
+      best_value = is_missing(value) ? value : greater(best_value, value);
     }
-    return best;
+    return is_missing(best_value) ? missing_value() : static_cast<float>(best);
   }
 };
 
+// `earlier` is `peaks`, or for the first pass another class's plane.
 struct SoftmaxPeaks {
-  ClassPlanes margins;
+  const float* earlier;
+  const float* margins;
   float* peaks;
 
   HB_PORTABLE void operator()(int64_t row) const {
-    float peak = -kLargestFloat;
-    margins.visit_row(row, [&](float margin) { peak = greater(peak, margin); });
-    peaks[row] = peak;
+    peaks[row] = greater(earlier[row], margins[row]);
   }
 };
 
 struct SoftmaxTotals {
-  ClassPlanes margins;
+  const float* margins;
   const float* peaks;
   float* totals;
 
   HB_PORTABLE void operator()(int64_t row) const {
-    const float peak = peaks[row];
-    float total = 0;
-    margins.visit_row(row, [&](float margin) { total += portable_exp(margin - peak); });
-    totals[row] = total;
+    totals[row] += portable_exp(margins[row] - peaks[row]);
   }
 };
 
@@ -70,7 +56,6 @@ struct SoftmaxRows {
   }
 };
 
-// For the plane of one class.
 struct SoftmaxGradients {
   SoftmaxRows softmax;
   const float* margins;
@@ -86,7 +71,6 @@ struct SoftmaxGradients {
   }
 };
 
-// For the plane of one class.
 struct ApplySoftmax {
   SoftmaxRows softmax;
   float* values;
@@ -101,9 +85,7 @@ struct PickClass {
   ClassPlanes scores;
   float* out;
 
-  HB_PORTABLE void operator()(int64_t row) const {
-    out[row] = static_cast<float>(scores.likeliest(row));
-  }
+  HB_PORTABLE void operator()(int64_t row) const { out[row] = scores.likeliest(row); }
 };
 
 // A label that is no class, as a row of weight 0 may have, reads class 0.

@@ -9,11 +9,18 @@ namespace hornbeam {
 namespace {
 
 SoftmaxRows normalize(Arrays& arrays, ClassPlanes margins, Buffer<float>& scratch) {
-  scratch.ensure(arrays.memory(), 2 * margins.rows);
+  const auto [planes, rows, classes] = margins;
+  scratch.ensure(arrays.memory(), 2 * rows);
   float* peaks = scratch.data();
-  float* totals = peaks + margins.rows;
-  arrays.run(SoftmaxPeaks{margins, peaks}, margins.rows);
-  arrays.run(SoftmaxTotals{margins, peaks, totals}, margins.rows);
+  float* totals = peaks + rows;
+  arrays.run(SoftmaxPeaks{planes, planes + (classes - 1) * rows, peaks}, rows);
+  for (int32_t label = 1; label < classes - 1; ++label) {
+    arrays.run(SoftmaxPeaks{peaks, planes + label * rows, peaks}, rows);
+  }
+  arrays.run(FillFloats{totals, 0}, rows);
+  for (int32_t label = 0; label < classes; ++label) {
+    arrays.run(SoftmaxTotals{planes + label * rows, peaks, totals}, rows);
+  }
   return {peaks, totals};
 }
 

@@ -31,6 +31,8 @@ target_compile_definitions(hornbeam_core PUBLIC HORNBEAM_VERSION="${PROJECT_VERS
 target_compile_options(hornbeam_core PUBLIC
   $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off -fno-math-errno -fno-trapping-math>
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi>
+  # GCC 12 sees overlapping copies in plain std::string code (bug 105329).
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HORNBEAM_WERROR}>>:-Werror>)
 
 include(cmake/cuda.cmake)

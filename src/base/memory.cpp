@@ -46,4 +46,11 @@ Memory& host_memory() {
   return memory;
 }
 
+void copy_between(Memory& target, void* to, Memory& source, const void* from, size_t bytes) {
+  if (&source == &target || !source.device().is_cuda()) return target.copy(to, from, bytes);
+  target.synchronize();
+  source.copy(to, from, bytes);
+  source.synchronize();
+}
+
 }  // namespace hornbeam

@@ -40,6 +40,9 @@ class Memory {
 
 Memory& host_memory();
 
+// Copies between the memories of any two devices, in order with the work of both.
+void copy_between(Memory& target, void* to, Memory& source, const void* from, size_t bytes);
+
 // An array in some device's memory. Copies of a Buffer share the array.
 template <class T>
 class Buffer {
@@ -65,6 +68,8 @@ class Buffer {
     return buffer;
   }
 
+  std::shared_ptr<const void> owner() const { return storage_; }
+
   // Null when empty.
   T* data() const { return static_cast<T*>(storage_.get()); }
   int64_t size() const { return size_; }
@@ -82,10 +87,7 @@ class Buffer {
 
   Buffer copied_to(Memory& target) const {
     Buffer copy(target, size_);
-    const bool leaves_gpu = memory_ != &target && memory_->device().is_cuda();
-    if (leaves_gpu) target.synchronize();
-    (leaves_gpu ? *memory_ : target).copy(copy.data(), data(), bytes());
-    if (leaves_gpu) memory_->synchronize();
+    copy_between(target, copy.data(), *memory_, data(), bytes());
     return copy;
   }
 

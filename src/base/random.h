@@ -5,7 +5,14 @@
 namespace hornbeam {
 
 // Each use of randomness draws from a stream of its own.
-enum class Draw : uint8_t { kCutRows, kTreeRows, kTreeColumns, kDropout, kRankingPairs };
+enum class Draw : uint8_t {
+  kCutRows,
+  kTreeRows,
+  kTreeColumns,
+  kNodeColumns,
+  kDropout,
+  kRankingPairs
+};
 
 // Counter-based randomness: a value depends only on the path of numbers that led to it, such as
 // (seed, purpose, round, global row), never on what was drawn before.

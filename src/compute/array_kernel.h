@@ -5,12 +5,13 @@
 #include "math/basic_kernels.h"
 #include "math/kernel_list.h"
 #include "math/losses/kernels.h"
+#include "math/sampling_kernels.h"
 
 namespace hornbeam {
 
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
 struct ArrayKernel {
-  using Variant = JoinKernels<BasicKernels, LossKernels>::As<std::variant>;
+  using Variant = JoinKernels<BasicKernels, SamplingKernels, LossKernels>::As<std::variant>;
 
   template <class Functor>
   ArrayKernel(const Functor& functor) : functor(functor) {}  // NOLINT(google-explicit-constructor)

@@ -76,6 +76,11 @@ struct PageView {
     return group_at(column.offset) + row * column.stride + column.byte;
   }
 
+  // Where a byte column starts in a copy of the page that is laid out column by column.
+  HB_PORTABLE int64_t column_copy_offset(const BinnedColumn& column) const {
+    return (column.offset + column.byte) * padded_rows;
+  }
+
   HB_PORTABLE int32_t code(int64_t row, const BinnedColumn& column) const {
     if (column.storage == Storage::kBytes) return *address(row, column);
     if (column.storage == Storage::kShorts) {

@@ -39,11 +39,24 @@ struct Binning {
 
   int32_t cells() const { return static_cast<int32_t>(edges.size()); }
 
+  std::span<const int32_t> columns_of(const ColumnGroup& group) const {
+    return std::span(dense_columns).subspan(group.first_dense, group.columns);
+  }
+
   // Empty if the column has no values.
   std::span<const float> edges_of(int32_t column) const {
     if (columns[column].bins == 0) return {};
     return std::span(edges).subspan(columns[column].first_cell + 1, columns[column].bins);
   }
+
+  // Dividing rows reads one column at a time, which is far cheaper from a copy of the byte columns
+  // laid out one by one. With many columns histograms dominate, and a copy is not worth its memory.
+  bool wants_column_copy() const { return byte_group_width() <= int64_t{4} * kGroupBytes; }
+
+  // The strides of the groups of bytes, which come first.
+  int64_t byte_group_width() const;
+
+  int32_t column_of_sparse_cell(uint32_t cell) const;
 
   BinningView view() const { return {columns.data(), edges.data(), schema.columns}; }
 };

@@ -6,16 +6,16 @@
 
 namespace hornbeam {
 
-// One rank's raw rows, which can be read any number of times. Batches lie on the host or on the
-// device of the back end that reads them, and need only stay valid during their visit.
+// One rank's raw rows, which can be read any number of times. Batches may lie on any device, and
+// need only stay valid during their visit.
 struct RowSource {
   Schema schema;
   int64_t rows = 0;
   std::function<void(const std::function<void(const Batch&)>& visit)> for_each_batch;
 
-  // Calls visit(batch, its first row) for each batch that has rows. Throws an InputError if the
-  // batches do not add up to `rows`, or have another width than the schema.
-  void read(const std::function<void(const Batch&, int64_t)>& visit) const;
+  // Calls visit(batch, its first row) for the rows, brought to `memory`. Throws an InputError if
+  // the batches do not add up to `rows`, or have another width than the schema.
+  void read(Memory& memory, const std::function<void(const Batch&, int64_t)>& visit) const;
 };
 
 // Borrows the table.

@@ -35,6 +35,17 @@ struct AddOffset {
   HB_PORTABLE void operator()(int64_t index) const { out[index] = values[index] + offset; }
 };
 
-using BasicKernels = KernelList<FillFloats, PlanesToRows<float>, AddOffset>;
+// Writes the weights as doubles, or 1 for each that is positive.
+struct WidenWeights {
+  const float* weights;
+  double* out;
+  bool count_only;
+
+  HB_PORTABLE void operator()(int64_t row) const {
+    out[row] = count_only && weights[row] > 0 ? 1 : weights[row];
+  }
+};
+
+using BasicKernels = KernelList<FillFloats, WidenWeights, PlanesToRows<float>, AddOffset>;
 
 }  // namespace hornbeam

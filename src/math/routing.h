@@ -13,6 +13,8 @@ HB_PORTABLE bool has_bit(const uint32_t* words, uint32_t bit) {
   return ((words[bit / 32] >> (bit % 32)) & 1) != 0;
 }
 
+HB_PORTABLE void set_bit(uint32_t* words, uint32_t bit) { words[bit / 32] |= 1U << (bit % 32); }
+
 // Children are adjacent. A leaf is its own left child and sends every row left, so rows can step
 // through a tree together, as many times as it is deep.
 struct alignas(16) PackedNode {
@@ -31,9 +33,8 @@ struct alignas(16) PackedNode {
 
   // `value` has been through as_feature.
   HB_PORTABLE bool goes_right(float value, const uint32_t* category_words) const {
-    if (!categorical || is_missing(value)) {
-      return is_missing(value) ? missing_right : goes_right_of_threshold(value);
-    }
+    if (is_missing(value)) return missing_right;
+    if (!categorical) return value >= threshold;
     const uint32_t* set = category_words + bits_as<uint32_t>(threshold);
     return value >= 0 && value < static_cast<float>(set[0]) &&
            has_bit(set + 1, static_cast<uint32_t>(value));

@@ -1,18 +1,54 @@
 #include "backend/cpu/cpu_backend.h"
 
+#include "backend/cpu/column_reader.h"
 #include "backend/cpu/cpu_arrays.h"
+#include "backend/cpu/kernels.h"
+#include "compute/tree_builder.h"
+#include "compute/value_sample.h"
 
 namespace hornbeam::cpu {
 namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const Machine& machine) : arrays_(machine) {}
+  explicit CpuBackend(const Machine& machine) : machine_(machine), arrays_(machine) {}
 
   Memory& memory() const override { return host_memory(); }
   Arrays& arrays() override { return arrays_; }
 
+  void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override {
+    // Short runs of rows keep a row-major source in the cache from one column to the next.
+    const int64_t grain = greater<int64_t>(256, (1 << 15) / (std::ssize(batch.columns) + 1));
+    machine_.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
+      for (int64_t index = 0; index < std::ssize(batch.columns); ++index) {
+        read_column(batch.columns[index], begin, end - begin,
+                    planes + index * plane_stride + begin);
+      }
+    });
+  }
+
+  std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override {
+    return cpu::make_sample(machine_, plan);
+  }
+
+  std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) override {
+    return cpu::make_binner(machine_, std::move(binning));
+  }
+
+  std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) override {
+    return cpu::make_tree_builder(machine_, matrix);
+  }
+
+  void predict(const ForestPass& pass, const Batch& batch) override {
+    cpu::predict(machine_, pass, batch);
+  }
+
+  void predict(const ForestPass& pass, const Binning& binning, const Page& page) override {
+    cpu::predict(machine_, pass, binning, page);
+  }
+
  private:
+  Machine machine_;
   CpuArrays arrays_;
 };
 

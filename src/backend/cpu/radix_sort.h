@@ -10,12 +10,26 @@
 
 namespace hornbeam::cpu {
 
+namespace detail {
+
+template <class Key>
+void insertion_sort(Key* keys, uint32_t* values, int64_t count) {
+  for (int64_t next = 1; next < count; ++next) {
+    const int64_t place = std::upper_bound(keys, keys + next, keys[next]) - keys;
+    std::rotate(keys + place, keys + next, keys + next + 1);
+    if (values != nullptr) std::rotate(values + place, values + next, values + next + 1);
+  }
+}
+
+}  // namespace detail
+
 // A stable sort by ascending unsigned key. `values`, if not null, move with their keys.
 template <class Key>
 void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t count) {
   constexpr int kDigitBits = 11;
   constexpr int kDigits = 1 << kDigitBits;
-  if (count < 2) return;
+  constexpr int64_t kFewKeys = 96;
+  if (count <= kFewKeys) return detail::insertion_sort(keys, values, count);
   Key varying = 0;
   for (int64_t i = 0; i < count; ++i) varying |= keys[i] ^ keys[0];
 

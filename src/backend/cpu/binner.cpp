@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "backend/cpu/column_reader.h"
+#include "backend/cpu/edge_search.h"
+#include "backend/cpu/kernels.h"
+
+namespace hornbeam::cpu {
+namespace {
+
+constexpr int64_t kTile = EdgeSearch::kTile;
+
+class CpuBinner final : public Binner {
+ public:
+  CpuBinner(const Machine& machine, std::shared_ptr<const Binning> binning)
+      : machine_(machine), binning_(std::move(binning)) {
+    for (const int32_t index : binning_->dense_columns) {
+      searches_.push_back(uses_search(binning_->columns[index])
+                              ? EdgeSearch(binning_->edges_of(index))
+                              : EdgeSearch());
+    }
+  }
+
+  SparseCodes bin(const Batch& batch, const PageView& page, int64_t first_row) override {
+    const bool has_sparse = !binning_->sparse_columns.empty();
+    const int64_t grain = kTile * clamped<int64_t>(1024 / (std::ssize(batch.columns) + 1), 1, 32);
+    SparseCodes codes;
+    if (has_sparse) codes.row_starts = Buffer<int64_t>::zeros(host_memory(), batch.rows + 1);
+    std::vector<std::vector<uint32_t>> cells(ceil_div(batch.rows, grain));
+    machine_.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
+      for (const ColumnGroup& group : binning_->groups) {
+        std::memset(page.group_at(group.offset) + (first_row + begin) * group.stride, 0,
+                    (end - begin) * group.stride);
+      }
+      for (int64_t tile = begin; !batch.sparse && tile < end; tile += kTile) {
+        bin_dense_tile(batch, tile, lesser(kTile, end - tile), page, first_row + tile);
+      }
+      std::vector<uint32_t> found;
+      for (int64_t row = begin; (batch.sparse || has_sparse) && row < end; ++row) {
+        const int64_t before = std::ssize(found);
+        bin_entries(batch, row, page, first_row + row, found);
+        if (has_sparse) codes.row_starts.data()[row + 1] = std::ssize(found) - before;
+      }
+      cells[begin / grain] = std::move(found);
+    });
+    if (!has_sparse) return codes;
+    int64_t* row_starts = codes.row_starts.data();
+    std::inclusive_scan(row_starts, row_starts + batch.rows + 1, row_starts);
+    codes.cells = {host_memory(), row_starts[batch.rows]};
+    machine_.threads.run(std::ssize(cells), [&](int64_t part, int) {
+      std::ranges::copy(std::exchange(cells[part], {}),
+                        codes.cells.data() + row_starts[part * grain]);
+    });
+    return codes;
+  }
+
+ private:
+  static bool uses_search(const BinnedColumn& column) {
+    return column.storage == Storage::kBytes && !column.categorical;
+  }
+
+  void bin_dense_tile(const Batch& batch, int64_t first, int64_t count, const PageView& page,
+                      int64_t page_row) const {
+    alignas(64) std::array<float, kTile> values{};
+    alignas(64) std::array<int32_t, kTile> codes{};
+    for (size_t position = 0; position < searches_.size(); ++position) {
+      const int32_t index = binning_->dense_columns[position];
+      const BinnedColumn column = binning_->columns[index];
+      read_column(batch.columns[index], first, count, values.data());
+      if (uses_search(column)) {
+        searches_[position].find_codes(machine_.simd, values.data(), codes.data());
+        uint8_t* out = page.address(page_row, column);
+        for (int64_t i = 0; i < count; ++i) out[i * column.stride] = static_cast<uint8_t>(codes[i]);
+        continue;
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        page.set_dense_code(page_row + i, column,
+                            code_of(values[i], column, binning_->edges.data()));
+      }
+    }
+  }
+
+  // All of a sparse row, or a dense row's sparse columns.
+  void bin_entries(const Batch& batch, int64_t row, const PageView& page, int64_t page_row,
+                   std::vector<uint32_t>& cells) const {
+    const auto place = [&](int32_t index, float value) {
+      if (is_missing(value)) return;
+      const BinnedColumn& column = binning_->columns[index];
+      const int32_t code = code_of(value, column, binning_->edges.data());
+      if (code == 0) return;
+      if (column.storage == Storage::kSparse) {
+        cells.push_back(column.first_cell + code);
+      } else {
+        page.set_dense_code(page_row, column, code);
+      }
+    };
+    if (const auto& sparse = batch.sparse) {
+      for (int64_t at = sparse->row_starts[row]; at < sparse->row_starts[row + 1]; ++at) {
+        place(sparse->columns[at], sparse->entries.at(at));
+      }
+    } else {
+      for (const int32_t index : binning_->sparse_columns)
+        place(index, batch.columns[index].at(row));
+    }
+  }
+
+  Machine machine_;
+  std::shared_ptr<const Binning> binning_;
+  std::vector<EdgeSearch> searches_;  // by position among the dense columns
+};
+
+}  // namespace
+
+std::unique_ptr<Binner> make_binner(const Machine& machine,
+                                    std::shared_ptr<const Binning> binning) {
+  return std::make_unique<CpuBinner>(machine, std::move(binning));
+}
+
+}  // namespace hornbeam::cpu

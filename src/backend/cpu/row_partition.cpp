@@ -1,0 +1,150 @@
+#include "backend/cpu/row_partition.h"
+
+#include <algorithm>
+
+namespace hornbeam::cpu {
+namespace {
+
+int64_t stripe_rows_for(int64_t rows, int threads) {
+  constexpr int64_t kMostStripes = 1024;  // each costs memory for every node
+  const int64_t preferred = clamped<int64_t>(rows / (int64_t{4} * threads), 1 << 10, 1 << 16);
+  const int64_t stripes = clamped<int64_t>(rows / preferred, 1, kMostStripes);
+  // A multiple of the thread count shares out evenly.
+  const int64_t even = stripes > threads ? ceil_div<int64_t>(stripes, threads) * threads : stripes;
+  return ceil_div(rows, even);
+}
+
+Buffer<uint8_t> copy_by_column(const Machine& machine, const Binning& binning,
+                               const PageView& page) {
+  Buffer<uint8_t> copy(host_memory(), binning.byte_group_width() * page.padded_rows);
+  machine.run_ranges(page.rows, 1024, [&](int64_t begin, int64_t end, int) {
+    for (const int32_t index : binning.dense_columns) {
+      const BinnedColumn column = binning.columns[index];
+      if (column.storage != Storage::kBytes) continue;
+      const uint8_t* from = page.address(0, column);
+      uint8_t* to = copy.data() + page.column_copy_offset(column);
+      for (int64_t row = begin; row < end; ++row) to[row] = from[row * column.stride];
+    }
+  });
+  return copy;
+}
+
+// Stable. Returns how many rows went left.
+template <class GoesRight>
+uint32_t divide_rows(uint32_t* rows, uint32_t count, uint32_t* spare, GoesRight goes_right) {
+  size_t left = 0;
+  size_t right = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) {
+    const uint32_t row = rows[i];
+    const size_t side = goes_right(row);
+    rows[left] = row;
+    spare[right] = row;
+    right += side;
+    left += 1 - side;
+  }
+  std::copy_n(spare, right, rows + left);
+  return static_cast<uint32_t>(left);
+}
+
+}  // namespace
+
+RowPartition::RowPartition(const Machine& machine, const Binning& binning, const Page& page)
+    : machine_(machine),
+      page_(page.view()),
+      stripe_rows_(stripe_rows_for(page.rows, machine.threads.count())),
+      order_(host_memory(), page.rows),
+      segments_(ceil_div(page.rows, stripe_rows_)),
+      spare_(machine.threads.count()) {
+  if (binning.wants_column_copy()) by_column_ = copy_by_column(machine, binning, page_);
+}
+
+template <class Use>
+void RowPartition::with_routing(const Router& router, Use use) const {
+  const BinnedColumn column = router.column;
+  if (column.storage != Storage::kBytes) {
+    return use([router, page = page_](uint32_t row) {
+      return router.goes_right(page.code(row, router.column));
+    });
+  }
+  const size_t step = by_column_.empty() ? column.stride : 1;
+  const uint8_t* codes = by_column_.empty() ? page_.address(0, column)
+                                            : by_column_.data() + page_.column_copy_offset(column);
+  if (router.right_codes != nullptr) {
+    return use(
+        [=, set = router.right_codes](uint32_t row) { return has_bit(set, codes[row * step]); });
+  }
+  use([=, shift = router.shift, limit = router.limit](uint32_t row) {
+    return Router::is_above(codes[row * step], shift, limit);
+  });
+}
+
+void RowPartition::divide_segment(Segment parent, const Router& router, int worker,
+                                  Segment* children) {
+  spare_[worker].resize(stripe_rows_);
+  uint32_t middle = parent.begin;
+  with_routing(router, [&](auto goes_right) {
+    middle += divide_rows(order_.data() + parent.begin, parent.end - parent.begin,
+                          spare_[worker].data(), goes_right);
+  });
+  children[0] = {parent.begin, middle};
+  children[1] = {middle, parent.end};
+}
+
+void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count) {
+  std::vector<std::pair<Expansion, Router>> splits;
+  for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
+    if (expansion.parent < 0 || !tree.nodes[expansion.left].exists()) continue;
+    splits.emplace_back(expansion, Router(tree, expansion.parent));
+  }
+  if (splits.empty()) return;
+  machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
+    std::vector<Segment>& segments = segments_[stripe];
+    segments.resize(node_count);
+    for (const auto& [expansion, router] : splits) {
+      divide_segment(segments[expansion.parent], router, worker, &segments[expansion.left]);
+    }
+  });
+}
+
+void RowPartition::add_leaf_values(const FinishedTree& finished, float* margins,
+                                   int64_t plane_stride) {
+  const std::span<const FinishedNode> nodes = finished.nodes;
+  const int64_t outputs = std::ssize(finished.leaf_values) / std::ssize(nodes);
+  machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
+    const auto add = [&](Segment segment, auto leaf_of) {
+      const uint32_t* order = order_.data();
+      for (int64_t output = 0; output < outputs; ++output) {
+        float* plane = margins + output * plane_stride;
+        const float* values = finished.leaf_values.data() + output;
+        for (uint32_t i = segment.begin; i < segment.end; ++i) {
+          plane[order[i]] += values[leaf_of(order[i]) * outputs];
+        }
+      }
+    };
+    // The rows that took no part follow the root's, and are divided only now.
+    const std::vector<Segment>& grown = segments_[stripe];
+    std::vector<Segment> left_out(nodes.size());
+    left_out[0] = {grown[0].end, static_cast<uint32_t>(stripe_begin(stripe + 1))};
+    for (int64_t number = 0; number < std::ssize(nodes); ++number) {
+      const FinishedNode& node = nodes[number];
+      if (node.growth < 0) continue;
+      if (node.left >= 0 && nodes[node.left].growth >= 0) {
+        divide_segment(left_out[number], node.router, worker, &left_out[node.left]);
+        continue;
+      }
+      for (const Segment segment : {grown[node.growth], left_out[number]}) {
+        if (node.left < 0) {
+          add(segment, [number](uint32_t) { return number; });
+          continue;
+        }
+        with_routing(node.router, [&](auto goes_right) {
+          add(segment,
+              [=, left = int64_t{node.left}](uint32_t row) { return left + goes_right(row); });
+        });
+      }
+    }
+  });
+}
+
+}  // namespace hornbeam::cpu

@@ -1,0 +1,266 @@
+#pragma once
+
+#include "compute/growth.h"
+
+// Which splits are tried and how they are judged. A back end only decides who tries which.
+namespace hornbeam {
+
+// The histograms of an expansion's children, as one column's step of the search sees them.
+struct ColumnUpdate {
+  GradientSum* built;
+  GradientSum* derived;  // holds the parent's running sums; null if there is none to derive
+
+  // Null `built` if that child's histogram is derived, and so comes with its sibling's.
+  HB_PORTABLE ColumnUpdate(const TreeView& tree, const Expansion& expansion, int32_t side,
+                           int32_t plane, const BinnedColumn& column)
+      : built(nullptr), derived(nullptr) {
+    const GrowthNode& child = tree.nodes[expansion.left + side];
+    if (!child.built) return;
+    built = tree.histogram(child.slot, plane) + column.first_cell;
+    if (expansion.children() == 1) return;
+    const GrowthNode& sibling = tree.nodes[expansion.left + 1 - side];
+    if (!sibling.built) derived = tree.histogram(sibling.slot, plane) + column.first_cell;
+  }
+
+  HB_PORTABLE void store(int32_t code, GradientSum running) const {
+    built[code] = running;
+    if (derived != nullptr) derived[code] = derived[code] - running;
+  }
+};
+
+// Calls update(ColumnUpdate) for each built histogram of the column in an expansion.
+template <class Update>
+HB_PORTABLE void for_each_built(const TreeView& tree, const Expansion& expansion,
+                                const BinnedColumn& column, Update update) {
+  for (int32_t side = 0; side < expansion.children(); ++side) {
+    for (int32_t plane = 0; plane < tree.planes(); ++plane) {
+      const ColumnUpdate cells(tree, expansion, side, plane, column);
+      if (cells.built != nullptr) update(cells);
+    }
+  }
+}
+
+// Turns the column's fresh sums into running sums, and derives the sibling's. The missing code's
+// cell becomes zero: its sum is the node's total less the last running sum.
+HB_PORTABLE void accumulate_column(const TreeView& tree, const Expansion& expansion,
+                                   const BinnedColumn& column) {
+  const int32_t bins = column.bins;
+  for_each_built(tree, expansion, column, [bins](ColumnUpdate cells) {
+    GradientSum running{};
+    cells.built[0] = running;
+    for (int32_t code = 1; code <= bins; ++code) cells.store(code, running += cells.built[code]);
+  });
+}
+
+// A category and the weight that ranks it. Equal weights rank by code.
+struct RankedCategory {
+  double weight;
+  int32_t code;
+
+  HB_PORTABLE bool operator<(const RankedCategory& other) const {
+    return weight != other.weight ? weight < other.weight : code < other.code;
+  }
+};
+
+// The search of one node, whose histogram holds running sums.
+class NodeSearch {
+ public:
+  HB_PORTABLE NodeSearch(const TreeView& tree, int32_t node)
+      : tree_(tree),
+        node_(node),
+        sums_(tree.nodes.sums(node)),
+        bounds_(tree.nodes.bounds(node)),
+        histogram_(tree.histogram(tree.nodes[node].slot)) {
+    for (int32_t plane = 0; plane < tree.rules.outputs; ++plane) {
+      score_ += tree.rules.regularisation.score(real(plane, sums_[plane]), bounds_[plane]);
+    }
+  }
+
+  HB_PORTABLE double parent_score() const { return score_; }
+
+  // Interaction constraints allow the columns on the node's path, and those that share a group
+  // with all of them.
+  HB_PORTABLE bool allows(int32_t column) const {
+    if (tree_.interaction_groups == nullptr || tree_.nodes[node_].parent < 0) return true;
+    for (int32_t word = 0; word < tree_.interaction_words; ++word) {
+      const uint32_t* groups = tree_.interaction_groups + word;
+      uint32_t shared = groups[int64_t{column} * tree_.interaction_words];
+      for (int32_t up = tree_.nodes[node_].parent; up >= 0; up = tree_.nodes[up].parent) {
+        const int32_t used = tree_.nodes[up].split.column;
+        if (used == column) return true;
+        shared &= groups[int64_t{used} * tree_.interaction_words];
+      }
+      if (shared != 0) return true;
+    }
+    return false;
+  }
+
+  HB_PORTABLE const GradientSum* running(const BinnedColumn& column, int32_t plane) const {
+    return histogram_ + plane * tree_.cells + column.first_cell;
+  }
+
+  HB_PORTABLE GradientSum total(int32_t plane) const { return sums_[plane]; }
+
+  HB_PORTABLE GradientSum missing(const BinnedColumn& column, int32_t plane) const {
+    return sums_[plane] - running(column, plane)[column.bins];
+  }
+
+  HB_PORTABLE GradientSum bin(const BinnedColumn& column, int32_t plane, int32_t code) const {
+    return running(column, plane)[code] - running(column, plane)[code - 1];
+  }
+
+  HB_PORTABLE bool has_missing(const BinnedColumn& column) const {
+    for (int32_t plane = 0; plane < tree_.planes(); ++plane) {
+      if (!missing(column, plane).is_zero()) return true;
+    }
+    return false;
+  }
+
+  // Tries the splits that belong to `code`, from 1 to the column's bins: the category against the
+  // rest, or the threshold just below the bin, each with missing values on either side.
+  HB_PORTABLE void try_code(int32_t index, const BinnedColumn& column, int32_t code,
+                            bool any_missing, Split& best) const {
+    const auto attempt = [&](Split split) {
+      judge(split, best, [&](int32_t plane) { return simple_left_sum(split, column, plane); });
+    };
+    if (column.categorical) {
+      attempt({0, index, code, 2 * code, Split::Kind::kOneCategory, true});
+      if (any_missing) attempt({0, index, code, 2 * code + 1, Split::Kind::kOneCategory, false});
+      return;
+    }
+    // XGBoost's order: upward with missing values right, missing against present, then downward.
+    const int32_t last_left = code - 1;
+    if (last_left > 0) attempt({0, index, last_left, last_left, Split::Kind::kThreshold, false});
+    if (any_missing) {
+      const int32_t order = last_left == 0 ? column.bins : 2 * column.bins - last_left;
+      attempt({0, index, last_left, order, Split::Kind::kThreshold, true});
+    }
+  }
+
+  HB_PORTABLE void try_all_codes(int32_t index, const BinnedColumn& column, Split& best) const {
+    const bool any_missing = has_missing(column);
+    for (int32_t code = 1; code <= column.bins; ++code) {
+      try_code(index, column, code, any_missing, best);
+    }
+  }
+
+  // Vector leaves rank categories along the direction of the node's own weights.
+  HB_PORTABLE RankedCategory rank(const BinnedColumn& column, int32_t code) const {
+    const Regularisation& rules = tree_.rules.regularisation;
+    double weight = 0;
+    for (int32_t plane = 0; plane < tree_.rules.outputs; ++plane) {
+      const double along =
+          tree_.rules.outputs == 1 ? 1 : rules.weight(real(plane, sums_[plane]), {});
+      weight += along * rules.weight(real(plane, bin(column, plane, code)), {});
+    }
+    return {weight, code};
+  }
+
+  // Ranked categories are split by taking 1 to this many from one end.
+  HB_PORTABLE int32_t most_taken(const BinnedColumn& column) const {
+    return lesser(tree_.rules.max_cat_threshold, column.bins) - 1;
+  }
+
+  HB_PORTABLE static int32_t code_from_end(const RankedCategory* ranked, const BinnedColumn& column,
+                                           bool from_top, int32_t steps) {
+    return ranked[from_top ? column.bins - 1 - steps : steps].code;
+  }
+
+  // The `taken` lowest categories go right, or the `taken` highest go left; missing values stay
+  // with the rest. taken_sum(plane) is the sum of the categories taken.
+  template <class TakenSum>
+  HB_PORTABLE void try_ranked(int32_t index, const BinnedColumn& column,
+                              const RankedCategory* ranked, bool from_top, int32_t taken,
+                              TakenSum taken_sum, Split& best) const {
+    const int32_t last_right =
+        code_from_end(ranked, column, from_top, from_top ? taken : taken - 1);
+    const int32_t order = from_top ? column.bins + taken : taken;
+    judge({0, index, last_right, order, Split::Kind::kCategories, !from_top}, best,
+          [&](int32_t plane) {
+            return from_top ? taken_sum(plane) : sums_[plane] - taken_sum(plane);
+          });
+  }
+
+  // Whether the best of the node's splits is worth making. The floor is relative, so that trees do
+  // not depend on the scale of the labels; it lies above the noise of rounding the gradients.
+  HB_PORTABLE bool accepts(const Split& split) const {
+    const double noise = (score_ < 0 ? -score_ : score_) * 0x1p-36;
+    return split.exists() && split.gain > noise && split.gain >= tree_.rules.min_split_loss;
+  }
+
+  HB_PORTABLE bool sends_right(const Split& split, const BinnedColumn& column, int32_t code) const {
+    if (code == 0) return !split.missing_left;
+    if (code > column.bins) return false;
+    if (split.kind == Split::Kind::kOneCategory) return code == split.code;
+    return !(rank(column, split.code) < rank(column, code));
+  }
+
+  // For a threshold or a single category.
+  HB_PORTABLE GradientSum simple_left_sum(const Split& split, const BinnedColumn& column,
+                                          int32_t plane) const {
+    GradientSum left = running(column, plane)[split.code];
+    if (split.kind == Split::Kind::kOneCategory) {
+      left = running(column, plane)[column.bins] - bin(column, plane, split.code);
+    }
+    return split.missing_left ? left + missing(column, plane) : left;
+  }
+
+  // For a categorical split: the part of its left sum that codes first, first + step, ... hold.
+  HB_PORTABLE GradientSum category_left_sum(const BinnedColumn& column, int32_t plane,
+                                            int32_t first, int32_t step) const {
+    const uint32_t* right_codes = tree_.nodes.right_codes(node_);
+    GradientSum left{};
+    for (int32_t code = first; code <= column.bins; code += step) {
+      if (has_bit(right_codes, code)) continue;
+      left += code == 0 ? missing(column, plane) : bin(column, plane, code);
+    }
+    return left;
+  }
+
+ private:
+  HB_PORTABLE NodeSums real(int32_t plane, GradientSum sum) const {
+    return tree_.scales[plane].to_real(sum);
+  }
+
+  template <class LeftSum>
+  HB_PORTABLE void judge(Split split, Split& best, LeftSum left_sum) const {
+    const SplitRules& rules = tree_.rules;
+    if (tree_.planes() > rules.outputs) {
+      const GradientSum left = left_sum(rules.outputs);
+      const int64_t fewer = lesser(left.hessian, sums_[rules.outputs].hessian - left.hessian);
+      if (real(rules.outputs, {0, fewer}).hessian < rules.min_rows) return;
+    }
+    const int direction = tree_.direction(split);
+    double score = 0;
+    double left_hessian = 0;
+    double right_hessian = 0;
+    for (int32_t plane = 0; plane < rules.outputs; ++plane) {
+      const GradientSum fixed_left = left_sum(plane);
+      const NodeSums left = real(plane, fixed_left);
+      const NodeSums right = real(plane, sums_[plane] - fixed_left);
+      left_hessian += left.hessian;
+      right_hessian += right.hessian;
+      const Regularisation& penalty = rules.regularisation;
+      if (direction == 0) {
+        score += penalty.score(left, bounds_[plane]) + penalty.score(right, bounds_[plane]);
+        continue;
+      }
+      const ChildWeights weights(penalty, left, right, bounds_[plane], direction);
+      if (weights.out_of_order && rules.outputs == 1) return;
+      score += penalty.score_at(left, weights.left) + penalty.score_at(right, weights.right);
+    }
+    const double lighter = lesser(left_hessian, right_hessian);
+    if (lighter <= 0 || lighter < rules.min_child_weight * rules.outputs) return;
+    split.gain = score - score_;
+    best.keep_better(split);
+  }
+
+  const TreeView& tree_;
+  int32_t node_;
+  const GradientSum* sums_;
+  const WeightBounds* bounds_;
+  const GradientSum* histogram_;
+  double score_ = 0;
+};
+
+}  // namespace hornbeam

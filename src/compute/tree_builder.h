@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "compute/growth.h"
+
+namespace hornbeam {
+
+struct TreeStart {
+  const GradientPair* gradients;     // a plane of this rank's rows for each of the tree's planes
+  bool wide;                         // whether rows have up to kWideBits, and not kNarrowBits
+  bool drops_rows;                   // whether many rows take no part, and are worth leaving out
+  std::span<const int32_t> columns;  // the tree's columns that have bins, ascending; on the host
+};
+
+// A node of the finished tree, whose right child follows its left.
+struct FinishedNode {
+  int32_t left = -1;    // -1 at a leaf
+  int32_t growth = -1;  // its growth node; -1 if the parent's rows were never divided
+  Router router{};      // at a split; points into the back end's memory
+};
+
+// On the host.
+struct FinishedTree {
+  std::span<const FinishedNode> nodes;
+  std::span<const float> leaf_values;  // `outputs` for each node
+};
+
+// A back end's share of growing trees on one binned matrix. It keeps the fixed-point gradients and
+// each node's rows. The grower owns the nodes and histograms, and makes every decision.
+class TreeBuilder {
+ public:
+  virtual ~TreeBuilder() = default;
+
+  // Whether calls only queue work, so that reading a result costs a wait.
+  virtual bool queues_work() const = 0;
+
+  // One range for each plane.
+  virtual std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) = 0;
+
+  // Converts the gradients, puts all rows in node 0, and writes this rank's sums there.
+  virtual void start_tree(const TreeView& tree, const TreeStart& start) = 0;
+
+  // Opens the children, numbered below `node_count`. The views hold until the next wave.
+  virtual void start_wave(const TreeView& tree, const WaveView& wave, int32_t node_count) = 0;
+
+  // Divides the page's rows among the children, and adds them to the histograms that are built.
+  // Pages come in order, and page 0 replaces what the slots held. Cells of code 0, and of columns
+  // outside the tree's, are left undefined.
+  virtual void add_page(size_t page) = 0;
+
+  // Completes the children's histograms, and records each child's best split and its left sums.
+  virtual void find_splits() = 0;
+
+  // Adds each row's leaf values to `margins`, whether or not the row took part.
+  virtual void add_leaf_values(const FinishedTree& finished, float* margins) = 0;
+};
+
+}  // namespace hornbeam

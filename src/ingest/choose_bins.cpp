@@ -1,0 +1,178 @@
+// Bins come from a sample of rows chosen by a hash of their global numbers. A column whose sample
+// is small, or has few distinct values, gets a second look at all rows.
+#include <algorithm>
+#include <cmath>
+
+#include "compute/array_kernel.h"
+#include "compute/value_sample.h"
+#include "ingest/binner.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr int64_t kAllDraws = int64_t{1} << 32;
+constexpr int32_t kMostCategories = 1 << 24;  // beyond this, float32 cannot tell codes apart
+
+double sample_size_for(int32_t max_bin) { return clamped(128.0 * max_bin, 0x1p15, 0x1p20); }
+
+int64_t draws_for(double rate) {
+  return static_cast<int64_t>(std::ceil(lesser(rate, 1.0) * kAllDraws));
+}
+
+void check_ranks_agree(Communicator& group, const Schema& schema) {
+  if (group.size() == 1) return;
+  RandomKey digest = RandomKey().child(schema.columns);
+  const auto add_text = [&](const std::string& text) {
+    for (const char letter : text) digest = digest.child(letter);
+    digest = digest.child(std::ssize(text));
+  };
+  for (const std::string& name : schema.names) add_text(name);
+  for (int32_t column = 0; column < schema.columns; ++column) {
+    if (!schema.is_categorical(column)) continue;
+    digest = digest.child(column);
+    if (schema.categories.empty()) continue;
+    std::visit(
+        [&](const auto& values) {
+          for (const auto& value : values) add_text(join_text(value));
+        },
+        schema.categories[column].values);
+  }
+  const int64_t mine = digest.bits();
+  if (group.max_of(mine) != -group.max_of(-mine)) {
+    throw InputError("the ranks' data differ in their columns or categories");
+  }
+}
+
+class BinChooser {
+ public:
+  BinChooser(const Context& context, const RowSource& source, const float* weights, int32_t max_bin)
+      : context_(context),
+        source_(source),
+        weights_(weights),
+        max_bin_(max_bin),
+        first_global_row_(context.group.sum_before(source.rows)),
+        rows_(static_cast<double>(context.group.sum_of(source.rows))) {
+    plan_.rows.key = RandomKey(0, Draw::kCutRows);
+    plan_.rows.weighted = context.group.max_of(weights != nullptr ? 1 : 0) != 0;
+    if (plan_.rows.weighted) measure_weights();
+  }
+
+  std::vector<ColumnBins> choose() {
+    const int64_t draws = draws_for(sample_size_for(max_bin_) / greater(rows_, 1.0));
+    plan_.columns.assign(source_.schema.columns, {draws});
+    std::vector<ColumnSummary> summaries = summarise();
+    std::vector<int64_t> draws_used(summaries.size(), draws);
+    if (draws < kAllDraws && plan_second_look(summaries, draws)) {
+      std::vector<ColumnSummary> closer = summarise();
+      for (size_t column = 0; column < summaries.size(); ++column) {
+        if (plan_.columns[column].draws_below == 0) continue;
+        summaries[column] = std::move(closer[column]);
+        draws_used[column] = plan_.columns[column].draws_below;
+      }
+    }
+    std::vector<ColumnBins> bins(summaries.size());
+    for (int32_t column = 0; column < source_.schema.columns; ++column) {
+      const double sampled_rows = rows_ * static_cast<double>(draws_used[column]) / kAllDraws;
+      bins[column].density =
+          static_cast<double>(summaries[column].count) / greater(sampled_rows, 1.0);
+      if (source_.schema.is_categorical(column)) {
+        bins[column].categories = count_categories(column, summaries[column]);
+      } else {
+        bins[column].edges = std::move(summaries[column].edges);
+      }
+    }
+    return bins;
+  }
+
+ private:
+  void measure_weights() {
+    if (context_.group.max_of(weights_ == nullptr && source_.rows > 0 ? 1 : 0) != 0) {
+      throw InputError("some ranks have weights and others do not");
+    }
+    const Buffer<double> terms(context_.memory(), source_.rows);
+    context_.arrays().run(WidenWeights{weights_, terms.data(), false}, terms.size());
+    const double largest = largest_over_group(context_, terms.data(), terms.size());
+    if (largest > 0) plan_.rows.weight_scale = std::ldexp(1.0, 30 - std::ilogb(largest));
+    context_.arrays().run(WidenWeights{weights_, terms.data(), true}, terms.size());
+    rows_ = sum_over_group(context_, terms.data(), terms.size());
+  }
+
+  std::vector<ColumnSummary> summarise() const {
+    const auto sample = context_.backend.make_sample(plan_);
+    source_.read(context_.memory(), [&](const Batch& batch, int64_t first_row) {
+      sample->add(batch, first_global_row_ + first_row,
+                  weights_ != nullptr ? weights_ + first_row : nullptr);
+    });
+    if (context_.group.size() > 1) sample->add(context_.group.gather<SampledValue>(sample->take()));
+    return sample->summarise(bins_allowed(max_bin_));
+  }
+
+  int64_t dictionary_size(int32_t column) const {
+    const Schema& schema = source_.schema;
+    return schema.categories.empty() ? 0 : schema.categories[column].size();
+  }
+
+  // Returns whether any column needs one.
+  bool plan_second_look(const std::vector<ColumnSummary>& summaries, int64_t first_draws) {
+    const double wanted = sample_size_for(max_bin_);
+    for (int32_t column = 0; column < source_.schema.columns; ++column) {
+      const ColumnSummary& summary = summaries[column];
+      const auto found = static_cast<double>(summary.count);
+      const bool categorical = source_.schema.is_categorical(column);
+      const bool scarce = found < wanted / 4;
+      ColumnSampling& next = plan_.columns[column] = {};
+      if (categorical ? dictionary_size(column) > 0 : !scarce && !summary.bin_per_value) continue;
+      const double first_rate = static_cast<double>(first_draws) / kAllDraws;
+      next.draws_below = scarce ? draws_for(first_rate * wanted / found) : first_draws;
+      if (next.draws_below == kAllDraws || !(categorical || summary.bin_per_value)) continue;
+      std::vector<float> known = summary.edges;
+      if (categorical) known = {summary.edges.front(), summary.largest};
+      next.extra =
+          categorical ? ColumnSampling::Extra::kOutOfSpan : ColumnSampling::Extra::kUnlisted;
+      next.first_known = std::ssize(plan_.known_values);
+      next.known_count = static_cast<int32_t>(known.size());
+      plan_.known_values.insert(plan_.known_values.end(), known.begin(), known.end());
+    }
+    return std::any_of(plan_.columns.begin(), plan_.columns.end(),
+                       [](const ColumnSampling& column) { return column.draws_below > 0; });
+  }
+
+  int32_t count_categories(int32_t column, const ColumnSummary& summary) const {
+    const std::string name = source_.schema.describe(column);
+    if (dictionary_size(column) > kMostCategories) {
+      throw InputError(name, " has more than ", kMostCategories, " categories");
+    }
+    if (dictionary_size(column) > 0 || summary.count == 0) {
+      return static_cast<int32_t>(dictionary_size(column));
+    }
+    for (const float code : {summary.edges.front(), summary.largest}) {
+      if (code < 0 || code >= kMostCategories) {
+        throw InputError(name, " is categorical, so its values must be codes from 0 to ",
+                         kMostCategories - 1, ", but it holds ", code);
+      }
+    }
+    return static_cast<int32_t>(summary.largest) + 1;
+  }
+
+  Context context_;
+  const RowSource& source_;
+  const float* weights_;
+  int32_t max_bin_;
+  int64_t first_global_row_;
+  double rows_;  // of all ranks, without those of weight 0
+  SamplePlan plan_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSource& source,
+                                           const float* weights, int32_t max_bin) {
+  if (max_bin < 2 || max_bin > kLargestMaxBin) {
+    throw InputError("max_bin must be from 2 to ", kLargestMaxBin, ", not ", max_bin);
+  }
+  check_ranks_agree(context.group, source.schema);
+  return std::make_shared<const Binning>(source.schema, max_bin,
+                                         BinChooser(context, source, weights, max_bin).choose());
+}
+
+}  // namespace hornbeam

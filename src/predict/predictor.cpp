@@ -1,0 +1,45 @@
+#include "predict/predictor.h"
+
+#include "compute/staging.h"
+
+namespace hornbeam {
+namespace {
+
+void run_pass(Backend& backend, ForestPass pass, Rows rows) {
+  if (pass.first_tree >= pass.end_tree) return;
+  float* const out = pass.out;
+  if (const auto* matrix = std::get_if<const BinnedMatrix*>(&rows)) {
+    pass.plane_stride = (*matrix)->rows;
+    for (const Page& page : (*matrix)->pages) {
+      pass.out = out + page.first_row;
+      backend.predict(pass, *(*matrix)->binning, page);
+    }
+    return;
+  }
+  const Table& table = *std::get<const Table*>(rows);
+  pass.plane_stride = table.rows();
+  int64_t first_row = 0;
+  for (const Batch& batch : table.batches) {
+    for_each_part_on(backend.memory(), batch, [&](const Batch& part, int64_t first_in_batch) {
+      pass.out = out + first_row + first_in_batch;
+      backend.predict(pass, part);
+    });
+    first_row += batch.rows;
+  }
+}
+
+}  // namespace
+
+void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
+               float* margins) {
+  run_pass(backend, {&forest, trees.first, trees.end, ForestPass::Result::kAddValues, margins},
+           rows);
+}
+
+void find_leaves(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
+                 float* leaves) {
+  run_pass(backend, {&forest, trees.first, trees.end, ForestPass::Result::kLeafNumbers, leaves},
+           rows);
+}
+
+}  // namespace hornbeam

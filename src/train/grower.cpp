@@ -1,0 +1,95 @@
+#include "train/grower.h"
+
+#include <queue>
+#include <utility>
+
+#include "train/growing/explorer.h"
+#include "train/growing/scale.h"
+#include "train/growing/tree_writer.h"
+
+namespace hornbeam {
+
+class Grower::Growth {
+ public:
+  Growth(const Context& context, const BinnedMatrix& matrix, const Params& params,
+         int32_t leaf_width, std::vector<float> feature_weights)
+      : context_(context),
+        seed_(params.seed),
+        most_splits_(params.max_leaves > 0 ? params.max_leaves - 1 : INT32_MAX),
+        by_gain_(params.grow_policy == "lossguide"),
+        share_(context.group, matrix.rows),
+        rows_(context, params, share_, leaf_width),
+        columns_(params, matrix.binning, std::move(feature_weights)),
+        state_(context, matrix.binning, params, leaf_width, rows_.planes(), share_.global_rows),
+        builder_(context.backend.make_tree_builder(matrix)),
+        explorer_(context, params, matrix.pages.size(), state_, *builder_, columns_) {}
+
+  Tree grow(const TreeRequest& request) {
+    start(request);
+    TreeWriter writer(state_, request.learning_rate);
+    make_splits(writer);
+    if (request.margins != nullptr) builder_->add_leaf_values(writer.finish(), request.margins);
+    return writer.take();
+  }
+
+ private:
+  void start(const TreeRequest& request) {
+    const auto key = [&](Draw purpose) {
+      return RandomKey(seed_, purpose).child(request.round).child(request.index);
+    };
+    const GradientPair* gradients = rows_.draw(request.gradients, key(Draw::kTreeRows));
+    columns_.start_tree(key(Draw::kTreeColumns));
+    TreeScale scale = choose_scale(context_, state_.on_host().rules, share_, gradients,
+                                   builder_->measure(gradients, rows_.planes()));
+    state_.set_scales(std::move(scale.planes));
+    state_.reserve_nodes(1);
+    builder_->start_tree(state_.on_device(),
+                         {gradients, scale.wide, rows_.drops_rows(), columns_.tree_columns()});
+    state_.pool_root_sums();
+    explorer_.start(key(Draw::kNodeColumns));
+  }
+
+  // Splits leaves in the order of their numbers or, for lossguide, of their gains.
+  void make_splits(TreeWriter& writer) {
+    using Turn = std::pair<double, int32_t>;
+    std::priority_queue<Turn, std::vector<Turn>, std::greater<>> leaves;
+    const auto offer = [&](int32_t leaf) {
+      const Split& split = state_.on_host().nodes[writer.growth_node(leaf)].split;
+      if (split.exists()) leaves.emplace(by_gain_ ? -split.gain : 0, leaf);
+    };
+    offer(0);
+    for (int64_t splits_left = most_splits_; splits_left > 0 && !leaves.empty(); --splits_left) {
+      const int32_t leaf = leaves.top().second;
+      leaves.pop();
+      const int32_t growth = writer.growth_node(leaf);
+      const bool goes_on = splits_left > 1 && explorer_.allows_grandchildren(growth);
+      if (goes_on && explorer_.left_child(growth) < 0) explorer_.expand(growth, splits_left - 1);
+      const int32_t left = writer.split(leaf, explorer_.left_child(growth));
+      if (!goes_on) continue;
+      offer(left);
+      offer(left + 1);
+    }
+  }
+
+  Context context_;
+  int64_t seed_;
+  int64_t most_splits_;
+  bool by_gain_;
+  RowShare share_;
+  RowSampler rows_;
+  ColumnSampler columns_;
+  TreeState state_;
+  std::unique_ptr<TreeBuilder> builder_;
+  Explorer explorer_;
+};
+
+Grower::Grower(const Context& context, const BinnedMatrix& matrix, const Params& params,
+               int32_t leaf_width, std::vector<float> feature_weights)
+    : growth_(std::make_unique<Growth>(context, matrix, params, leaf_width,
+                                       std::move(feature_weights))) {}
+
+Grower::~Grower() = default;
+
+Tree Grower::grow(const TreeRequest& request) { return growth_->grow(request); }
+
+}  // namespace hornbeam

@@ -1,0 +1,71 @@
+#include "train/growing/column_sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "math/elementary.h"
+#include "math/routing.h"
+
+namespace hornbeam {
+
+ColumnSampler::ColumnSampler(const Params& params, std::shared_ptr<const Binning> binning,
+                             std::vector<float> weights)
+    : binning_(std::move(binning)),
+      weights_(std::move(weights)),
+      tree_share_(params.colsample_bytree),
+      level_share_(params.colsample_bylevel),
+      node_share_(params.colsample_bynode),
+      all_(binning_->schema.columns) {
+  std::iota(all_.begin(), all_.end(), 0);
+  if (!weights_.empty() && weights_.size() != all_.size()) {
+    throw InputError("feature_weights has ", weights_.size(), " values, but the data has ",
+                     all_.size(), " columns");
+  }
+}
+
+void ColumnSampler::start_tree(RandomKey key) {
+  key_ = key;
+  levels_.clear();
+  if (tree_share_ >= 1 && !tree_.empty()) return;
+  tree_ = draw(all_, tree_share_, key.child(-1));
+  usable_ = tree_;
+  std::erase_if(usable_, [&](int32_t column) { return binning_->columns[column].bins == 0; });
+}
+
+void ColumnSampler::mark_node_columns(int32_t depth, RandomKey node, uint32_t* mask) {
+  while (std::ssize(levels_) <= depth) {
+    levels_.push_back(draw(tree_, level_share_, key_.child(std::ssize(levels_))));
+  }
+  for (const int32_t column : draw(levels_[depth], node_share_, node)) set_bit(mask, column);
+}
+
+// Each column waits an exponential time, at the rate of its weight, and the first to arrive win.
+std::vector<int32_t> ColumnSampler::draw(std::span<const int32_t> from, float share,
+                                         RandomKey key) const {
+  if (share >= 1 || from.empty()) return {from.begin(), from.end()};
+  const auto count =
+      greater<size_t>(1, static_cast<size_t>(share * static_cast<float>(from.size())));
+  std::vector<std::pair<double, int32_t>> arrivals;
+  arrivals.reserve(from.size());
+  for (const int32_t column : from) {
+    const double uniform = key.child(column).uniform();
+    // Columns of weight 0 come after all others, in a random order.
+    double time = uniform;
+    if (!weights_.empty()) {
+      time = weights_[column] > 0 ? -portable_log(uniform) / weights_[column] : 1e300 * uniform;
+    }
+    arrivals.emplace_back(time, column);
+  }
+  std::vector<std::pair<double, int32_t>> ranked = arrivals;
+  const auto last = ranked.begin() + static_cast<int64_t>(lesser(count, from.size())) - 1;
+  std::nth_element(ranked.begin(), last, ranked.end());
+  std::vector<int32_t> drawn;
+  for (const auto& arrival : arrivals) {
+    if (arrival <= *last) drawn.push_back(arrival.second);
+  }
+  return drawn;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+#include "data/binning.h"
+#include "params/params.h"
+
+namespace hornbeam {
+
+// Draws a tree's columns, each level's from those, and each node's from its level's.
+class ColumnSampler {
+ public:
+  // `weights` is empty or has one per column.
+  ColumnSampler(const Params& params, std::shared_ptr<const Binning> binning,
+                std::vector<float> weights);
+
+  void start_tree(RandomKey key);
+
+  // Ascending, without those that have nothing to split.
+  std::span<const int32_t> tree_columns() const { return usable_; }
+
+  bool differs_by_node() const { return level_share_ < 1 || node_share_ < 1; }
+
+  // Sets a bit in `mask` for each column of the node with this depth and key.
+  void mark_node_columns(int32_t depth, RandomKey node, uint32_t* mask);
+
+ private:
+  std::vector<int32_t> draw(std::span<const int32_t> from, float share, RandomKey key) const;
+
+  std::shared_ptr<const Binning> binning_;
+  std::vector<float> weights_;
+  float tree_share_;
+  float level_share_;
+  float node_share_;
+  RandomKey key_;
+  std::vector<int32_t> all_;
+  std::vector<int32_t> tree_;
+  std::vector<int32_t> usable_;
+  std::vector<std::vector<int32_t>> levels_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,164 @@
+#include "train/growing/explorer.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "base/caller.h"
+
+namespace hornbeam {
+namespace {
+
+// Beyond this, a level has so many nodes that may not exist that a wait for the device is cheaper.
+constexpr int32_t kWidestUnseenLevel = 2048;
+constexpr int64_t kLargestWave = 16384;
+
+}  // namespace
+
+Explorer::Explorer(const Context& context, const Params& params, size_t pages, TreeState& state,
+                   TreeBuilder& builder, ColumnSampler& columns)
+    : context_(context),
+      max_depth_(params.max_depth > 0 ? params.max_depth : INT32_MAX),
+      limits_leaves_(params.max_leaves > 0),
+      by_gain_(limits_leaves_ && params.grow_policy == "lossguide"),
+      pages_(pages),
+      state_(state),
+      builder_(builder),
+      columns_(columns) {}
+
+bool Explorer::allows_grandchildren(int32_t node) const {
+  return nodes_[node].depth + 1 < max_depth_;
+}
+
+void Explorer::start(RandomKey root_key) {
+  nodes_.assign(1, {root_key});
+  waiting_.clear();
+  run({{-1, 0, 0, -1}});
+  if (builder_.queues_work() && context_.group.size() == 1 && !limits_leaves_) {
+    expand_levels_unseen();
+  }
+  read_results(0);
+}
+
+// Queues whole levels without waiting to learn which nodes split; the back end skips the others.
+void Explorer::expand_levels_unseen() {
+  for (int32_t width = 1; width <= kWidestUnseenLevel && 2 * width <= state_.slots(); width *= 2) {
+    const int32_t first = width - 1;
+    if (!allows_grandchildren(first)) return;
+    std::vector<Expansion> wave;
+    wave.reserve(width);
+    for (int32_t i = 0; i < width; ++i) wave.push_back(open(first + i, width + i, -1));
+    run(wave);
+  }
+}
+
+void Explorer::expand(int32_t node, int64_t splits_left) {
+  std::ranges::sort(waiting_, [&](int32_t a, int32_t b) {
+    const auto turn = [&](int32_t n) { return std::tuple(n != node, -nodes_[n].priority, n); };
+    return turn(a) < turn(b);
+  });
+  // By gain, the children of the best nodes will take about half of the splits that are left.
+  const int64_t useful = by_gain_ ? ceil_div<int64_t>(splits_left, 2) : splits_left;
+  const int64_t size =
+      std::min({std::ssize(waiting_), useful, int64_t{state_.slots() / 2}, kLargestWave});
+  std::vector<int32_t> slots = free_slots(size);
+  const auto take_slot = [&] {
+    const int32_t slot = slots.back();
+    slots.pop_back();
+    return slot;
+  };
+  const auto first_child = static_cast<int32_t>(nodes_.size());
+  std::vector<Expansion> wave;
+  for (const int32_t parent : std::span(waiting_).first(size)) {
+    const int32_t slot = take_slot();
+    wave.push_back(open(parent, slot, nodes_[parent].slot < 0 ? take_slot() : -1));
+  }
+  waiting_.erase(waiting_.begin(), waiting_.begin() + size);
+  run(wave);
+  read_results(first_child);
+}
+
+Expansion Explorer::open(int32_t parent, int32_t slot, int32_t second_slot) {
+  const auto left = static_cast<int32_t>(nodes_.size());
+  nodes_[parent].left = left;
+  for (int32_t side = 0; side < 2; ++side) {
+    nodes_.push_back({nodes_[parent].key.child(-1 - side), nodes_[parent].depth + 1});
+  }
+  return {parent, left, slot, second_slot};
+}
+
+// Enough for the first `wave_size` waiting nodes, lowest last. If need be, the nodes furthest from
+// their turn give up their histograms, and will build both their children's.
+std::vector<int32_t> Explorer::free_slots(size_t wave_size) {
+  size_t needed = 0;
+  std::vector<bool> held(state_.slots());
+  for (size_t position = 0; position < waiting_.size(); ++position) {
+    const int32_t slot = nodes_[waiting_[position]].slot;
+    if (slot >= 0) held[slot] = true;
+    if (position < wave_size) needed += slot >= 0 ? 1 : 2;
+  }
+  std::vector<int32_t> slots;
+  for (int32_t slot = 0; slot < state_.slots() && slots.size() < needed; ++slot) {
+    if (!held[slot]) slots.push_back(slot);
+  }
+  for (auto last = waiting_.rbegin(); slots.size() < needed; ++last) {
+    if (nodes_[*last].slot >= 0) slots.push_back(std::exchange(nodes_[*last].slot, -1));
+  }
+  std::ranges::reverse(slots);
+  return slots;
+}
+
+void Explorer::run(const std::vector<Expansion>& wave) {
+  poll_interrupt();
+  const auto node_count = static_cast<int32_t>(nodes_.size());
+  state_.reserve_nodes(node_count);
+  expansions_.ensure(context_.memory(), std::ssize(wave));
+  context_.memory().copy(expansions_.data(), wave.data(), wave.size() * sizeof(Expansion));
+  const int32_t mask_words = ceil_div(state_.on_host().binning.column_count, 32);
+  const WaveView view{expansions_.data(), static_cast<int32_t>(wave.size()),
+                      upload_column_masks(wave, mask_words), mask_words};
+
+  builder_.start_wave(state_.on_device(), view, node_count);
+  for (size_t page = 0; page < pages_; ++page) builder_.add_page(page);
+  std::vector<int32_t> built_slots;
+  for (const Expansion& expansion : wave) {
+    built_slots.push_back(expansion.slot);
+    if (expansion.second_slot >= 0) built_slots.push_back(expansion.second_slot);
+  }
+  state_.pool_histograms(built_slots, columns_.tree_columns(), pages_ > 0);
+  builder_.find_splits();
+}
+
+const uint32_t* Explorer::upload_column_masks(const std::vector<Expansion>& wave, int32_t words) {
+  if (!columns_.differs_by_node()) return nullptr;
+  std::vector<uint32_t> masks(2 * wave.size() * words);
+  for (size_t number = 0; number < wave.size(); ++number) {
+    poll_interrupt();
+    for (int32_t side = 0; side < wave[number].children(); ++side) {
+      const Node& child = nodes_[wave[number].left + side];
+      columns_.mark_node_columns(child.depth, child.key,
+                                 masks.data() + (2 * number + side) * words);
+    }
+  }
+  column_masks_.ensure(context_.memory(), std::ssize(masks));
+  context_.memory().copy(column_masks_.data(), masks.data(), masks.size() * sizeof(uint32_t));
+  return column_masks_.data();
+}
+
+void Explorer::read_results(int32_t first_node) {
+  const auto end = static_cast<int32_t>(nodes_.size());
+  state_.fetch_nodes(first_node, end);
+  for (int32_t number = first_node; number < end; ++number) {
+    const GrowthNode& found = state_.on_host().nodes[number];
+    Node& node = nodes_[number];
+    if (!found.split.exists() || node.left >= 0 || !allows_grandchildren(number)) continue;
+    node.slot = found.slot;
+    if (by_gain_) {
+      node.priority = found.parent < 0 ? found.split.gain
+                                       : lesser(found.split.gain, nodes_[found.parent].priority);
+    }
+    waiting_.push_back(number);
+  }
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/random.h"
+#include "compute/context.h"
+#include "math/gradient.h"
+#include "params/params.h"
+
+namespace hornbeam {
+
+// One rank's place among the rows of all ranks.
+struct RowShare {
+  int64_t rows;
+  int64_t first_global_row;
+  int64_t global_rows;
+
+  RowShare(Communicator& group, int64_t rows)
+      : rows(rows), first_global_row(group.sum_before(rows)), global_rows(group.sum_of(rows)) {}
+};
+
+// Makes the planes that a tree is grown on: the gradients of the rows drawn, and after them, if
+// min_samples_leaf needs it, a plane that counts those rows.
+class RowSampler {
+ public:
+  RowSampler(const Context& context, const Params& params, RowShare share, int32_t outputs);
+
+  int32_t planes() const { return outputs_ + (counts_rows_ ? 1 : 0); }
+  bool drops_rows() const { return rate_ < 1; }
+
+  // Collective. The result holds until the next call.
+  const GradientPair* draw(const GradientPair* gradients, RandomKey key);
+
+ private:
+  double find_threshold(const GradientPair* gradients);
+
+  Context context_;
+  RowShare share_;
+  int32_t outputs_;
+  double rate_;
+  bool by_importance_;
+  bool counts_rows_;
+  Buffer<GradientPair> drawn_;
+  Buffer<double> importances_;
+  Buffer<double> terms_;
+};
+
+}  // namespace hornbeam

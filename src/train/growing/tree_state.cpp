@@ -1,0 +1,164 @@
+#include "train/growing/tree_state.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hornbeam {
+namespace {
+
+constexpr int64_t kHistogramBytes = int64_t{1} << 30;
+
+// As many as the tree can use at once, within the budgets. Two are enough to make progress.
+int32_t slots_for(const Params& params, int64_t slot_bytes, int64_t global_rows) {
+  int64_t slots =
+      std::min({int64_t{params.max_cached_hist_node}, kHistogramBytes / slot_bytes, global_rows});
+  if (params.max_depth > 0) slots = lesser(slots, int64_t{1} << lesser(params.max_depth - 1, 31));
+  if (params.max_leaves > 0) slots = lesser(slots, int64_t{2} * params.max_leaves);
+  return static_cast<int32_t>(greater<int64_t>(slots, 2));
+}
+
+std::vector<int32_t> monotone_directions(const Params& params, int32_t columns) {
+  std::vector<int32_t> directions = params.monotone_constraints;
+  if (std::ssize(directions) > columns) {
+    throw InputError("monotone_constraints has ", directions.size(), " values, but the data has ",
+                     columns, " columns");
+  }
+  if (std::ranges::all_of(directions, [](int32_t direction) { return direction == 0; })) return {};
+  directions.resize(columns);
+  return directions;
+}
+
+std::vector<uint32_t> interaction_groups(const Params& params, int32_t columns, int32_t words) {
+  std::vector<uint32_t> groups(int64_t{columns} * words);
+  for (uint32_t group = 0; group < params.interaction_constraints.size(); ++group) {
+    for (const int32_t column : params.interaction_constraints[group]) {
+      if (column < 0 || column >= columns) {
+        throw InputError("interaction_constraints names column ", column, ", but the data has ",
+                         columns, " columns");
+      }
+      set_bit(&groups[int64_t{column} * words], group);
+    }
+  }
+  return groups;
+}
+
+int32_t category_words(const Binning& binning) {
+  int32_t codes = 0;
+  for (const BinnedColumn& column : binning.columns) {
+    if (column.categorical) codes = greater(codes, column.bins + 1);
+  }
+  return ceil_div(codes, 32);
+}
+
+void grow(Buffer<std::byte>& buffer, Memory& memory, int64_t bytes) {
+  if (buffer.size() >= bytes) return;
+  const Buffer<std::byte> larger(memory, 2 * bytes);
+  memory.copy(larger.data(), buffer.data(), buffer.bytes());
+  buffer = larger;
+}
+
+std::span<int64_t> as_integers(std::vector<GradientSum>& sums) {
+  return {reinterpret_cast<int64_t*>(sums.data()), 2 * sums.size()};
+}
+
+}  // namespace
+
+template <class T>
+const T* TreeState::upload(const std::vector<T>& values) {
+  const auto buffer = Buffer<T>::from_host(context_.memory(), values);
+  constants_.push_back(buffer.owner());
+  return buffer.data();
+}
+
+TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binning,
+                     const Params& params, int32_t outputs, int32_t planes, int64_t global_rows)
+    : context_(context),
+      binning_(std::move(binning)),
+      slots_(slots_for(params, int64_t{binning_->cells()} * planes * int64_t{sizeof(GradientSum)},
+                       global_rows)),
+      monotone_(monotone_directions(params, binning_->schema.columns)),
+      device_scales_(context.memory(), planes),
+      histograms_(context.memory(), int64_t{slots_} * planes * binning_->cells()) {
+  host_.binning = binning_->view();
+  host_.rules = {
+      {params.reg_lambda, params.reg_alpha, params.delta_step_limit(), !monotone_.empty()},
+      params.min_child_weight,
+      params.min_split_loss,
+      static_cast<double>(params.min_samples_leaf),
+      outputs,
+      params.max_cat_to_onehot,
+      params.max_cat_threshold};
+  host_.nodes = {nullptr, planes, category_words(*binning_)};
+  host_.cells = binning_->cells();
+  host_.monotone = monotone_.empty() ? nullptr : monotone_.data();
+
+  device_ = host_;
+  device_.binning.columns = upload(binning_->columns);
+  device_.binning.edges = nullptr;
+  device_.scales = device_scales_.data();
+  device_.histograms = histograms_.data();
+  device_.monotone = upload(monotone_);
+  device_.interaction_words =
+      ceil_div(static_cast<int32_t>(params.interaction_constraints.size()), 32);
+  device_.interaction_groups =
+      upload(interaction_groups(params, binning_->schema.columns, device_.interaction_words));
+}
+
+void TreeState::set_scales(std::vector<FixedScale> scales) {
+  scales_ = std::move(scales);
+  host_.scales = scales_.data();
+  context_.memory().copy(device_scales_.data(), scales_.data(), device_scales_.bytes());
+}
+
+void TreeState::reserve_nodes(int32_t count) {
+  grow(device_nodes_, context_.memory(), count * host_.nodes.stride());
+  grow(host_nodes_, host_memory(), count * host_.nodes.stride());
+  device_.nodes.data = device_nodes_.data();
+  host_.nodes.data = host_nodes_.data();
+}
+
+void TreeState::fetch_nodes(int32_t first, int32_t end) {
+  context_.memory().copy(&host_.nodes[first], &device_.nodes[first],
+                         (end - first) * host_.nodes.stride());
+}
+
+void TreeState::pool_root_sums() {
+  if (context_.group.size() == 1) return;
+  std::vector<GradientSum> sums(device_.planes());
+  const size_t bytes = sums.size() * sizeof(GradientSum);
+  context_.memory().copy(sums.data(), device_.nodes.sums(0), bytes);
+  context_.group.sum(as_integers(sums));
+  context_.memory().copy(device_.nodes.sums(0), sums.data(), bytes);
+}
+
+void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
+                                bool has_rows) {
+  if (context_.group.size() == 1 && has_rows) return;
+  std::vector<GradientSum> whole(device_.planes() * device_.cells);
+  const size_t bytes = whole.size() * sizeof(GradientSum);
+  // Only the bins of the tree's columns travel, all slots in one message.
+  const auto for_each_column = [&](auto use) {
+    for (int32_t plane = 0; plane < device_.planes(); ++plane) {
+      for (const int32_t index : columns) {
+        const BinnedColumn& column = binning_->columns[index];
+        use(std::span(whole).subspan(plane * device_.cells + column.first_cell + 1, column.bins));
+      }
+    }
+  };
+  std::vector<GradientSum> message;
+  for (const int32_t slot : slots) {
+    if (has_rows) context_.memory().copy(whole.data(), device_.histogram(slot), bytes);
+    for_each_column([&](auto bins) { message.insert(message.end(), bins.begin(), bins.end()); });
+  }
+  context_.group.sum(as_integers(message));
+  const GradientSum* next = message.data();
+  for (const int32_t slot : slots) {
+    for_each_column([&](auto bins) {
+      std::copy_n(next, bins.size(), bins.begin());
+      next += bins.size();
+    });
+    context_.memory().copy(device_.histogram(slot), whole.data(), bytes);
+  }
+}
+
+}  // namespace hornbeam

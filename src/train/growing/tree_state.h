@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "compute/context.h"
+#include "compute/growth.h"
+#include "data/binning.h"
+#include "params/params.h"
+
+namespace hornbeam {
+
+// Owns what a TreeView points to, in the back end's memory, and a copy of the nodes on the host.
+class TreeState {
+ public:
+  // Throws an InputError if the constraints name columns that the data lacks.
+  TreeState(const Context& context, std::shared_ptr<const Binning> binning, const Params& params,
+            int32_t outputs, int32_t planes, int64_t global_rows);
+
+  // Valid until nodes are next reserved.
+  const TreeView& on_device() const { return device_; }
+
+  // Has the nodes fetched so far, and no histograms.
+  const TreeView& on_host() const { return host_; }
+
+  int32_t slots() const { return slots_; }
+
+  void set_scales(std::vector<FixedScale> scales);
+  void reserve_nodes(int32_t count);
+
+  // Waits for the back end.
+  void fetch_nodes(int32_t first, int32_t end);
+
+  // Collective: each adds up what the ranks have summed over their own rows.
+  void pool_root_sums();
+  void pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
+                       bool has_rows);
+
+ private:
+  template <class T>
+  const T* upload(const std::vector<T>& values);
+
+  Context context_;
+  std::shared_ptr<const Binning> binning_;
+  TreeView device_{};
+  TreeView host_{};
+  int32_t slots_;
+  std::vector<FixedScale> scales_;
+  std::vector<int32_t> monotone_;
+  std::vector<std::shared_ptr<const void>> constants_;
+  Buffer<FixedScale> device_scales_;
+  Buffer<GradientSum> histograms_;
+  Buffer<std::byte> device_nodes_;
+  Buffer<std::byte> host_nodes_;
+};
+
+}  // namespace hornbeam

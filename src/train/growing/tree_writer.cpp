@@ -1,0 +1,90 @@
+#include "train/growing/tree_writer.h"
+
+#include <bit>
+#include <utility>
+
+namespace hornbeam {
+namespace {
+
+float to_stored(double value) {
+  return static_cast<float>(clamped<double>(value, -kLargestFloat, kLargestFloat));
+}
+
+}  // namespace
+
+template <class StateOf>
+void TreeWriter::add_leaf(int32_t growth, StateOf state_of) {
+  const TreeView& view = state_.on_host();
+  double cover = 0;
+  for (int32_t plane = 0; plane < tree_.leaf_width; ++plane) {
+    const auto [sum, bounds] = state_of(plane);
+    const NodeSums sums = view.scales[plane].to_real(sum);
+    weights_.push_back(to_stored(view.rules.regularisation.weight(sums, bounds)));
+    tree_.leaf_values.push_back(weights_.back() * learning_rate_);
+    tree_.base_weights.push_back(tree_.leaf_values.back());
+    cover += sums.hessian;
+  }
+  tree_.nodes.push_back({.cover = to_stored(cover)});
+  finished_.push_back({.growth = growth});
+}
+
+TreeWriter::TreeWriter(const TreeState& state, float learning_rate)
+    : state_(state), learning_rate_(learning_rate) {
+  const TreeView& view = state.on_host();
+  tree_.leaf_width = view.rules.outputs;
+  add_leaf(0, [&](int32_t plane) { return std::pair(view.nodes.sums(0)[plane], WeightBounds()); });
+}
+
+int32_t TreeWriter::split(int32_t node, int32_t left_growth) {
+  const TreeView& view = state_.on_host();
+  const int32_t growth = finished_[node].growth;
+  const auto left = static_cast<int32_t>(tree_.nodes.size());
+  for (int32_t side = 0; side < 2; ++side) {
+    add_leaf(left_growth < 0 ? -1 : left_growth + side,
+             [&](int32_t plane) { return ChildState(view, growth, side, plane); });
+  }
+  finished_[node].left = left;
+  for (int64_t i = int64_t{node} * tree_.leaf_width; i < int64_t{node + 1} * tree_.leaf_width;
+       ++i) {
+    tree_.leaf_values[i] = 0;
+    tree_.base_weights[i] = weights_[i];
+  }
+
+  const Split& split = view.nodes[growth].split;
+  const BinnedColumn& column = view.binning.columns[split.column];
+  TreeNode& written = tree_.nodes[node];
+  written.left = left;
+  written.right = left + 1;
+  written.column = split.column;
+  written.missing_left = split.missing_left;
+  written.categorical = column.categorical;
+  written.gain = to_stored(split.gain);
+  if (!column.categorical) {
+    // No value is below the lowest float, so that threshold parts missing values from all others.
+    written.threshold =
+        split.code == 0 ? -kLargestFloat : view.binning.edges[column.first_cell + split.code + 1];
+    return left;
+  }
+  written.first_category = static_cast<uint32_t>(tree_.categories.size());
+  for (int32_t word = 0; word <= column.bins / 32; ++word) {
+    for (uint32_t bits = view.nodes.right_codes(growth)[word]; bits != 0; bits &= bits - 1) {
+      const int32_t code = 32 * word + std::countr_zero(bits);
+      if (code > 0) tree_.categories.push_back(code - 1);
+    }
+  }
+  written.category_count = static_cast<uint32_t>(tree_.categories.size()) - written.first_category;
+  return left;
+}
+
+FinishedTree TreeWriter::finish() {
+  const TreeView& view = state_.on_host();
+  for (FinishedNode& node : finished_) {
+    if (node.left < 0) continue;
+    const Split& split = view.nodes[node.growth].split;
+    node.router = Router(split, view.binning.columns[split.column],
+                         state_.on_device().nodes.right_codes(node.growth));
+  }
+  return {finished_, tree_.leaf_values};
+}
+
+}  // namespace hornbeam

@@ -10,12 +10,7 @@ std::unique_ptr<Objective> make_objective(const Params& params) {
         make_survival_objective, make_ranking_objective}) {
     if (auto objective = make(params)) return objective;
   }
-  throw InputError(
-      "unknown objective '", params.objective,
-      "'; choose from reg:squarederror, reg:absoluteerror, reg:quantileerror, reg:expectileerror, "
-      "reg:pseudohubererror, reg:squaredlogerror, reg:logistic, reg:gamma, reg:tweedie, "
-      "count:poisson, binary:logistic, binary:logitraw, binary:hinge, multi:softprob, "
-      "multi:softmax, rank:ndcg, rank:map, rank:pairwise, survival:cox and survival:aft");
+  throw InputError("unknown objective '", params.objective, "'");
 }
 
 }  // namespace hornbeam

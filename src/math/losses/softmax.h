@@ -16,12 +16,14 @@ struct ClassPlanes {
   HB_PORTABLE float likeliest(int64_t row) const {
     int32_t best = 0;
     float best_value = values[row];
+    bool any_missing = is_missing(best_value);
     for (int32_t other = 1; other < classes; ++other) {
       const float value = values[other * rows + row];
-      best = value > best_value ? other : best;
-      best_value = is_missing(value) ? value : greater(best_value, value);
+      best = greater(best, other * static_cast<int32_t>(value > best_value));
+      best_value = greater(best_value, value);
+      any_missing |= is_missing(value);
     }
-    return is_missing(best_value) ? missing_value() : static_cast<float>(best);
+    return any_missing ? missing_value() : static_cast<float>(best);
   }
 };
 

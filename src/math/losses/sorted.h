@@ -29,16 +29,16 @@ struct MakeSortKeys {
   }
 };
 
-// The first index from `low` to `high` at which `reached`, which turns true only once, holds.
+// The first index from `low` on at which `reached`, which turns true only once, holds; or else
+// `high`, which is not tested.
 template <class Predicate>
 HB_PORTABLE int64_t first_reaching(int64_t low, int64_t high, const Predicate& reached) {
-  while (low < high) {
-    const int64_t middle = low + (high - low) / 2;
-    if (reached(middle)) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
+  // The number of steps does not depend on the answers, which no branch predictor could guess.
+  int64_t candidates = high - low + 1;
+  while (candidates > 1) {
+    const int64_t half = candidates / 2;
+    low += half & (static_cast<int64_t>(reached(low + half - 1)) - 1);
+    candidates -= half;
   }
   return low;
 }

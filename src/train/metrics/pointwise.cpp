@@ -138,10 +138,7 @@ std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Para
   if (text == "quantile") return mean_over_levels<PinballError>(text, params.quantile_alpha);
   if (text == "expectile") return mean_over_levels<ExpectileError>(text, params.expectile_alpha);
   if (text == "mlogloss" || text == "merror") return std::make_unique<MeanOverClasses>(text);
-  if (text == "mphe") {
-    if (params.huber_slope == 0) throw InputError("huber_slope must not be 0");
-    return mean_of(text, PseudoHuberError{params.huber_slope});
-  }
+  if (text == "mphe") return mean_of(text, PseudoHuberError{params.huber_slope});
   return make_with_argument(name);
 }
 

@@ -1,6 +1,7 @@
 // Objectives with one output per label column, each a function of one margin and one label.
 #include <cmath>
 
+#include "base/caller.h"
 #include "train/objectives/families.h"
 #include "train/objectives/linked_objective.h"
 #include "train/rows/field_checks.h"
@@ -18,6 +19,20 @@ struct Recipe {
   Intercept intercept;
   float positive_weight = 1;  // the mean does not allow for it, so it forces the Newton step
 };
+
+// The pseudo-Huber hessian falls with the cube of the residual, so labels that are large next to
+// the slope send the Newton step far past all of them.
+void warn_of_overshoot(const Context& context, const RowFields& fields,
+                       const std::vector<float>& scores) {
+  for (int32_t column = 0; const float score : scores) {
+    const float tenth = portable_abs(score) / 10;
+    const int64_t larger =
+        context.arrays().find_outside(label_plane(fields, column++), fields.rows, {-tenth, tenth});
+    if (context.group.max_of(larger) >= 0 || score == 0) continue;
+    warn(join_text("the estimated base_score, ", score,
+                   ", is far beyond every label; raise huber_slope or set base_score"));
+  }
+}
 
 template <class Loss>
 class Pointwise final : public LinkedObjective {
@@ -38,7 +53,10 @@ class Pointwise final : public LinkedObjective {
     if (recipe_.intercept == Intercept::kMean && recipe_.positive_weight == 1) {
       return label_means(context, fields);
     }
-    return newton_step(context, fields, std::vector<float>(label_columns_of(context, fields)));
+    const std::vector<float> scores =
+        newton_step(context, fields, std::vector<float>(label_columns_of(context, fields)));
+    if constexpr (std::is_same_v<Loss, PseudoHuberLoss>) warn_of_overshoot(context, fields, scores);
+    return scores;
   }
 
   void gradients(const Context& context, const RowFields& fields, const float* margins,
@@ -77,7 +95,7 @@ std::unique_ptr<Objective> make_pointwise_objective(const Params& params) {
   const std::string& name = params.objective;
   const float positive_weight = params.scale_pos_weight;
 
-  if (name == "reg:squarederror" || name == "reg:linear") {
+  if (name == "reg:squarederror") {
     return make(SquaredLoss{}, {"rmse", kIdentity, finite_values(), kMean, positive_weight});
   }
   if (name == "binary:logistic" || name == "reg:logistic" || name == "binary:logitraw") {
@@ -91,7 +109,6 @@ std::unique_ptr<Objective> make_pointwise_objective(const Params& params) {
     return make(SquaredLogLoss{}, {"rmsle", kIdentity, finite_above(-1), kNewtonStep});
   }
   if (name == "reg:pseudohubererror") {
-    if (params.huber_slope == 0) throw InputError("huber_slope must not be 0");
     return make(PseudoHuberLoss{params.huber_slope},
                 {"mphe", kIdentity, finite_values(), kNewtonStep});
   }

@@ -1,39 +1,25 @@
 #include "train/objectives/position_bias.h"
 
-#include <array>
-#include <charconv>
-
+#include "base/number_text.h"
 #include "compute/array_kernel.h"
+#include "model/model_document.h"
+#include "params/declarations.h"
 
 namespace hornbeam {
 namespace {
 
-constexpr const char* kRelevantKey = "ti+";
-constexpr const char* kIrrelevantKey = "tj-";
-
-std::string spell(const std::vector<float>& values) {
-  std::string text;
-  for (const float value : values) {
-    std::array<char, 32> digits{};
-    text += text.empty() ? '[' : ',';
-    text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
-  }
-  return text + ']';
-}
+constexpr const char* kRelevantKey = kPositionBiasKeys[0];
+constexpr const char* kIrrelevantKey = kPositionBiasKeys[1];
 
 std::vector<float> read(const Objective::State& entries, const std::string& key) {
   std::vector<float> values;
   const auto entry = entries.find(key);
   if (entry == entries.end()) return values;
-  const std::string& text = entry->second;
-  for (size_t at = 0; (at = text.find_first_not_of("[], ", at)) != std::string::npos;) {
-    float value = 0;
-    const auto [stop, error] = std::from_chars(text.data() + at, text.data() + text.size(), value);
-    if (error != std::errc() || !not_negative_values().range.contains(value)) {
+  for (const std::string_view word : split_words(entry->second, "[, ]")) {
+    values.push_back(parse_float(word).value_or(-1));
+    if (values.back() < 0) {
       throw InputError("the model's position bias '", key, "' is not a list of propensities");
     }
-    values.push_back(value);
-    at = stop - text.data();
   }
   return values;
 }
@@ -50,7 +36,8 @@ void update(std::vector<float>& propensities, const std::vector<double>& losses,
 
 Objective::State Propensities::state() const {
   if (relevant_.empty()) return {};
-  return {{kRelevantKey, spell(relevant_)}, {kIrrelevantKey, spell(irrelevant_)}};
+  return {{kRelevantKey, scientific_text(relevant_)},
+          {kIrrelevantKey, scientific_text(irrelevant_)}};
 }
 
 void Propensities::restore(const Objective::State& entries) {

@@ -15,7 +15,6 @@ bool draws_pairs(const Params& params) { return params.lambdarank_pair_method ==
 int32_t pair_count(const Params& params) {
   const int64_t count = params.lambdarank_num_pair_per_sample.value_or(
       draws_pairs(params) ? 1 : kDefaultTopPositions);
-  if (count < 1) throw InputError("lambdarank_num_pair_per_sample must be at least 1");
   return static_cast<int32_t>(lesser<int64_t>(count, INT32_MAX));
 }
 

@@ -12,10 +12,7 @@ namespace hornbeam {
 inline std::vector<float> checked_levels(const std::vector<float>& levels,
                                          const std::string& parameter, const std::string& user) {
   if (levels.empty()) throw InputError(user, " needs the parameter ", parameter);
-  const auto is_level = [](float level) { return level >= 0 && level <= 1; };
-  if (!std::ranges::all_of(levels, is_level) || !std::ranges::is_sorted(levels)) {
-    throw InputError(parameter, " must hold numbers from 0 to 1 in ascending order");
-  }
+  if (!std::ranges::is_sorted(levels)) throw InputError(parameter, " must be in ascending order");
   return levels;
 }
 

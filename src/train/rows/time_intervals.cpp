@@ -16,9 +16,6 @@ Noise noise_named(const std::string& name) {
 }  // namespace
 
 FailureTimeModel failure_time_model(const Params& params) {
-  if (!(params.aft_loss_distribution_scale > 0)) {
-    throw InputError("aft_loss_distribution_scale must be positive");
-  }
   return {noise_named(params.aft_loss_distribution), params.aft_loss_distribution_scale};
 }
 

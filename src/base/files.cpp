@@ -66,6 +66,8 @@ class OpenFile {
 
 void write_then_rename(const fs::path& target, const fs::file_status& old,
                        std::string_view content) {
+  // A rename would pay no heed to a file being read-only.
+  if (fs::exists(old)) checked([&] { return ::access(target.c_str(), W_OK); });
   const fs::path temporary =
       target.parent_path() / join_text(".hornbeam-", ::getpid(), "-", std::random_device()());
   const OpenFile file(temporary, O_WRONLY | O_CREAT | O_EXCL);

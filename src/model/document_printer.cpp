@@ -1,3 +1,4 @@
+#include <array>
 #include <utility>
 
 #include "base/caller.h"
@@ -56,26 +57,17 @@ class UbjsonPrinter {
                       : std::in_range<int16_t>(value) ? 'I'
                       : std::in_range<int32_t>(value) ? 'l'
                                                       : 'L';
-    out += type;
-    big_endian(value, bytes_of(type));
+    scalar(type, value);
   }
-  void operator()(float value) {
-    out += 'd';
-    big_endian(bits_as<uint32_t>(value), 4);
-  }
+  void operator()(float value) { scalar('d', value); }
   void operator()(const std::string& text) {
     out += 'S';
     sized_text(text);
   }
   void operator()(const Document::Integers& integers) {
-    start_typed_array(integers.type, integers.values.size());
-    const int bytes = bytes_of(integers.type);
-    for (const int64_t value : integers.values) big_endian(value, bytes);
+    typed_array(integers.type, integers.values);
   }
-  void operator()(const Document::Floats& floats) {
-    start_typed_array('d', floats.size());
-    for (const float value : floats) big_endian(bits_as<uint32_t>(value), 4);
-  }
+  void operator()(const Document::Floats& floats) { typed_array('d', floats); }
   void operator()(const Document::List& list) {
     out += "[#";
     length(list.size());
@@ -92,23 +84,39 @@ class UbjsonPrinter {
   }
 
  private:
-  static int bytes_of(char type) { return type == 'L' ? 8 : type == 'l' ? 4 : type == 'I' ? 2 : 1; }
+  static int bytes_of(char type) {
+    return type == 'L' ? 8 : type == 'l' || type == 'd' ? 4 : type == 'I' ? 2 : 1;
+  }
+  static uint64_t bits_of(int64_t value) { return value; }
+  static uint64_t bits_of(float value) { return bits_as<uint32_t>(value); }
 
-  void big_endian(uint64_t bits, int bytes) {
-    for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8)
-      out += static_cast<char>(bits >> shift);
+  template <class Numbers>
+  void big_endian(char type, const Numbers& numbers) {
+    const int bytes = bytes_of(type);
+    const size_t start = out.size();
+    out.resize(start + numbers.size() * bytes);
+    char* next = &out[start];
+    for (const auto number : numbers) {
+      for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8) {
+        *next++ = static_cast<char>(bits_of(number) >> shift);
+      }
+    }
   }
-  void length(size_t count) {
-    out += 'L';
-    big_endian(count, 8);
+  template <class Number>
+  void scalar(char type, Number number) {
+    out += type;
+    big_endian(type, std::array{number});
   }
+  void length(size_t count) { scalar('L', static_cast<int64_t>(count)); }
   void sized_text(const std::string& text) {
     length(text.size());
     out += text;
   }
-  void start_typed_array(char type, size_t count) {
+  template <class Number>
+  void typed_array(char type, const std::vector<Number>& numbers) {
     out += {'[', '$', type, '#'};
-    length(count);
+    length(numbers.size());
+    big_endian(type, numbers);
   }
 };
 

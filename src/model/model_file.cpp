@@ -1,6 +1,7 @@
 #include "model/model_file.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "base/error.h"
@@ -16,8 +17,8 @@ using namespace std::string_view_literals;
 bool is_old_binary(std::string_view bytes) {
   const std::string_view header = bytes.substr(0, 256);
   return std::ranges::any_of(
-      std::initializer_list{"\6\0\0\0\0\0\0\0gbtree"sv, "\4\0\0\0\0\0\0\0dart"sv,
-                            "\10\0\0\0\0\0\0\0gblinear"sv},
+      std::array{"\6\0\0\0\0\0\0\0gbtree"sv, "\4\0\0\0\0\0\0\0dart"sv,
+                 "\10\0\0\0\0\0\0\0gblinear"sv},
       [&](std::string_view name) { return header.find(name) != std::string_view::npos; });
 }
 

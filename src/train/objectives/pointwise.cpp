@@ -104,7 +104,7 @@ std::unique_ptr<Objective> make_pointwise_objective(const Params& params) {
                                  kMean, positive_weight});
   }
   if (name == "binary:hinge")
-    return make(HingeLoss{}, {"error", kSign, probabilities(), kNewtonStep});
+    return make(HingeLoss{}, {"error", kSign, finite_values(), kNewtonStep});
   if (name == "reg:squaredlogerror") {
     return make(SquaredLogLoss{}, {"rmsle", kIdentity, finite_above(-1), kNewtonStep});
   }

@@ -133,6 +133,7 @@ class OnEveryBackendAndSplit : public OnEveryBackend {
     auto group = make_thread_group(4);
     using Result = decltype(task(context(), data));
     std::vector<std::future<Result>> running;
+    running.reserve(group.size());
     for (int rank = 0; rank < 4; ++rank) {
       running.push_back(std::async(std::launch::async, [&, rank] {
         const auto backend = make_backend();
@@ -140,6 +141,7 @@ class OnEveryBackendAndSplit : public OnEveryBackend {
       }));
     }
     std::vector<Result> results;
+    results.reserve(group.size());
     for (auto& rank : running) results.push_back(rank.get());
     return results;
   }

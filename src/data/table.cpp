@@ -165,6 +165,7 @@ Schema merge_schemas(const Schema& first, const Schema& second) {
       merged.categories[column] = {};
     }
   }
+  if (std::count(merged.blank.begin(), merged.blank.end(), true) == 0) merged.blank.clear();
   return merged;
 }
 

@@ -28,8 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell("error: out of memory")
         return 1
     except (ValueError, OSError) as error:
-        names_file = isinstance(error, OSError) and error.filename is not None
-        tell(f"error: {error.filename}: {error.strerror}" if names_file else f"error: {error}")  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename is not None:
+            tell(f"error: {error.filename}: {error.strerror}")
+        else:
+            tell(f"error: {error}")
         return 1
     return 0
 

@@ -107,7 +107,15 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
         "--missing",
         metavar="TEXT",
         action="append",
-        help="what a missing cell holds, in place of NA, null and the like; may be repeated",
+        default=[],
+        help="what else marks a missing value, besides NA, null and the like; may be repeated",
+    )
+    add(
+        "--not-missing",
+        metavar="TEXT",
+        action="append",
+        default=[],
+        help="a value, such as NA, that is a category or class after all; may be repeated",
     )
     add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="default: utf-8")
 

@@ -1,6 +1,6 @@
 """Decides what a column of text cells holds, and converts it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,7 +29,8 @@ class CellReader:
     """How one file spells its values."""
 
     place_of: Callable[[int], str]  # a row's place in the file, for messages
-    missing: Sequence[str] | None
+    missing: Sequence[str]  # besides the usual spellings
+    not_missing: Collection[str]
     decimal: Callable[[], str | None]  # None if the file does not settle it
     date_order: str | None
 
@@ -37,7 +38,7 @@ class CellReader:
         """As `kind`, or if that is None as what the cells look like."""
         if kind == "text":
             return self._as_text(cells)
-        present = self._without(cells, self._spellings(_MISSING + _MISSING_AMONG_NUMBERS))
+        present = self._without(cells, _MISSING + _MISSING_AMONG_NUMBERS)
         if present.null_count == len(present):
             text = self._as_text(cells)
             is_text = kind is None and text.null_count < len(text)
@@ -60,16 +61,17 @@ class CellReader:
         self._report_misfits(name, present, distinct, values, kind)
         return self._as_text(cells)
 
-    def _spellings(self, usual: Sequence[str]) -> Sequence[str]:
-        return usual if self.missing is None else ["", *self.missing]
-
     def _as_text(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return self._without(cells, self._spellings(_MISSING))
+        return self._without(cells, _MISSING, self.not_missing)
 
-    @staticmethod
-    def _without(cells: pa.ChunkedArray, spellings: Sequence[str]) -> pa.ChunkedArray:
-        lowered = pc.ascii_lower(pa.array(spellings, pa.string()))
-        is_missing = pc.is_in(pc.ascii_lower(cells), lowered)
+    def _without(
+        self, cells: pa.ChunkedArray, usual: Sequence[str], spared: Collection[str] = ()
+    ) -> pa.ChunkedArray:
+        """Makes the cells that mark a missing value null."""
+        spellings = pc.ascii_lower(pa.array([*usual, *self.missing], pa.string()))
+        is_missing = pc.is_in(pc.ascii_lower(cells), spellings)
+        if spared:
+            is_missing = pc.and_not(is_missing, pc.is_in(cells, pa.array(list(spared))))
         return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
 
     def _numbers(self, name: str, cells: pa.ChunkedArray, distinct: pa.Array) -> pa.Array:

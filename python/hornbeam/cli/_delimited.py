@@ -78,19 +78,17 @@ def _find_separator(content: bytes) -> str:
 
 def _find_header(sample: list[_Record], width: int) -> int:
     """The position of the first record that is not a title, a note or a comment."""
-    for position, record in enumerate(sample[:-1]):
+    for position, (record, following) in enumerate(zip(sample, sample[1:] + sample[-1:])):
         is_whole = len(record.cells) == width
         if record.cells[0].startswith("#") and not is_whole:
             continue
-        if width == 1 or (
-            record.filled > 1
-            and 2 * record.filled >= min(width, sample[position + 1].filled)
-            and (is_whole or 2 * len(record.cells) > width)
-        ):
+        # A spreadsheet pads a title with empty cells, whereas a header leaves few columns unnamed.
+        names_most = record.filled > 1 and 2 * record.filled > width
+        has_unnamed_index = is_whole and width == 2 and not record.cells[0].strip()
+        as_full_as_next = is_whole and record.filled >= max(2, following.filled)
+        if width == 1 or names_most or has_unnamed_index or as_full_as_next:
             return position
-        if is_whole and not record.cells[0].strip() and width == 2:
-            return position  # an unnamed index, and one column
-    return len(sample) - 1
+    return 0
 
 
 def _looks_like_data(cells: list[str]) -> bool:

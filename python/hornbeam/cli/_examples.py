@@ -115,20 +115,20 @@ def _read_labels(
     values = file.column(name, kind)
     if pa.types.is_temporal(values.type):
         raise ValueError(f"the label '{name}' holds dates or times; it must be numbers or classes")
-    _check_present(file, values, f"the label '{name}'")
+    _check_present(file, name, values, "label")
     return Labels(f"the label '{name}'", values, file.spellings(name))
 
 
 def _read_weights(file: TableFile, name: str) -> np.ndarray:
     values = file.column(name, "number")
-    _check_present(file, values, f"the weight '{name}'")
+    _check_present(file, name, values, "weight")
     weights = values.cast(pa.float64(), safe=False).to_numpy()
     if len(negative := np.flatnonzero(weights < 0)) > 0:
         raise ValueError(f"{file.place_of(negative[0])}: the weight '{name}' is negative")
     return weights
 
 
-def _check_present(file: TableFile, values: pa.ChunkedArray, subject: str) -> None:
+def _check_present(file: TableFile, name: str, values: pa.ChunkedArray, role: str) -> None:
     unusable = values.is_null()
     if pa.types.is_floating(values.type):
         unusable = pc.invert(pc.is_finite(values.cast(pa.float64()))).fill_null(True)
@@ -136,4 +136,7 @@ def _check_present(file: TableFile, values: pa.ChunkedArray, subject: str) -> No
         fault = "infinite" if values[row].as_py() in (np.inf, -np.inf) else "missing"
         others = pc.sum(unusable).as_py() - 1
         rest = f", and is unusable in {others:,} more rows" if others else ""
-        raise ValueError(f"{file.place_of(row)}: {subject} is {fault}{rest}")
+        spellings = file.spellings(name)
+        if spellings is not None and kind_of(values) == "text" and spellings[row].as_py():
+            rest += f"; if '{spellings[row]}' is a class, say so with --not-missing"
+        raise ValueError(f"{file.place_of(row)}: the {role} '{name}' is {fault}{rest}")

@@ -15,9 +15,9 @@ from .._warnings import warn
 from ..core import Booster, DMatrix
 from ._cells import Kind
 from ._features import read_features
-from ._kinds import stored_kinds
 from ._labels import CLASSIFIER_OBJECTIVES
 from ._output import check_destination, write_table
+from ._reading import stored_reading
 from ._sources import TableFile, kind_of, naming, open_source
 
 
@@ -27,11 +27,14 @@ def predict(options: argparse.Namespace) -> None:
     if options.device is not None:
         model.set_param("device", options.device)
     with naming(options.model):
-        kinds, classes = stored_kinds(model), stored_classes(model)
+        reading, classes = stored_reading(model), stored_classes(model)
+    if reading is not None:
+        options.missing = [*reading.missing, *options.missing]
+        options.not_missing = [*reading.not_missing, *options.not_missing]
     source = open_source(options.data, options, model.num_features())
     with naming(options.data):
         if isinstance(source, TableFile):
-            rows = _table_matrix(source, model, kinds, options.ignore)
+            rows = _table_matrix(source, model, reading.kinds if reading else None, options.ignore)
         else:
             rows = _libsvm_matrix(source, model)
     with naming(options.model):

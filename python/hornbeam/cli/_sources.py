@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from .._inputs.compression import COMPRESSED_SUFFIXES, open_bytes
@@ -16,7 +17,7 @@ from .._inputs.files import FileData, read_libsvm
 from .._warnings import warn
 from ._cells import CellReader, Kind
 from ._delimited import DelimitedText
-from ._numbers import decimal_marks_shown
+from ._numbers import decimal_marks_shown, written_numbers
 from ._terminal import listing
 
 _FORMAT_OF_SUFFIX = {
@@ -74,7 +75,11 @@ class TableFile:
         self._all_names: list[str] = source.names if self._text else source.schema.names
         self._options = options
         self._cells = CellReader(
-            self.place_of, options.missing, functools.cache(self._decimal_mark), options.date_order
+            self.place_of,
+            options.missing,
+            options.not_missing,
+            functools.cache(self._decimal_mark),
+            options.date_order,
         )
         self.rows = len(self._columns[0]) if self._columns else 0
         # pandas writes its index under no name, or under one of these.
@@ -108,7 +113,20 @@ class TableFile:
         """The values as `kind`, or as whatever they are. Text comes as Arrow's plain strings."""
         if name not in self._positions:
             raise ValueError(f"more than one column is named '{name}'")
-        values = self._columns[self._positions[name]]
+        values = self._converted(name, self._columns[self._positions[name]], kind)
+        if not self._options.missing:
+            return values
+        markers = pa.array(self._options.missing)
+        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            numbers = values.cast(pa.float64(), safe=False)
+            return pc.if_else(pc.is_in(numbers, written_numbers(markers, ".")), None, values)
+        return (
+            pc.if_else(pc.is_in(values, markers), None, values)
+            if kind_of(values) == "text"
+            else values
+        )
+
+    def _converted(self, name: str, values: pa.ChunkedArray, kind: Kind | None) -> pa.ChunkedArray:
         if self._text:
             return self._cells.convert(name, values, kind)
         if pa.types.is_dictionary(values.type):

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 
 
 def printable(text: str) -> str:
-    """One line, with control characters spelt out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    """One line, with control characters, and letters that the terminal lacks, spelt out."""
+    line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return line.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:

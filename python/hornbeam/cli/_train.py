@@ -13,9 +13,9 @@ from .._warnings import warn
 from ..callback import EarlyStopping, TrainingCallback
 from ..core import Booster, DMatrix
 from ._examples import Examples, read_examples
-from ._kinds import store_kinds
 from ._labels import CLASSIFIER_OBJECTIVES, Classes, looks_like_classes
 from ._output import check_destination
+from ._reading import Reading, store_reading
 from ._sources import naming
 from ._terminal import listing, progress_bar, say, show_shares
 
@@ -46,7 +46,7 @@ def train(options: argparse.Namespace) -> None:
     )
     model = _fit(_parameters(classes, options), training_rows, validation_rows, options)
     if examples.kinds is not None:
-        store_kinds(model, examples.kinds)
+        store_reading(model, Reading(examples.kinds, options.missing, options.not_missing))
     if classes is not None:
         store_classes(model, np.array(classes.names))
     model.save_model(options.model)

@@ -1,0 +1,305 @@
+"""`hornbeam train` and `hornbeam predict`, from file to file."""
+
+import gzip
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hornbeam as hb
+from hornbeam.cli import main
+
+ROOT = Path(__file__).parents[2]
+RANDOM = np.random.default_rng(5)
+ROWS = 400
+TABLE = pd.DataFrame(
+    {
+        "size": RANDOM.integers(0, 40, ROWS) / 4,
+        "town": RANDOM.choice(["Oslo", "東京", "007", "12"], ROWS),
+        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(RANDOM.integers(0, 50, ROWS), "D"),
+    }
+)
+GROUP = np.where(TABLE["town"] == "007", 2, TABLE["size"] > 5)
+AMOUNT = TABLE["size"] + 10 * (TABLE["town"] == "007") + 3 * (TABLE["day"] > "2024-01-20")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in an empty folder, and returns all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *more, status=0):
+        try:
+            returned = main([*command.split(), *map(str, more)])
+        except SystemExit as stop:
+            returned = stop.code
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed.out + printed.err
+
+    return run
+
+
+def fit(run, label, *options):
+    TABLE.assign(y=label).to_csv("data.csv", index=False)
+    return run("train data.csv --label y --model m.ubj --rounds 30", *options)
+
+
+def predict(run, data="data.csv", *options, model="m.ubj", **reading):
+    run(f"predict {model} {data} --output out.csv", *options)
+    return pd.read_csv("out.csv", keep_default_na=False, **reading)
+
+
+def write_libsvm(path, labels, prefix=lambda row: ""):
+    rows = enumerate(zip(labels, TABLE["size"]))
+    Path(path).write_text("".join(f"{y} {prefix(row)}1:{x} 3:1\n" for row, (y, x) in rows))
+
+
+def test_the_example_table(run, device):
+    data = ROOT / "examples" / "diamonds.parquet"
+    printed = run(f"train --label target --model m.json --rounds 30 --device {device}", data)
+    assert "Regression" in printed and "43,152 rows of 9 features" in printed
+    assert float(re.search(r"Validation score: rmse (\S+)", printed)[1]) < 650
+    assert re.search(r"Top features.*\n(carat|y) ", printed)
+    run(f"predict --device {device} --output out.parquet m.json", data)
+    expected = hb.Booster(model_file="m.json").inplace_predict(pd.read_parquet(data))
+    assert_array_equal(pd.read_parquet("out.parquet")["prediction"], expected)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["no", "yes"],
+        ["-1", "1"],
+        ["-1.5", "2.0"],
+        ["FALSE", "TRUE"],
+        ["01", "02", "10"],
+        ["-3", "4", "90"],
+        ["+", "-"],
+        ["[bold]", 'a,"b"', "東京"],
+    ],
+    ids=str,
+)
+def test_classes_come_back_as_they_were_written(run, classes):
+    labels = np.array(classes)[GROUP % len(classes)]
+    printed = fit(run, labels)
+    assert "accuracy 100.00%" in printed and all(name in printed for name in classes)
+    output = predict(run, dtype={"prediction": str})
+    assert list(output) == ["prediction", *(f"probability_{name}" for name in classes)]
+    assert_array_equal(output["prediction"], labels)
+    assert_allclose(output.iloc[:, 1:].sum(axis=1), 1, rtol=1e-5)
+
+
+def test_parquet_keeps_the_labels_type(run):
+    TABLE.assign(y=GROUP == 1).set_axis(RANDOM.permutation(ROWS)).to_parquet("data")
+    assert "3 features" in run("train data --label y --model m.ubj --rounds 10")
+    run("predict m.ubj data --output out.parquet")
+    output = pd.read_parquet("out.parquet")["prediction"]
+    assert output.dtype == bool and (output == (GROUP == 1)).all()
+
+
+def test_labels_do_not_become_formulas_or_control_codes(run):
+    printed = fit(run, np.array(["=1+1", "@SUM(A1)\x1b[2J", "-2+3"])[GROUP])
+    assert "\x1b" not in printed
+    assert set(predict(run)["prediction"]) == {"'=1+1", "'@SUM(A1)\x1b[2J", "'-2+3"}
+
+
+def test_task_and_parameters_can_be_set(run):
+    assert "Regression" in fit(run, GROUP, "--task", "regression")
+    assert "poisson" in fit(run, GROUP, "--set", "objective=count:poisson", "max_depth=1")
+    assert hb.Booster(model_file="m.ubj").get_dump()[0].count("leaf") == 2
+    fit(run, GROUP, "--set", "objective=multi:softmax")
+    assert_array_equal(predict(run).iloc[:, 1:].to_numpy().argmax(axis=1), GROUP)
+    assert "max_depth" in fit(run, GROUP, "--set", "max_dept=1")
+
+
+def test_early_stopping_keeps_the_best_rounds(run):
+    noise = RANDOM.normal(size=ROWS)
+    fit(run, noise, "--patience", 3)
+    assert hb.Booster(model_file="m.ubj").num_boosted_rounds() < 10
+    assert "Validation" not in fit(run, noise, "--holdout", 0)
+    assert hb.Booster(model_file="m.ubj").num_boosted_rounds() == 30
+
+
+def test_a_validation_file_is_scored(run):
+    valid = TABLE.assign(y=AMOUNT + 1).iloc[:50, ::-1]
+    valid.to_parquet("valid.parquet")
+    printed = fit(run, AMOUNT, "--valid", "valid.parquet")
+    error = np.sqrt(np.mean((predict(run, "valid.parquet")["prediction"] - valid["y"]) ** 2))
+    assert "400 rows" in printed
+    assert float(re.search(r"rmse (\S+)", printed)[1]) == pytest.approx(error, rel=1e-4)
+
+
+def test_rare_classes_and_tiny_files_train(run):
+    fit(run, ["rare", *["a", "b", "c"] * 133])
+    assert "probability_rare" in predict(run)
+    Path("tiny.csv").write_text("x,y\n1,a\n2,b\n")
+    assert "too few rows" in run("train tiny.csv --label y --model m.ubj --rounds 2")
+
+
+def test_weights_and_ignored_columns(run):
+    data = TABLE.assign(y=np.where(GROUP == 0, 2.5, AMOUNT), w=(GROUP == 0) * 1)
+    data.to_csv("data.csv", index=False)
+    run("train data.csv --label y --model m.ubj --rounds 5 --weight w --ignore day")
+    assert hb.Booster(model_file="m.ubj").feature_names == ["size", "town"]
+    assert_allclose(predict(run)["prediction"], 2.5)
+
+
+def test_a_new_file_is_read_as_training_read_the_first(run):
+    fit(run, AMOUNT, "--missing", "-999")
+    expected = predict(run)["prediction"]
+    assert_allclose(expected, AMOUNT, atol=0.5)
+
+    rows = TABLE["town"].isin(["007", "12"])
+    other = TABLE[rows].assign(extra="x", day=TABLE["day"].dt.strftime("%d.%m.%Y")).iloc[:, ::-1]
+    other.rename(columns=str.upper).to_csv("new.txt", index=False, sep=";", decimal=",")
+    assert_array_equal(predict(run, "new.txt")["prediction"], expected[rows])
+    other.astype({"town": int}).to_parquet("new.parquet")
+    assert_array_equal(predict(run, "new.parquet")["prediction"], expected[rows])
+
+    Path("odd.csv").write_text(
+        "size,town,day\n1,Oslo,\n1,OSLO,\n,,2024-01-02\n-999,Agra,2024-01-02"
+    )
+    assert "'Agra'" in run("predict m.ubj odd.csv --output out.csv")
+    scores = predict(run, "odd.csv")["prediction"]
+    assert scores[0] == scores[1] and scores[2] == scores[3]
+
+
+def test_other_outputs(run):
+    fit(run, GROUP)
+    expected = predict(run)
+    run("predict m.ubj data.csv --output out.tsv.gz")
+    pd.testing.assert_frame_equal(pd.read_csv(gzip.open("out.tsv.gz"), sep="\t"), expected)
+    assert run("predict m.ubj data.csv --output -") == Path("out.csv").read_text()
+    Path("none.csv").write_text("size,town,day\n")
+    assert predict(run, "none.csv").shape == (0, 4)
+
+
+def test_libsvm(run):
+    labels = np.where(TABLE["size"] > 5, "+1", "-1")
+    write_libsvm("data.txt", labels)
+    run("train data.txt --model m.ubj --rounds 10")
+    assert_array_equal(predict(run, "data.txt")["prediction"], labels.astype(int))
+    Path("other.csv").write_text("0 1:9\n0 1:2 50:1\n")
+    assert list(predict(run, "other.csv", "--format", "libsvm")["prediction"]) == [1, -1]
+
+
+def test_queries_are_held_out_whole(run):
+    write_libsvm("data.svm", TABLE["size"] // 4, lambda row: f"qid:{row // 40} ")
+    assert "Regression" in run("train data.svm --model m.ubj --rounds 3")
+    printed = run("train data.svm --model m.ubj --rounds 3 --set objective=rank:ndcg")
+    assert "validating on 80" in printed and "ndcg" in printed
+
+
+def test_models_from_xgboost(run):
+    xgboost = pytest.importorskip("xgboost")
+    frame = (
+        TABLE[["size", "town"]]
+        .assign(code=GROUP * 7)
+        .astype({"town": "category", "code": "category"})
+    )
+    frame.to_csv("data.csv", index=False)
+    model = xgboost.XGBClassifier(n_estimators=3, enable_categorical=True).fit(frame, GROUP)
+    model.save_model("m.ubj")
+    assert_allclose(predict(run).iloc[:, 1:], model.predict_proba(frame), rtol=1e-5)
+
+    array = np.column_stack([TABLE["size"], GROUP])
+    model = xgboost.XGBRegressor(n_estimators=3).fit(array, np.column_stack([AMOUNT, -AMOUNT]))
+    model.save_model("m.ubj")
+    np.savetxt("bare.csv", array, delimiter=",")
+    output = predict(run, "bare.csv")
+    assert list(output) == ["prediction_0", "prediction_1"]
+    assert_allclose(output, model.predict(array), rtol=1e-5)
+    assert "exactly its 2 columns" in run("predict m.ubj data.csv --output o.csv", status=1)
+
+
+def test_models_pass_between_the_command_and_the_estimators(run):
+    labels = np.array(["low", "high", "odd"])[GROUP]
+    fit(run, labels)
+    model = hb.XGBClassifier()
+    model.load_model("m.ubj")
+    assert_array_equal(model.predict(TABLE), labels)
+    hb.XGBClassifier(n_estimators=10).fit(TABLE, labels).save_model("python.json")
+    assert_array_equal(predict(run, model="python.json")["prediction"], labels)
+
+
+def test_the_first_version_of_the_stored_reading(run):
+    fit(run, AMOUNT, "--missing", "-1", "--not-missing", "NA")
+    model = hb.Booster(model_file="m.ubj")
+    first = {
+        "version": 1,
+        "kinds": ["number", "text", "time"],
+        "missing": ["-1"],
+        "not_missing": ["NA"],
+    }
+    assert json.loads(model.attr("hornbeam_reading")) == first
+    for change, message in (({"version": 2}, "later release"), ({"kinds": 5}, "unreadable")):
+        model.set_attr(hornbeam_reading=json.dumps(first | change))
+        model.save_model("m.ubj")
+        assert message in run("predict m.ubj data.csv --output out.csv", status=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("train absent.csv --label y --model new", 1, "absent.csv: No such file"),
+        ("train data.csv --model new", 1, "--label"),
+        ("train data.csv --label price --model new", 1, "no column 'price'.*'size', 'town'"),
+        ("train data.csv --label day --model new", 1, "'day' holds dates"),
+        ("train data.csv --label town --task regression --model new", 1, "line .*not a number"),
+        ("train data.csv --label y --model absent/new", 1, "folder does not exist"),
+        ("train data.csv --label y --model data.csv", 1, "also an input"),
+        ("train data.csv --label y --model new --set max_depth=deep", 1, "max_depth"),
+        ("train data.csv --label y --model new --device cuda:99", 1, "GPU|cuda"),
+        ("train data.csv --label y --model new --format parquet", 1, "data.csv: .*[Pp]arquet"),
+        ("train data.csv --label y --model new --valid gaps.csv", 1, "gaps.csv: line 3: the label"),
+        ("train gaps.csv --label y --model new", 1, "gaps.csv: line 3: the label 'y' is missing"),
+        ("train gaps.csv --label x --model new", 1, "only one class"),
+        ("train data.csv --label y --model new --set max_depth", 2, "NAME=VALUE"),
+        ("train data.csv --label y --model new --rounds -1", 2, "--rounds"),
+        ("predict data.csv gaps.csv --output new", 1, "data.csv"),
+        ("predict m.ubj gaps.csv --output new", 1, "gaps.csv: there is no column 'size', 'town'"),
+        ("", 2, "required"),
+    ],
+)
+def test_errors_are_one_line_and_write_nothing(run, command, status, message):
+    fit(run, GROUP, "--rounds", 1)
+    Path("gaps.csv").write_text("x,y\na,1\na,\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    errors = [line for line in run(command, status=status).splitlines() if "hornbeam:" in line]
+    assert len(errors) == 1 and re.match(f"hornbeam: error: .*({message})", errors[0])
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_model(run):
+    fit(run, AMOUNT)
+    before = Path("m.ubj").read_bytes()
+    screen, terminal = pty.openpty()
+    command = "train data.csv --label y --model m.ubj --rounds 1000000 --patience 0"
+    environment = {**os.environ, "TERM": "xterm", "PYTHONPATH": str(Path(hb.__file__).parents[1])}
+    with subprocess.Popen(
+        [sys.executable, "-m", "hornbeam", *command.split()],
+        stderr=terminal,
+        stdout=subprocess.DEVNULL,
+        env=environment,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        while b"rmse" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        while b"hornbeam: interrupted" not in shown:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    assert process.returncode == 130 and b"Traceback" not in shown
+    assert Path("m.ubj").read_bytes() == before

@@ -1,6 +1,5 @@
 """`hornbeam train` and `hornbeam predict`, from file to file."""
 
-import gzip
 import json
 import os
 import pty
@@ -178,7 +177,7 @@ def test_other_outputs(run):
     fit(run, GROUP)
     expected = predict(run)
     run("predict m.ubj data.csv --output out.tsv.gz")
-    pd.testing.assert_frame_equal(pd.read_csv(gzip.open("out.tsv.gz"), sep="\t"), expected)
+    pd.testing.assert_frame_equal(pd.read_csv("out.tsv.gz", sep="\t"), expected)
     assert run("predict m.ubj data.csv --output -") == Path("out.csv").read_text()
     Path("none.csv").write_text("size,town,day\n")
     assert predict(run, "none.csv").shape == (0, 4)

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import gc
+import itertools
 import subprocess
 import sys
 import tracemalloc
@@ -50,7 +51,8 @@ class DLPackOnly:
 
 
 ARRAYS = {
-    **{code: GRID.astype(code) for code in ["f2", "f8", "g", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", ">f4", ">i8", "O", "U4"]},
+    **{code: GRID.astype(code) for code in "efdgbBhHiIqQO"},
+    **{code: GRID.astype(code) for code in (">f4", ">i8", "U4")},
     "column-major": np.asfortranarray(GRID),
     "reversed": GRID[::-1, ::-1].copy()[::-1, ::-1],
     "strided": np.repeat(GRID, 2, axis=1)[:, ::2],
@@ -202,7 +204,7 @@ def test_arrow_chunks_and_slices_do_not_matter(data):
         drawn = data.draw(st.lists(st.none() | values, min_size=rows + 3, max_size=rows + 3))
         whole = pa.array(drawn, kind)[3:]
         cuts = [0, *sorted(data.draw(st.lists(st.integers(0, rows), max_size=4))), rows]
-        chunks = [whole[first:last] for first, last in zip(cuts, cuts[1:])]
+        chunks = [whole[first:last] for first, last in itertools.pairwise(cuts)]
         return pa.chunked_array([part.dictionary_encode() if encode else part for part in chunks])
 
     words = st.sampled_from(["", "a", "東京", "a\0b"])

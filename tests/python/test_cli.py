@@ -65,7 +65,7 @@ def write_libsvm(path, labels, prefix=lambda row: ""):
 
 def test_the_example_table(run, device):
     data = ROOT / "examples" / "diamonds.parquet"
-    printed = run(f"train --label target --model m.json --rounds 30 --device {device}", data)
+    printed = run(f"train --label price --model m.json --rounds 30 --device {device}", data)
     assert "Regression" in printed and "43,152 rows of 9 features" in printed
     assert float(re.search(r"Validation score: rmse (\S+)", printed)[1]) < 650
     assert re.search(r"Top features.*\n(carat|y) ", printed)

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "backend/cuda/cuda_backend.h"
 #include "base/error.h"
+#include "engine.h"
 #include "tables.h"
 
 namespace nb = nanobind;
@@ -50,7 +50,9 @@ NB_MODULE(_native, module) {
   // Objects that a daemon thread or another library's cache holds at exit are not leaks.
   nb::set_leak_warnings(false);
   module.attr("version") = HORNBEAM_VERSION;
-  module.def("cuda_device_count", &hornbeam::cuda::device_count);
   hornbeam::bind_errors(module);
   hornbeam::bind_tables(module);
+  hornbeam::bind_environment(module);
+  hornbeam::bind_matrix(module);
+  hornbeam::bind_booster(module);
 }

@@ -12,7 +12,7 @@ namespace hornbeam {
 // warnings become Python's. Make one on the stack, or bind with nanobind::call_guard<NativeCall>().
 class NativeCall {
  public:
-  NativeCall();
+  explicit NativeCall(bool silent = false);
 
  private:
   void run_signal_handlers();
@@ -22,5 +22,12 @@ class NativeCall {
   CallerScope scope_;
   nanobind::gil_scoped_release release_;
 };
+
+// For a result that has to become a Python object afterwards.
+template <class Work>
+auto without_gil(const Work& work) {
+  const NativeCall call;
+  return work();
+}
 
 }  // namespace hornbeam

@@ -10,6 +10,11 @@ HB_PORTABLE float missing_value() { return bits_as<float>(0x7fc00000U); }
 HB_PORTABLE float float_infinity() { return bits_as<float>(0x7f800000U); }
 HB_PORTABLE bool is_missing(float value) { return value != value; }
 
+// The nearest finite float.
+HB_PORTABLE float to_stored(double value) {
+  return static_cast<float>(clamped<double>(value, -kLargestFloat, kLargestFloat));
+}
+
 // Maps floats to integers of the same order, with both zeros mapped alike.
 HB_PORTABLE uint32_t order_key(float value) {
   const auto bits = bits_as<uint32_t>(value + 0.0F);

@@ -4,13 +4,6 @@
 #include <utility>
 
 namespace hornbeam {
-namespace {
-
-float to_stored(double value) {
-  return static_cast<float>(clamped<double>(value, -kLargestFloat, kLargestFloat));
-}
-
-}  // namespace
 
 template <class StateOf>
 void TreeWriter::add_leaf(int32_t growth, StateOf state_of) {

@@ -1,0 +1,204 @@
+#include "api/booster.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "engine.h"
+#include "model/dump.h"
+#include "model/feature_map.h"
+#include "model/importance.h"
+#include "model/model_file.h"
+#include "model/node_table.h"
+#include "native_call.h"
+#include "results.h"
+
+namespace nb = nanobind;
+using nb::literals::operator""_a;
+
+// Every call releases the GIL before it waits for the booster, whose holder may need the GIL.
+namespace hornbeam {
+namespace {
+
+using Path = std::filesystem::path;
+
+template <class Read>
+auto from_model(Booster& booster, const Read& read) {
+  const NativeCall call;
+  std::invoke_result_t<Read, const Model&> result;
+  booster.inspect([&](const Model& model) { result = read(model); });
+  return result;
+}
+
+void apply_pairs(Booster& booster, const std::vector<std::pair<std::string, std::string>>& pairs) {
+  std::vector<Setting> settings;
+  settings.reserve(pairs.size());
+  for (const auto& [name, value] : pairs) settings.push_back({name, value});
+  booster.set_params(settings);
+}
+
+nb::bytearray model_bytes(Booster& booster, std::string_view format_name) {
+  const ModelFormat format = model_format_named(format_name);
+  const std::string bytes = without_gil([&] { return booster.write_model(format); });
+  return nb::bytearray(bytes.data(), bytes.size());
+}
+
+void load_bytes(Booster& booster, const nb::bytes& bytes) {
+  const std::string_view content(bytes.c_str(), bytes.size());
+  const NativeCall call;
+  booster.set_model(read_model(content));
+}
+
+std::vector<std::string> dump(Booster& booster, const Path& feature_map, std::string_view format,
+                              bool with_stats) {
+  return from_model(booster, [&](const Model& model) {
+    return dump_trees(model, shown_schema(model.schema, feature_map), format, with_stats);
+  });
+}
+
+std::vector<std::pair<std::string, float>> importances(Booster& booster, const Path& feature_map,
+                                                       std::string_view type) {
+  return from_model(booster, [&](const Model& model) {
+    const Schema shown = shown_schema(model.schema, feature_map);
+    std::vector<std::pair<std::string, float>> scores;
+    for (const auto [column, score] : column_importances(model, type)) {
+      scores.emplace_back(shown_name(shown, column), score);
+    }
+    return scores;
+  });
+}
+
+std::vector<std::string> shown_names(Booster& booster, const Path& feature_map) {
+  return from_model(booster, [&](const Model& model) {
+    const Schema shown = shown_schema(model.schema, feature_map);
+    std::vector<std::string> names(shown.columns);
+    for (int32_t column = 0; column < shown.columns; ++column) {
+      names[column] = shown_name(shown, column);
+    }
+    return names;
+  });
+}
+
+nb::dict nodes_of(Booster& booster) {
+  NodeTable table = from_model(booster, node_table);
+  nb::dict columns;
+  columns["tree"] = to_numpy(std::move(table.tree));
+  columns["target"] = to_numpy(std::move(table.target));
+  columns["node"] = to_numpy(std::move(table.node));
+  columns["column"] = to_numpy(std::move(table.column));
+  columns["split"] = to_numpy(std::move(table.split));
+  columns["yes"] = to_numpy(std::move(table.yes));
+  columns["no"] = to_numpy(std::move(table.no));
+  columns["missing"] = to_numpy(std::move(table.missing));
+  columns["gain"] = to_numpy(std::move(table.gain));
+  columns["cover"] = to_numpy(std::move(table.cover));
+  columns["categories"] = table.categories;
+  return columns;
+}
+
+void make_options(PredictOptions* self, Predicted kind, int32_t first_round, int32_t end_round,
+                  bool strict_shape, bool by_name, bool training) {
+  new (self) PredictOptions{kind, first_round, end_round, strict_shape, by_name, training};
+}
+
+Prediction on_host(Prediction prediction) {
+  prediction.values = prediction.values.on(host_memory());
+  return prediction;
+}
+
+nb::object predict_matrix(Booster& booster, Matrix& matrix, const PredictOptions& options,
+                          const Environment& environment) {
+  return to_array(
+      without_gil([&] { return on_host(booster.predict(matrix, options, environment)); }));
+}
+
+nb::object predict_table(Booster& booster, const Table& table, const Table* base_margin,
+                         const PredictOptions& options, const Environment& environment) {
+  return to_array(without_gil([&] {
+    const Prediction prediction = booster.predict(table, base_margin, options, environment);
+    return device_of(table).is_cuda() ? prediction : on_host(prediction);
+  }));
+}
+
+void update(Booster& booster, Matrix& matrix, const Environment& environment) {
+  const NativeCall call(booster.is_silent());
+  booster.update(matrix, environment);
+}
+
+void boost(Booster& booster, Matrix& matrix, const Table& gradients, const Table& hessians,
+           const Environment& environment) {
+  const NativeCall call(booster.is_silent());
+  booster.boost(matrix, gradients, hessians, environment);
+}
+
+Scores evaluate(Booster& booster, Matrix& matrix, const Environment& environment) {
+  const NativeCall call(booster.is_silent());
+  return booster.evaluate(matrix, environment);
+}
+
+template <auto Member>
+auto schema_part(Booster& booster) {
+  return from_model(booster, [](const Model& model) { return model.schema.*Member; });
+}
+
+}  // namespace
+
+void bind_booster(nb::module_& module) {
+  nb::enum_<Predicted>(module, "Predicted")
+      .value("VALUES", Predicted::kValues)
+      .value("MARGINS", Predicted::kMargins)
+      .value("LEAVES", Predicted::kLeaves);
+  nb::class_<PredictOptions>(module, "PredictOptions").def("__init__", &make_options);
+
+  const nb::call_guard<NativeCall> native;
+  nb::class_<Booster>(module, "Booster")
+      .def(nb::init<>())
+      .def("copy", &Booster::copy, native)
+      .def("slice", &Booster::slice, native)
+      .def("reset", &Booster::reset, native)
+      .def("set_params", &apply_pairs, native)
+      .def(
+          "cuda_ordinal", [](Booster& self) { return self.params().device.cuda_ordinal; }, native)
+      .def("save_config", &Booster::save_config, native)
+      .def("load_config", &Booster::load_config, native)
+      .def("model_bytes", &model_bytes)
+      .def("load_bytes", &load_bytes)
+      .def("save_file", &Booster::save_model, native)
+      .def(
+          "load_file", [](Booster& self, const Path& path) { self.set_model(load_model(path)); },
+          native)
+      .def("take_shape_of", &Booster::take_shape_of, native)
+      .def("update", &update)
+      .def("boost", &boost)
+      .def("evaluate", &evaluate)
+      .def("predict_matrix", &predict_matrix)
+      .def("predict_table", &predict_table, "table"_a, "base_margin"_a.none(), "options"_a,
+           "environment"_a)
+      .def("rounds", [](Booster& self) { return from_model(self, std::mem_fn(&Model::rounds)); })
+      .def("columns", &schema_part<&Schema::columns>)
+      .def("feature_names", &schema_part<&Schema::names>)
+      .def("feature_types", &schema_part<&Schema::types>)
+      .def(
+          "categories",
+          [](Booster& self) {
+            return categories_of(from_model(self, [](const Model& model) { return model.schema; }));
+          })
+      .def("set_feature_names", &Booster::set_feature_names, native)
+      .def("set_feature_types", &Booster::set_feature_types, native)
+      .def("attributes",
+           [](Booster& self) {
+             return from_model(self, [](const Model& model) { return model.attributes; });
+           })
+      .def("set_attribute", &Booster::set_attribute, "name"_a, "value"_a.none(), native)
+      .def("dump", &dump)
+      .def("importances", &importances)
+      .def("shown_names", &shown_names)
+      .def("nodes", &nodes_of);
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace hornbeam {
+
+void bind_environment(nanobind::module_& module);
+void bind_matrix(nanobind::module_& module);
+void bind_booster(nanobind::module_& module);
+
+}  // namespace hornbeam

@@ -1,0 +1,91 @@
+#include "api/matrix.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/matrix_export.h"
+#include "engine.h"
+#include "native_call.h"
+#include "results.h"
+
+namespace nb = nanobind;
+using nb::literals::operator""_a;
+
+namespace hornbeam {
+namespace {
+
+using RowNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// `batches(with_fields)` gives an iterator of (Table, dictionary of Tables).
+std::unique_ptr<Matrix> binned_from(nb::handle batches, std::optional<int32_t> max_bin,
+                                    Matrix* reference, const Environment& environment) {
+  const BatchSource source = [&](bool with_fields, const auto& visit) {
+    const nb::gil_scoped_acquire gil;
+    for (const nb::handle batch : batches(with_fields)) {
+      const auto& features = nb::cast<const Table&>(batch[0]);
+      const auto fields = nb::cast<FieldTables>(batch[1]);
+      const nb::gil_scoped_release release;
+      visit(features, fields);
+    }
+  };
+  const NativeCall call;
+  return Matrix::binned_from(source, max_bin, reference, environment);
+}
+
+// Returns the planes as one flat array, and how many there are.
+nb::tuple floats_of(const Matrix& matrix, const std::string& name) {
+  const FloatField field = matrix.content()->fields.floats(name);
+  return nb::make_tuple(to_numpy(without_gil([&] { return field.planes.to_host(); })),
+                        field.columns);
+}
+
+nb::tuple sparse_rows_of(const Matrix& matrix) {
+  HostRows rows = without_gil([&] { return present_values(*matrix.content()); });
+  return nb::make_tuple(to_numpy(std::move(rows.values)), to_numpy(std::move(rows.columns)),
+                        to_numpy(std::move(rows.row_starts)));
+}
+
+nb::tuple cuts_of(const Matrix& matrix) {
+  const std::shared_ptr<const Binning> binning = matrix.binning();
+  if (!binning) throw InputError("a DMatrix has no quantile cuts until it has been trained on");
+  QuantileCuts cuts = quantile_cuts(*binning);
+  return nb::make_tuple(to_numpy(std::move(cuts.column_starts)), to_numpy(std::move(cuts.values)));
+}
+
+std::unique_ptr<Matrix> slice_of(const Matrix& matrix, const RowNumbers& rows,
+                                 const Environment& environment) {
+  const NativeCall call;
+  return slice_rows(*matrix.content(), {rows.data(), rows.size()}, environment);
+}
+
+}  // namespace
+
+void bind_matrix(nb::module_& module) {
+  const nb::call_guard<NativeCall> native;
+  nb::class_<Matrix>(module, "Matrix")
+      .def_static("copy_of", &Matrix::copy_of, native)
+      .def_static("binned_from", &binned_from, "batches"_a, "max_bin"_a.none(),
+                  "reference"_a.none(), "environment"_a)
+      .def_prop_ro("rows", [](const Matrix& self) { return self.content()->fields.rows(); })
+      .def_prop_ro("columns", [](const Matrix& self) { return self.content()->schema.columns; })
+      .def("feature_names", [](const Matrix& self) { return self.content()->schema.names; })
+      .def("feature_types", [](const Matrix& self) { return self.content()->schema.types; })
+      .def("categories", [](const Matrix& self) { return categories_of(self.content()->schema); })
+      .def("set_feature_names", &Matrix::set_feature_names)
+      .def("set_feature_types", &Matrix::set_feature_types)
+      .def("set_fields", &Matrix::set_fields, native)
+      .def("floats", &floats_of)
+      .def("query_starts",
+           [](const Matrix& self) { return to_numpy(self.content()->fields.query_starts()); })
+      .def("sparse_rows", &sparse_rows_of)
+      .def(
+          "count_present_values",
+          [](const Matrix& self) { return count_present_values(*self.content()); }, native)
+      .def("quantile_cuts", &cuts_of)
+      .def("slice", &slice_of);
+}
+
+}  // namespace hornbeam

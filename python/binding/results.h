@@ -1,0 +1,30 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "api/scorer.h"
+
+// The engine's results as Python objects. All need the GIL.
+namespace hornbeam {
+
+template <class T>
+nanobind::object to_numpy(std::vector<T> values) {
+  auto owned = std::make_unique<std::vector<T>>(std::move(values));
+  const nanobind::capsule owner(
+      owned.get(), [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
+  std::vector<T>& kept = *owned.release();
+  return nanobind::ndarray<nanobind::numpy, T>(kept.data(), {kept.size()}, owner).cast();
+}
+
+// A NumPy array, or a CuPy array if the values lie on a GPU.
+nanobind::object to_array(Prediction prediction);
+
+// For each column None, a list of strings or a NumPy array of integers. Empty if none has any.
+nanobind::list categories_of(const Schema& schema);
+
+}  // namespace hornbeam

@@ -1,0 +1,367 @@
+#include "api/booster.h"
+
+#include <chrono>
+#include <numeric>
+#include <utility>
+
+#include "api/schema_edits.h"
+#include "base/caller.h"
+#include "model/model_params.h"
+#include "model/slice.h"
+#include "train/dropout.h"
+#include "train/model_setup.h"
+
+namespace hornbeam {
+namespace {
+
+enum class Purpose : uint8_t { kRead, kChange };
+
+Buffer<float> gradient_planes(const char* name, const Table& table, Backend& backend, int64_t rows,
+                              int32_t outputs) {
+  if (table.rows() != rows || (rows > 0 && table.schema.columns != outputs)) {
+    throw InputError(name, " has shape (", table.rows(), ", ", table.schema.columns,
+                     "), but the rows and the model's outputs need (", rows, ", ", outputs, ")");
+  }
+  return planes_for(backend, table);
+}
+
+RowFields base_margins_on(Memory& memory, const MatrixFields& fields) {
+  const FloatField base = fields.floats("base_margin");
+  return {.rows = fields.rows(),
+          .base_margin_columns = base.columns,
+          .base_margins = base.planes.on(memory)};
+}
+
+void require_columns(const Model& model) {
+  if (model.schema.columns == 0) throw InputError("the booster has not been trained or loaded");
+}
+
+}  // namespace
+
+// Holds the booster for one call. Waiting for it can be interrupted.
+class Booster::Turn {
+ public:
+  Turn(Booster& booster, Purpose purpose)
+      : booster_(booster), lock_(booster.mutex_, std::try_to_lock) {
+    while (!lock_.owns_lock() && !lock_.try_lock_for(std::chrono::milliseconds(100))) {
+      poll_interrupt();
+    }
+    if (purpose == Purpose::kChange && booster.turns_ > 0) {
+      throw Error("a booster cannot be changed from within one of its own calls");
+    }
+    ++booster.turns_;
+  }
+  ~Turn() { --booster_.turns_; }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  bool is_nested() const { return booster_.turns_ > 1; }
+
+ private:
+  Booster& booster_;
+  std::unique_lock<std::recursive_timed_mutex> lock_;
+};
+
+Booster::Booster(Params params, Model model)
+    : silent_(params.verbosity == 0), params_(std::move(params)), model_(std::move(model)) {}
+
+std::unique_ptr<Booster> Booster::copy() {
+  const Turn turn(*this, Purpose::kRead);
+  auto twin = std::make_unique<Booster>(params_, model_);
+  twin->label_columns_ = label_columns_;
+  twin->unrevised_ = unrevised_;
+  return twin;
+}
+
+std::unique_ptr<Booster> Booster::slice(int32_t first_round, int32_t end_round, int32_t step) {
+  const Turn turn(*this, Purpose::kRead);
+  return std::make_unique<Booster>(params_, slice_rounds(model_, first_round, end_round, step));
+}
+
+void Booster::set_params(std::span<const Setting> settings) {
+  const Turn turn(*this, Purpose::kChange);
+  Params changed = params_;
+  hornbeam::set_params(changed, settings);
+  replace_params(std::move(changed));
+}
+
+void Booster::load_config(std::string_view json) {
+  const Turn turn(*this, Purpose::kChange);
+  Params changed = params_;
+  hornbeam::load_config(json, changed);
+  replace_params(std::move(changed));
+}
+
+void Booster::replace_params(Params params) {
+  // Schedules change the learning rate every round, and nothing that is kept depends on it.
+  params_.learning_rate = params.learning_rate;
+  if (params == params_) return;
+  if (params.process_type != params_.process_type) unrevised_.reset();
+  params_ = std::move(params);
+  silent_ = params_.verbosity == 0;
+  objective_.reset();
+  scorer_.reset();
+  if (session_) session_->on_params_changed();
+}
+
+std::string Booster::save_config() {
+  const Turn turn(*this, Purpose::kRead);
+  if (model_.schema.columns > 0) settle();
+  return hornbeam::save_config(params_, model_);
+}
+
+Params Booster::params() {
+  const Turn turn(*this, Purpose::kRead);
+  return params_;
+}
+
+void Booster::set_model(Model model) {
+  const Turn turn(*this, Purpose::kChange);
+  Params restored = params_;
+  restore_params(model, restored);
+  restored.base_score.clear();
+  params_ = std::move(restored);
+  model_ = std::move(model);
+  label_columns_ = 1;
+  unrevised_.reset();
+  objective_.reset();
+  scorer_.reset();
+  session_.reset();
+}
+
+std::string Booster::write_model(ModelFormat format) {
+  const Turn turn(*this, Purpose::kRead);
+  require_columns(model_);
+  settle();
+  return hornbeam::write_model(model_, format);
+}
+
+void Booster::save_model(const std::filesystem::path& path) {
+  const Turn turn(*this, Purpose::kRead);
+  require_columns(model_);
+  settle();
+  hornbeam::save_model(model_, path);
+}
+
+void Booster::set_attribute(const std::string& name, const std::optional<std::string>& value) {
+  const Turn turn(*this, Purpose::kRead);
+  if (value) {
+    model_.attributes[name] = *value;
+  } else {
+    model_.attributes.erase(name);
+  }
+}
+
+void Booster::set_feature_names(std::vector<std::string> names) {
+  const Turn turn(*this, Purpose::kChange);
+  replace_schema(with_names(model_.schema, std::move(names)));
+}
+
+void Booster::set_feature_types(std::vector<std::string> types) {
+  const Turn turn(*this, Purpose::kChange);
+  replace_schema(with_types(model_.schema, std::move(types)));
+}
+
+void Booster::replace_schema(Schema schema) {
+  model_.schema = std::move(schema);
+  scorer_.reset();
+  session_.reset();
+}
+
+void Booster::take_shape_of(Matrix& matrix, const Environment& environment) {
+  const Turn turn(*this, Purpose::kChange);
+  if (model_.schema.columns == 0) adopt_training_data(*matrix.content(), environment);
+}
+
+void Booster::inspect(const std::function<void(const Model&)>& read) {
+  const Turn turn(*this, Purpose::kRead);
+  read(model_);
+}
+
+const Objective& Booster::settle() {
+  if (!objective_) {
+    std::unique_ptr<Objective> objective = make_objective(params_);
+    apply_params(params_, *objective, label_columns_, model_);
+    objective_ = std::move(objective);
+  }
+  return *objective_;
+}
+
+void Booster::adopt_training_data(const MatrixContent& content, const Environment& environment) {
+  Communicator& group = environment.communicator();
+  const int32_t columns = content.schema.columns;
+  if (group.max_of(columns) != -group.max_of(-columns)) {
+    throw InputError("the ranks' training data have different numbers of columns");
+  }
+  if (columns == 0) throw InputError("the training data has no columns");
+  const int64_t label_columns = group.max_of(std::max(content.fields.floats("label").columns, 1));
+  if (model_.trees.empty() && label_columns != label_columns_) {
+    label_columns_ = static_cast<int32_t>(label_columns);
+    objective_.reset();
+    scorer_.reset();
+  }
+  const Schema before = model_.schema;
+  adopt_schema(content.schema, content.match_rules(), model_);
+  if (model_.schema != before) replace_schema(Schema(model_.schema));
+}
+
+void Booster::update(Matrix& matrix, const Environment& environment) {
+  train_round(matrix, nullptr, nullptr, environment);
+}
+
+void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessians,
+                    const Environment& environment) {
+  train_round(matrix, &gradients, &hessians, environment);
+}
+
+void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
+                          const Environment& environment) {
+  const Turn turn(*this, Purpose::kChange);
+  const MatrixInUse data(matrix);
+  // Only the first round on a matrix changes more than it appends, so only it needs a way back.
+  std::optional<Model> before;
+  const std::shared_ptr<const Model> unrevised_before = unrevised_;
+  const int32_t label_columns_before = label_columns_;
+  if (!session_for(environment).trains_on(data)) before = model_;
+  try {
+    if (before) {
+      adopt_training_data(*data.content, environment);
+      settle();
+      if (!RoundPlan(params_).grows()) begin_revising();
+    }
+    Session& session = session_for(environment);
+    std::optional<GivenGradients> given;
+    if (gradients != nullptr) {
+      const int64_t rows = data.content->fields.rows();
+      given = {gradient_planes("grad", *gradients, session.backend(), rows, model_.outputs()),
+               gradient_planes("hess", *hessians, session.backend(), rows, model_.outputs())};
+    }
+    Trainer& trainer = session.trainer_for(data, params_, model_);
+    const GivenGradients* custom = given ? &*given : nullptr;
+    if (unrevised_) {
+      trainer.revise_round(params_, custom, *unrevised_, model_);
+    } else if (trainer.grow_round(params_, custom, model_)) {
+      session.on_trees_changed();
+    }
+    scorer_.reset();
+  } catch (...) {
+    if (before) model_ = std::move(*before);
+    unrevised_ = unrevised_before;
+    label_columns_ = label_columns_before;
+    objective_.reset();
+    scorer_.reset();
+    session_.reset();
+    throw;
+  }
+}
+
+// As in XGBoost, the model starts again with no trees and gets one round back at each update.
+void Booster::begin_revising() {
+  if (unrevised_) {
+    if (unrevised_->schema == model_.schema) return;
+    auto widened = std::make_shared<Model>(*unrevised_);
+    adopt_schema(model_.schema, {}, *widened);
+    unrevised_ = std::move(widened);
+    return;
+  }
+  unrevised_ = std::make_shared<const Model>(model_);
+  model_.trees.clear();
+  model_.tree_outputs.clear();
+  model_.tree_weights.clear();
+  model_.round_starts = {0};
+  if (session_) session_->on_trees_changed();
+}
+
+Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
+  const Turn turn(*this, Purpose::kChange);
+  require_columns(model_);
+  const Objective& objective = settle();
+  return session_for(environment).evaluate(MatrixInUse(matrix), params_, model_, objective);
+}
+
+Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
+                            const Environment& environment) {
+  const MatrixInUse data(matrix);
+  const MatrixContent& content = *data.content;
+  std::unique_ptr<Backend> backend;
+  std::shared_ptr<const Scorer> scorer;
+  {
+    const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
+    const bool whole_model = options.kind != Predicted::kLeaves && options.first_round == 0 &&
+                             (options.end_round == 0 || options.end_round == model_.rounds());
+    if (options.training && whole_model) {
+      if (model_.trees.empty()) adopt_training_data(content, environment);
+      const Objective& objective = settle();
+      const bool revises = params_.process_type == "update";
+      std::vector<int32_t> dropped;
+      if (!revises) dropped = choose_dropped_trees(params_, model_);
+      if (revises && !unrevised_) {
+        dropped.resize(model_.trees.size());
+        std::iota(dropped.begin(), dropped.end(), 0);
+      }
+      return session_for(environment).predict(data, model_, objective, dropped, options);
+    }
+    const bool cached = whole_model && options.by_name && !turn.is_nested() && session_ &&
+                        session_->backend().memory().device() == params_.device &&
+                        session_->knows(data);
+    if (cached) return session_->predict(data, model_, settle(), {}, options);
+    backend = make_backend(params_.device, threads_in(environment));
+    scorer = scorer_for(backend->memory(), content.schema, content.match_rules(options.by_name));
+  }
+  const StoredRows rows = matrix.rows_for(content, backend->memory());
+  return scorer->predict(*backend, borrow(rows), base_margins_on(backend->memory(), content.fields),
+                         options);
+}
+
+Prediction Booster::predict(const Table& table, const Table* base_margin,
+                            const PredictOptions& options, const Environment& environment) {
+  std::unique_ptr<Backend> backend;
+  std::shared_ptr<const Scorer> scorer;
+  {
+    const Turn turn(*this, Purpose::kRead);
+    const Device home = device_of(table);
+    backend = make_backend(home.is_cuda() ? home : params_.device, threads_in(environment));
+    scorer = scorer_for(backend->memory(), table.schema, {options.by_name, table.is_sparse()});
+  }
+  RowFields fields{.rows = table.rows()};
+  if (base_margin != nullptr) {
+    FieldCollector collector(environment.threads);
+    collector.add({{"base_margin", base_margin}}, fields.rows);
+    fields = base_margins_on(backend->memory(),
+                             collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
+  }
+  return scorer->predict(*backend, &table, fields, options);
+}
+
+void Booster::reset() {
+  const Turn turn(*this, Purpose::kChange);
+  unrevised_.reset();
+  scorer_.reset();
+  session_.reset();
+}
+
+Session& Booster::session_for(const Environment& environment) {
+  Environment wanted = environment;
+  wanted.threads = threads_in(environment);
+  if (!session_ || !session_->suits(params_.device, wanted)) {
+    session_.reset();
+    session_ = std::make_unique<Session>(params_.device, std::move(wanted));
+  }
+  return *session_;
+}
+
+int Booster::threads_in(const Environment& environment) const {
+  return params_.nthread == 0 ? environment.threads : params_.nthread;
+}
+
+std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const Schema& data,
+                                                  MatchRules rules) {
+  require_columns(model_);
+  settle();
+  if (!scorer_ || !scorer_->suits(memory, data, rules)) {
+    scorer_ = std::make_shared<const Scorer>(memory, model_, objective_, data, rules);
+  }
+  return scorer_;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "compute/context.h"
+#include "data/page.h"
+#include "data/table.h"
+
+namespace hornbeam {
+
+// How a call is carried out. Nothing here changes its result.
+struct Environment {
+  int threads = 0;                      // unless `nthread` says otherwise; 0 is all cores
+  std::shared_ptr<Communicator> group;  // null for a single process
+  int64_t page_rows = kMostPageRows;
+
+  Communicator& communicator() const { return group ? *group : single_process(); }
+  bool operator==(const Environment&) const = default;
+};
+
+// Throws a DeviceError if the device cannot be used.
+std::unique_ptr<Backend> make_backend(Device device, int threads);
+
+// Where the table's values lie.
+Device device_of(const Table& table);
+
+// Copies a dense table to planes in the back end's memory, from whichever device it lies on.
+Buffer<float> planes_for(Backend& backend, const Table& table);
+
+}  // namespace hornbeam

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "api/matrix_fields.h"
+#include "ingest/copy.h"
+#include "predict/model_margins.h"
+
+namespace hornbeam {
+
+// A matrix at one moment. Every change makes a new one, so boosters key their caches by it.
+struct MatrixContent {
+  Schema schema;  // may have other names and types than the rows came with
+  bool sparse = false;
+  StoredRows rows;
+  MatrixFields fields;
+
+  bool has_raw_values() const { return std::holds_alternative<Table>(rows); }
+  MatchRules match_rules(bool by_name = true) const { return {by_name, sparse}; }
+};
+
+// Calls visit(features, fields) for each batch, and gives the same features every time. The fields
+// may be left out unless `with_fields`. The tables need only stay valid during their visit.
+using BatchSource = std::function<void(
+    bool with_fields, const std::function<void(const Table&, const FieldTables&)>& visit)>;
+
+// Rows to train on or predict for: XGBoost's DMatrix and QuantileDMatrix. Threads may share one.
+class Matrix {
+ public:
+  // Copies the values as float32 on the device where they lie.
+  static std::unique_ptr<Matrix> copy_of(const Table& table, const FieldTables& fields,
+                                         const Environment& environment);
+
+  // Bins the values on the device where they lie and keeps only the bins: the reference's, if there
+  // is one. Collective.
+  static std::unique_ptr<Matrix> binned_from(const BatchSource& source,
+                                             std::optional<int32_t> max_bin, Matrix* reference,
+                                             const Environment& environment);
+
+  explicit Matrix(MatrixContent content);
+
+  std::shared_ptr<const MatrixContent> content() const;
+
+  // Each does all of its change, or none.
+  void set_fields(const FieldTables& fields, const Environment& environment);
+  void set_feature_names(std::vector<std::string> names);
+  void set_feature_types(std::vector<std::string> types);
+
+  // These take the content that the caller is working with, and remember their last result.
+  // The first is collective.
+  BinnedMatrix binned_for(const MatrixContent& content, Backend& backend, int32_t max_bin,
+                          const Environment& environment);
+  StoredRows rows_for(const MatrixContent& content, Memory& memory);
+
+  // Null for raw values that have not been trained on.
+  std::shared_ptr<const Binning> binning() const;
+
+ private:
+  // Pages with all that they depend on. Holding the weights keeps their address from being reused.
+  struct Binned {
+    BinnedMatrix pages;
+    Buffer<float> weights;
+    std::vector<int64_t> query_starts;
+    Environment environment;
+  };
+
+  void change(const std::function<void(MatrixContent&)>& edit);
+  std::shared_ptr<const Binned> last_binned() const;
+  BinnedMatrix remember_in(Memory& memory, Binned binned);
+
+  mutable std::mutex mutex_;  // guards the two pointers, and is never held for long
+  std::shared_ptr<const MatrixContent> content_;
+  std::shared_ptr<const Binned> binned_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,120 @@
+#include "api/session.h"
+
+#include <algorithm>
+
+namespace hornbeam {
+namespace {
+
+Translation to_data(const Model& model, const MatrixContent& content) {
+  return translation_of(match_schema(model.schema, content.schema, content.match_rules()));
+}
+
+std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
+                                                  const Objective& objective) {
+  std::vector<std::unique_ptr<Metric>> metrics;
+  for (const std::string& name : params.eval_metric) metrics.push_back(make_metric(name, params));
+  if (metrics.empty() && !params.disable_default_eval_metric) {
+    metrics.push_back(make_metric(objective.default_metric(), params));
+  }
+  return metrics;
+}
+
+}  // namespace
+
+Session::Session(Device device, Environment environment)
+    : environment_(std::move(environment)), backend_(make_backend(device, environment_.threads)) {}
+
+bool Session::suits(Device device, const Environment& environment) const {
+  return device == backend_->memory().device() && environment == environment_;
+}
+
+bool Session::knows(const MatrixInUse& data) const {
+  return std::ranges::any_of(
+      entries_, [&](const Entry& entry) { return entry.content.lock() == data.content; });
+}
+
+bool Session::trains_on(const MatrixInUse& data) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.trainer && entry.content.lock() == data.content;
+  });
+}
+
+Session::Entry& Session::entry_for(const MatrixInUse& data, const Model& model) {
+  entries_.remove_if([](const Entry& entry) { return entry.content.expired(); });
+  for (Entry& entry : entries_) {
+    if (entry.content.lock() == data.content) return entry;
+  }
+  Translation translation = to_data(model, *data.content);
+  RowFields fields = data.content->fields.on(backend_->memory());
+  return entries_.emplace_back(Entry{
+      data.content, MarginCache(*backend_, data.matrix.rows_for(*data.content, backend_->memory()),
+                                std::move(fields), std::move(translation))});
+}
+
+Trainer& Session::trainer_for(const MatrixInUse& data, const Params& params, const Model& model) {
+  Entry& entry = entry_for(data, model);
+  if (entry.trainer) return *entry.trainer;
+  for (Entry& other : entries_) other.trainer.reset();
+
+  const MatrixContent& content = *data.content;
+  if (context().group.sum_of(content.fields.rows()) == 0) {
+    throw InputError("the training data has no rows");
+  }
+  std::optional<GrowingSet> growing;
+  if (const RoundPlan plan(params); plan.grows()) {
+    growing = GrowingSet{
+        .feature_weights = content.fields.floats("feature_weights").planes.to_host(),
+        .to_data = to_data(model, content),
+        .to_model =
+            translation_of(match_back(model.schema, content.schema, content.match_rules()))};
+    growing->binned = data.matrix.binned_for(content, *backend_, plan.max_bin, environment_);
+  }
+  entry.trainer =
+      std::make_unique<Trainer>(context(), params, model, entry.cache, std::move(growing));
+  return *entry.trainer;
+}
+
+Scores Session::evaluate(const MatrixInUse& data, const Params& params, const Model& model,
+                         const Objective& objective) {
+  Entry& entry = entry_for(data, model);
+  if (entry.metrics.empty()) entry.metrics = make_metrics(params, objective);
+  if (entry.metrics.empty()) return {};
+
+  const RowFields& fields = entry.cache.fields();
+  const int64_t values = fields.rows * model.outputs();
+  predictions_.ensure(backend_->memory(), values);
+  backend_->memory().copy(predictions_.data(), entry.cache.margins(model, objective),
+                          values * sizeof(float));
+  objective.prepare_for_metrics(backend_->arrays(), predictions_.data(), fields.rows,
+                                model.outputs());
+  Scores scores;
+  for (const std::unique_ptr<Metric>& metric : entry.metrics) {
+    scores.emplace_back(metric->name(),
+                        metric->evaluate(context(), fields, predictions_.data(), model.outputs()));
+  }
+  return scores;
+}
+
+Prediction Session::predict(const MatrixInUse& data, const Model& model, const Objective& objective,
+                            std::span<const int32_t> dropped, const PredictOptions& options) {
+  MarginCache& cache = entry_for(data, model).cache;
+  const int64_t rows = cache.fields().rows;
+  Buffer<float> margins(backend_->memory(), rows * model.outputs());
+  backend_->memory().copy(margins.data(), cache.margins_without(model, objective, dropped),
+                          margins.bytes());
+  return prediction_from(backend_->arrays(), objective, std::move(margins), rows, model.outputs(),
+                         options);
+}
+
+void Session::on_trees_changed() {
+  for (Entry& entry : entries_) entry.cache.forget();
+}
+
+void Session::on_params_changed() {
+  for (Entry& entry : entries_) {
+    entry.trainer.reset();
+    entry.metrics.clear();
+  }
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "api/matrix.h"
+#include "api/scorer.h"
+#include "train/metric.h"
+#include "train/trainer.h"
+
+namespace hornbeam {
+
+using Scores = std::vector<std::pair<std::string, double>>;
+
+// A matrix with the content that one call works on.
+struct MatrixInUse {
+  explicit MatrixInUse(Matrix& matrix) : matrix(matrix), content(matrix.content()) {}
+
+  Matrix& matrix;
+  std::shared_ptr<const MatrixContent> content;
+};
+
+// What a booster keeps between rounds on one device: the margins of each matrix that it has trained
+// on or evaluated, and a trainer for the last that it trained on. None of it changes any result.
+// The owner reports changes to the model and the parameters, and drops it if the schema changes.
+class Session {
+ public:
+  Session(Device device, Environment environment);
+
+  bool suits(Device device, const Environment& environment) const;
+  Backend& backend() const { return *backend_; }
+
+  bool knows(const MatrixInUse& data) const;
+  bool trains_on(const MatrixInUse& data) const;
+
+  // Collective, as are the calls below that take a matrix.
+  Trainer& trainer_for(const MatrixInUse& data, const Params& params, const Model& model);
+
+  Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
+                  const Objective& objective);
+
+  // From all trees but the `dropped` ones.
+  Prediction predict(const MatrixInUse& data, const Model& model, const Objective& objective,
+                     std::span<const int32_t> dropped, const PredictOptions& options);
+
+  void on_trees_changed();
+  void on_params_changed();
+
+ private:
+  struct Entry {
+    std::weak_ptr<const MatrixContent> content;
+    MarginCache cache;
+    std::vector<std::unique_ptr<Metric>> metrics;
+    std::unique_ptr<Trainer> trainer;
+  };
+
+  Context context() const { return {*backend_, environment_.communicator()}; }
+  Entry& entry_for(const MatrixInUse& data, const Model& model);
+
+  Environment environment_;
+  std::unique_ptr<Backend> backend_;
+  std::list<Entry> entries_;
+  Buffer<float> predictions_;
+};
+
+}  // namespace hornbeam

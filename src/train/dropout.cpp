@@ -1,0 +1,54 @@
+#include "train/dropout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/random.h"
+
+namespace hornbeam {
+
+std::vector<int32_t> choose_dropped_trees(const Params& params, const Model& model) {
+  if (model.trees.empty() || (params.rate_drop == 0 && !params.one_drop)) return {};
+  const RandomKey round = RandomKey(params.seed, Draw::kDropout).child(model.rounds());
+  const RandomKey skipping = round.child(0);
+  const RandomKey each_tree = round.child(1);
+  const RandomKey single_tree = round.child(2);
+  if (skipping.uniform() < params.skip_drop) return {};
+
+  std::vector<double> odds(model.trees.size(), 1);
+  if (params.sample_type == "weighted") std::ranges::copy(model.tree_weights, odds.begin());
+  const double total = std::accumulate(odds.begin(), odds.end(), 0.0);
+  const double mean = total / static_cast<double>(odds.size());
+
+  std::vector<int32_t> dropped;
+  for (int32_t tree = 0; tree < std::ssize(odds); ++tree) {
+    if (each_tree.child(tree).uniform() * mean < params.rate_drop * odds[tree]) {
+      dropped.push_back(tree);
+    }
+  }
+  if (dropped.empty() && params.one_drop) {
+    double remaining = single_tree.uniform() * total;
+    int32_t tree = 0;
+    for (; tree + 1 < std::ssize(odds) && remaining >= odds[tree]; ++tree) remaining -= odds[tree];
+    dropped.push_back(tree);
+  }
+  return dropped;
+}
+
+void weigh_last_round(const Params& params, std::span<const int32_t> dropped, Model& model) {
+  if (dropped.empty()) {
+    if (!model.tree_weights.empty()) model.tree_weights.resize(model.trees.size(), 1);
+    return;
+  }
+  const int32_t old_trees = model.round_starts[model.rounds() - 1];
+  const double step = params.learning_rate / static_cast<double>(model.trees.size() - old_trees);
+  // "forest" counts the dropped trees together as one.
+  const double count = params.normalize_type == "forest" ? 1 : static_cast<double>(dropped.size());
+  model.tree_weights.resize(old_trees, 1);
+  model.tree_weights.resize(model.trees.size(), static_cast<float>(1 / (count + step)));
+  for (const int32_t tree : dropped) {
+    model.tree_weights[tree] *= static_cast<float>(count / (count + step));
+  }
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/model.h"
+#include "params/params.h"
+
+// DART: Rashmi and Gilad-Bachrach, "Dropouts meet Multiple Additive Regression Trees", 2015.
+namespace hornbeam {
+
+// The trees that the model's next round leaves out, ascending.
+std::vector<int32_t> choose_dropped_trees(const Params& params, const Model& model);
+
+// Weights the trees of the model's last round, and shrinks the trees that it left out.
+void weigh_last_round(const Params& params, std::span<const int32_t> dropped, Model& model);
+
+}  // namespace hornbeam

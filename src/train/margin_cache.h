@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "predict/model_margins.h"
+#include "train/objective.h"
+
+namespace hornbeam {
+
+// One matrix's margins under a model that grows. They always equal, bit for bit, what scoring the
+// rows from scratch would give, so training that is resumed goes on as if it had never stopped.
+// The owner calls forget() when the model changes other than by gaining trees.
+class MarginCache {
+ public:
+  // `fields` lie in the back end's memory, and the back end can read `rows`.
+  MarginCache(Backend& backend, StoredRows rows, RowFields fields, Translation to_data);
+
+  const RowFields& fields() const { return fields_; }
+
+  // A plane per output, valid until the next call. Scores only trees that it has not seen.
+  float* margins(const Model& model, const Objective& objective);
+
+  // The margins without the `dropped` trees, whose numbers ascend.
+  float* margins_without(const Model& model, const Objective& objective,
+                         std::span<const int32_t> dropped);
+
+  // Notes that the caller has added the model's newest trees to margins() itself.
+  void mark_current(const Model& model) { scored_trees_ = std::ssize(model.trees); }
+
+  void forget() { scored_trees_ = kNothing; }
+
+  // The leaf that each row reaches in `tree`, which is in the model's terms.
+  void leaves_in(const Tree& tree, float* leaves);
+
+ private:
+  static constexpr int64_t kNothing = -1;
+
+  void restart(std::vector<float> intercept);
+  void add(const PackedForest& forest);
+  Rows rows_for_a_pass();
+
+  Backend& backend_;
+  StoredRows rows_;
+  RowFields fields_;
+  Translation to_data_;
+  Buffer<float> margins_;
+  std::vector<float> intercept_;
+  int64_t scored_trees_ = kNothing;
+  int64_t passes_ = 0;
+};
+
+}  // namespace hornbeam

@@ -31,7 +31,8 @@ class CellReader:
     place_of: Callable[[int], str]  # a row's place in the file, for messages
     missing: Sequence[str]  # besides the usual spellings
     not_missing: Collection[str]
-    decimal: Callable[[], str | None]  # None if the file does not settle it
+    decimal: str | None  # None if the file does not settle it
+    trusts_points: bool  # whether a column of values such as 1.234 is fractions in any case
     date_order: str | None
 
     def convert(self, name: str, cells: pa.ChunkedArray, kind: Kind | None) -> pa.ChunkedArray:
@@ -44,7 +45,7 @@ class CellReader:
             is_text = kind is None and text.null_count < len(text)
             return text if is_text else present.cast(TIMESTAMP if kind == "time" else pa.float64())
         if kind != "time" and (numbers := plain_numbers(present)) is not None:
-            if self.decimal() == "." or not pc.any(pc.match_substring(present, ".")).as_py():
+            if self.trusts_points or not pc.any(pc.match_substring(present, ".")).as_py():
                 return numbers
         elif kind != "number" and (times := iso_times(present)) is not None:
             return times
@@ -77,7 +78,7 @@ class CellReader:
     def _numbers(self, name: str, cells: pa.ChunkedArray, distinct: pa.Array) -> pa.Array:
         readings = {mark: written_numbers(distinct, mark) for mark in ".,"}
         advice = "say which is the decimal mark with --decimal . or --decimal ,"
-        return self._choose(name, cells, distinct, readings, self.decimal(), advice)
+        return self._choose(name, cells, distinct, readings, self.decimal, advice)
 
     def _times(self, name: str, cells: pa.ChunkedArray, distinct: pa.Array) -> pa.Array:
         readings = {order: written_times(distinct, order) for order in ("dmy", "mdy")}

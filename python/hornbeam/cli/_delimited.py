@@ -66,10 +66,15 @@ def _find_separator(content: bytes) -> str:
             sample = _sample(content, separator)
         except ValueError:
             return 0, 1
+        count, width = _usual_width(sample)
+        widths = [len(record.cells) for record in sample]
+        titles = widths.index(width) if count else 0
+        # A separator that splits only the odd line is just a character in that line's text.
+        if 2 * count <= len(widths) - titles or (titles > 0 and count == 1):
+            return 0, 1
         # Text that is split in the wrong places keeps its quotes.
         stray_quotes = sum(any(cell.count('"') % 2 for cell in row.cells) for row in sample)
-        count, width = _usual_width(sample)
-        return (2 * count - stray_quotes, width) if count else (0, 1)
+        return 2 * count - stray_quotes, width
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)

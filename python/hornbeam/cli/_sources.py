@@ -74,11 +74,13 @@ class TableFile:
         self._columns = source.columns
         self._all_names: list[str] = source.names if self._text else source.schema.names
         self._options = options
+        decimal, trusts_points = self._decimal_mark()
         self._cells = CellReader(
             self.place_of,
             options.missing,
             options.not_missing,
-            functools.cache(self._decimal_mark),
+            decimal,
+            trusts_points,
             options.date_order,
         )
         self.rows = len(self._columns[0]) if self._columns else 0
@@ -151,19 +153,18 @@ class TableFile:
         last = {name: position for position, name in enumerate(self._all_names)}
         return {name: position for name, position in first.items() if last[name] == position}
 
-    def _decimal_mark(self) -> str | None:
+    def _decimal_mark(self) -> tuple[str | None, bool]:
+        """The mark if the file shows it, and whether 1.234 can be taken for a fraction."""
         if self._options.decimal or self._text is None:
-            return self._options.decimal or "."
+            return self._options.decimal or ".", self._options.decimal != ","
         chunks = [part for cells in self._columns for part in cells[:_SAMPLED_ROWS].chunks]
         marks = decimal_marks_shown(pa.chunked_array(chunks, pa.string()))
-        if len(marks) == 1:
-            return marks.pop()
-        # Where the decimal mark is a comma, commas do not separate the cells.
-        return (
-            "."
-            if self._text.separator == "," or (self._text.separator != ";" and not marks)
-            else None
-        )
+        if marks == {"."}:
+            return ".", True
+        if marks == {","}:
+            return None if self._text.separator == "," else ",", False
+        # Semicolons separate the cells where commas mark the decimals.
+        return None, self._text.separator != ";"
 
 
 def _as_strings(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:

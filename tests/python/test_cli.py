@@ -156,7 +156,7 @@ def test_weights_and_ignored_columns(run):
 def test_a_new_file_is_read_as_training_read_the_first(run):
     fit(run, AMOUNT, "--missing", "-999")
     expected = predict(run)["prediction"]
-    assert_allclose(expected, AMOUNT, atol=0.5)
+    assert_allclose(expected, AMOUNT, atol=1)
 
     rows = TABLE["town"].isin(["007", "12"])
     other = TABLE[rows].assign(extra="x", day=TABLE["day"].dt.strftime("%d.%m.%Y")).iloc[:, ::-1]

@@ -25,16 +25,20 @@ def _objects_to_arrow(values: np.ndarray) -> Any:
     objects = values if type(values) is np.ndarray and values.dtype == object else values.tolist()
     try:
         return pa.array(objects, from_pandas=True)
-    except (pa.ArrowException, OverflowError) as error:
-        is_text = [isinstance(value, str) for value in objects]
-        if not any(is_text):
-            return pa.array(np.array(objects, dtype=np.float64))
-        for row, value in enumerate(objects):
-            if not is_text[row] and pa.scalar(value, from_pandas=True).as_py() is not None:
-                raise ValueError(
-                    f"it mixes text with other values, such as {value!r} in row {row}"
-                ) from None
-        raise ValueError(str(error)) from None
+    except (pa.ArrowException, OverflowError):
+        present = [None if _is_null(value) else value for value in objects]
+    if not any(isinstance(value, str) for value in present):
+        return pa.array(np.array(present, dtype=np.float64))
+    for row, value in enumerate(present):
+        if not isinstance(value, str | None):
+            raise ValueError(f"it mixes text with other values, such as {value!r} in row {row}")
+    return pa.array(present)
+
+
+def _is_null(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _dictionary(values: Any) -> list[str] | np.ndarray:
@@ -122,9 +126,9 @@ def pandas_column(name: str, series: Any) -> Column:
         column.set_categories(_dictionary(categories))
         return column
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return numpy_column(name, series.values)  # in UTC
+        return numpy_column(name, series.dt.tz_convert(None).to_numpy())  # in UTC
     if isinstance(dtype, pd.PeriodDtype):
-        return numpy_column(name, series.dt.start_time.values)
+        return numpy_column(name, series.dt.start_time.to_numpy())
     if isinstance(dtype, pd.SparseDtype) or not hasattr(series.array, "__arrow_array__"):
         return numpy_column(name, np.asarray(series))
     return arrow_column(name, series.array.__arrow_array__())

@@ -1,13 +1,15 @@
 """Gradient-boosted trees for CPU and GPU, with XGBoost's interface."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import importlib as _importlib
+import typing as _typing
 
+from . import _native, callback
 from .config import config_context, get_config, set_config
+from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
+from .plotting import plot_importance, plot_tree, to_graphviz
+from .training import cv, train
 
-if TYPE_CHECKING:
-    from .core import Booster, DataIter, DMatrix, QuantileDMatrix, build_info
-    from .plotting import plot_importance, plot_tree, to_graphviz
+if _typing.TYPE_CHECKING:
     from .sklearn import (
         XGBClassifier,
         XGBModel,
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
         XGBRFClassifier,
         XGBRFRegressor,
     )
-    from .training import cv, train
+
+__version__ = _native.version
 
 __all__ = [
     "Booster",
     "DMatrix",
     "DataIter",
+    "ExtMemQuantileDMatrix",
     "QuantileDMatrix",
     "XGBClassifier",
     "XGBModel",
@@ -30,6 +34,7 @@ __all__ = [
     "XGBRanker",
     "XGBRegressor",
     "build_info",
+    "callback",
     "config_context",
     "cv",
     "get_config",
@@ -40,25 +45,14 @@ __all__ = [
     "train",
 ]
 
-_LAZY = {
-    "callback": (),
-    "core": ("Booster", "DataIter", "DMatrix", "QuantileDMatrix", "build_info"),
-    "plotting": ("plot_importance", "plot_tree", "to_graphviz"),
-    "sklearn": (
-        "XGBClassifier",
-        "XGBModel",
-        "XGBRanker",
-        "XGBRegressor",
-        "XGBRFClassifier",
-        "XGBRFRegressor",
-    ),
-    "training": ("cv", "train"),
-}
+
+def __getattr__(name: str) -> _typing.Any:
+    # scikit-learn is optional and slow to import, so the estimators load on first use.
+    if name != "sklearn" and name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    estimators = _importlib.import_module(".sklearn", __name__)
+    return estimators if name == "sklearn" else getattr(estimators, name)
 
 
-def __getattr__(name: str) -> Any:
-    for module_name, members in _LAZY.items():
-        if name == module_name or name in members:
-            module = importlib.import_module(f".{module_name}", __name__)
-            return getattr(module, name) if name in members else module
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

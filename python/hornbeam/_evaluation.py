@@ -1,5 +1,6 @@
 """One round's scores, keyed by (evaluation set, metric)."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -11,6 +12,9 @@ from .core import Booster, DMatrix
 CustomMetric: TypeAlias = Callable[[Any, DMatrix], Any]
 # Under cross-validation, the mean and the standard deviation over the folds.
 Score: TypeAlias = float | tuple[float, float]
+
+# One "name-metric:value" of Booster.eval_set, for a set whose name is empty.
+_CELL = re.compile(r"\t-(.*?):([-+.\w]+)(?=\t-|$)", re.DOTALL)
 
 
 def mean_of(score: Score) -> float:
@@ -27,8 +31,7 @@ def evaluate(
     scores = {}
     for data, data_name in evals:
         line = booster.eval_set([(data, "")], epoch, custom_metric, output_margin)
-        for cell in line.split("\t-")[1:]:
-            metric_name, _, value = cell.rpartition(":")
+        for metric_name, value in _CELL.findall(line):
             scores[data_name, metric_name] = float(value)
     return scores
 

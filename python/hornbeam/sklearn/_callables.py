@@ -25,8 +25,6 @@ def _takes_weights(function: Callable[..., Any]) -> bool:
 
 def call_on_rows(function: Callable[..., Any], predictions: Any, data: DMatrix) -> Any:
     labels, weights = data.get_label(), data.get_weight()
-    if labels.size > data.num_row():
-        labels = labels.reshape(data.num_row(), -1)
     if weights.size == 0:
         return function(labels, predictions)
     if not _takes_weights(function):

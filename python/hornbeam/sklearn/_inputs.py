@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse
 from sklearn.utils import check_array
+
+from .._inputs.arrays import as_array
 
 # The arguments of one DMatrix: "data", "label", "weight" and so on.
 Rows: TypeAlias = dict[str, Any]
@@ -21,14 +22,15 @@ def checked_features(X: Any, estimator: Any, expected_columns: int | None = None
     Data frames, sparse matrices, tensors and file names are left to the engine.
     """
     if isinstance(X, list | tuple) or (hasattr(X, "__array__") and not hasattr(X, "shape")):
-        X = np.asarray(X)
+        X = as_array(X)
     if not isinstance(X, np.ndarray):
         return X
     if X.ndim == 1 and expected_columns == 1:
         X = X[:, np.newaxis]
-    if X.ndim != 2 or X.size == 0 or X.dtype.kind not in "biuf":
+    if X.ndim != 2 or X.size == 0:
         X = check_array(
             X,
+            dtype=None,
             ensure_all_finite=False,
             ensure_min_samples=1 if expected_columns is None else 0,
             estimator=estimator,
@@ -46,7 +48,7 @@ def checked_target(y: Any, estimator: Any) -> Any:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    return y.toarray() if scipy.sparse.issparse(y) else y
+    return y
 
 
 def evaluation_rows(

@@ -6,6 +6,7 @@ Labels on the GPU are coded there; only the list of classes comes to the host.
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.utils import column_or_1d
 
 from ._inputs import on_gpu
@@ -30,7 +31,7 @@ def _is_missing(label: Any) -> bool:
 def label_array(y: Any) -> Any:
     """Return `y` as a vector, or as a matrix with a column for each of several binary tasks."""
     xp = array_module(y)
-    labels = xp.asarray(y)
+    labels = xp.asarray(y.toarray() if scipy.sparse.issparse(y) else y)
     if isinstance(y, list | tuple) and labels.dtype.kind == "U":
         # NumPy turns any number or NaN in a list with text into text too.
         objects = np.asarray(y, dtype=object)

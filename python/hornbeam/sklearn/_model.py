@@ -12,10 +12,10 @@ from sklearn.exceptions import NotFittedError
 from .._keywords import tolerate_positional
 from .._warnings import warn
 from ..config import config_context
-from ..core import Booster, DMatrix, XGBoostError
+from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
-from ._inputs import Rows, checked_features, checked_target, evaluation_rows
+from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
 from ._parameters import EstimatorParameters, show_inherited_arguments
 
 ModelSource: TypeAlias = "Booster | XGBModel | str | os.PathLike[str] | bytearray | None"
@@ -33,6 +33,13 @@ def as_booster(source: ModelSource) -> Booster | None:
 
 def learner_config(booster: Booster) -> dict[str, Any]:
     return json.loads(booster.save_config())["learner"]
+
+
+def _can_bin_at_once(X: Any, params: dict[str, Any]) -> bool:
+    """Whether a QuantileDMatrix, which saves a float copy, would bin `X` as and where we train."""
+    if params.get("tree_method") not in (None, "auto", "hist") or params.get("updater"):
+        return False
+    return on_gpu(X) or params.get("device") in (None, "cpu")
 
 
 class XGBModel(EstimatorParameters):
@@ -155,9 +162,15 @@ class XGBModel(EstimatorParameters):
 
         history: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
-            dtrain = self._matrix({**rows, "feature_weights": feature_weights})
+            binned = start is None and _can_bin_at_once(rows["data"], params)
+            binning = {"max_bin": params.get("max_bin")} if binned else {}
+            dtrain = self._matrix({**rows, "feature_weights": feature_weights}, **binning)
+            if binned:
+                binning["ref"] = dtrain
             evals = [
-                dtrain if all(each[field] is rows[field] for field in rows) else self._matrix(each)
+                dtrain
+                if all(each[field] is rows[field] for field in rows)
+                else self._matrix(each, **binning)
                 for each in eval_rows
             ]
             booster = train(
@@ -182,10 +195,13 @@ class XGBModel(EstimatorParameters):
         if hasattr(self, "evals_result_"):
             del self.evals_result_
 
-    def _matrix(self, rows: Rows) -> DMatrix:
-        data = checked_features(rows["data"], self)
-        label = checked_target(rows["label"], self)
-        return DMatrix(**{**rows, "data": data, "label": label}, **self._matrix_options())
+    def _matrix(self, rows: Rows, **binning: Any) -> DMatrix:
+        checked = {
+            "data": checked_features(rows["data"], self),
+            "label": checked_target(rows["label"], self),
+        }
+        kind = QuantileDMatrix if binning else DMatrix
+        return kind(**{**rows, **checked}, **self._matrix_options(), **binning)
 
     def _matrix_options(self) -> dict[str, Any]:
         return {

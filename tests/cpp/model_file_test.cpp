@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "../fuzz/exercise_readers.h"
+#include "../fuzz/mutate_value.h"
 #include "base/files.h"
 #include "model/document.h"
 #include "model/feature_map.h"
@@ -232,11 +233,12 @@ TEST(ModelFile, MutatedFilesAreTakenOrRefused) {
   int taken = 0;
   for_each_fixture([&](const fs::path& path, const Document&) {
     const std::string original = read_file(path);
-    for (int trial = 0; trial < 20; ++trial) {
+    for (int trial = 0; trial < 8; ++trial) {
       std::string bytes = original;
       bytes.replace(random() % bytes.size(), trial % 4 == 0 ? random() % 4 : 1, 1,
                     letters[random() % letters.size()]);
       taken += exercise_readers(bytes) ? 1 : 0;
+      taken += exercise_readers(ValueMutator(random()).mutate(original)) ? 1 : 0;
     }
   });
   EXPECT_GT(taken, 100);

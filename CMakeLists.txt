@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.26)
 project(hornbeam VERSION 0.1.0 LANGUAGES CXX)
 
 set(HORNBEAM_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO to look for nvcc")

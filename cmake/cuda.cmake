@@ -16,11 +16,11 @@ if(with_cuda)
   file(GLOB cuda_sources CONFIGURE_DEPENDS src/backend/cuda/*.cu)
   target_sources(hornbeam_core PRIVATE ${cuda_sources})
   set_target_properties(hornbeam_core PROPERTIES
-    CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_VISIBILITY_PRESET hidden)
+    CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
   # With a static runtime the library loads on machines that have no driver.
   target_link_libraries(hornbeam_core PUBLIC CUDA::cudart_static)
   target_compile_options(hornbeam_core PRIVATE
-    $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 --fmad=false --extended-lambda --expt-relaxed-constexpr>
+    $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --expt-relaxed-constexpr>
     $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-ffp-contract=off --Werror=cross-execution-space-call>)
 else()
   target_sources(hornbeam_core PRIVATE src/backend/cuda/absent.cpp)

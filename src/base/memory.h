@@ -102,6 +102,14 @@ class Buffer {
     *this = Buffer(memory, size);
   }
 
+  // Makes room for at least `size` elements in `memory`, keeping the contents.
+  void grow(Memory& memory, int64_t size) {
+    if (size_ >= size) return;
+    const Buffer larger(memory, 2 * size);
+    memory.copy(larger.data(), data(), bytes());
+    *this = larger;
+  }
+
  private:
   Memory* memory_ = &host_memory();
   std::shared_ptr<void> storage_;

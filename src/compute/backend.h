@@ -44,7 +44,7 @@ class Backend {
   virtual std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) = 0;
 
   virtual void predict(const ForestPass& pass, const Batch& batch) = 0;
-  virtual void predict(const ForestPass& pass, const Binning& binning, const Page& page) = 0;
+  virtual void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) = 0;
 };
 
 }  // namespace hornbeam

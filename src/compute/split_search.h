@@ -166,8 +166,17 @@ class NodeSearch {
     return ranked[from_top ? column.bins - 1 - steps : steps].code;
   }
 
+  HB_PORTABLE GradientSum sum_from_end(const BinnedColumn& column, int32_t plane,
+                                       const RankedCategory* ranked, bool from_top,
+                                       int32_t taken) const {
+    GradientSum sum{};
+    for (int32_t step = 0; step < taken; ++step)
+      sum += bin(column, plane, code_from_end(ranked, column, from_top, step));
+    return sum;
+  }
+
   // The `taken` lowest categories go right, or the `taken` highest go left; missing values stay
-  // with the rest. taken_sum(plane) is the sum of the categories taken.
+  // with the rest. taken_sum(plane) gives what sum_from_end would.
   template <class TakenSum>
   HB_PORTABLE void try_ranked(int32_t index, const BinnedColumn& column,
                               const RankedCategory* ranked, bool from_top, int32_t taken,

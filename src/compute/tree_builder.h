@@ -8,10 +8,9 @@
 namespace hornbeam {
 
 struct TreeStart {
-  const GradientPair* gradients;     // a plane of this rank's rows for each of the tree's planes
-  bool wide;                         // whether rows have up to kWideBits, and not kNarrowBits
-  bool drops_rows;                   // whether many rows take no part, and are worth leaving out
-  std::span<const int32_t> columns;  // the tree's columns that have bins, ascending; on the host
+  const GradientPair* gradients;  // a plane of this rank's rows for each of the tree's planes
+  bool wide;                      // whether rows have up to kWideBits, and not kNarrowBits
+  bool drops_rows;                // whether many rows take no part, and are worth leaving out
 };
 
 // A node of the finished tree, whose right child follows its left.
@@ -38,6 +37,9 @@ class TreeBuilder {
 
   // One range for each plane.
   virtual std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) = 0;
+
+  // The columns that trees may use from now on: ascending, on the host, and all with bins.
+  virtual void use_columns(const SplitRules& rules, std::span<const int32_t> columns) = 0;
 
   // Converts the gradients, puts all rows in node 0, and writes this rank's sums there.
   virtual void start_tree(const TreeView& tree, const TreeStart& start) = 0;

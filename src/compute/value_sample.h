@@ -60,6 +60,24 @@ struct SamplePlan {
   RowSampling rows;
   std::vector<ColumnSampling> columns;
   std::vector<float> known_values;
+
+  std::vector<int32_t> wanted_columns() const {
+    std::vector<int32_t> wanted;
+    for (int32_t index = 0; index < std::ssize(columns); ++index) {
+      if (columns[index].may_want(0)) wanted.push_back(index);
+    }
+    return wanted;
+  }
+
+  // May want a row if any column may.
+  ColumnSampling any_column() const {
+    ColumnSampling any;
+    for (const ColumnSampling& column : columns) {
+      any.draws_below = greater(any.draws_below, column.draws_below);
+      any.extra = greater(any.extra, column.extra);
+    }
+    return any;
+  }
 };
 
 struct SampledValue {

@@ -1,6 +1,5 @@
 // Bins come from a sample of rows chosen by a hash of their global numbers. A column whose sample
 // is small, or has few distinct values, gets a second look at all rows.
-#include <algorithm>
 #include <cmath>
 
 #include "compute/array_kernel.h"
@@ -133,8 +132,7 @@ class BinChooser {
       next.known_count = static_cast<int32_t>(known.size());
       plan_.known_values.insert(plan_.known_values.end(), known.begin(), known.end());
     }
-    return std::any_of(plan_.columns.begin(), plan_.columns.end(),
-                       [](const ColumnSampling& column) { return column.draws_below > 0; });
+    return !plan_.wanted_columns().empty();
   }
 
   int32_t count_categories(int32_t column, const ColumnSummary& summary) const {

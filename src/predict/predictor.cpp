@@ -12,7 +12,7 @@ void run_pass(Backend& backend, ForestPass pass, Rows rows) {
     pass.plane_stride = (*matrix)->rows;
     for (const Page& page : (*matrix)->pages) {
       pass.out = out + page.first_row;
-      backend.predict(pass, *(*matrix)->binning, page);
+      backend.predict(pass, **matrix, page);
     }
     return;
   }

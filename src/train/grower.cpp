@@ -38,13 +38,14 @@ class Grower::Growth {
       return RandomKey(seed_, purpose).child(request.round).child(request.index);
     };
     const GradientPair* gradients = rows_.draw(request.gradients, key(Draw::kTreeRows));
-    columns_.start_tree(key(Draw::kTreeColumns));
+    if (columns_.start_tree(key(Draw::kTreeColumns))) {
+      builder_->use_columns(state_.on_host().rules, columns_.tree_columns());
+    }
     TreeScale scale = choose_scale(context_, state_.on_host().rules, share_, gradients,
                                    builder_->measure(gradients, rows_.planes()));
     state_.set_scales(std::move(scale.planes));
     state_.reserve_nodes(1);
-    builder_->start_tree(state_.on_device(),
-                         {gradients, scale.wide, rows_.drops_rows(), columns_.tree_columns()});
+    builder_->start_tree(state_.on_device(), {gradients, scale.wide, rows_.drops_rows()});
     state_.pool_root_sums();
     explorer_.start(key(Draw::kNodeColumns));
   }

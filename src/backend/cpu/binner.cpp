@@ -7,6 +7,7 @@
 #include "backend/cpu/column_reader.h"
 #include "backend/cpu/edge_search.h"
 #include "backend/cpu/kernels.h"
+#include "compute/batch_view.h"
 
 namespace hornbeam::cpu {
 namespace {
@@ -29,8 +30,15 @@ class CpuBinner final : public Binner {
     const int64_t grain = kTile * clamped<int64_t>(1024 / (std::ssize(batch.columns) + 1), 1, 32);
     SparseCodes codes;
     if (has_sparse) codes.row_starts = Buffer<int64_t>::zeros(host_memory(), batch.rows + 1);
+    const EntryBinner entries{
+        {batch.rows, batch.columns.data(), batch.sparse.value_or(SparseView())},
+        binning_->view(),
+        binning_->sparse_columns.data(),
+        std::ssize(binning_->sparse_columns),
+        page,
+        first_row};
     std::vector<std::vector<uint32_t>> cells(ceil_div(batch.rows, grain));
-    machine_.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
+    machine_.threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
       for (const ColumnGroup& group : binning_->groups) {
         std::memset(page.group_at(group.offset) + (first_row + begin) * group.stride, 0,
                     (end - begin) * group.stride);
@@ -41,7 +49,7 @@ class CpuBinner final : public Binner {
       std::vector<uint32_t> found;
       for (int64_t row = begin; (batch.sparse || has_sparse) && row < end; ++row) {
         const int64_t before = std::ssize(found);
-        bin_entries(batch, row, page, first_row + row, found);
+        entries.bin(row, [&](uint32_t cell) { found.push_back(cell); });
         if (has_sparse) codes.row_starts.data()[row + 1] = std::ssize(found) - before;
       }
       cells[begin / grain] = std::move(found);
@@ -69,7 +77,7 @@ class CpuBinner final : public Binner {
     for (size_t position = 0; position < searches_.size(); ++position) {
       const int32_t index = binning_->dense_columns[position];
       const BinnedColumn column = binning_->columns[index];
-      read_column(batch.columns[index], first, count, values.data());
+      read_column(machine_.simd, batch.columns[index], first, count, values.data());
       if (uses_search(column)) {
         searches_[position].find_codes(machine_.simd, values.data(), codes.data());
         uint8_t* out = page.address(page_row, column);
@@ -80,30 +88,6 @@ class CpuBinner final : public Binner {
         page.set_dense_code(page_row + i, column,
                             code_of(values[i], column, binning_->edges.data()));
       }
-    }
-  }
-
-  // All of a sparse row, or a dense row's sparse columns.
-  void bin_entries(const Batch& batch, int64_t row, const PageView& page, int64_t page_row,
-                   std::vector<uint32_t>& cells) const {
-    const auto place = [&](int32_t index, float value) {
-      if (is_missing(value)) return;
-      const BinnedColumn& column = binning_->columns[index];
-      const int32_t code = code_of(value, column, binning_->edges.data());
-      if (code == 0) return;
-      if (column.storage == Storage::kSparse) {
-        cells.push_back(column.first_cell + code);
-      } else {
-        page.set_dense_code(page_row, column, code);
-      }
-    };
-    if (const auto& sparse = batch.sparse) {
-      for (int64_t at = sparse->row_starts[row]; at < sparse->row_starts[row + 1]; ++at) {
-        place(sparse->columns[at], sparse->entries.at(at));
-      }
-    } else {
-      for (const int32_t index : binning_->sparse_columns)
-        place(index, batch.columns[index].at(row));
     }
   }
 

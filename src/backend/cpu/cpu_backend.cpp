@@ -19,9 +19,9 @@ class CpuBackend final : public Backend {
   void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override {
     // Short runs of rows keep a row-major source in the cache from one column to the next.
     const int64_t grain = greater<int64_t>(256, (1 << 15) / (std::ssize(batch.columns) + 1));
-    machine_.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
+    machine_.threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
       for (int64_t index = 0; index < std::ssize(batch.columns); ++index) {
-        read_column(batch.columns[index], begin, end - begin,
+        read_column(machine_.simd, batch.columns[index], begin, end - begin,
                     planes + index * plane_stride + begin);
       }
     });
@@ -43,8 +43,8 @@ class CpuBackend final : public Backend {
     cpu::predict(machine_, pass, batch);
   }
 
-  void predict(const ForestPass& pass, const Binning& binning, const Page& page) override {
-    cpu::predict(machine_, pass, binning, page);
+  void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) override {
+    cpu::predict(machine_, pass, *matrix.binning, page);
   }
 
  private:

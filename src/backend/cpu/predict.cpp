@@ -81,7 +81,7 @@ void pass_rows(const Machine& machine, const ForestPass& pass, int64_t rows, con
         tiles[worker].resize(pass.forest->used_columns().size() * stride, missing_value());
         for (int64_t first = begin; first < end; first += kTileRows) {
           const Tile tile{tiles[worker].data(), stride, first, lesser(kTileRows, end - first)};
-          with_simd(machine.simd, [&](auto) { fill(tile); });
+          fill(tile);
           pass_tile(pass, tile);
           unfill(tile);
         }
@@ -144,7 +144,7 @@ void predict(const Machine& machine, const ForestPass& pass, const Batch& batch)
     for (int64_t position = 0; position < std::ssize(used); ++position) {
       if (used[position] < 0 || used[position] >= std::ssize(batch.columns)) continue;
       float* values = tile.column(position);
-      read_column(batch.columns[used[position]], tile.first_row, tile.rows, values);
+      read_column(machine.simd, batch.columns[used[position]], tile.first_row, tile.rows, values);
       for (int64_t i = 0; i < tile.rows; ++i) values[i] = as_feature(values[i]);
     }
   };

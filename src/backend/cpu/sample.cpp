@@ -22,15 +22,11 @@ struct DrawnRow {
 class CpuSample final : public ValueSample {
  public:
   CpuSample(const Machine& machine, SamplePlan plan)
-      : machine_(machine), plan_(std::move(plan)), columns_(plan_.columns.size()) {
-    for (int32_t index = 0; index < std::ssize(plan_.columns); ++index) {
-      const ColumnSampling& column = plan_.columns[index];
-      if (!column.may_want(0)) continue;
-      wanted_columns_.push_back(index);
-      any_column_.draws_below = greater(any_column_.draws_below, column.draws_below);
-      if (column.extra != ColumnSampling::Extra::kNone) any_column_.extra = column.extra;
-    }
-  }
+      : machine_(machine),
+        plan_(std::move(plan)),
+        wanted_columns_(plan_.wanted_columns()),
+        any_column_(plan_.any_column()),
+        columns_(plan_.columns.size()) {}
 
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
     const int64_t blocks = batch.sparse ? 1 : ceil_div(std::ssize(wanted_columns_), kTileColumns);
@@ -143,7 +139,7 @@ class CpuSample final : public ValueSample {
   Machine machine_;
   SamplePlan plan_;
   std::vector<int32_t> wanted_columns_;
-  ColumnSampling any_column_;  // may want a row if any column may
+  ColumnSampling any_column_;
   std::vector<ColumnValues> columns_;
   std::array<std::mutex, 64> locks_;
 };

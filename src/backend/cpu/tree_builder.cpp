@@ -34,11 +34,12 @@ class CpuTreeBuilder final : public TreeBuilder {
     return ranges;
   }
 
+  void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns) override {
+    columns_.assign(columns.begin(), columns.end());
+    histograms_.use_columns(*matrix_.binning, columns_);
+  }
+
   void start_tree(const TreeView& tree, const TreeStart& start) override {
-    if (!std::ranges::equal(columns_, start.columns)) {
-      columns_.assign(start.columns.begin(), start.columns.end());
-      histograms_.use_columns(*matrix_.binning, columns_);
-    }
     is_wide_ = start.wide;
     if (is_wide_) {
       wide_.ensure(host_memory(), tree.planes() * matrix_.rows);

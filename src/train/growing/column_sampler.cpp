@@ -25,13 +25,14 @@ ColumnSampler::ColumnSampler(const Params& params, std::shared_ptr<const Binning
   }
 }
 
-void ColumnSampler::start_tree(RandomKey key) {
+bool ColumnSampler::start_tree(RandomKey key) {
   key_ = key;
   levels_.clear();
-  if (tree_share_ >= 1 && !tree_.empty()) return;
+  if (tree_share_ >= 1 && !tree_.empty()) return false;
   tree_ = draw(all_, tree_share_, key.child(-1));
   usable_ = tree_;
   std::erase_if(usable_, [&](int32_t column) { return binning_->columns[column].bins == 0; });
+  return true;
 }
 
 void ColumnSampler::mark_node_columns(int32_t depth, RandomKey node, uint32_t* mask) {

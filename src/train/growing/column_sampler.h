@@ -16,7 +16,8 @@ class ColumnSampler {
   ColumnSampler(const Params& params, std::shared_ptr<const Binning> binning,
                 std::vector<float> weights);
 
-  void start_tree(RandomKey key);
+  // Returns whether the tree's columns may differ from the last tree's.
+  bool start_tree(RandomKey key);
 
   // Ascending, without those that have nothing to split.
   std::span<const int32_t> tree_columns() const { return usable_; }

@@ -50,13 +50,6 @@ int32_t category_words(const Binning& binning) {
   return ceil_div(codes, 32);
 }
 
-void grow(Buffer<std::byte>& buffer, Memory& memory, int64_t bytes) {
-  if (buffer.size() >= bytes) return;
-  const Buffer<std::byte> larger(memory, 2 * bytes);
-  memory.copy(larger.data(), buffer.data(), buffer.bytes());
-  buffer = larger;
-}
-
 std::span<int64_t> as_integers(std::vector<GradientSum>& sums) {
   return {reinterpret_cast<int64_t*>(sums.data()), 2 * sums.size()};
 }
@@ -111,8 +104,8 @@ void TreeState::set_scales(std::vector<FixedScale> scales) {
 }
 
 void TreeState::reserve_nodes(int32_t count) {
-  grow(device_nodes_, context_.memory(), count * host_.nodes.stride());
-  grow(host_nodes_, host_memory(), count * host_.nodes.stride());
+  device_nodes_.grow(context_.memory(), count * host_.nodes.stride());
+  host_nodes_.grow(host_memory(), count * host_.nodes.stride());
   device_.nodes.data = device_nodes_.data();
   host_.nodes.data = host_nodes_.data();
 }

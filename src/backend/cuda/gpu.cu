@@ -1,0 +1,195 @@
+#include <cstring>
+#include <map>
+
+#include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/gpu.cuh"
+#include "base/caller.h"
+#include "base/threads.h"
+
+namespace hornbeam::cuda {
+namespace {
+
+constexpr size_t kStagingHalf = size_t{16} << 20;
+constexpr int64_t kIdleBytesKept = int64_t{1} << 30;
+
+// One thread copies at a fraction of the rate at which a GPU can take the bytes.
+void copy_on_host(std::byte* to, const std::byte* from, size_t bytes) {
+  constexpr int64_t kPiece = 1 << 19;
+  if (bytes <= kPiece) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  // Polling may run the caller's code, which must not happen while the staging area is locked.
+  const Caller nobody;
+  const CallerScope scope(nobody);
+  Threads(0).run_ranges(static_cast<int64_t>(bytes), kPiece, [&](int64_t begin, int64_t end, int) {
+    std::memcpy(to + begin, from + begin, end - begin);
+  });
+}
+
+cudaPointerAttributes attributes_of(const void* address) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, address), "looking up an array");
+  return attributes;
+}
+
+bool is_on_a_gpu(const cudaPointerAttributes& attributes) {
+  return attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or it would be blamed on the next kernel
+  throw DeviceError("CUDA failed while ", doing, ": ", cudaGetErrorString(status));
+}
+
+CurrentGpu::CurrentGpu(int ordinal) {
+  int current = 0;
+  check(cudaGetDevice(&current), "choosing a GPU");
+  if (current == ordinal) return;
+  check(cudaSetDevice(ordinal), "choosing a GPU");
+  previous_ = current;
+}
+
+CurrentGpu::~CurrentGpu() {
+  if (previous_ >= 0) cudaSetDevice(previous_);
+}
+
+Gpu& Gpu::numbered(int ordinal) {
+  static std::mutex mutex;
+  // Never destroyed: arrays may outlive static objects, and the runtime may be gone by then.
+  static auto& gpus = *new std::map<int, std::unique_ptr<Gpu>>;
+  const std::lock_guard lock(mutex);
+  std::unique_ptr<Gpu>& gpu = gpus[ordinal];
+  if (!gpu) gpu.reset(new Gpu(ordinal));
+  return *gpu;
+}
+
+Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    cudaGetLastError();
+    throw DeviceError("device is 'cuda', but no GPU can be used (", cudaGetErrorString(status),
+                      "); set device to 'cpu'");
+  }
+  if (ordinal >= count) {
+    throw DeviceError("device is 'cuda:", ordinal, "', but the number of GPUs is ", count);
+  }
+  constexpr const char* kDoing = "setting up the GPU";
+  const CurrentGpu current(ordinal);
+  check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), kDoing);
+  check(cudaStreamCreate(&stream_), kDoing);
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, ordinal};
+  check(cudaMemPoolCreate(&pool_, &properties), kDoing);
+  uint64_t never = UINT64_MAX;
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &never), kDoing);
+  check(cudaMallocHost(&staging_, 2 * kStagingHalf), kDoing);
+  for (cudaEvent_t& event : half_sent_) {
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), kDoing);
+  }
+}
+
+std::shared_ptr<void> Gpu::allocate(size_t bytes) {
+  const CurrentGpu current(ordinal_);
+  void* block = nullptr;
+  const cudaError_t status = cudaMallocFromPoolAsync(&block, bytes + kPadding, pool_, stream_);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    synchronize();
+    cudaMemPoolTrimTo(pool_, 0);
+    throw DeviceError("out of GPU memory on cuda:", ordinal_, ": cannot allocate ",
+                      ceil_div<size_t>(bytes, 1 << 20), " MiB on top of the ",
+                      bytes_in_use_ >> 20, " MiB that Hornbeam holds");
+  }
+  check(status, "allocating memory");
+  bytes_at_peak_ = greater<int64_t>(bytes_at_peak_, bytes_in_use_ += bytes);
+  return {block, [this, bytes](void* freed) { release(freed, bytes); }};
+}
+
+// The pool keeps freed memory, since getting it from the driver is slow, but not much more than is
+// in use. Failures are dropped here; a broken GPU fails the next call too.
+void Gpu::release(void* block, size_t bytes) noexcept {
+  cudaFreeAsync(block, stream_);
+  const int64_t in_use = bytes_in_use_ -= bytes;
+  if (bytes_at_peak_ - in_use > greater(in_use, kIdleBytesKept)) {
+    bytes_at_peak_ = in_use + kIdleBytesKept / 2;
+    cudaStreamSynchronize(stream_);
+    cudaMemPoolTrimTo(pool_, bytes_at_peak_);
+  }
+  cudaGetLastError();
+}
+
+void Gpu::fill_zero(void* to, size_t bytes) {
+  if (bytes == 0) return;
+  const CurrentGpu current(ordinal_);
+  check(cudaMemsetAsync(to, 0, bytes, stream_), "clearing memory");
+}
+
+void Gpu::copy(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  const CurrentGpu current(ordinal_);
+  const bool from_gpu = is_on_a_gpu(attributes_of(from));
+  if (from_gpu && is_on_a_gpu(attributes_of(to))) {
+    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory");
+  }
+  for (size_t done = 0; done < bytes; done += kStagingHalf) {
+    if (done > 0) poll_interrupt();
+    const std::lock_guard lock(staging_mutex_);
+    (this->*(from_gpu ? &Gpu::copy_out : &Gpu::copy_in))(static_cast<std::byte*>(to) + done,
+                                                         static_cast<const std::byte*>(from) + done,
+                                                         lesser(kStagingHalf, bytes - done));
+  }
+}
+
+std::byte* Gpu::reserve_staging(size_t bytes) {
+  if (half_used_ + bytes > kStagingHalf) {
+    check(cudaEventRecord(half_sent_[half_], stream_), "copying memory");
+    half_ = 1 - half_;
+    half_used_ = 0;
+    check(cudaEventSynchronize(half_sent_[half_]), "copying memory");
+  }
+  std::byte* place = staging_ + half_ * kStagingHalf + half_used_;
+  half_used_ += ceil_div<size_t>(bytes, 256) * 256;
+  return place;
+}
+
+// Does not wait for queued kernels.
+void Gpu::copy_in(std::byte* to, const std::byte* from, size_t bytes) {
+  std::byte* staged = reserve_staging(bytes);
+  copy_on_host(staged, from, bytes);
+  check(cudaMemcpyAsync(to, staged, bytes, cudaMemcpyHostToDevice, stream_), "copying to the GPU");
+}
+
+void Gpu::copy_out(std::byte* to, const std::byte* from, size_t bytes) {
+  std::byte* staged = reserve_staging(bytes);
+  check(cudaMemcpyAsync(staged, from, bytes, cudaMemcpyDeviceToHost, stream_), "copying from the GPU");
+  synchronize();
+  copy_on_host(to, staged, bytes);
+}
+
+void Gpu::synchronize() { check(cudaStreamSynchronize(stream_), "running kernels"); }
+
+bool is_built() { return true; }
+
+int device_count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
+}
+
+Memory& device_memory(int ordinal) { return Gpu::numbered(ordinal); }
+
+int adopt_foreign_array(const void* address) {
+  const cudaPointerAttributes attributes = attributes_of(address);
+  if (!is_on_a_gpu(attributes)) throw InputError("an array that claims to be on a GPU is not");
+  const CurrentGpu current(attributes.device);
+  check(cudaDeviceSynchronize(), "waiting for an array to be ready");
+  return attributes.device;
+}
+
+}  // namespace hornbeam::cuda

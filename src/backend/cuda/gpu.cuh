@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "base/memory.h"
+
+namespace hornbeam::cuda {
+
+constexpr int kWarp = 32;
+constexpr int kBlock = 256;
+constexpr unsigned kAllLanes = 0xffffffff;
+
+// Throws a DeviceError that names what was being done.
+void check(cudaError_t status, const char* doing);
+
+// Makes a GPU current for a scope, and then restores the caller's choice.
+class CurrentGpu {
+ public:
+  explicit CurrentGpu(int ordinal);
+  ~CurrentGpu();
+  CurrentGpu(const CurrentGpu&) = delete;
+  CurrentGpu& operator=(const CurrentGpu&) = delete;
+
+ private:
+  int previous_ = -1;
+};
+
+struct Grid {
+  dim3 blocks;
+  int threads = kBlock;
+  size_t shared_bytes = 0;
+};
+
+// One GPU's memory, and the one stream that all work on it goes through. The stream is ordered with
+// the default stream, on which other libraries usually make and use the arrays that they share.
+class Gpu final : public Memory {
+ public:
+  static Gpu& numbered(int ordinal);
+
+  Device device() const override { return {ordinal_}; }
+  std::shared_ptr<void> allocate(size_t bytes) override;
+  void fill_zero(void* to, size_t bytes) override;
+  void copy(void* to, const void* from, size_t bytes) override;
+  void synchronize() override;
+
+  cudaStream_t stream() const { return stream_; }
+  int multiprocessors() const { return multiprocessors_; }
+
+  // For a kernel that loops over each_index(count).
+  Grid grid_for(int64_t count, unsigned layers = 1) const {
+    const int64_t blocks = lesser<int64_t>(ceil_div<int64_t>(count, kBlock), 16 * multiprocessors_);
+    return {{static_cast<unsigned>(blocks), layers}};
+  }
+
+  // Does nothing for an empty grid.
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) const {
+    if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
+    const CurrentGpu current(ordinal_);
+    kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream_>>>(arguments...);
+    check(cudaGetLastError(), "starting a kernel");
+  }
+
+  template <class T>
+  Buffer<T> upload(const std::vector<T>& values) {
+    return Buffer<T>::from_host(*this, values);
+  }
+
+  // Reuses `buffer`, which is safe while kernels that read it are still queued.
+  template <class T>
+  const T* upload(std::span<const T> values, Buffer<T>& buffer) {
+    buffer.ensure(*this, std::ssize(values));
+    copy(buffer.data(), values.data(), values.size_bytes());
+    return buffer.data();
+  }
+
+ private:
+  explicit Gpu(int ordinal);
+
+  void release(void* block, size_t bytes) noexcept;
+  void copy_in(std::byte* to, const std::byte* from, size_t bytes);
+  void copy_out(std::byte* to, const std::byte* from, size_t bytes);
+  std::byte* reserve_staging(size_t bytes);
+
+  int ordinal_;
+  int multiprocessors_ = 0;
+  cudaStream_t stream_ = nullptr;
+  cudaMemPool_t pool_ = nullptr;
+  std::atomic<int64_t> bytes_in_use_ = 0;
+  std::atomic<int64_t> bytes_at_peak_ = 0;
+
+  // Copies pass through two pinned halves. One is reused once its event shows it has been sent.
+  std::mutex staging_mutex_;
+  std::byte* staging_ = nullptr;
+  cudaEvent_t half_sent_[2] = {};
+  int half_ = 0;
+  size_t half_used_ = 0;
+};
+
+// The indices below `count` that fall to this thread: for (int64_t i : each_index(count)).
+struct each_index {
+  struct Iterator {
+    int64_t index;
+    __device__ int64_t operator*() const { return index; }
+    __device__ void operator++() { index += int64_t{gridDim.x} * blockDim.x; }
+    __device__ bool operator!=(int64_t end) const { return index < end; }
+  };
+
+  int64_t count;
+
+  __device__ explicit each_index(int64_t count) : count(count) {}
+  __device__ Iterator begin() const { return {int64_t{blockIdx.x} * blockDim.x + threadIdx.x}; }
+  __device__ int64_t end() const { return count; }
+};
+
+__device__ inline int64_t add_atomically(int64_t* sum, int64_t term) {
+  using Word = unsigned long long;
+  return static_cast<int64_t>(atomicAdd(reinterpret_cast<Word*>(sum), static_cast<Word>(term)));
+}
+
+// Which of `count` spans holds `position`, given where each ends. All of a block's threads ask
+// together, which takes one trip to memory where a binary search would take many.
+__device__ inline int32_t find_span(const int64_t* ends, int32_t count, int64_t position) {
+  for (int32_t first = 0;; first += blockDim.x) {
+    const int32_t mine = first + threadIdx.x;
+    const int passed = __syncthreads_count(mine < count && ends[mine] <= position);
+    if (passed < blockDim.x) return first + passed;
+  }
+}
+
+}  // namespace hornbeam::cuda

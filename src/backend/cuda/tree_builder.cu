@@ -1,0 +1,91 @@
+#include "backend/cuda/histogram_builder.cuh"
+#include "backend/cuda/kernels.cuh"
+#include "backend/cuda/leaf_values.cuh"
+#include "backend/cuda/split_finder.cuh"
+
+namespace hornbeam::cuda {
+namespace {
+
+// A row of blocks for each expansion opens its children and clears the slots that they build in.
+__global__ void open_wave(const __grid_constant__ TreeView tree, WaveView wave) {
+  const Expansion expansion = wave.expansions[blockIdx.y];
+  if (blockIdx.x == 0 && threadIdx.x == 0) open_children(tree, expansion);
+  if (expansion.parent >= 0 && !tree.nodes[expansion.parent].split.exists()) return;
+  for (const int64_t cell : each_index(tree.planes() * tree.cells)) {
+    tree.histogram(expansion.slot)[cell] = {};
+    if (expansion.second_slot >= 0) tree.histogram(expansion.second_slot)[cell] = {};
+  }
+}
+
+class GpuTreeBuilder final : public TreeBuilder {
+ public:
+  GpuTreeBuilder(Gpu& gpu, BinnedMatrix matrix)
+      : gpu_(gpu),
+        matrix_(std::move(matrix)),
+        gradients_(gpu, matrix_.rows),
+        histograms_(gpu),
+        splits_(gpu),
+        leaf_values_(gpu) {
+    for (const Page& page : matrix_.pages) partitions_.emplace_back(gpu, *matrix_.binning, page);
+  }
+
+  bool queues_work() const override { return true; }
+
+  std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) override {
+    return gradients_.measure(gradients, planes);
+  }
+
+  void use_columns(const SplitRules& rules, std::span<const int32_t> columns) override {
+    histograms_.use_columns(*matrix_.binning, columns);
+    splits_.use_columns(*matrix_.binning, rules, columns);
+  }
+
+  void start_tree(const TreeView& tree, const TreeStart& start) override {
+    gradients_.convert(tree, start);
+    for (size_t page = 0; page < partitions_.size(); ++page) {
+      const GradientPair* pairs = start.gradients + matrix_.pages[page].first_row;
+      partitions_[page].reset(start.drops_rows ? pairs : nullptr, matrix_.rows, tree.planes());
+    }
+  }
+
+  void start_wave(const TreeView& tree, const WaveView& wave, int32_t node_count) override {
+    tree_ = tree;
+    wave_ = wave;
+    node_count_ = node_count;
+    constexpr int64_t kCellsPerThread = 4;
+    gpu_.launch(open_wave, gpu_.grid_for(ceil_div(tree.planes() * tree.cells, kCellsPerThread), wave.size),
+                tree, wave);
+  }
+
+  void add_page(size_t page) override {
+    partitions_[page].divide(tree_, wave_, node_count_);
+    histograms_.add(tree_, wave_, partitions_[page].view(),
+                    gradients_.from_row(matrix_.pages[page].first_row));
+  }
+
+  void find_splits() override { splits_.find(tree_, wave_); }
+
+  void add_leaf_values(const FinishedTree& finished, float* margins) override {
+    leaf_values_.add(finished, matrix_, margins);
+  }
+
+ private:
+  Gpu& gpu_;
+  BinnedMatrix matrix_;
+  FixedGradients gradients_;
+  std::vector<RowPartition> partitions_;  // by page
+  HistogramBuilder histograms_;
+  SplitFinder splits_;
+  LeafValues leaf_values_;
+  TreeView tree_{};
+  WaveView wave_{};
+  int32_t node_count_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<TreeBuilder> make_tree_builder(Gpu& gpu, const BinnedMatrix& matrix) {
+  return std::make_unique<GpuTreeBuilder>(gpu, matrix);
+}
+
+}  // namespace hornbeam::cuda

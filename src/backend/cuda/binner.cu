@@ -15,12 +15,14 @@ __global__ void bin_groups(const __grid_constant__ EntryBinner job, const Column
       auto* words = reinterpret_cast<uint64_t*>(job.page.group_at(group.offset) +
                                                 (job.first_page_row + row) * group.stride);
       for (int32_t word = 0; word < group.stride / 8; ++word) {
-        const int32_t end = job.batch.is_sparse() ? 0 : lesser((word + 1) * per_word, group.columns);
+        const int32_t end =
+            job.batch.is_sparse() ? 0 : lesser((word + 1) * per_word, group.columns);
         uint64_t codes = 0;
         for (int32_t lane = word * per_word; lane < end; ++lane) {
           const int32_t index = dense_columns[group.first_dense + lane];
           const BinnedColumn& column = job.binning.columns[index];
-          const uint64_t code = code_of(job.batch.columns[index].at(row), column, job.binning.edges);
+          const uint64_t code =
+              code_of(job.batch.columns[index].at(row), column, job.binning.edges);
           codes |= code << (8 * (column.byte % 8));
         }
         words[word] = codes;
@@ -56,8 +58,9 @@ class GpuBinner final : public Binner {
 
   SparseCodes bin(const Batch& batch, const PageView& page, int64_t first_row) override {
     const ResidentBatch resident(gpu_, batch);
-    const EntryBinner job{resident.view(), binning_.view(), sparse_columns_.data(),
-                          sparse_columns_.size(), page, first_row};
+    const EntryBinner job{
+        resident.view(), binning_.view(), sparse_columns_.data(), sparse_columns_.size(), page,
+        first_row};
     gpu_.launch(bin_groups, gpu_.grid_for(batch.rows, lesser<int64_t>(groups_.size(), 1024)), job,
                 groups_.data(), static_cast<int32_t>(groups_.size()), dense_columns_.data());
     const Grid grid = gpu_.grid_for(batch.rows);

@@ -56,7 +56,8 @@ __global__ void convert_planes(const GradientPair* __restrict__ gradients, int64
 
 // Few blocks, because each ends with atomics on the same words.
 Grid reduction_grid(const Gpu& gpu, int64_t rows, int32_t planes) {
-  const int64_t threads = lesser<int64_t>(ceil_div<int64_t>(rows, 4), 8 * kBlock * gpu.multiprocessors());
+  const int64_t threads =
+      lesser<int64_t>(ceil_div<int64_t>(rows, 4), 8 * kBlock * gpu.multiprocessors());
   return gpu.grid_for(threads, lesser(planes, kMostLayersOfBlocks));
 }
 

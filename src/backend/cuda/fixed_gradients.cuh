@@ -18,7 +18,9 @@ struct GradientLayers {
 
   __device__ const int2* layer(int32_t index) const { return pairs + index * layer_stride; }
   __device__ int32_t plane_of(int32_t layer) const { return layer / limbs; }
-  __device__ int64_t worth_of(int32_t layer) const { return int64_t{1} << (layer % limbs * kLimbBits); }
+  __device__ int64_t worth_of(int32_t layer) const {
+    return int64_t{1} << (layer % limbs * kLimbBits);
+  }
 };
 
 class FixedGradients {

@@ -102,8 +102,8 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
     synchronize();
     cudaMemPoolTrimTo(pool_, 0);
     throw DeviceError("out of GPU memory on cuda:", ordinal_, ": cannot allocate ",
-                      ceil_div<size_t>(bytes, 1 << 20), " MiB on top of the ",
-                      bytes_in_use_ >> 20, " MiB that Hornbeam holds");
+                      ceil_div<size_t>(bytes, 1 << 20), " MiB on top of the ", bytes_in_use_ >> 20,
+                      " MiB that Hornbeam holds");
   }
   check(status, "allocating memory");
   bytes_at_peak_ = greater<int64_t>(bytes_at_peak_, bytes_in_use_ += bytes);
@@ -166,7 +166,8 @@ void Gpu::copy_in(std::byte* to, const std::byte* from, size_t bytes) {
 
 void Gpu::copy_out(std::byte* to, const std::byte* from, size_t bytes) {
   std::byte* staged = reserve_staging(bytes);
-  check(cudaMemcpyAsync(staged, from, bytes, cudaMemcpyDeviceToHost, stream_), "copying from the GPU");
+  check(cudaMemcpyAsync(staged, from, bytes, cudaMemcpyDeviceToHost, stream_),
+        "copying from the GPU");
   synchronize();
   copy_on_host(to, staged, bytes);
 }

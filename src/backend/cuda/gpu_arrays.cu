@@ -30,7 +30,8 @@ __global__ void largest_magnitude_kernel(const double* values, int64_t count, in
   keep_largest(bits, mine);
 }
 
-__global__ void sum_scaled_kernel(const double* values, int64_t count, double scale, ExactSum* sum) {
+__global__ void sum_scaled_kernel(const double* values, int64_t count, double scale,
+                                  ExactSum* sum) {
   ExactSum mine;
   for (const int64_t i : each_index(count)) mine.add(values[i] * scale);
   const int64_t high = block_reduce(mine.high, Plus());
@@ -84,7 +85,8 @@ void GpuArrays::sort_pairs(uint64_t* keys, uint32_t* values, int64_t count) {
                                            static_cast<int>(count), 0, 64, gpu_.stream());
   });
   if (key_buffers.Current() != keys) gpu_.copy(keys, spare_keys.data(), spare_keys.bytes());
-  if (value_buffers.Current() != values) gpu_.copy(values, spare_values.data(), spare_values.bytes());
+  if (value_buffers.Current() != values)
+    gpu_.copy(values, spare_values.data(), spare_values.bytes());
 }
 
 void GpuArrays::running_sum(int64_t* values, int64_t count) {

@@ -38,7 +38,8 @@ struct Piece {
   int64_t worth;
 
   __device__ void add(int32_t cell, int half, int64_t amount) const {
-    add_atomically(half == 0 ? &histogram[cell].gradient : &histogram[cell].hessian, amount * worth);
+    add_atomically(half == 0 ? &histogram[cell].gradient : &histogram[cell].hessian,
+                   amount * worth);
   }
 };
 
@@ -47,7 +48,8 @@ extern __shared__ int32_t counters[];
 
 // Negative if before + term wrapped round.
 __device__ int32_t wrap_sign(int32_t before, int32_t term) {
-  const auto after = static_cast<int32_t>(static_cast<uint32_t>(before) + static_cast<uint32_t>(term));
+  const auto after =
+      static_cast<int32_t>(static_cast<uint32_t>(before) + static_cast<uint32_t>(term));
   return (before ^ after) & (term ^ after);
 }
 
@@ -55,7 +57,8 @@ __device__ int32_t wrap_sign(int32_t before, int32_t term) {
 template <class CellOf>
 __device__ void count(const Piece& piece, uint32_t counter, int2 pair, CellOf cell_of) {
   const int32_t gradient_wrap = wrap_sign(atomicAdd(counters + counter, pair.x), pair.x);
-  const int32_t hessian_wrap = wrap_sign(atomicAdd(counters + kSharedCells + counter, pair.y), pair.y);
+  const int32_t hessian_wrap =
+      wrap_sign(atomicAdd(counters + kSharedCells + counter, pair.y), pair.y);
   if (__builtin_expect((gradient_wrap | hessian_wrap) >= 0, 1)) return;
   const int32_t cell = cell_of(counter);
   if (cell < 0) return;
@@ -81,12 +84,15 @@ struct ByteSweep {
     const uint32_t stride = piece.set.stride;
     const auto cell_of = [&](uint32_t counter) {
       const int32_t first = piece.set.first_cells[counter & (stride - 1)];
-      return first < 0 || counter < kGroupBytes ? -1 : first + static_cast<int32_t>(counter / kGroupBytes);
+      return first < 0 || counter < kGroupBytes
+                 ? -1
+                 : first + static_cast<int32_t>(counter / kGroupBytes);
     };
     const uint32_t word_shift = stride / 16;  // log2 of the words in a row
     const uint32_t rows_per_step = kThreads >> word_shift;
-    const uint64_t* words = reinterpret_cast<const uint64_t*>(work.page.group_at(piece.set.offset)) +
-                            (threadIdx.x & ((1 << word_shift) - 1));
+    const uint64_t* words =
+        reinterpret_cast<const uint64_t*>(work.page.group_at(piece.set.offset)) +
+        (threadIdx.x & ((1 << word_shift) - 1));
     const uint32_t first_byte = threadIdx.x % kWarp / 4;
     const uint32_t first_bank = threadIdx.x % 4 * 8;
     for (uint32_t first = threadIdx.x >> word_shift; first < piece.count;
@@ -115,7 +121,8 @@ struct ByteSweep {
       }
     }
     __syncthreads();
-    // Eight neighbouring threads take four consecutive cells, so that their atomics travel together.
+    // Eight neighbouring threads take four consecutive cells, so that their atomics travel
+    // together.
     const uint32_t bank = threadIdx.x / 8 % kGroupBytes;
     for (uint32_t code = threadIdx.x / 256 * 4 + threadIdx.x % 8 / 2; code < kByteCodes;
          code += kThreads / 64) {
@@ -129,7 +136,9 @@ struct WindowSweep {
   __device__ static void run(const Work& work, const Piece& piece) {
     const ColumnSet& set = piece.set;
     const int32_t first_cell = set.first_cell;
-    const auto cell_of = [&](uint32_t counter) { return first_cell + static_cast<int32_t>(counter); };
+    const auto cell_of = [&](uint32_t counter) {
+      return first_cell + static_cast<int32_t>(counter);
+    };
     const uint32_t lanes = set.lanes;
     const uint32_t lane = threadIdx.x % lanes;
     const uint32_t rows_per_step = kThreads / lanes;
@@ -147,7 +156,8 @@ struct WindowSweep {
         for (int64_t at = work.page.row_starts[row] + lane; at < row_end; at += lanes) {
           add(static_cast<int32_t>(work.page.cells[at]));
         }
-      } else if (const int32_t column_cell = set.first_cells[set.first_lane + lane]; column_cell >= 0) {
+      } else if (const int32_t column_cell = set.first_cells[set.first_lane + lane];
+                 column_cell >= 0) {
         const auto* codes =
             reinterpret_cast<const uint16_t*>(work.page.group_at(set.offset) + row * set.stride);
         if (const int32_t code = codes[set.first_lane + lane]; code > 0) add(column_cell + code);
@@ -191,8 +201,8 @@ __global__ void __launch_bounds__(kThreads, 1) build(const __grid_constant__ Wor
 }
 
 // A job for each child; those that are not built have no work.
-__global__ void plan_jobs(NodeTable nodes, WaveView wave, PartitionView partition, HistogramJob* jobs,
-                          int64_t* job_ends) {
+__global__ void plan_jobs(NodeTable nodes, WaveView wave, PartitionView partition,
+                          HistogramJob* jobs, int64_t* job_ends) {
   block_running_sum(
       2 * wave.size,
       [&](int32_t number) -> int64_t {
@@ -200,7 +210,8 @@ __global__ void plan_jobs(NodeTable nodes, WaveView wave, PartitionView partitio
         const int32_t node = expansion.left + number % 2;
         if (number % 2 >= expansion.children() || !nodes[node].built) return 0;
         const Segment segment = partition.segments[node];
-        jobs[number] = {partition.rows(segment.array) + segment.begin, segment.size(), nodes[node].slot};
+        jobs[number] = {partition.rows(segment.array) + segment.begin, segment.size(),
+                        nodes[node].slot};
         return segment.size() > 0 ? kNodeCost + segment.size() : 0;
       },
       [&](int32_t number, int64_t end) { job_ends[number] = end; });
@@ -244,14 +255,16 @@ void HistogramBuilder::use_columns(const Binning& binning, std::span<const int32
       })) {
     sets.push_back({Storage::kSparse, 0, 0, binning.first_sparse_cell, 0, kLanesPerSparseRow});
   }
-  byte_sets_ = static_cast<int32_t>(std::count_if(
-      sets.begin(), sets.end(), [](const ColumnSet& set) { return set.storage == Storage::kBytes; }));
+  byte_sets_ =
+      static_cast<int32_t>(std::count_if(sets.begin(), sets.end(), [](const ColumnSet& set) {
+        return set.storage == Storage::kBytes;
+      }));
   other_sets_ = static_cast<int32_t>(sets.size()) - byte_sets_;
   gpu_.upload<ColumnSet>(sets, sets_);
 }
 
-void HistogramBuilder::add(const TreeView& tree, const WaveView& wave, const PartitionView& partition,
-                           GradientLayers gradients) {
+void HistogramBuilder::add(const TreeView& tree, const WaveView& wave,
+                           const PartitionView& partition, GradientLayers gradients) {
   jobs_.ensure(gpu_, 2 * wave.size);
   job_ends_.ensure(gpu_, 2 * wave.size);
   gpu_.launch(plan_jobs, {1}, tree.nodes, wave, partition, jobs_.data(), job_ends_.data());

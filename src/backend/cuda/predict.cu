@@ -33,7 +33,9 @@ struct SparseValues {
   SparseView rows;
   const int32_t* columns;
 
-  __device__ float operator()(int64_t row, int32_t used) const { return rows.at(row, columns[used]); }
+  __device__ float operator()(int64_t row, int32_t used) const {
+    return rows.at(row, columns[used]);
+  }
 };
 
 struct BinnedValues {
@@ -58,7 +60,8 @@ __global__ void pass_rows(const ForestPass pass, const ForestView forest, const 
       const PackedNode* nodes = forest.nodes + forest.trees[index].first_node;
       int32_t at = 0;
       for (PackedNode node = nodes[0]; node.left != at; node = nodes[at]) {
-        at = node.left + node.goes_right(as_feature(values(row, node.column)), forest.category_words);
+        at = node.left +
+             node.goes_right(as_feature(values(row, node.column)), forest.category_words);
       }
       pass.record(forest, index, row, at);
     }
@@ -96,7 +99,8 @@ void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
   std::vector<FloatValues::Column> floats;
   for (const int32_t index : used) {
     const bool exists = index >= 0 && index < std::ssize(batch.columns);
-    const ArrayView values = views.emplace_back(exists ? batch.columns[index] : ColumnView()).values;
+    const ArrayView values =
+        views.emplace_back(exists ? batch.columns[index] : ColumnView()).values;
     floats.push_back({static_cast<const float*>(values.data), values.stride / 4});
   }
   if (std::all_of(views.begin(), views.end(), holds_plain_floats)) {

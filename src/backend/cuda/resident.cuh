@@ -41,7 +41,9 @@ struct ResidentBinning {
   Buffer<float> edges;
 
   ResidentBinning(Gpu& gpu, std::shared_ptr<const Binning> binning)
-      : host(std::move(binning)), columns(gpu.upload(host->columns)), edges(gpu.upload(host->edges)) {}
+      : host(std::move(binning)),
+        columns(gpu.upload(host->columns)),
+        edges(gpu.upload(host->edges)) {}
 
   BinningView view() const { return {columns.data(), edges.data(), host->schema.columns}; }
 };

@@ -33,7 +33,8 @@ __device__ void divide_chunk(uint32_t count, RowAt row_at, GoesRight goes_right,
   // Separate loops keep all of a thread's loads in flight together.
   uint32_t rows[kRowsPerThread];
 #pragma unroll
-  for (int step = 0; step < kRowsPerThread; ++step) rows[step] = row_at(lesser(position(step), count - 1));
+  for (int step = 0; step < kRowsPerThread; ++step)
+    rows[step] = row_at(lesser(position(step), count - 1));
   uint32_t my_lefts = 0;
 #pragma unroll
   for (int step = 0; step < kRowsPerThread; ++step) {
@@ -85,7 +86,8 @@ __global__ void keep_rows_that_take_part(PartitionView partition, const Gradient
       partition.arrays, &partition.segments[0].end, &partition.segments[1].begin);
 }
 
-__global__ void plan_chunks(NodeTable nodes, WaveView wave, Segment* segments, int64_t* chunk_ends) {
+__global__ void plan_chunks(NodeTable nodes, WaveView wave, Segment* segments,
+                            int64_t* chunk_ends) {
   block_running_sum(
       wave.size,
       [&](int32_t number) -> int64_t {
@@ -106,23 +108,28 @@ __global__ void __launch_bounds__(kBlock)
   if (number == wave.size) return;
   const Expansion expansion = wave.expansions[number];
   const Segment parent = partition.segments[expansion.parent];
-  const uint32_t first = parent.begin + (blockIdx.x - (number > 0 ? chunk_ends[number - 1] : 0)) * kChunk;
+  const uint32_t first =
+      parent.begin + (blockIdx.x - (number > 0 ? chunk_ends[number - 1] : 0)) * kChunk;
   const uint32_t* rows = partition.rows(parent.array) + first;
   const auto divide_by = [&](auto goes_right) {
     Segment* children = partition.segments + expansion.left;
-    divide_chunk(lesser(kChunk, parent.end - first), [&](uint32_t i) { return rows[i]; }, goes_right,
-                 partition.rows(1 - parent.array), &children[0].end, &children[1].begin);
+    divide_chunk(
+        lesser(kChunk, parent.end - first), [&](uint32_t i) { return rows[i]; }, goes_right,
+        partition.rows(1 - parent.array), &children[0].end, &children[1].begin);
   };
   const Router router(tree, expansion.parent);
   const PageView& page = partition.page;
   if (router.column.storage != Storage::kBytes || router.right_codes != nullptr) {
-    return divide_by([&](uint32_t row) { return router.goes_right(page.code(row, router.column)); });
+    return divide_by(
+        [&](uint32_t row) { return router.goes_right(page.code(row, router.column)); });
   }
   const bool copied = partition.by_column != nullptr;
   const uint8_t* codes = copied ? partition.by_column + page.column_copy_offset(router.column)
                                 : page.address(0, router.column);
   const size_t step = copied ? 1 : router.column.stride;
-  divide_by([&](uint32_t row) { return Router::is_above(codes[row * step], router.shift, router.limit); });
+  divide_by([&](uint32_t row) {
+    return Router::is_above(codes[row * step], router.shift, router.limit);
+  });
 }
 
 }  // namespace

@@ -29,7 +29,9 @@ class RowPartition {
  public:
   RowPartition(Gpu& gpu, const Binning& binning, const Page& page);
 
-  PartitionView view() const { return {page_, by_column_.data(), arrays_.data(), segments_.data()}; }
+  PartitionView view() const {
+    return {page_, by_column_.data(), arrays_.data(), segments_.data()};
+  }
 
   // Gives node 0 all rows, or those that take part if `gradients`, from the page's first row on,
   // are given.

@@ -42,16 +42,16 @@ __global__ void collect(const __grid_constant__ Collector from, int64_t* count, 
     if (!from.any_column.may_want(draw)) continue;
     const uint32_t weight = from.rows.weight(from.weights, row);
     if (weight == 0) continue;
-    from.batch.for_each_value(
-        row, from.wanted + first, lesser(share, from.wanted_count - first),
-        [&](int32_t column, float raw) {
-          const float value = as_feature(raw);
-          if (!from.columns[column].wants(value, draw, from.known_values)) return;
-          const int64_t place = add_atomically(count, 1);
-          if (keys == nullptr) return;
-          keys[place] = key_of(column, order_key(value));
-          weights[place] = weight;
-        });
+    from.batch.for_each_value(row, from.wanted + first, lesser(share, from.wanted_count - first),
+                              [&](int32_t column, float raw) {
+                                const float value = as_feature(raw);
+                                if (!from.columns[column].wants(value, draw, from.known_values))
+                                  return;
+                                const int64_t place = add_atomically(count, 1);
+                                if (keys == nullptr) return;
+                                keys[place] = key_of(column, order_key(value));
+                                weights[place] = weight;
+                              });
   }
 }
 
@@ -73,7 +73,8 @@ __device__ SortedSample<uint64_t> column_of(SortedSample<uint64_t> all, int32_t 
           start_of(column + 1) - first};
 }
 
-__global__ void count_room(SortedSample<uint64_t> all, int32_t columns, int32_t bins, int64_t* room) {
+__global__ void count_room(SortedSample<uint64_t> all, int32_t columns, int32_t bins,
+                           int64_t* room) {
   for (const int64_t column : each_index(columns)) {
     room[column] = lesser<int64_t>(bins, column_of(all, column).count);
   }
@@ -99,8 +100,9 @@ class GpuSample final : public ValueSample {
 
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
     const ResidentBatch resident(gpu_, batch);
-    const Collector collector{resident.view(), rows_, any_column_, columns_.data(), known_values_.data(),
-                              wanted_.data(), wanted_.size(), first_global_row, weights};
+    const Collector collector{
+        resident.view(), rows_,          any_column_,      columns_.data(), known_values_.data(),
+        wanted_.data(),  wanted_.size(), first_global_row, weights};
     const int64_t layers = lesser<int64_t>(ceil_div(wanted_.size(), kColumnsPerThread), 1024);
     const Grid grid = gpu_.grid_for(batch.rows, batch.sparse ? 1 : layers);
     const auto counts = Buffer<int64_t>::zeros(gpu_, 2);
@@ -136,8 +138,8 @@ class GpuSample final : public ValueSample {
     GpuArrays arrays(gpu_);
     const Keyed all = take_joined();
     arrays.sort_pairs(all.keys.data(), all.weights.data(), all.keys.size());
-    const SortedSample<uint64_t> sorted{all.keys.data(), rows_.weighted ? all.weights.data() : nullptr,
-                                        all.keys.size()};
+    const SortedSample<uint64_t> sorted{
+        all.keys.data(), rows_.weighted ? all.weights.data() : nullptr, all.keys.size()};
     const auto columns = static_cast<int32_t>(columns_.size());
     const auto edge_starts = Buffer<int64_t>::zeros(gpu_, columns + 1);
     gpu_.launch(count_room, gpu_.grid_for(columns), sorted, columns, bins, edge_starts.data() + 1);
@@ -147,8 +149,8 @@ class GpuSample final : public ValueSample {
     const Buffer<SampleSummary> found(gpu_, columns);
     // A column is one thread's long loop, which runs fastest when it shares its warp with no other.
     const int threads = columns <= 32 * gpu_.multiprocessors() ? 1 : kWarp;
-    gpu_.launch(summarise_columns, {dim3(ceil_div(columns, threads)), threads}, sorted, columns, bins,
-                edge_starts.data(), edges.data(), found.data());
+    gpu_.launch(summarise_columns, {dim3(ceil_div(columns, threads)), threads}, sorted, columns,
+                bins, edge_starts.data(), edges.data(), found.data());
     const std::vector<float> all_edges = edges.to_host();
     std::vector<ColumnSummary> summaries;
     for (const SampleSummary& summary : found.to_host()) {

@@ -88,7 +88,8 @@ __global__ void __launch_bounds__(kBlock, 3)
         search_ranked(search, index, column, ranks + number * plan.ranks + first_rank, best);
       } else {
         const bool any_missing = search.has_missing(column);
-        for (int32_t bin = together ? threadIdx.x : 0; bin < column.bins; bin += together ? kBlock : 1) {
+        for (int32_t bin = together ? threadIdx.x : 0; bin < column.bins;
+             bin += together ? kBlock : 1) {
           search.try_code(index, column, bin + 1, any_missing, best);
         }
       }
@@ -100,7 +101,8 @@ __global__ void __launch_bounds__(kBlock, 3)
 
 __device__ void record_categories(const TreeView& tree, const NodeSearch& search, int32_t node,
                                   const Split& split, const BinnedColumn& column) {
-  for (int32_t word = threadIdx.x / kWarp; word < tree.nodes.category_words; word += kBlock / kWarp) {
+  for (int32_t word = threadIdx.x / kWarp; word < tree.nodes.category_words;
+       word += kBlock / kWarp) {
     const int32_t code = word * kWarp + threadIdx.x % kWarp;
     const uint32_t bits = __ballot_sync(kAllLanes, search.sends_right(split, column, code));
     if (threadIdx.x % kWarp == 0) tree.nodes.right_codes(node)[word] = bits;

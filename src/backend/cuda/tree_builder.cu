@@ -53,7 +53,8 @@ class GpuTreeBuilder final : public TreeBuilder {
     wave_ = wave;
     node_count_ = node_count;
     constexpr int64_t kCellsPerThread = 4;
-    gpu_.launch(open_wave, gpu_.grid_for(ceil_div(tree.planes() * tree.cells, kCellsPerThread), wave.size),
+    gpu_.launch(open_wave,
+                gpu_.grid_for(ceil_div(tree.planes() * tree.cells, kCellsPerThread), wave.size),
                 tree, wave);
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "train/rows/row_sums.h"
+
 namespace hornbeam {
 namespace {
 
@@ -59,6 +61,11 @@ Trainer& Session::trainer_for(const MatrixInUse& data, const Params& params, con
   const MatrixContent& content = *data.content;
   if (context().group.sum_of(content.fields.rows()) == 0) {
     throw InputError("the training data has no rows");
+  }
+  const RowFields& fields = entry.cache.fields();
+  const Buffer<float>& per_row = fields.weights.size() > 0 ? fields.weights : fields.labels;
+  if (RowSums().weight(context(), fields, per_row.data()) == 0) {
+    throw InputError("every weight in the training data is zero");
   }
   std::optional<GrowingSet> growing;
   if (const RoundPlan plan(params); plan.grows()) {

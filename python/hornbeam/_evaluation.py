@@ -13,8 +13,8 @@ CustomMetric: TypeAlias = Callable[[Any, DMatrix], Any]
 # Under cross-validation, the mean and the standard deviation over the folds.
 Score: TypeAlias = float | tuple[float, float]
 
-# One "name-metric:value" of Booster.eval_set, for a set whose name is empty.
-_CELL = re.compile(r"\t-(.*?):([-+.\w]+)(?=\t-|$)", re.DOTALL)
+# One "name-metric:value" of Booster.eval_set, for sets that are named by number.
+_CELL = re.compile(r"\t(\d+)-(.*?):([-+.\w]+)(?=\t\d+-|$)", re.DOTALL)
 
 
 def mean_of(score: Score) -> float:
@@ -28,12 +28,13 @@ def evaluate(
     custom_metric: CustomMetric | None,
     output_margin: bool,
 ) -> dict[tuple[str, str], Any]:
-    scores = {}
-    for data, data_name in evals:
-        line = booster.eval_set([(data, "")], epoch, custom_metric, output_margin)
-        for metric_name, value in _CELL.findall(line):
-            scores[data_name, metric_name] = float(value)
-    return scores
+    named = list(evals)
+    numbered = [(data, str(number)) for number, (data, _) in enumerate(named)]
+    line = booster.eval_set(numbered, epoch, custom_metric, output_margin)
+    return {
+        (named[int(number)][1], metric_name): float(value)
+        for number, metric_name, value in _CELL.findall(line)
+    }
 
 
 def evaluate_folds(

@@ -84,6 +84,8 @@ class CallbackContainer:
         self.is_cv = is_cv
         self.history: _EvalsLog = {}
         self._output_margin = output_margin
+        # The lists in `history` again, in the order of scoring: custom metrics come last.
+        self._series: dict[tuple[str, str], list[Any]] = {}
         self._reported_nan: set[tuple[str, str]] = set()
 
     def before_training(self, model: Any) -> Any:
@@ -110,7 +112,9 @@ class CallbackContainer:
         else:
             scores = evaluate(model, evals or (), epoch, self.metric, self._output_margin)
         for (data_name, metric_name), score in scores.items():
-            self.history.setdefault(data_name, {}).setdefault(metric_name, []).append(score)
+            series = self.history.setdefault(data_name, {}).setdefault(metric_name, [])
+            series.append(score)
+            self._series[data_name, metric_name] = series
         stop = any(each.after_iteration(model, epoch, self.history) for each in self.callbacks)
         for key, score in scores.items():
             if math.isnan(mean_of(score)) and key not in self._reported_nan:

@@ -18,12 +18,27 @@ if TYPE_CHECKING:
 
 __all__ = ["plot_importance", "plot_tree", "to_graphviz"]
 
+_GRAPHVIZ_DPI = 96
+_LARGEST_FIGURE_INCHES = 40
+
 
 def _as_booster(model: Any) -> Booster:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if not isinstance(booster, Booster):
         raise ValueError(f"booster must be a Booster or a fitted estimator, not {type(model)}")
     return booster
+
+
+def _new_axes(width: float, height: float) -> "Axes":
+    """Make a figure of the user's default size, or larger if its content needs these inches."""
+    from matplotlib import pyplot
+
+    default = pyplot.rcParams["figure.figsize"]
+    width, height = (
+        max(least, min(needed, _LARGEST_FIGURE_INCHES))
+        for least, needed in zip(default, (width, height))
+    )
+    return pyplot.subplots(figsize=(width, height), layout="tight")[1]
 
 
 def _checked_limits(name: str, limits: Any, default: tuple[float, float]) -> tuple[float, float]:
@@ -72,8 +87,6 @@ def plot_importance(
     show_values, values_format
         Whether to write the score `v` beside each bar, and how: "{v:.2f}", for example.
     """
-    from matplotlib import pyplot
-
     scores: Mapping[str, Any]
     if isinstance(booster, Mapping):
         scores = booster
@@ -89,14 +102,14 @@ def plot_importance(
     ylim = _checked_limits("ylim", ylim, (-1, len(names)))
 
     if ax is None:
-        width, least_height = pyplot.rcParams["figure.figsize"]
-        size = width, min(max(least_height, 0.2 * len(names)), 40)
-        _, ax = pyplot.subplots(figsize=size, layout="tight")
+        ax = _new_axes(0, 0.2 * len(names))
     bars = ax.barh(range(len(names)), values, **{"align": "center", "height": height, **kwargs})
     # Feature names are data: a dollar sign in one must not start a formula.
     ax.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
     if show_values:
-        ax.bar_label(bars, [values_format.format(v=value) for value in values], padding=3)
+        labels = [values_format.format(v=value) for value in values]
+        over_grid = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1}
+        ax.bar_label(bars, labels, padding=3, bbox=over_grid)
     ax.set(xlim=xlim, ylim=ylim)
     texts = {"title": title, "xlabel": xlabel, "ylabel": ylabel}
     ax.set(**{name: text for name, text in texts.items() if text is not None})
@@ -184,7 +197,7 @@ def plot_tree(
     )
     picture = pyplot.imread(io.BytesIO(graph.pipe(format="png")))
     if ax is None:
-        _, ax = pyplot.subplots()
+        ax = _new_axes(picture.shape[1] / _GRAPHVIZ_DPI, picture.shape[0] / _GRAPHVIZ_DPI)
     ax.imshow(picture)
     ax.set_axis_off()
     return ax

@@ -171,8 +171,7 @@ def cv(
 
     columns = {
         f"{data_name}-{metric_name}-{statistic}": [pair[position] for pair in scores[:kept_rounds]]
-        for data_name, by_metric in hooks.history.items()
-        for metric_name, scores in by_metric.items()
+        for (data_name, metric_name), scores in hooks._series.items()
         for position, statistic in enumerate(("mean", "std"))
     }
     if as_pandas and find_spec("pandas"):

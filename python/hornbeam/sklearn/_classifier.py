@@ -75,6 +75,11 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         """The number of classes."""
         return len(self.classes_)
 
+    @n_classes_.setter
+    def n_classes_(self, count: int) -> None:
+        if self.__sklearn_is_fitted__() and count != self.n_classes_:
+            raise ValueError(f"the model has {self.n_classes_} classes, not {count}")
+
     def _task(self, class_count: int) -> dict[str, Any]:
         objective = self.objective if isinstance(self.objective, str) else "binary:logistic"
         if objective.startswith("multi:"):
@@ -118,7 +123,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         self._classes = classes
         # Labels that no file can hold still serve in memory and in pickles.
         with contextlib.suppress(ValueError):
-            store_classes(self._Booster, classes)
+            store_classes(self._booster, classes)
 
     def _adopt(self, booster: Booster) -> None:
         self._classes = _classes_of(booster)

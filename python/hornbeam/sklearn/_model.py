@@ -82,18 +82,27 @@ class XGBModel(EstimatorParameters):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_Booster")
+        return hasattr(self, "_booster")
 
     def get_booster(self) -> Booster:
         """Return the fitted model itself, not a copy."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} needs fit or load_model first")
-        return self._Booster
+        return self._booster
+
+    # XGBoost's private name, which scripts assign to in order to wrap a Booster in an estimator.
+    @property
+    def _Booster(self) -> Booster:
+        return self.get_booster()
+
+    @_Booster.setter
+    def _Booster(self, booster: Booster) -> None:
+        self._adopt(booster)
 
     def set_params(self: _Self, **params: Any) -> _Self:
         """Change arguments. `device` and `n_jobs` also apply to a fitted model, at once."""
         if self.__sklearn_is_fitted__():
-            self._Booster.set_param(self._run_time(params))
+            self._booster.set_param(self._run_time(params))
         return super().set_params(**params)
 
     @staticmethod
@@ -191,7 +200,7 @@ class XGBModel(EstimatorParameters):
             self.evals_result_ = history
 
     def _adopt(self, booster: Booster) -> None:
-        self._Booster = booster
+        self._booster = booster
         if hasattr(self, "evals_result_"):
             del self.evals_result_
 

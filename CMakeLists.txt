@@ -1,9 +1,10 @@
-cmake_minimum_required(VERSION 3.26)
+cmake_minimum_required(VERSION 3.31)
 project(hornbeam VERSION 0.1.0 LANGUAGES CXX)
 
 set(HORNBEAM_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO to look for nvcc")
 option(HORNBEAM_PYTHON "Build the Python extension" OFF)
 option(HORNBEAM_TESTS "Build the C++ tests" OFF)
+option(HORNBEAM_UNITY "Compile each layer as one file, for a faster clean build" ON)
 option(HORNBEAM_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -32,10 +33,14 @@ target_compile_options(hornbeam_core PUBLIC
   $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off -fno-math-errno -fno-trapping-math>
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi>
   # GCC 12 sees overlapping copies in plain std::string code (bug 105329).
-  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict -Wno-subobject-linkage>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HORNBEAM_WERROR}>>:-Werror>)
 
 include(cmake/cuda.cmake)
+if(HORNBEAM_UNITY)
+  include(cmake/unity.cmake)
+  compile_by_layer(hornbeam_core)
+endif()
 
 if(HORNBEAM_PYTHON)
   add_subdirectory(python/binding)

@@ -12,7 +12,7 @@
 namespace hornbeam::cpu {
 namespace {
 
-constexpr int64_t kTile = EdgeSearch::kTile;
+constexpr int64_t kBinnedTogether = EdgeSearch::kTile;
 
 class CpuBinner final : public Binner {
  public:
@@ -27,7 +27,7 @@ class CpuBinner final : public Binner {
 
   SparseCodes bin(const Batch& batch, const PageView& page, int64_t first_row) override {
     const bool has_sparse = !binning_->sparse_columns.empty();
-    const int64_t grain = kTile * clamped<int64_t>(1024 / (std::ssize(batch.columns) + 1), 1, 32);
+    const int64_t grain = kBinnedTogether * clamped<int64_t>(1024 / (std::ssize(batch.columns) + 1), 1, 32);
     SparseCodes codes;
     if (has_sparse) codes.row_starts = Buffer<int64_t>::zeros(host_memory(), batch.rows + 1);
     const EntryBinner entries{
@@ -43,8 +43,8 @@ class CpuBinner final : public Binner {
         std::memset(page.group_at(group.offset) + (first_row + begin) * group.stride, 0,
                     (end - begin) * group.stride);
       }
-      for (int64_t tile = begin; !batch.sparse && tile < end; tile += kTile) {
-        bin_dense_tile(batch, tile, lesser(kTile, end - tile), page, first_row + tile);
+      for (int64_t tile = begin; !batch.sparse && tile < end; tile += kBinnedTogether) {
+        bin_dense_tile(batch, tile, lesser(kBinnedTogether, end - tile), page, first_row + tile);
       }
       std::vector<uint32_t> found;
       for (int64_t row = begin; (batch.sparse || has_sparse) && row < end; ++row) {
@@ -72,8 +72,8 @@ class CpuBinner final : public Binner {
 
   void bin_dense_tile(const Batch& batch, int64_t first, int64_t count, const PageView& page,
                       int64_t page_row) const {
-    alignas(64) std::array<float, kTile> values{};
-    alignas(64) std::array<int32_t, kTile> codes{};
+    alignas(64) std::array<float, kBinnedTogether> values{};
+    alignas(64) std::array<int32_t, kBinnedTogether> codes{};
     for (size_t position = 0; position < searches_.size(); ++position) {
       const int32_t index = binning_->dense_columns[position];
       const BinnedColumn column = binning_->columns[index];

@@ -11,7 +11,7 @@ constexpr int kTableStride = HistogramKernels::kTableStride;
 constexpr int kLookAhead = HistogramKernels::kLookAhead;
 
 // Rows may be read past `count`, to prefetch for.
-struct Tile {
+struct RowTile {
   const uint32_t* rows;
   size_t count;
 };
@@ -26,7 +26,7 @@ struct GroupRows {
 
 // Calls add(a row's codes, its gradient) for each row, having fetched both ahead.
 template <class Gradient, class Add>
-void sweep(GroupRows group, const Gradient* gradients, Tile tile, Add add) {
+void sweep(GroupRows group, const Gradient* gradients, RowTile tile, Add add) {
   for (size_t i = 0; i < tile.count; ++i) {
     const size_t ahead = tile.rows[i + kLookAhead];
     __builtin_prefetch(group.codes + ahead * group.stride);
@@ -39,7 +39,7 @@ void sweep(GroupRows group, const Gradient* gradients, Tile tile, Add add) {
 // The first kColumns bytes of each row.
 template <int kColumns>
 __attribute__((noinline)) void add_leading_bytes(GroupRows group, const PackedPair* gradients,
-                                                 Tile tile, PackedPair* table) {
+                                                 RowTile tile, PackedPair* table) {
   sweep(group, gradients, tile, [table](const uint8_t* codes, PackedPair pair) {
 #pragma GCC unroll 32
     for (size_t lane = 0; lane < kColumns; ++lane) {
@@ -50,7 +50,7 @@ __attribute__((noinline)) void add_leading_bytes(GroupRows group, const PackedPa
 
 template <int kColumns>
 __attribute__((noinline)) void add_chosen_bytes(GroupRows group, const PackedPair* gradients,
-                                                Tile tile, PackedPair* table,
+                                                RowTile tile, PackedPair* table,
                                                 const BinnedColumn* columns) {
   std::array<size_t, kColumns> bytes{};
   for (size_t lane = 0; lane < kColumns; ++lane) bytes[lane] = columns[lane].byte;
@@ -63,7 +63,7 @@ __attribute__((noinline)) void add_chosen_bytes(GroupRows group, const PackedPai
 }
 
 template <size_t... kIndex>
-void add_bytes(const ColumnSet& set, GroupRows group, const PackedPair* gradients, Tile tile,
+void add_bytes(const ColumnSet& set, GroupRows group, const PackedPair* gradients, RowTile tile,
                PackedPair* table, std::index_sequence<kIndex...> /*widths*/) {
   constexpr std::array kLeading{add_leading_bytes<kIndex + 1>...};
   constexpr std::array kChosen{add_chosen_bytes<kIndex + 1>...};
@@ -97,7 +97,7 @@ CellVector as_vector(GradientSum sum) { return CellVector{sum.gradient, sum.hess
 CellVector as_vector(PackedPair pair) { return as_vector(pair.unpacked()); }
 
 template <class Code, class Gradient>
-void add_dense(const ColumnSet& set, const PageView& page, const Gradient* gradients, Tile tile,
+void add_dense(const ColumnSet& set, const PageView& page, const Gradient* gradients, RowTile tile,
                CellVector* sums) {
   struct Lane {
     size_t byte;
@@ -119,7 +119,7 @@ void add_dense(const ColumnSet& set, const PageView& page, const Gradient* gradi
 }
 
 template <class Gradient>
-void add_sparse(const ColumnSet& set, PageView page, const Gradient* gradients, Tile tile,
+void add_sparse(const ColumnSet& set, PageView page, const Gradient* gradients, RowTile tile,
                 CellVector* sums) {
   const size_t first_cell = set.first_cell;
   for (size_t i = 0; i < tile.count; ++i) {
@@ -138,7 +138,7 @@ void add_sparse(const ColumnSet& set, PageView page, const Gradient* gradients, 
 }
 
 template <class Gradient>
-void add_directly(const ColumnSet& set, const PageView& page, const Gradient* gradients, Tile tile,
+void add_directly(const ColumnSet& set, const PageView& page, const Gradient* gradients, RowTile tile,
                   GradientSum* sums) {
   auto* cells = reinterpret_cast<CellVector*>(sums);
   if (set.storage == Storage::kSparse) return add_sparse(set, page, gradients, tile, cells);
@@ -169,24 +169,24 @@ std::vector<ColumnSet> column_sets(const Binning& binning, std::span<const int32
 
 template <class Use>
 void HistogramKernels::for_each_tile(RowRuns runs, Use use) {
-  constexpr size_t kTileRows = PackedPair::kMostTerms;
+  constexpr size_t kFlushRows = PackedPair::kMostTerms;
   size_t held = 0;
   for (std::span<const uint32_t> run : runs) {
     while (!run.empty()) {
-      const size_t taken = lesser(run.size(), kTileRows + kLookAhead - held);
+      const size_t taken = lesser(run.size(), kFlushRows + kLookAhead - held);
       std::copy_n(run.begin(), taken, rows_.begin() + held);
       run = run.subspan(taken);
       held += taken;
-      if (held < kTileRows + kLookAhead) continue;
-      use(kTileRows);
-      std::copy_n(rows_.begin() + kTileRows, kLookAhead, rows_.begin());
+      if (held < kFlushRows + kLookAhead) continue;
+      use(kFlushRows);
+      std::copy_n(rows_.begin() + kFlushRows, kLookAhead, rows_.begin());
       held = kLookAhead;
     }
   }
-  if (held > kTileRows) {
-    use(kTileRows);
-    held -= kTileRows;
-    std::copy_n(rows_.begin() + kTileRows, held, rows_.begin());
+  if (held > kFlushRows) {
+    use(kFlushRows);
+    held -= kFlushRows;
+    std::copy_n(rows_.begin() + kFlushRows, held, rows_.begin());
   }
   use(held);
 }

@@ -10,8 +10,8 @@
 namespace hornbeam::cpu {
 namespace {
 
-constexpr int64_t kTileRows = 2048;
-constexpr int64_t kTileColumns = 64;
+constexpr int64_t kRowsPerTask = 2048;
+constexpr int64_t kColumnsPerTask = 64;
 
 struct DrawnRow {
   int64_t row;
@@ -29,15 +29,15 @@ class CpuSample final : public ValueSample {
         columns_(plan_.columns.size()) {}
 
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
-    const int64_t blocks = batch.sparse ? 1 : ceil_div(std::ssize(wanted_columns_), kTileColumns);
+    const int64_t blocks = batch.sparse ? 1 : ceil_div(std::ssize(wanted_columns_), kColumnsPerTask);
     std::vector<std::vector<DrawnRow>> drawn(machine_.threads.count());
     std::vector<std::vector<SampledValue>> found(machine_.threads.count());
-    machine_.threads.run(ceil_div(batch.rows, kTileRows) * blocks, [&](int64_t task, int worker) {
+    machine_.threads.run(ceil_div(batch.rows, kRowsPerTask) * blocks, [&](int64_t task, int worker) {
       std::vector<DrawnRow> rows = std::move(drawn[worker]);
       std::vector<SampledValue> values = std::move(found[worker]);
       rows.clear();
-      const int64_t begin = task / blocks * kTileRows;
-      for (int64_t row = begin; row < lesser(begin + kTileRows, batch.rows); ++row) {
+      const int64_t begin = task / blocks * kRowsPerTask;
+      for (int64_t row = begin; row < lesser(begin + kRowsPerTask, batch.rows); ++row) {
         const uint32_t draw = plan_.rows.draw(first_global_row + row);
         if (!any_column_.may_want(draw)) continue;
         const uint32_t weight = plan_.rows.weight(weights, row);
@@ -46,7 +46,7 @@ class CpuSample final : public ValueSample {
       if (batch.sparse) {
         add_sparse(*batch.sparse, rows, values);
       } else {
-        add_dense(batch, task % blocks * kTileColumns, rows, values);
+        add_dense(batch, task % blocks * kColumnsPerTask, rows, values);
       }
       drawn[worker] = std::move(rows);
       found[worker] = std::move(values);
@@ -99,7 +99,7 @@ class CpuSample final : public ValueSample {
 
   void add_dense(const Batch& batch, int64_t first_wanted, std::span<const DrawnRow> rows,
                  std::vector<SampledValue>& values) {
-    const int64_t end = lesser(first_wanted + kTileColumns, std::ssize(wanted_columns_));
+    const int64_t end = lesser(first_wanted + kColumnsPerTask, std::ssize(wanted_columns_));
     for (int64_t position = first_wanted; position < end; ++position) {
       const int32_t index = wanted_columns_[position];
       const ColumnView column = batch.columns[index];

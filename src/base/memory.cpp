@@ -6,17 +6,33 @@
 #include <cstring>
 #include <new>
 
+#include "base/budget.h"
+#include "base/system_limits.h"
+
 namespace hornbeam {
 namespace {
 
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
+// Calls use(first, count) for blocks that cover `bytes`, each small enough to be a step.
+template <class Use>
+void in_blocks(size_t bytes, const Use& use) {
+  const size_t block = bytes > kHugePage / 2 && is_paging() ? kHugePage / 2 : bytes;
+  for (size_t first = 0; first < bytes; first += block) {
+    use(first, lesser(block, bytes - first));
+    if (bytes >= kHugePage / 32) end_step();
+  }
+}
+
 class HostMemory final : public Memory {
  public:
   Device device() const override { return {}; }
 
-  std::shared_ptr<void> allocate(size_t bytes) override {
+  int64_t available_bytes() const override { return available_host_bytes(); }
+
+  std::shared_ptr<void> allocate(size_t bytes, Residence residence) override {
+    if (Budget* budget = Budget::current()) return budget->allocate_on_host(bytes, residence);
     // Kernels gather rows from all over a large array, so huge pages save many TLB misses.
     const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
     const size_t padded = ceil_div(bytes + kPadding, kCacheLine) * kCacheLine;
@@ -29,11 +45,16 @@ class HostMemory final : public Memory {
   }
 
   void fill_zero(void* to, size_t bytes) override {
-    if (bytes > 0) std::memset(to, 0, bytes);
+    in_blocks(bytes, [&](size_t first, size_t count) {
+      std::memset(static_cast<std::byte*>(to) + first, 0, count);
+    });
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
-    if (bytes > 0) std::memcpy(to, from, bytes);
+    in_blocks(bytes, [&](size_t first, size_t count) {
+      std::memcpy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                  count);
+    });
   }
 
   void synchronize() override {}

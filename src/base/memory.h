@@ -18,15 +18,20 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
+// Whether a Budget may put an array somewhere slower than the device's own memory.
+enum class Residence : uint8_t { kPageable, kResident };
+
 // The memory of one device. There is one object per device, which lives as long as the process.
 // Operations take effect in the order of the calls, along with that device's kernels.
 class Memory {
  public:
   virtual ~Memory() = default;
   virtual Device device() const = 0;
+  virtual int64_t available_bytes() const = 0;
 
   // Uninitialised, and followed by kPadding readable bytes so that vector loads may overrun.
-  virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
+  virtual std::shared_ptr<void> allocate(size_t bytes,
+                                         Residence residence = Residence::kPageable) = 0;
   virtual void fill_zero(void* to, size_t bytes) = 0;
 
   // Either end may be on the host. A host end is finished with when the call returns.
@@ -49,12 +54,17 @@ class Buffer {
  public:
   Buffer() = default;
 
-  Buffer(Memory& memory, int64_t size) : memory_(&memory), size_(size) {
+  Buffer(Memory& memory, int64_t size, Residence residence = Residence::kPageable)
+      : memory_(&memory), size_(size) {
     if (size < 0 || static_cast<uint64_t>(size) > (SIZE_MAX / 2) / sizeof(T)) {
       throw InputError("cannot allocate an array of ", size, " elements");
     }
-    if (size > 0) storage_ = memory.allocate(bytes());
+    if (size > 0) storage_ = memory.allocate(bytes(), residence);
   }
+
+  // Adopts `size` elements that are followed by Memory::kPadding readable bytes.
+  Buffer(Memory& memory, std::shared_ptr<void> storage, int64_t size)
+      : memory_(&memory), storage_(std::move(storage)), size_(size) {}
 
   static Buffer zeros(Memory& memory, int64_t size) {
     Buffer buffer(memory, size);
@@ -96,16 +106,16 @@ class Buffer {
 
   // For scratch space: makes room for `size` elements in `memory`, dropping the contents if it
   // must.
-  void ensure(Memory& memory, int64_t size) {
+  void ensure(Memory& memory, int64_t size, Residence residence = Residence::kPageable) {
     if (memory_ == &memory && size_ >= size) return;
     *this = Buffer();
-    *this = Buffer(memory, size);
+    *this = Buffer(memory, size, residence);
   }
 
-  // Makes room for at least `size` elements in `memory`, keeping the contents.
+  // Makes resident room for at least `size` elements in `memory`, keeping the contents.
   void grow(Memory& memory, int64_t size) {
     if (size_ >= size) return;
-    const Buffer larger(memory, 2 * size);
+    const Buffer larger(memory, 2 * size, Residence::kResident);
     memory.copy(larger.data(), data(), bytes());
     *this = larger;
   }

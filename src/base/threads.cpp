@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/caller.h"
+#include "base/system_limits.h"
 
 namespace hornbeam {
 namespace {

@@ -1,21 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
-#include <optional>
 
 #include "base/portable.h"
 
 namespace hornbeam {
-
-// The cores that this process may use: its affinity mask, capped by its cgroup's CPU quota.
-int available_cores();
-
-// The tightest CPU quota, in whole cores rounded up, of the cgroups listed in `membership` (the
-// format of /proc/self/cgroup) and their ancestors under `mount`.
-std::optional<int> cgroup_core_quota(const std::filesystem::path& membership,
-                                     const std::filesystem::path& mount);
 
 // Runs loops on a pool of threads. Any number of threads may do so at once, also after a fork.
 class Threads {

@@ -93,6 +93,15 @@ int64_t Binning::byte_group_width() const {
   return shorts == groups.end() ? row_bytes : shorts->offset;
 }
 
+PageParts Binning::parts_holding(std::span<const int32_t> wanted) const {
+  const auto is_wanted = [&](int32_t index) { return std::ranges::binary_search(wanted, index); };
+  PageParts parts{{}, std::ranges::any_of(sparse_columns, is_wanted)};
+  for (int32_t group = 0; group < std::ssize(groups); ++group) {
+    if (std::ranges::any_of(columns_of(groups[group]), is_wanted)) parts.groups.push_back(group);
+  }
+  return parts;
+}
+
 int32_t Binning::column_of_sparse_cell(uint32_t cell) const {
   return *std::partition_point(sparse_columns.begin(), sparse_columns.end(), [&](int32_t index) {
     return static_cast<uint32_t>(columns[index].first_cell + columns[index].bins) < cell;

@@ -23,6 +23,12 @@ struct ColumnBins {
   double density = 1;        // the share of rows that have a value
 };
 
+// Which of a page's stored parts a pass reads.
+struct PageParts {
+  std::vector<int32_t> groups;  // ascending
+  bool sparse = false;
+};
+
 // How every column is binned and stored. The same on all ranks.
 struct Binning {
   Binning(Schema schema, int32_t max_bin, std::span<const ColumnBins> bins);
@@ -55,6 +61,9 @@ struct Binning {
 
   // The strides of the groups of bytes, which come first.
   int64_t byte_group_width() const;
+
+  // The parts that hold these columns, which ascend. Those that the data lacks are passed over.
+  PageParts parts_holding(std::span<const int32_t> wanted) const;
 
   int32_t column_of_sparse_cell(uint32_t cell) const;
 

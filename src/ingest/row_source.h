@@ -12,6 +12,7 @@ struct RowSource {
   Schema schema;
   int64_t rows = 0;
   std::function<void(const std::function<void(const Batch&)>& visit)> for_each_batch;
+  std::optional<int64_t> entries{};  // of sparse rows, if known; plans memory under a Budget
 
   // Calls visit(batch, its first row) for the rows, brought to `memory`. Throws an InputError if
   // the batches do not add up to `rows`, or have another width than the schema.

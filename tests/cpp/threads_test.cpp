@@ -8,6 +8,7 @@
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "base/system_limits.h"
 #include "ranks.h"
 
 namespace hornbeam {
@@ -50,7 +51,7 @@ TEST(ThreadsTest, TheTightestCgroupQuotaCounts) {
   };
   const auto quota_for = [&](const std::string& membership) {
     write("membership", membership);
-    return cgroup_core_quota(root / "membership", root);
+    return Cgroups{root / "membership", root}.core_quota();
   };
   write("pod/cpu.max", "250000 100000\n");
   write("pod/box/cpu.max", "max 100000\n");
@@ -59,6 +60,11 @@ TEST(ThreadsTest, TheTightestCgroupQuotaCounts) {
   EXPECT_EQ(quota_for("0::/pod/box\n"), 3);
   EXPECT_EQ(quota_for("3:cpuset:/pod\n2:cpu,cpuacct:/job\n"), 1);
   EXPECT_EQ(quota_for("0::/\n"), std::nullopt);
+  write("pod/memory.max", "1000\n");
+  write("pod/memory.stat", "anon 300\nfile 600\n");
+  write("pod/box/memory.max", "max\n");
+  write("membership", "0::/pod/box\n");
+  EXPECT_EQ((Cgroups{root / "membership", root}.memory_left()), 700);
   std::filesystem::remove_all(root);
 }
 

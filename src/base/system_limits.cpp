@@ -1,0 +1,98 @@
+#include "base/system_limits.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "base/portable.h"
+
+namespace hornbeam {
+namespace {
+
+using std::filesystem::path;
+
+// Version 2 keeps "quota period" in one file, version 1 in two. No limit is "max" or -1.
+std::optional<int64_t> quota_of(const path& group) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return ceil_div(quota, period);
+}
+
+// The number after `key` in a file of "key number" lines.
+std::optional<int64_t> entry_of(const path& file, const std::string& key) {
+  std::ifstream words(file);
+  int64_t number = 0;
+  for (std::string word; words >> word;) {
+    if (word == key && words >> number) return number;
+  }
+  return std::nullopt;
+}
+
+// Cached files can be dropped, so only anonymous memory counts as used.
+std::optional<int64_t> memory_left_in(const path& group) {
+  int64_t limit = 0;
+  if (std::ifstream(group / "memory.max") >> limit) {
+    return limit - entry_of(group / "memory.stat", "anon").value_or(0);
+  }
+  if (std::ifstream(group / "memory.limit_in_bytes") >> limit) {
+    return limit - entry_of(group / "memory.stat", "total_rss").value_or(0);
+  }
+  return std::nullopt;
+}
+
+std::optional<int64_t> tightest(const Cgroups& groups, const std::string& controller,
+                                std::optional<int64_t> (*limit_of)(const path&)) {
+  std::optional<int64_t> found;
+  std::ifstream lines(groups.membership);
+  std::string id;
+  std::string controllers;
+  std::string name;
+  while (std::getline(lines, id, ':') && std::getline(lines, controllers, ':') &&
+         std::getline(lines, name)) {
+    if (!controllers.empty() &&
+        ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
+      continue;
+    }
+    for (path group = path(name).relative_path();; group = group.parent_path()) {
+      if (const auto limit = limit_of(groups.mount / controllers / group)) {
+        found = std::min(*limit, found.value_or(*limit));
+      }
+      if (group.empty()) break;
+    }
+  }
+  return found;
+}
+
+int cores_in_affinity_mask() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace
+
+std::optional<int64_t> Cgroups::core_quota() const { return tightest(*this, "cpu", quota_of); }
+
+std::optional<int64_t> Cgroups::memory_left() const {
+  return tightest(*this, "memory", memory_left_in);
+}
+
+int available_cores() {
+  static const std::optional<int64_t> quota = Cgroups().core_quota();
+  return static_cast<int>(std::min<int64_t>(cores_in_affinity_mask(), quota.value_or(INT32_MAX)));
+}
+
+int64_t available_host_bytes() {
+  const int64_t system = 1024 * entry_of("/proc/meminfo", "MemAvailable:").value_or(0);
+  return std::min(system, Cgroups().memory_left().value_or(system));
+}
+
+}  // namespace hornbeam

@@ -1,6 +1,7 @@
 #include "base/budget.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -101,7 +102,7 @@ std::shared_ptr<void> Budget::claim(const Memory& memory, size_t bytes, Residenc
   const std::lock_guard lock(mutex_);
   int64_t& claimed = claimed_[memory.device().is_cuda() ? 1 : 0][pageable ? 0 : 1];
   const auto size = static_cast<int64_t>(bytes);
-  if (pageable && claimed + size > 2 * share(memory)) return nullptr;
+  if (pageable && size > lesser(2 * share(memory) - claimed, room(memory))) return nullptr;
   claimed += size;
   if (bytes >= kSmallestMapping && is_paging()) give_back();
   return {this, [self = shared_from_this(), &claimed, size](void*) {
@@ -184,13 +185,19 @@ std::shared_ptr<void> Budget::map(int descriptor, int64_t offset, size_t bytes, 
           }};
 }
 
-int64_t Budget::room_for_mappings() const {
-  return (kShares - 1) * share() - claimed_[0][0] - claimed_[0][1];
+int64_t Budget::room(const Memory& memory) const {
+  const std::lock_guard lock(mutex_);
+  const auto& claimed = claimed_[memory.device().is_cuda() ? 1 : 0];
+  return (kShares - 1) * share(memory) - claimed[0] - claimed[1];
+}
+
+bool Budget::has_room(const Memory& memory, int64_t bytes) const {
+  return bytes + share(memory) / 4 <= room(memory);
 }
 
 bool Budget::is_paging() const {
   const std::lock_guard lock(mutex_);
-  return mapped_bytes_ > greater<int64_t>(room_for_mappings(), 0);
+  return mapped_bytes_ > greater<int64_t>(room(host_memory()), 0);
 }
 
 int64_t Budget::give_back_if_due() {
@@ -204,10 +211,10 @@ int64_t Budget::give_back_if_due() {
 
 // The contents stay in the files, and in the system's cache if that has room.
 void Budget::give_back() {
-  int64_t room = room_for_mappings();
+  int64_t left = room(host_memory());
   for (const auto& [address, bytes] : mappings_) {
-    if (static_cast<int64_t>(bytes) <= room) {
-      room -= static_cast<int64_t>(bytes);
+    if (static_cast<int64_t>(bytes) <= left) {
+      left -= static_cast<int64_t>(bytes);
     } else {
       madvise(address, bytes, MADV_DONTNEED);
     }
@@ -219,6 +226,12 @@ BudgetScope::BudgetScope(std::shared_ptr<Budget> budget)
     : budget_(std::move(budget)), previous_(std::exchange(current_budget, budget_.get())) {}
 
 BudgetScope::~BudgetScope() { current_budget = previous_; }
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 bool is_paging() { return current_budget != nullptr && current_budget->is_paging(); }
 

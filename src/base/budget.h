@@ -55,6 +55,9 @@ class Budget : public std::enable_shared_from_this<Budget> {
   // Whether some mapped memory has no room to stay resident.
   bool is_paging() const;
 
+  // Whether resident arrays of this size would still leave some room for others.
+  bool has_room(const Memory& memory, int64_t bytes) const;
+
   // For Memory's implementations.
   std::shared_ptr<void> allocate_on_host(size_t bytes, Residence residence);
   // Counts the bytes while the result lives. Null if they are pageable and do not fit.
@@ -75,7 +78,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
   int64_t limit(const Memory& memory) const;
   std::shared_ptr<void> map(int descriptor, int64_t offset, size_t bytes, int protection);
   std::shared_ptr<void> spill(size_t bytes);
-  int64_t room_for_mappings() const;
+  int64_t room(const Memory& memory) const;
   int64_t give_back_if_due();
   void give_back();
 
@@ -107,6 +110,9 @@ class BudgetScope {
 // A file in `directory` that has no name, so that it vanishes however the process ends. The caller
 // closes it. Throws a FileError.
 int open_private_file(const std::filesystem::path& directory);
+
+// Gives back to the system what the heap has kept of freed memory.
+void trim_heap();
 
 // Whether the current budget, if there is one, is paging.
 bool is_paging();

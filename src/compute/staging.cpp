@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/budget.h"
 #include "base/caller.h"
 
 namespace hornbeam {
@@ -46,7 +47,7 @@ class ViewMover {
         high = std::max(high, end->high, std::less());
       }
       const auto bytes = static_cast<size_t>(high - first->low);
-      const std::shared_ptr<void> block = to.allocate(bytes + kAlignment);
+      const std::shared_ptr<void> block = to.allocate(bytes + kAlignment, Residence::kResident);
       auto* moved = static_cast<std::byte*>(block.get()) +
                     reinterpret_cast<uintptr_t>(first->low) % kAlignment;
       copy_between(to, moved, from, first->low, bytes);
@@ -108,11 +109,16 @@ Batch batch_on(Memory& memory, const Batch& batch) {
 void for_each_part_on(Memory& memory, const Batch& batch,
                       const std::function<void(const Batch&, int64_t)>& visit) {
   if (batch.rows == 0) return;
-  if (batch.memory == &memory) return visit(batch, 0);
-  const int64_t part_rows = greater<int64_t>(1, kPartBytes / bytes_per_row(batch));
+  if (batch.memory == &memory && !is_paging()) return visit(batch, 0);
+  int64_t part_bytes = kPartBytes;
+  if (const Budget* budget = Budget::current()) {
+    part_bytes = std::min({part_bytes, budget->share() / 4, budget->share(memory) / 4});
+  }
+  const int64_t part_rows = greater<int64_t>(1, part_bytes / bytes_per_row(batch));
   for (int64_t first = 0; first < batch.rows; first += part_rows) {
     poll_interrupt();
     visit(batch_on(memory, batch.slice(first, lesser(part_rows, batch.rows - first))), first);
+    end_step();
   }
 }
 

@@ -14,7 +14,7 @@ std::pair<int64_t, int64_t> entry_span(const Batch& batch);
 Batch batch_on(Memory& memory, const Batch& batch);
 
 // Calls visit(part, its first row in the batch) for parts that lie in `memory`: the batch itself,
-// or copies of a bounded size.
+// or parts of a bounded size if it must be copied or a Budget is paging.
 void for_each_part_on(Memory& memory, const Batch& batch,
                       const std::function<void(const Batch&, int64_t)>& visit);
 

@@ -47,10 +47,10 @@ class TreeBuilder {
   // Opens the children, numbered below `node_count`. The views hold until the next wave.
   virtual void start_wave(const TreeView& tree, const WaveView& wave, int32_t node_count) = 0;
 
-  // Divides the page's rows among the children, and adds them to the histograms that are built.
-  // Pages come in order, and page 0 replaces what the slots held. Cells of code 0, and of columns
-  // outside the tree's, are left undefined.
-  virtual void add_page(size_t page) = 0;
+  // Page by page, divides the rows among the children and sums them into the histograms that are
+  // built. Cells of code 0, of columns outside the tree's, and of a rank with no rows are
+  // undefined.
+  virtual void build_histograms() = 0;
 
   // Completes the children's histograms, and records each child's best split and its left sums.
   virtual void find_splits() = 0;

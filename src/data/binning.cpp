@@ -102,6 +102,12 @@ PageParts Binning::parts_holding(std::span<const int32_t> wanted) const {
   return parts;
 }
 
+PageParts Binning::all_parts() const {
+  PageParts parts{std::vector<int32_t>(groups.size()), !sparse_columns.empty()};
+  std::iota(parts.groups.begin(), parts.groups.end(), 0);
+  return parts;
+}
+
 int32_t Binning::column_of_sparse_cell(uint32_t cell) const {
   return *std::partition_point(sparse_columns.begin(), sparse_columns.end(), [&](int32_t index) {
     return static_cast<uint32_t>(columns[index].first_cell + columns[index].bins) < cell;

@@ -65,6 +65,8 @@ struct Binning {
   // The parts that hold these columns, which ascend. Those that the data lacks are passed over.
   PageParts parts_holding(std::span<const int32_t> wanted) const;
 
+  PageParts all_parts() const;
+
   int32_t column_of_sparse_cell(uint32_t cell) const;
 
   BinningView view() const { return {columns.data(), edges.data(), schema.columns}; }

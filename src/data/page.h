@@ -37,6 +37,10 @@ struct Page {
   static constexpr int64_t kRowMultiple = 64;
   int64_t padded_rows() const { return ceil_div(rows, kRowMultiple) * kRowMultiple; }
 
+  int64_t bytes() const {
+    return static_cast<int64_t>(dense.bytes() + row_starts.bytes() + cells.bytes());
+  }
+
   PageView view() const {
     return {rows, padded_rows(), dense.data(), row_starts.data(), cells.data()};
   }

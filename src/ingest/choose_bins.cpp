@@ -59,10 +59,12 @@ class BinChooser {
   std::vector<ColumnBins> choose() {
     const int64_t draws = draws_for(sample_size_for(max_bin_) / greater(rows_, 1.0));
     plan_.columns.assign(source_.schema.columns, {draws});
-    std::vector<ColumnSummary> summaries = summarise();
+    const double sampled_rows = rows_ * static_cast<double>(draws) / kAllDraws;
+    std::vector<ColumnSummary> summaries = summarise(sampled_rows * values_per_row());
     std::vector<int64_t> draws_used(summaries.size(), draws);
-    if (draws < kAllDraws && plan_second_look(summaries, draws)) {
-      std::vector<ColumnSummary> closer = summarise();
+    const double expected = draws < kAllDraws ? plan_second_look(summaries, draws) : 0;
+    if (expected > 0) {
+      std::vector<ColumnSummary> closer = summarise(expected);
       for (size_t column = 0; column < summaries.size(); ++column) {
         if (plan_.columns[column].draws_below == 0) continue;
         summaries[column] = std::move(closer[column]);
@@ -71,9 +73,8 @@ class BinChooser {
     }
     std::vector<ColumnBins> bins(summaries.size());
     for (int32_t column = 0; column < source_.schema.columns; ++column) {
-      const double sampled_rows = rows_ * static_cast<double>(draws_used[column]) / kAllDraws;
-      bins[column].density =
-          static_cast<double>(summaries[column].count) / greater(sampled_rows, 1.0);
+      const double looked_at = rows_ * static_cast<double>(draws_used[column]) / kAllDraws;
+      bins[column].density = static_cast<double>(summaries[column].count) / greater(looked_at, 1.0);
       if (source_.schema.is_categorical(column)) {
         bins[column].categories = count_categories(column, summaries[column]);
       } else {
@@ -96,14 +97,45 @@ class BinChooser {
     rows_ = sum_over_group(context_, terms.data(), terms.size());
   }
 
-  std::vector<ColumnSummary> summarise() const {
-    const auto sample = context_.backend.make_sample(plan_);
+  double values_per_row() const {
+    if (!source_.entries) return source_.schema.columns;
+    return static_cast<double>(*source_.entries) / greater(static_cast<double>(source_.rows), 1.0);
+  }
+
+  // A sample that would not fit the budget is taken in several passes, of some columns each.
+  std::vector<ColumnSummary> summarise(double expected_values) const {
+    int64_t passes = 1;
+    if (const Budget* budget = Budget::current()) {
+      const bool on_gpu = context_.memory().device().is_cuda();
+      const double bytes = expected_values * (on_gpu ? 24 : plan_.rows.weighted ? 12 : 6);
+      passes += static_cast<int64_t>(bytes / static_cast<double>(budget->share(context_.memory())));
+    }
+    const std::vector<int32_t> wanted = plan_.wanted_columns();
+    passes = lesser(context_.group.max_of(passes), std::ssize(wanted));
+    if (passes <= 1) return summarise(plan_);
+    std::vector<ColumnSummary> summaries(plan_.columns.size());
+    for (int64_t pass = 0; pass < passes; ++pass) {
+      SamplePlan part = plan_;
+      for (int64_t i = 0; i < std::ssize(wanted); ++i) {
+        if (i % passes != pass) part.columns[wanted[i]] = {};
+      }
+      std::vector<ColumnSummary> found = summarise(part);
+      for (const int32_t column : part.wanted_columns())
+        summaries[column] = std::move(found[column]);
+    }
+    return summaries;
+  }
+
+  std::vector<ColumnSummary> summarise(const SamplePlan& plan) const {
+    const auto sample = context_.backend.make_sample(plan);
     source_.read(context_.memory(), [&](const Batch& batch, int64_t first_row) {
       sample->add(batch, first_global_row_ + first_row,
                   weights_ != nullptr ? weights_ + first_row : nullptr);
     });
     if (context_.group.size() > 1) sample->add(context_.group.gather<SampledValue>(sample->take()));
-    return sample->summarise(bins_allowed(max_bin_));
+    std::vector<ColumnSummary> summaries = sample->summarise(bins_allowed(max_bin_));
+    if (Budget::current() != nullptr) trim_heap();
+    return summaries;
   }
 
   int64_t dictionary_size(int32_t column) const {
@@ -111,9 +143,10 @@ class BinChooser {
     return schema.categories.empty() ? 0 : schema.categories[column].size();
   }
 
-  // Returns whether any column needs one.
-  bool plan_second_look(const std::vector<ColumnSummary>& summaries, int64_t first_draws) {
+  // Returns about how many values it will collect: 0 if no column needs one.
+  double plan_second_look(const std::vector<ColumnSummary>& summaries, int64_t first_draws) {
     const double wanted = sample_size_for(max_bin_);
+    double expected = 0;
     for (int32_t column = 0; column < source_.schema.columns; ++column) {
       const ColumnSummary& summary = summaries[column];
       const auto found = static_cast<double>(summary.count);
@@ -123,6 +156,8 @@ class BinChooser {
       if (categorical ? dictionary_size(column) > 0 : !scarce && !summary.bin_per_value) continue;
       const double first_rate = static_cast<double>(first_draws) / kAllDraws;
       next.draws_below = scarce ? draws_for(first_rate * wanted / found) : first_draws;
+      expected += greater(found, 0.1) * static_cast<double>(next.draws_below) /
+                  static_cast<double>(first_draws);
       if (next.draws_below == kAllDraws || !(categorical || summary.bin_per_value)) continue;
       std::vector<float> known = summary.edges;
       if (categorical) known = {summary.edges.front(), summary.largest};
@@ -132,7 +167,7 @@ class BinChooser {
       next.known_count = static_cast<int32_t>(known.size());
       plan_.known_values.insert(plan_.known_values.end(), known.begin(), known.end());
     }
-    return !plan_.wanted_columns().empty();
+    return expected;
   }
 
   int32_t count_categories(int32_t column, const ColumnSummary& summary) const {

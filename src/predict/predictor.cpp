@@ -10,10 +10,12 @@ void run_pass(Backend& backend, ForestPass pass, Rows rows) {
   float* const out = pass.out;
   if (const auto* matrix = std::get_if<const BinnedMatrix*>(&rows)) {
     pass.plane_stride = (*matrix)->rows;
-    for (const Page& page : (*matrix)->pages) {
+    const PageParts parts = (*matrix)->binning->parts_holding(pass.forest->used_columns());
+    (*matrix)->for_each_page(parts, [&](size_t number) {
+      const Page& page = (*matrix)->pages[number];
       pass.out = out + page.first_row;
       backend.predict(pass, **matrix, page);
-    }
+    });
     return;
   }
   const Table& table = *std::get<const Table*>(rows);

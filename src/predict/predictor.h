@@ -9,7 +9,7 @@
 
 namespace hornbeam {
 
-// Raw batches lie on the host or on the back end's device; pages must lie on its device. A binned
+// Raw batches may lie anywhere; pages lie on the back end's device, or in a file. A binned
 // value reads as the smallest value of its bin. Columns past the end of sparse rows are missing.
 using Rows = std::variant<const Table*, const BinnedMatrix*>;
 

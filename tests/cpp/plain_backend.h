@@ -58,7 +58,7 @@ class PlainTreeBuilder final : public TreeBuilder {
     }
   }
 
-  void add_page(size_t /*page*/) override {}
+  void build_histograms() override {}
   void find_splits() override {}
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {

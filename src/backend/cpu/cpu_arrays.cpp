@@ -47,11 +47,15 @@ ExactSum CpuArrays::sum_scaled(const double* values, int64_t count, double scale
 }
 
 void CpuArrays::sort_pairs(uint64_t* keys, uint32_t* values, int64_t count) {
-  radix_sort(machine_.threads, keys, values, count);
+  // Only the calling thread can keep to a budget's steps.
+  radix_sort(is_paging() ? Threads(1) : machine_.threads, keys, values, count);
 }
 
 void CpuArrays::running_sum(int64_t* values, int64_t count) {
-  std::inclusive_scan(values, values + count, values);
+  in_steps(count, [&](int64_t begin, int64_t end) {
+    int64_t* first = values + greater<int64_t>(begin - 1, 0);
+    std::inclusive_scan(first, values + end, first);
+  });
 }
 
 }  // namespace hornbeam::cpu

@@ -44,12 +44,18 @@ void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const Pa
 
   tasks_.clear();
   int64_t partial_cells = 0;
+  const Budget* budget = Budget::current();
+  const int64_t most_partial_cells =
+      budget != nullptr ? budget->share() / 4 / int64_t{sizeof(GradientSum)} : INT32_MAX;
   for (const auto& [node, count] : built) {
     for (const ColumnSet& set : sets_) {
       // A partial histogram costs several passes over its cells.
       const double cost = count * cost_per_row(set, rows.page);
       const double task_cost = greater(fair_cost, 8.0 * set.cells);
-      const int64_t parts = clamped<int64_t>(std::llround(cost / task_cost), 1, stripes);
+      const int64_t affordable =
+          1 + (most_partial_cells - partial_cells) / (int64_t{set.cells} * tree.planes());
+      const int64_t parts =
+          clamped<int64_t>(std::llround(cost / task_cost), 1, lesser(stripes, affordable));
       for (int32_t plane = 0; plane < tree.planes(); ++plane) {
         for (int64_t part = 0; part < parts; ++part) {
           tasks_.push_back({node, plane, &set, part * stripes / parts, (part + 1) * stripes / parts,
@@ -59,7 +65,7 @@ void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const Pa
       }
     }
   }
-  partials_.ensure(host_memory(), partial_cells);
+  partials_.ensure(host_memory(), partial_cells, Residence::kResident);
 }
 
 void HistogramBuilder::add(const TreeView& tree, const WaveView& wave, const PageRows& rows,
@@ -110,14 +116,13 @@ void HistogramBuilder::add_partials(const TreeView& tree) {
             column.first_cell - set.first_cell + column.bins + 1);
     }
   }
-  machine_.run_ranges(std::ssize(spans), 2, [&](int64_t begin, int64_t end, int) {
-    for (const Span span : std::span(spans).subspan(begin, end - begin)) {
-      const Task& owner = tasks_[span.task];
-      GradientSum* cells = cells_of(tree, owner.node, owner.plane, *owner.set) + span.first_cell;
-      for (size_t task = span.task + 1; is_partial(task); ++task) {
-        const GradientSum* partial = partials_.data() + tasks_[task].partial + span.first_cell;
-        for (int32_t cell = 0; cell < span.cells; ++cell) cells[cell] += partial[cell];
-      }
+  machine_.run(std::ssize(spans), [&](int64_t index) {
+    const Span span = spans[index];
+    const Task& owner = tasks_[span.task];
+    GradientSum* cells = cells_of(tree, owner.node, owner.plane, *owner.set) + span.first_cell;
+    for (size_t task = span.task + 1; is_partial(task); ++task) {
+      const GradientSum* partial = partials_.data() + tasks_[task].partial + span.first_cell;
+      for (int32_t cell = 0; cell < span.cells; ++cell) cells[cell] += partial[cell];
     }
   });
 }

@@ -138,8 +138,8 @@ void add_sparse(const ColumnSet& set, PageView page, const Gradient* gradients, 
 }
 
 template <class Gradient>
-void add_directly(const ColumnSet& set, const PageView& page, const Gradient* gradients, RowTile tile,
-                  GradientSum* sums) {
+void add_directly(const ColumnSet& set, const PageView& page, const Gradient* gradients,
+                  RowTile tile, GradientSum* sums) {
   auto* cells = reinterpret_cast<CellVector*>(sums);
   if (set.storage == Storage::kSparse) return add_sparse(set, page, gradients, tile, cells);
   if (set.storage == Storage::kBytes) return add_dense<uint8_t>(set, page, gradients, tile, cells);
@@ -160,7 +160,7 @@ std::vector<ColumnSet> column_sets(const Binning& binning, std::span<const int32
     }
     if (!set.columns.empty()) sets.push_back(std::move(set));
   }
-  if (std::ranges::any_of(binning.sparse_columns, in_tree)) {
+  if (binning.parts_holding(tree_columns).sparse) {
     sets.push_back(
         {Storage::kSparse, binning.first_sparse_cell, binning.cells() - binning.first_sparse_cell});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/simd.h"
+#include "base/budget.h"
 #include "base/threads.h"
 
 namespace hornbeam::cpu {
@@ -10,12 +11,21 @@ struct Machine {
   Threads threads;
   Simd simd;
 
-  // Threads::run_ranges, with the task compiled for each instruction set.
+  // Threads::run_ranges, with the task compiled for each instruction set. Ranges may be shorter
+  // than `grain`, because they keep to the steps of the current Budget.
   template <class Task>
   void run_ranges(int64_t items, int64_t grain, const Task& task) const {
-    threads.run_ranges(items, grain, [&](int64_t begin, int64_t end, int worker) {
-      with_simd(simd, [&](auto) { task(begin, end, worker); });
+    in_steps(items, [&](int64_t first, int64_t last) {
+      threads.run_ranges(last - first, grain, [&](int64_t begin, int64_t end, int worker) {
+        with_simd(simd, [&](auto) { task(first + begin, first + end, worker); });
+      });
     });
+  }
+
+  // Threads::run, with the task compiled for each instruction set.
+  template <class Task>
+  void run(int64_t tasks, const Task& task) const {
+    threads.run(tasks, [&](int64_t index, int) { with_simd(simd, [&](auto) { task(index); }); });
   }
 };
 

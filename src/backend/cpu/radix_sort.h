@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/budget.h"
 #include "base/threads.h"
 
 namespace hornbeam::cpu {
@@ -31,13 +32,18 @@ void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t cou
   constexpr int64_t kFewKeys = 96;
   if (count <= kFewKeys) return detail::insertion_sort(keys, values, count);
   Key varying = 0;
-  for (int64_t i = 0; i < count; ++i) varying |= keys[i] ^ keys[0];
+  const auto for_each = [](int64_t begin, int64_t end, auto visit) {
+    in_steps(end - begin, [&](int64_t first, int64_t last) {
+      for (int64_t i = begin + first; i < begin + last; ++i) visit(i);
+    });
+  };
+  for_each(0, count, [&, first = keys[0]](int64_t i) { varying |= keys[i] ^ first; });
 
   const int64_t grain =
       clamped<int64_t>(ceil_div<int64_t>(count, threads.count()), 1 << 15, 1 << 22);
   std::vector<std::array<uint32_t, kDigits>> places(ceil_div(count, grain));
-  std::vector<Key> spare_keys(count);
-  std::vector<uint32_t> spare_values(values != nullptr ? count : 0);
+  const Buffer<Key> spare_keys(host_memory(), count);
+  const Buffer<uint32_t> spare_values(host_memory(), values != nullptr ? count : 0);
   std::pair from(keys, values);
   std::pair to(spare_keys.data(), spare_values.data());
   while (varying != 0) {
@@ -47,7 +53,7 @@ void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t cou
     threads.run_ranges(count, grain, [&](int64_t begin, int64_t end, int) {
       auto& counts = places[begin / grain];
       counts.fill(0);
-      for (int64_t i = begin; i < end; ++i) ++counts[digit(from.first[i])];
+      for_each(begin, end, [&, source = from.first](int64_t i) { ++counts[digit(source[i])]; });
     });
     uint32_t next = 0;
     for (int value = 0; value < kDigits; ++value) {
@@ -58,19 +64,17 @@ void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t cou
     }
     threads.run_ranges(count, grain, [&](int64_t begin, int64_t end, int) {
       auto& next_place = places[begin / grain];
-      const auto [from_keys, from_values] = from;
-      const auto [to_keys, to_values] = to;
-      for (int64_t i = begin; i < end; ++i) {
-        const uint32_t place = next_place[digit(from_keys[i])]++;
-        to_keys[place] = from_keys[i];
-        if (from_values != nullptr) to_values[place] = from_values[i];
-      }
+      for_each(begin, end, [&next_place, digit, from, to](int64_t i) {
+        const uint32_t place = next_place[digit(from.first[i])]++;
+        to.first[place] = from.first[i];
+        if (from.second != nullptr) to.second[place] = from.second[i];
+      });
     });
     std::swap(from, to);
   }
   if (from.first != keys) {
-    std::copy_n(from.first, count, keys);
-    if (values != nullptr) std::copy_n(from.second, count, values);
+    host_memory().copy(keys, from.first, spare_keys.bytes());
+    host_memory().copy(values, from.second, spare_values.bytes());
   }
 }
 

@@ -49,14 +49,16 @@ uint32_t divide_rows(uint32_t* rows, uint32_t count, uint32_t* spare, GoesRight 
 
 }  // namespace
 
-RowPartition::RowPartition(const Machine& machine, const Binning& binning, const Page& page)
+RowPartition::RowPartition(const Machine& machine, const Binning& binning, const Page& page,
+                           Spare& spare)
     : machine_(machine),
       page_(page.view()),
       stripe_rows_(stripe_rows_for(page.rows, machine.threads.count())),
       order_(host_memory(), page.rows),
       segments_(ceil_div(page.rows, stripe_rows_)),
-      spare_(machine.threads.count()) {
-  if (binning.wants_column_copy()) by_column_ = copy_by_column(machine, binning, page_);
+      spare_(spare) {
+  if (!page.backing && binning.wants_column_copy())
+    by_column_ = copy_by_column(machine, binning, page_);
 }
 
 template <class Use>
@@ -81,7 +83,7 @@ void RowPartition::with_routing(const Router& router, Use use) const {
 
 void RowPartition::divide_segment(Segment parent, const Router& router, int worker,
                                   Segment* children) {
-  spare_[worker].resize(stripe_rows_);
+  if (std::ssize(spare_[worker]) < stripe_rows_) spare_[worker].resize(stripe_rows_);
   uint32_t middle = parent.begin;
   with_routing(router, [&](auto goes_right) {
     middle += divide_rows(order_.data() + parent.begin, parent.end - parent.begin,

@@ -13,7 +13,10 @@ namespace hornbeam::cpu {
 // partitioned on its own: threads need no common plan, and a stripe's codes stay in the cache.
 class RowPartition {
  public:
-  RowPartition(const Machine& machine, const Binning& binning, const Page& page);
+  // Scratch space for each worker, which the pages of a matrix share.
+  using Spare = std::vector<std::vector<uint32_t>>;
+
+  RowPartition(const Machine& machine, const Binning& binning, const Page& page, Spare& spare);
 
   int64_t stripes() const { return std::ssize(segments_); }
   int64_t stripe_begin(int64_t stripe) const { return lesser(stripe * stripe_rows_, page_.rows); }
@@ -62,8 +65,8 @@ class RowPartition {
   int64_t stripe_rows_;
   Buffer<uint32_t> order_;
   std::vector<std::vector<Segment>> segments_;  // by stripe and node
-  std::vector<std::vector<uint32_t>> spare_;    // by worker
-  Buffer<uint8_t> by_column_;                   // see wants_column_copy; may be empty
+  Spare& spare_;
+  Buffer<uint8_t> by_column_;  // see wants_column_copy; may be empty
 };
 
 }  // namespace hornbeam::cpu

@@ -12,9 +12,12 @@ namespace {
 class CpuTreeBuilder final : public TreeBuilder {
  public:
   CpuTreeBuilder(const Machine& machine, BinnedMatrix matrix)
-      : machine_(machine), matrix_(std::move(matrix)), histograms_(machine) {
+      : machine_(machine),
+        matrix_(std::move(matrix)),
+        spare_(machine.threads.count()),
+        histograms_(machine) {
     for (const Page& page : matrix_.pages)
-      partitions_.emplace_back(machine, *matrix_.binning, page);
+      partitions_.emplace_back(machine, *matrix_.binning, page, spare_);
   }
 
   bool queues_work() const override { return false; }
@@ -36,6 +39,7 @@ class CpuTreeBuilder final : public TreeBuilder {
 
   void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns) override {
     columns_.assign(columns.begin(), columns.end());
+    parts_ = matrix_.binning->parts_holding(columns);
     histograms_.use_columns(*matrix_.binning, columns_);
   }
 
@@ -47,7 +51,7 @@ class CpuTreeBuilder final : public TreeBuilder {
       narrow_.ensure(host_memory(), tree.planes() * matrix_.rows);
     }
     std::fill_n(tree.nodes.sums(0), tree.planes(), GradientSum{});
-    for (size_t page = 0; page < partitions_.size(); ++page) start_page(tree, start, page);
+    matrix_.for_each_page({}, [&](size_t page) { start_page(tree, start, page); });
   }
 
   void start_wave(const TreeView& tree, const WaveView& wave, int32_t node_count) override {
@@ -59,24 +63,26 @@ class CpuTreeBuilder final : public TreeBuilder {
     }
   }
 
-  void add_page(size_t index) override {
-    const Page& page = matrix_.pages[index];
-    partitions_[index].divide(tree_, wave_, node_count_);
-    const auto gradients = [&](int32_t plane) {
-      const int64_t first = plane * matrix_.rows + page.first_row;
-      return is_wide_ ? FixedGradients{nullptr, wide_.data() + first}
-                      : FixedGradients{narrow_.data() + first, nullptr};
-    };
-    histograms_.add(tree_, wave_, {page, partitions_[index], gradients}, index == 0);
+  void build_histograms() override {
+    matrix_.for_each_page(parts_, [&](size_t index) {
+      const Page& page = matrix_.pages[index];
+      partitions_[index].divide(tree_, wave_, node_count_);
+      const auto gradients = [&](int32_t plane) {
+        const int64_t first = plane * matrix_.rows + page.first_row;
+        return is_wide_ ? FixedGradients{nullptr, wide_.data() + first}
+                        : FixedGradients{narrow_.data() + first, nullptr};
+      };
+      histograms_.add(tree_, wave_, {page, partitions_[index], gradients}, index == 0);
+    });
   }
 
   void find_splits() override { cpu::find_splits(machine_, tree_, wave_, columns_, is_wide_); }
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
-    for (size_t page = 0; page < partitions_.size(); ++page) {
+    matrix_.for_each_page(parts_, [&](size_t page) {
       partitions_[page].add_leaf_values(finished, margins + matrix_.pages[page].first_row,
                                         matrix_.rows);
-    }
+    });
   }
 
  private:
@@ -99,7 +105,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     const int64_t first_row = matrix_.pages[page].first_row;
     const int32_t planes = tree.planes();
     std::vector<GradientSum> sums(partition.stripes() * planes);
-    machine_.run_ranges(partition.stripes(), 1, [&](int64_t stripe, int64_t, int) {
+    machine_.run(partition.stripes(), [&](int64_t stripe) {
       for (int32_t plane = 0; plane < planes; ++plane) {
         const int64_t offset = plane * matrix_.rows + first_row;
         const auto convert_to = [&](auto store) {
@@ -126,9 +132,11 @@ class CpuTreeBuilder final : public TreeBuilder {
 
   Machine machine_;
   BinnedMatrix matrix_;
+  RowPartition::Spare spare_;
   std::vector<RowPartition> partitions_;  // by page
   HistogramBuilder histograms_;
   std::vector<int32_t> columns_;
+  PageParts parts_;
   bool is_wide_ = false;
   Buffer<PackedPair> narrow_;
   Buffer<GradientSum> wide_;

@@ -3,6 +3,8 @@
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/gpu_arrays.cuh"
 #include "backend/cuda/kernels.cuh"
+#include "backend/cuda/page_window.cuh"
+#include "compute/packed_forest.h"
 #include "compute/tree_builder.h"
 #include "compute/value_sample.h"
 
@@ -48,7 +50,9 @@ class CudaBackend final : public Backend {
 
   void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) override {
     if (!binning_ || binning_->host != matrix.binning) binning_.emplace(gpu_, matrix.binning);
-    cuda::predict(gpu_, pass, *binning_, page);
+    const PageParts parts =
+        page.backing ? matrix.binning->parts_holding(pass.forest->used_columns()) : PageParts();
+    cuda::predict(gpu_, pass, *binning_, PageWindow(gpu_).show(*matrix.binning, page, parts));
   }
 
  private:

@@ -71,11 +71,22 @@ std::vector<GradientRange> FixedGradients::measure(const GradientPair* gradients
 }
 
 void FixedGradients::convert(const TreeView& tree, const TreeStart& start) {
+  planes_ = tree.planes();
   limbs_ = start.wide ? 2 : 1;
   pairs_.ensure(gpu_, tree.planes() * limbs_ * rows_);
   gpu_.fill_zero(tree.nodes.sums(0), tree.planes() * sizeof(GradientSum));
   gpu_.launch(convert_planes, reduction_grid(gpu_, rows_, tree.planes()), start.gradients, rows_,
               tree.planes(), tree.scales, limbs_, pairs_.data(), tree.nodes.sums(0));
+}
+
+GradientLayers FixedGradients::of_page(const Page& page) {
+  const int2* first = pairs_.data() + page.first_row;
+  if (!gpu_.is_overflow(first)) return {first, rows_, limbs_};
+  window_.ensure(gpu_, planes_ * limbs_ * page.rows, Residence::kResident);
+  for (int32_t layer = 0; layer < planes_ * limbs_; ++layer) {
+    gpu_.copy(window_.data() + layer * page.rows, first + layer * rows_, page.rows * sizeof(int2));
+  }
+  return {window_.data(), page.rows, limbs_};
 }
 
 }  // namespace hornbeam::cuda

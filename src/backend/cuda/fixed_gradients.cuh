@@ -4,6 +4,7 @@
 
 #include "backend/cuda/gpu.cuh"
 #include "compute/tree_builder.h"
+#include "data/page.h"
 
 namespace hornbeam::cuda {
 
@@ -25,21 +26,24 @@ struct GradientLayers {
 
 class FixedGradients {
  public:
-  FixedGradients(Gpu& gpu, int64_t rows) : gpu_(gpu), rows_(rows) {}
+  FixedGradients(Gpu& gpu, int64_t rows) : gpu_(gpu), rows_(rows), pairs_(gpu, rows) {}
 
   std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes);
 
   // Also writes the root's sums.
   void convert(const TreeView& tree, const TreeStart& start);
 
-  GradientLayers from_row(int64_t first) const { return {pairs_.data() + first, rows_, limbs_}; }
+  // Valid until the next call.
+  GradientLayers of_page(const Page& page);
 
  private:
   Gpu& gpu_;
   int64_t rows_;
+  int32_t planes_ = 1;
   int32_t limbs_ = 1;
   Buffer<GradientRange> ranges_;
   Buffer<int2> pairs_;
+  Buffer<int2> window_;  // one page's pairs, if the GPU has no room for all
 };
 
 }  // namespace hornbeam::cuda

@@ -1,8 +1,8 @@
 #include <cstring>
-#include <map>
 
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/gpu.cuh"
+#include "base/budget.h"
 #include "base/caller.h"
 #include "base/threads.h"
 
@@ -93,8 +93,42 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   }
 }
 
-std::shared_ptr<void> Gpu::allocate(size_t bytes) {
+int64_t Gpu::available_bytes() const {
   const CurrentGpu current(ordinal_);
+  size_t free = 0;
+  size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  return static_cast<int64_t>(free);
+}
+
+std::shared_ptr<void> Gpu::allocate_overflow(size_t bytes, std::shared_ptr<void> claim) {
+  void* block = nullptr;
+  check(cudaHostAlloc(&block, bytes + kPadding, cudaHostAllocMapped), "allocating pinned memory");
+  const auto end = reinterpret_cast<uintptr_t>(block) + bytes;
+  const std::lock_guard lock(overflow_mutex_);
+  overflow_[end] = end - bytes;
+  return {block, [this, end, claim = std::move(claim)](void* freed) {
+            cudaStreamSynchronize(stream_);
+            const std::lock_guard held(overflow_mutex_);
+            overflow_.erase(end);
+            cudaFreeHost(freed);
+            cudaGetLastError();
+          }};
+}
+
+bool Gpu::is_overflow(const void* address) const {
+  const std::lock_guard lock(overflow_mutex_);
+  const auto array = overflow_.upper_bound(reinterpret_cast<uintptr_t>(address));
+  return array != overflow_.end() && array->second <= reinterpret_cast<uintptr_t>(address);
+}
+
+std::shared_ptr<void> Gpu::allocate(size_t bytes, Residence residence) {
+  const CurrentGpu current(ordinal_);
+  std::shared_ptr<void> claim;
+  if (Budget* budget = Budget::current()) {
+    claim = budget->claim(*this, bytes, residence);
+    if (!claim) return allocate_overflow(bytes, budget->claim_pinned(bytes));
+  }
   void* block = nullptr;
   const cudaError_t status = cudaMallocFromPoolAsync(&block, bytes + kPadding, pool_, stream_);
   if (status == cudaErrorMemoryAllocation) {
@@ -107,7 +141,7 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
   }
   check(status, "allocating memory");
   bytes_at_peak_ = greater<int64_t>(bytes_at_peak_, bytes_in_use_ += bytes);
-  return {block, [this, bytes](void* freed) { release(freed, bytes); }};
+  return {block, [this, bytes, claim](void* freed) { release(freed, bytes); }};
 }
 
 // The pool keeps freed memory, since getting it from the driver is slow, but not much more than is
@@ -132,16 +166,24 @@ void Gpu::fill_zero(void* to, size_t bytes) {
 void Gpu::copy(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   const CurrentGpu current(ordinal_);
-  const bool from_gpu = is_on_a_gpu(attributes_of(from));
-  if (from_gpu && is_on_a_gpu(attributes_of(to))) {
+  const auto follows_stream = [&](const void* address) {
+    return is_on_a_gpu(attributes_of(address)) || is_overflow(address);
+  };
+  const bool from_gpu = follows_stream(from);
+  if (from_gpu && follows_stream(to)) {
     return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory");
   }
-  for (size_t done = 0; done < bytes; done += kStagingHalf) {
-    if (done > 0) poll_interrupt();
+  const size_t block =
+      is_paging() ? lesser<size_t>(kStagingHalf, Budget::current()->share() / 2) : kStagingHalf;
+  for (size_t done = 0; done < bytes; done += block) {
+    if (done > 0) {
+      poll_interrupt();
+      end_step();
+    }
     const std::lock_guard lock(staging_mutex_);
     (this->*(from_gpu ? &Gpu::copy_out : &Gpu::copy_in))(static_cast<std::byte*>(to) + done,
                                                          static_cast<const std::byte*>(from) + done,
-                                                         lesser(kStagingHalf, bytes - done));
+                                                         lesser(block, bytes - done));
   }
 }
 
@@ -161,13 +203,12 @@ std::byte* Gpu::reserve_staging(size_t bytes) {
 void Gpu::copy_in(std::byte* to, const std::byte* from, size_t bytes) {
   std::byte* staged = reserve_staging(bytes);
   copy_on_host(staged, from, bytes);
-  check(cudaMemcpyAsync(to, staged, bytes, cudaMemcpyHostToDevice, stream_), "copying to the GPU");
+  check(cudaMemcpyAsync(to, staged, bytes, cudaMemcpyDefault, stream_), "copying to the GPU");
 }
 
 void Gpu::copy_out(std::byte* to, const std::byte* from, size_t bytes) {
   std::byte* staged = reserve_staging(bytes);
-  check(cudaMemcpyAsync(staged, from, bytes, cudaMemcpyDeviceToHost, stream_),
-        "copying from the GPU");
+  check(cudaMemcpyAsync(staged, from, bytes, cudaMemcpyDefault, stream_), "copying from the GPU");
   synchronize();
   copy_on_host(to, staged, bytes);
 }

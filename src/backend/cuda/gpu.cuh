@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "base/memory.h"
@@ -41,10 +42,15 @@ class Gpu final : public Memory {
   static Gpu& numbered(int ordinal);
 
   Device device() const override { return {ordinal_}; }
-  std::shared_ptr<void> allocate(size_t bytes) override;
+  int64_t available_bytes() const override;
+  std::shared_ptr<void> allocate(size_t bytes, Residence residence = Residence::kPageable) override;
   void fill_zero(void* to, size_t bytes) override;
   void copy(void* to, const void* from, size_t bytes) override;
   void synchronize() override;
+
+  // Whether an address is in an array that a Budget had no room for. That lies in pinned host
+  // memory, which kernels reach over the bus: fast enough in order, but not at random.
+  bool is_overflow(const void* address) const;
 
   cudaStream_t stream() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }
@@ -72,7 +78,7 @@ class Gpu final : public Memory {
   // Reuses `buffer`, which is safe while kernels that read it are still queued.
   template <class T>
   const T* upload(std::span<const T> values, Buffer<T>& buffer) {
-    buffer.ensure(*this, std::ssize(values));
+    buffer.ensure(*this, std::ssize(values), Residence::kResident);
     copy(buffer.data(), values.data(), values.size_bytes());
     return buffer.data();
   }
@@ -80,6 +86,7 @@ class Gpu final : public Memory {
  private:
   explicit Gpu(int ordinal);
 
+  std::shared_ptr<void> allocate_overflow(size_t bytes, std::shared_ptr<void> claim);
   void release(void* block, size_t bytes) noexcept;
   void copy_in(std::byte* to, const std::byte* from, size_t bytes);
   void copy_out(std::byte* to, const std::byte* from, size_t bytes);
@@ -91,6 +98,9 @@ class Gpu final : public Memory {
   cudaMemPool_t pool_ = nullptr;
   std::atomic<int64_t> bytes_in_use_ = 0;
   std::atomic<int64_t> bytes_at_peak_ = 0;
+
+  mutable std::mutex overflow_mutex_;
+  std::map<uintptr_t, uintptr_t> overflow_;  // from the end of each such array to its start
 
   // Copies pass through two pinned halves. One is reused once its event shows it has been sent.
   std::mutex staging_mutex_;

@@ -55,7 +55,7 @@ void call_cub(Gpu& gpu, const char* doing, Call call) {
   const CurrentGpu current(gpu.device().cuda_ordinal);
   size_t bytes = 0;
   check(call(nullptr, bytes), doing);
-  check(call(gpu.allocate(bytes).get(), bytes), doing);
+  check(call(gpu.allocate(bytes, Residence::kResident).get(), bytes), doing);
 }
 
 }  // namespace

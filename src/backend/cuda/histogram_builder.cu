@@ -250,9 +250,7 @@ void HistogramBuilder::use_columns(const Binning& binning, std::span<const int32
   constexpr int32_t kLanesPerSparseRow = 8;
   std::vector<ColumnSet> sets;
   for (const ColumnGroup& group : binning.groups) append_sets(binning, group, tree_columns, sets);
-  if (std::any_of(tree_columns.begin(), tree_columns.end(), [&](int32_t index) {
-        return binning.columns[index].storage == Storage::kSparse;
-      })) {
+  if (binning.parts_holding(tree_columns).sparse) {
     sets.push_back({Storage::kSparse, 0, 0, binning.first_sparse_cell, 0, kLanesPerSparseRow});
   }
   byte_sets_ =

@@ -25,7 +25,7 @@ __global__ void add_leaves(PageView page, const LeafValues::Step* __restrict__ s
 
 }  // namespace
 
-void LeafValues::add(const FinishedTree& finished, const BinnedMatrix& matrix, float* margins) {
+void LeafValues::use_tree(const FinishedTree& finished) {
   std::vector<Step> steps;
   bool any_router = false;
   for (const auto& [left, growth, router] : finished.nodes) {
@@ -39,11 +39,12 @@ void LeafValues::add(const FinishedTree& finished, const BinnedMatrix& matrix, f
   gpu_.upload<Step>(steps, steps_);
   gpu_.upload(finished.leaf_values, values_);
   if (any_router) gpu_.upload(finished.nodes, nodes_);
-  const auto outputs = static_cast<int32_t>(finished.leaf_values.size() / steps.size());
-  for (const Page& page : matrix.pages) {
-    gpu_.launch(add_leaves, gpu_.grid_for(page.rows), page.view(), steps_.data(), nodes_.data(),
-                values_.data(), outputs, margins + page.first_row, matrix.rows);
-  }
+  outputs_ = static_cast<int32_t>(finished.leaf_values.size() / steps.size());
+}
+
+void LeafValues::add(const PageView& page, float* margins, int64_t plane_stride) const {
+  gpu_.launch(add_leaves, gpu_.grid_for(page.rows), page, steps_.data(), nodes_.data(),
+              values_.data(), outputs_, margins, plane_stride);
 }
 
 }  // namespace hornbeam::cuda

@@ -23,10 +23,14 @@ class LeafValues {
 
   explicit LeafValues(Gpu& gpu) : gpu_(gpu) {}
 
-  void add(const FinishedTree& finished, const BinnedMatrix& matrix, float* margins);
+  void use_tree(const FinishedTree& finished);
+
+  // `margins` start at the page's first row.
+  void add(const PageView& page, float* margins, int64_t plane_stride) const;
 
  private:
   Gpu& gpu_;
+  int32_t outputs_ = 0;
   Buffer<Step> steps_;
   Buffer<FinishedNode> nodes_;
   Buffer<float> values_;

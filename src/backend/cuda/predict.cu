@@ -109,9 +109,10 @@ void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
   run(gpu, pass, AnyValues{ResidentBatch(gpu, batch, views).view().columns}, batch.rows);
 }
 
-void predict(Gpu& gpu, const ForestPass& pass, const ResidentBinning& binning, const Page& page) {
+void predict(Gpu& gpu, const ForestPass& pass, const ResidentBinning& binning,
+             const PageView& page) {
   const Buffer<int32_t> used = gpu.upload(pass.forest->used_columns());
-  run(gpu, pass, BinnedValues{page.view(), binning.view(), used.data()}, page.rows);
+  run(gpu, pass, BinnedValues{page, binning.view(), used.data()}, page.rows);
 }
 
 }  // namespace hornbeam::cuda

@@ -134,32 +134,38 @@ __global__ void __launch_bounds__(kBlock)
 
 }  // namespace
 
-RowPartition::RowPartition(Gpu& gpu, const Binning& binning, const Page& page)
-    : gpu_(gpu), page_(page.view()), arrays_(gpu, 2 * page.padded_rows()), segments_(gpu, 2) {
-  if (!binning.wants_column_copy()) return;
-  by_column_ = {gpu, binning.byte_group_width() * page.padded_rows()};
+RowPartition::RowPartition(Gpu& gpu, const Page& page)
+    : gpu_(gpu),
+      shape_{page.rows, page.padded_rows()},
+      arrays_(gpu, 2 * page.padded_rows()),
+      segments_(gpu, 2) {}
+
+void RowPartition::copy_columns(const Binning& binning, const PageView& page) {
+  by_column_ = {gpu_, binning.byte_group_width() * page.padded_rows, Residence::kResident};
   for (const ColumnGroup& group : binning.groups) {
     if (group.storage != Storage::kBytes) continue;
-    gpu.launch(copy_by_column, gpu.grid_for(page.rows), page_, group, by_column_.data());
+    gpu_.launch(copy_by_column, gpu_.grid_for(page.rows), page, group, by_column_.data());
   }
 }
 
 void RowPartition::reset(const GradientPair* gradients, int64_t plane_stride, int32_t planes) {
-  if (gradients == nullptr) return gpu_.launch(number_rows, gpu_.grid_for(page_.rows), view());
-  const auto rows = static_cast<uint32_t>(page_.rows);
+  if (gradients == nullptr)
+    return gpu_.launch(number_rows, gpu_.grid_for(shape_.rows), view(shape_));
+  const auto rows = static_cast<uint32_t>(shape_.rows);
   const Segment cursors[] = {{0, 0, 0}, {rows, rows, 0}};
   gpu_.copy(segments_.data(), cursors, sizeof cursors);
-  gpu_.launch(keep_rows_that_take_part, {ceil_div(rows, kChunk)}, view(), gradients, plane_stride,
-              planes);
+  gpu_.launch(keep_rows_that_take_part, {ceil_div(rows, kChunk)}, view(shape_), gradients,
+              plane_stride, planes);
 }
 
-void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count) {
+void RowPartition::divide(const TreeView& tree, const WaveView& wave, const PageView& page,
+                          int32_t node_count) {
   if (node_count == 1) return;
   segments_.grow(gpu_, node_count);
   chunk_ends_.ensure(gpu_, wave.size);
   gpu_.launch(plan_chunks, {1}, tree.nodes, wave, segments_.data(), chunk_ends_.data());
-  const auto most_chunks = static_cast<unsigned>(page_.rows / kChunk + wave.size);
-  gpu_.launch(divide_nodes, {most_chunks}, tree, wave, view(), chunk_ends_.data());
+  const auto most_chunks = static_cast<unsigned>(shape_.rows / kChunk + wave.size);
+  gpu_.launch(divide_nodes, {most_chunks}, tree, wave, view(page), chunk_ends_.data());
 }
 
 }  // namespace hornbeam::cuda

@@ -27,21 +27,25 @@ struct PartitionView {
 // Which of a page's rows each node holds, in no particular order.
 class RowPartition {
  public:
-  RowPartition(Gpu& gpu, const Binning& binning, const Page& page);
+  RowPartition(Gpu& gpu, const Page& page);
 
-  PartitionView view() const {
-    return {page_, by_column_.data(), arrays_.data(), segments_.data()};
+  // `page` is where the page's codes lie at present.
+  PartitionView view(const PageView& page) const {
+    return {page, by_column_.data(), arrays_.data(), segments_.data()};
   }
+
+  // For a page that stays on the GPU.
+  void copy_columns(const Binning& binning, const PageView& page);
 
   // Gives node 0 all rows, or those that take part if `gradients`, from the page's first row on,
   // are given.
   void reset(const GradientPair* gradients, int64_t plane_stride, int32_t planes);
 
-  void divide(const TreeView& tree, const WaveView& wave, int32_t node_count);
+  void divide(const TreeView& tree, const WaveView& wave, const PageView& page, int32_t node_count);
 
  private:
   Gpu& gpu_;
-  PageView page_;
+  PageView shape_;  // without the codes
   Buffer<uint8_t> by_column_;
   Buffer<uint32_t> arrays_;
   Buffer<Segment> segments_;

@@ -162,8 +162,8 @@ void SplitFinder::use_columns(const Binning& binning, const SplitRules& rules,
 }
 
 void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
-  ranks_.ensure(gpu_, wave.size * plan_.ranks);
-  candidates_.ensure(gpu_, int64_t{2} * wave.size * plan_.blocks());
+  ranks_.ensure(gpu_, wave.size * plan_.ranks, Residence::kResident);
+  candidates_.ensure(gpu_, int64_t{2} * wave.size * plan_.blocks(), Residence::kResident);
   gpu_.launch(search_columns, {dim3(plan_.blocks(), wave.size)}, tree, wave, plan_, ranks_.data(),
               candidates_.data());
   gpu_.launch(record_splits, {dim3(2 * wave.size)}, tree, wave, candidates_.data(), plan_.blocks());

@@ -1,6 +1,7 @@
 #include "backend/cuda/histogram_builder.cuh"
 #include "backend/cuda/kernels.cuh"
 #include "backend/cuda/leaf_values.cuh"
+#include "backend/cuda/page_window.cuh"
 #include "backend/cuda/split_finder.cuh"
 
 namespace hornbeam::cuda {
@@ -25,8 +26,10 @@ class GpuTreeBuilder final : public TreeBuilder {
         gradients_(gpu, matrix_.rows),
         histograms_(gpu),
         splits_(gpu),
-        leaf_values_(gpu) {
-    for (const Page& page : matrix_.pages) partitions_.emplace_back(gpu, *matrix_.binning, page);
+        leaf_values_(gpu),
+        window_(gpu) {
+    for (const Page& page : matrix_.pages) partitions_.emplace_back(gpu, page);
+    keep_pages_that_fit();
   }
 
   bool queues_work() const override { return true; }
@@ -37,6 +40,7 @@ class GpuTreeBuilder final : public TreeBuilder {
 
   void use_columns(const SplitRules& rules, std::span<const int32_t> columns) override {
     histograms_.use_columns(*matrix_.binning, columns);
+    parts_ = matrix_.binning->parts_holding(columns);
     splits_.use_columns(*matrix_.binning, rules, columns);
   }
 
@@ -58,19 +62,56 @@ class GpuTreeBuilder final : public TreeBuilder {
                 tree, wave);
   }
 
-  void add_page(size_t page) override {
-    partitions_[page].divide(tree_, wave_, node_count_);
-    histograms_.add(tree_, wave_, partitions_[page].view(),
-                    gradients_.from_row(matrix_.pages[page].first_row));
+  void build_histograms() override {
+    for_each_page([&](size_t number, const PageView& page) {
+      partitions_[number].divide(tree_, wave_, page, node_count_);
+      histograms_.add(tree_, wave_, partitions_[number].view(page),
+                      gradients_.of_page(matrix_.pages[number]));
+    });
   }
 
   void find_splits() override { splits_.find(tree_, wave_); }
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
-    leaf_values_.add(finished, matrix_, margins);
+    leaf_values_.use_tree(finished);
+    for_each_page([&](size_t number, const PageView& page) {
+      leaf_values_.add(page, margins + matrix_.pages[number].first_row, matrix_.rows);
+    });
   }
 
  private:
+  template <class Use>
+  void for_each_page(const Use& use) {
+    matrix_.for_each_page(parts_, [&](size_t number) {
+      use(number, window_.show(*matrix_.binning, matrix_.pages[number], parts_));
+    });
+  }
+
+  // Pages come first, and then their copies by column.
+  void keep_pages_that_fit() {
+    const Binning& binning = *matrix_.binning;
+    const Budget* budget = Budget::current();
+    const auto fits = [&](int64_t bytes) {
+      return budget == nullptr || budget->has_room(gpu_, bytes);
+    };
+    const PageParts all = binning.all_parts();
+    for (Page& page : matrix_.pages) {
+      if (!page.backing) continue;
+      if (!fits(page.bytes())) {
+        budget->require(page.bytes() + page.rows * int64_t{sizeof(GradientSum)}, gpu_);
+        continue;
+      }
+      page.backing->load(all);
+      page = PageWindow(gpu_).copy_of(binning, page, all);
+      end_step();
+    }
+    for (size_t number = 0; binning.wants_column_copy() && number < partitions_.size(); ++number) {
+      const Page& page = matrix_.pages[number];
+      if (!page.backing && fits(page.bytes()))
+        partitions_[number].copy_columns(binning, page.view());
+    }
+  }
+
   Gpu& gpu_;
   BinnedMatrix matrix_;
   FixedGradients gradients_;
@@ -78,6 +119,8 @@ class GpuTreeBuilder final : public TreeBuilder {
   HistogramBuilder histograms_;
   SplitFinder splits_;
   LeafValues leaf_values_;
+  PageWindow window_;
+  PageParts parts_;
   TreeView tree_{};
   WaveView wave_{};
   int32_t node_count_ = 0;

@@ -15,13 +15,13 @@ constexpr int64_t kLargestWave = 16384;
 
 }  // namespace
 
-Explorer::Explorer(const Context& context, const Params& params, size_t pages, TreeState& state,
+Explorer::Explorer(const Context& context, const Params& params, bool has_rows, TreeState& state,
                    TreeBuilder& builder, ColumnSampler& columns)
     : context_(context),
       max_depth_(params.max_depth > 0 ? params.max_depth : INT32_MAX),
       limits_leaves_(params.max_leaves > 0),
       by_gain_(limits_leaves_ && params.grow_policy == "lossguide"),
-      pages_(pages),
+      has_rows_(has_rows),
       state_(state),
       builder_(builder),
       columns_(columns) {}
@@ -119,13 +119,13 @@ void Explorer::run(const std::vector<Expansion>& wave) {
                       upload_column_masks(wave, mask_words), mask_words};
 
   builder_.start_wave(state_.on_device(), view, node_count);
-  for (size_t page = 0; page < pages_; ++page) builder_.add_page(page);
+  builder_.build_histograms();
   std::vector<int32_t> built_slots;
   for (const Expansion& expansion : wave) {
     built_slots.push_back(expansion.slot);
     if (expansion.second_slot >= 0) built_slots.push_back(expansion.second_slot);
   }
-  state_.pool_histograms(built_slots, columns_.tree_columns(), pages_ > 0);
+  state_.pool_histograms(built_slots, columns_.tree_columns(), has_rows_);
   builder_.find_splits();
 }
 

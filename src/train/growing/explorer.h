@@ -12,7 +12,7 @@ namespace hornbeam {
 // nodes share a wave, and whether some are explored in vain, changes the speed but not the tree.
 class Explorer {
  public:
-  Explorer(const Context& context, const Params& params, size_t pages, TreeState& state,
+  Explorer(const Context& context, const Params& params, bool has_rows, TreeState& state,
            TreeBuilder& builder, ColumnSampler& columns);
 
   // Searches the root of a tree that the builder has started, and perhaps more.
@@ -48,7 +48,7 @@ class Explorer {
   int32_t max_depth_;
   bool limits_leaves_;
   bool by_gain_;
-  size_t pages_;
+  bool has_rows_;
   TreeState& state_;
   TreeBuilder& builder_;
   ColumnSampler& columns_;

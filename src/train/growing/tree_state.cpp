@@ -3,15 +3,24 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/budget.h"
+
 namespace hornbeam {
 namespace {
 
 constexpr int64_t kHistogramBytes = int64_t{1} << 30;
 
-// As many as the tree can use at once, within the budgets. Two are enough to make progress.
-int32_t slots_for(const Params& params, int64_t slot_bytes, int64_t global_rows) {
-  int64_t slots =
-      std::min({int64_t{params.max_cached_hist_node}, kHistogramBytes / slot_bytes, global_rows});
+// As many as the tree can use at once, within the budgets of every rank. Two are enough to make
+// progress.
+int32_t slots_for(const Context& context, const Params& params, int64_t slot_bytes,
+                  int64_t global_rows) {
+  int64_t bytes = kHistogramBytes;
+  if (const Budget* budget = Budget::current()) {
+    budget->require(2 * slot_bytes, context.memory());
+    bytes = lesser(bytes, budget->share(context.memory()) / 4 * 3);
+  }
+  bytes = -context.group.max_of(-bytes);
+  int64_t slots = std::min({int64_t{params.max_cached_hist_node}, bytes / slot_bytes, global_rows});
   if (params.max_depth > 0) slots = lesser(slots, int64_t{1} << lesser(params.max_depth - 1, 31));
   if (params.max_leaves > 0) slots = lesser(slots, int64_t{2} * params.max_leaves);
   return static_cast<int32_t>(greater<int64_t>(slots, 2));
@@ -67,11 +76,13 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
                      const Params& params, int32_t outputs, int32_t planes, int64_t global_rows)
     : context_(context),
       binning_(std::move(binning)),
-      slots_(slots_for(params, int64_t{binning_->cells()} * planes * int64_t{sizeof(GradientSum)},
+      slots_(slots_for(context, params,
+                       int64_t{binning_->cells()} * planes * int64_t{sizeof(GradientSum)},
                        global_rows)),
       monotone_(monotone_directions(params, binning_->schema.columns)),
       device_scales_(context.memory(), planes),
-      histograms_(context.memory(), int64_t{slots_} * planes * binning_->cells()) {
+      histograms_(context.memory(), int64_t{slots_} * planes * binning_->cells(),
+                  Residence::kResident) {
   host_.binning = binning_->view();
   host_.rules = {
       {params.reg_lambda, params.reg_alpha, params.delta_step_limit(), !monotone_.empty()},

@@ -1,0 +1,83 @@
+#include "base/budget.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <numeric>
+#include <random>
+
+#include "backends.h"
+#include "compute/array_kernel.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr int64_t kMebibytes = 1 << 20;
+
+std::shared_ptr<Budget> smallest_budget() {
+  return Budget::create({.host_bytes = 0, .device_bytes = 0, .directory = testing::TempDir()});
+}
+
+int64_t resident_bytes() {
+  int64_t pages[2] = {};
+  std::ifstream("/proc/self/statm") >> pages[0] >> pages[1];
+  return pages[1] * sysconf(_SC_PAGESIZE);
+}
+
+TEST(BudgetTest, ArraysFarBeyondTheLimitKeepTheirValuesButNotTheirMemory) {
+  const auto backend = cpu::make_backend(2);
+  const BudgetScope scope(smallest_budget());
+  const int64_t before = resident_bytes();
+  const Buffer<float> values(host_memory(), 32 * kMebibytes);
+  backend->arrays().run(FillFloats{values.data(), 3}, values.size());
+  const Buffer<float> copy = values.copied_to(host_memory());
+  EXPECT_TRUE(is_paging());
+  EXPECT_EQ(backend->arrays().find_outside(copy.data(), copy.size(), {3, 3}), -1);
+  EXPECT_LT(resident_bytes() - before, 4 * Budget::current()->share());
+}
+
+TEST(BudgetTest, TheMinimumThatARefusalNamesIsEnough) {
+  int64_t named = 0;
+  try {
+    smallest_budget()->require(50 * kMebibytes);
+  } catch (const InputError& error) {
+    const std::string message = error.what();
+    named = std::stoll(message.substr(message.rfind(' '))) * kMebibytes;
+  }
+  EXPECT_NO_THROW(Budget::create({.host_bytes = named})->require(50 * kMebibytes));
+  EXPECT_THROW(Budget::create({.host_bytes = named - kMebibytes})->require(50 * kMebibytes),
+               InputError);
+}
+
+TEST(BudgetTest, ACacheThatCannotBeMadeIsAFileError) {
+  const BudgetScope scope(Budget::create({.host_bytes = 0, .directory = "/no/such/folder"}));
+  EXPECT_THROW(Buffer<float>(host_memory(), 32 * kMebibytes), FileError);
+}
+
+class OverflowTest : public OnEveryBackend {};
+HB_ON_EVERY_BACKEND(OverflowTest);
+
+TEST_P(OverflowTest, SortsAndSumsWorkOnArraysThatDoNotFit) {
+  constexpr int64_t kCount = 150'000;
+  std::mt19937_64 random(1);
+  std::vector<uint64_t> keys(kCount);
+  for (uint64_t& key : keys) key = random() % 100'000;
+  const bool on_gpu = backend().memory().device().is_cuda();
+  const BudgetScope scope(Budget::create({.host_bytes = on_gpu ? 1024 * kMebibytes : 0,
+                                          .device_bytes = 0,
+                                          .directory = testing::TempDir()}));
+  const Buffer<std::byte> filler(
+      backend().memory(), 4 * Budget::current()->share(backend().memory()), Residence::kResident);
+  const auto sorted = upload(keys);
+  const auto order = Buffer<uint32_t>::zeros(backend().memory(), kCount);
+  EXPECT_EQ(is_paging(), !on_gpu);
+  backend().arrays().sort_pairs(sorted.data(), order.data(), kCount);
+  backend().arrays().running_sum(reinterpret_cast<int64_t*>(sorted.data()), kCount);
+  std::ranges::sort(keys);
+  std::inclusive_scan(keys.begin(), keys.end(), keys.begin());
+  EXPECT_TRUE(sorted.to_host() == keys);
+}
+
+}  // namespace
+}  // namespace hornbeam

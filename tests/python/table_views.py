@@ -1,6 +1,17 @@
-"""Reads back what a DMatrix holds."""
+"""Ways into and out of a DMatrix, for the tests of inputs."""
 
 import numpy as np
+
+
+class DLPackOnly:
+    def __init__(self, array):
+        self._array = array
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
 
 
 def cells(matrix):

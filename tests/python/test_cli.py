@@ -173,6 +173,14 @@ def test_a_new_file_is_read_as_training_read_the_first(run):
     assert scores[0] == scores[1] and scores[2] == scores[3]
 
 
+def test_a_category_that_is_spelt_like_a_missing_value_survives_in_csv(run):
+    data = pd.DataFrame({"region": ["NA", "EU", None] * 20, "y": [1.5, 2.5, 9] * 20})
+    data.to_parquet("data.parquet")
+    data.to_csv("data.csv")
+    run("train data.parquet --label y --model m.ubj --rounds 40")
+    assert_allclose(predict(run)["prediction"], data["y"], atol=0.01)
+
+
 def test_other_outputs(run):
     fit(run, GROUP)
     expected = predict(run)

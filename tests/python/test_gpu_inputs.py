@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
-from table_views import categories, cells
+from table_views import DLPackOnly, categories, cells
 
 import hornbeam as hb
 from hornbeam._inputs import columns
@@ -25,11 +25,6 @@ def trained(data, label=Y, device="cuda"):
 @pytest.fixture
 def cupy():
     return pytest.importorskip("cupy")
-
-
-class DLPackOnly:
-    def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
 @pytest.mark.gpu

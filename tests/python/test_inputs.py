@@ -18,7 +18,7 @@ import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from table_views import categories, cells
+from table_views import DLPackOnly, categories, cells
 
 import hornbeam as hb
 from hornbeam._inputs import to_table
@@ -42,14 +42,6 @@ class ArrayLike:
         return GRID
 
 
-class DLPackOnly:
-    def __dlpack__(self, **options):
-        return GRID.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return GRID.__dlpack_device__()
-
-
 ARRAYS = {
     **{code: GRID.astype(code) for code in "efdgbBhHiIqQO"},
     **{code: GRID.astype(code) for code in (">f4", ">i8", "U4")},
@@ -61,7 +53,7 @@ ARRAYS = {
     "list": GRID.tolist(),
     "tuple": tuple(GRID),
     "__array__": ArrayLike(),
-    "dlpack": DLPackOnly(),
+    "dlpack": DLPackOnly(GRID),
 }
 
 
@@ -86,6 +78,10 @@ def test_every_array_gives_the_same_cells(name):
 )
 def test_missing_cells(data, missing):
     assert_array_equal(cells(hb.DMatrix(data, missing=missing)), [[1], [NAN]])
+
+
+def test_a_dlpack_capsule_is_read_once():
+    assert hb.QuantileDMatrix(GRID.__dlpack__()).num_nonmissing() == GRID.size
 
 
 def test_the_missing_value_does_not_hide_a_category():

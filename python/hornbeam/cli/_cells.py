@@ -35,10 +35,13 @@ class CellReader:
     trusts_points: bool  # whether a column of values such as 1.234 is fractions in any case
     date_order: str | None
 
-    def convert(self, name: str, cells: pa.ChunkedArray, kind: Kind | None) -> pa.ChunkedArray:
-        """As `kind`, or if that is None as what the cells look like."""
+    def convert(
+        self, name: str, cells: pa.ChunkedArray, kind: Kind | None, known: Collection[str] = ()
+    ) -> pa.ChunkedArray:
+        """As `kind`, or else as what the cells look like. `known` categories are never missing."""
         if kind == "text":
-            return self._as_text(cells)
+            spared = [value for value in known if value and value.lower() in _MISSING]
+            return self._without(cells, _MISSING, [*self.not_missing, *spared])
         present = self._without(cells, _MISSING + _MISSING_AMONG_NUMBERS)
         if present.null_count == len(present):
             text = self._as_text(cells)

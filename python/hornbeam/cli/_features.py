@@ -20,7 +20,7 @@ def read_features(
     """The named columns, with categories spelt as they were in training."""
     columns = []
     for name, found, kind in zip(names, file.find(names), kinds):
-        values = file.column(found, kind)
+        values = file.column(found, kind, categories.get(name, ()))
         if kind == "text" and name in categories:
             values, unseen = respell(values, categories[name])
             if unseen:

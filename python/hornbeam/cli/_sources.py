@@ -5,7 +5,7 @@ import functools
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -111,11 +111,13 @@ class TableFile:
             )
         return [matches[0] for matches in found]
 
-    def column(self, name: str, kind: Kind | None = None) -> pa.ChunkedArray:
+    def column(
+        self, name: str, kind: Kind | None = None, known: Collection[str] = ()
+    ) -> pa.ChunkedArray:
         """The values as `kind`, or as whatever they are. Text comes as Arrow's plain strings."""
         if name not in self._positions:
             raise ValueError(f"more than one column is named '{name}'")
-        values = self._converted(name, self._columns[self._positions[name]], kind)
+        values = self._converted(name, self._columns[self._positions[name]], kind, known)
         if not self._options.missing:
             return values
         markers = pa.array(self._options.missing)
@@ -128,9 +130,11 @@ class TableFile:
             else values
         )
 
-    def _converted(self, name: str, values: pa.ChunkedArray, kind: Kind | None) -> pa.ChunkedArray:
+    def _converted(
+        self, name: str, values: pa.ChunkedArray, kind: Kind | None, known: Collection[str]
+    ) -> pa.ChunkedArray:
         if self._text:
-            return self._cells.convert(name, values, kind)
+            return self._cells.convert(name, values, kind, known)
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
         if pa.types.is_nested(values.type):

@@ -4,15 +4,14 @@ The attribute is JSON: {"version": 1, "dtype": <NumPy's name for it>, "labels": 
 without it has the labels 0, 1, ...
 """
 
-import json
 from typing import Any
 
 import numpy as np
 
+from ._records import RecordAttribute
 from .core import Booster
 
-_ATTRIBUTE = "hornbeam_classes"
-_VERSION = 1
+_ATTRIBUTE = RecordAttribute("hornbeam_classes", version=1)
 
 
 def _plain(label: Any) -> bool | int | float | str:
@@ -29,28 +28,22 @@ def store_classes(booster: Booster, classes: np.ndarray) -> None:
     """Record the label of each class code. Raises ValueError for labels that JSON cannot hold."""
     kind = classes.dtype.kind
     if kind in "iuf" and np.array_equal(classes, np.arange(len(classes))):
-        booster.set_attr(**{_ATTRIBUTE: None})
+        _ATTRIBUTE.store(booster, None)
         return
     record = {
-        "version": _VERSION,
         "dtype": "str" if kind in "UT" else classes.dtype.name,
         "labels": [_plain(label) for label in (classes.astype(str) if kind == "M" else classes)],
     }
-    booster.set_attr(**{_ATTRIBUTE: json.dumps(record)})
+    _ATTRIBUTE.store(booster, record)
 
 
 def stored_classes(booster: Booster) -> np.ndarray | None:
     """Return what `store_classes` recorded, or None if the codes are the labels."""
-    text = booster.attr(_ATTRIBUTE)
-    if text is None:
-        return None
-    try:
-        record = json.loads(text)
-        if record["version"] != _VERSION:
-            raise ValueError(f"version {record['version']} needs a later release of Hornbeam")
-        dtype = np.dtype(record["dtype"])
-        if dtype.kind not in "biufMOU" or dtype.itemsize > 16:
-            raise ValueError(f"labels cannot be of type {dtype}")
-        return np.array([_plain(label) for label in record["labels"]], dtype=dtype)
-    except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
-        raise ValueError(f"the model's attribute {_ATTRIBUTE} is unreadable: {error}") from None
+    return _ATTRIBUTE.load(booster, _parse_classes)
+
+
+def _parse_classes(record: Any) -> np.ndarray:
+    dtype = np.dtype(record["dtype"])
+    if dtype.kind not in "biufMOU" or dtype.itemsize > 16:
+        raise ValueError(f"labels cannot be of type {dtype}")
+    return np.array([_plain(label) for label in record["labels"]], dtype=dtype)

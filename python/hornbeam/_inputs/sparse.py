@@ -19,12 +19,9 @@ def sparse_table(matrix: Any, missing: float) -> Table:
         raise ValueError("Please reshape the sparse data into a 2-dimensional matrix")
     if is_sparse(matrix, "scipy.sparse"):
         rows = _ordered(_checked_scipy_rows(matrix))
-        arrays = [
-            np.ascontiguousarray(rows.indptr, dtype=np.int64),
-            np.ascontiguousarray(rows.indices, dtype=np.int32),
-            rows.data,
-        ]
-        return Table.from_sparse(arrays[0], arrays[1], readable(arrays[2]), rows.shape[1], missing)
+        starts = np.ascontiguousarray(rows.indptr, dtype=np.int64)
+        columns = np.ascontiguousarray(rows.indices, dtype=np.int32)
+        return Table.from_sparse(starts, columns, rows.data, rows.shape[1], missing)
     rows = _ordered(_checked_cupy_rows(matrix))
     return Table.from_sparse(
         as_array(rows.indptr.astype("int64")),

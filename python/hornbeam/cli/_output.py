@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -78,7 +79,7 @@ def _write_delimited(table: pa.Table, content: io.BytesIO, separator: str) -> No
         table = table.set_column(0, table.column_names[0], labels)
 
     header = io.StringIO()
-    quoting = csv.QUOTE_ALL if needs_quotes else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if needs_quotes else csv.QUOTE_MINIMAL
     csv.writer(header, delimiter=separator, quoting=quoting, lineterminator="\n").writerow(
         table.column_names
     )

@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -51,8 +52,8 @@ def kind_of(values: pa.ChunkedArray) -> Kind:
 
 
 def loose(name: str) -> str:
-    """What is left of a name or category when letter case and spacing are set aside."""
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+    """What is left of a name or category without its letter case, spacing and Unicode form."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 @contextmanager
@@ -72,7 +73,9 @@ class TableFile:
     def __init__(self, source: DelimitedText | pa.Table, options: argparse.Namespace) -> None:
         self._text = source if isinstance(source, DelimitedText) else None
         self._columns = source.columns
-        self._all_names: list[str] = source.names if self._text else source.schema.names
+        self._all_names: list[str] = (
+            source.names if isinstance(source, DelimitedText) else source.schema.names
+        )
         self._options = options
         decimal, trusts_points = self._decimal_mark()
         self._cells = CellReader(

@@ -1,5 +1,6 @@
 """QuantileDMatrix: rows that are binned at once."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -95,6 +96,7 @@ class QuantileDMatrix(DMatrix):
         else:
             batches = _batches_of(data, options)
         reference = None if ref is None else engine_matrix(ref, "ref")
+        self.ref = None if ref is None else weakref.ref(ref)
         self._nthread = nthread
         self._matrix = _native.Matrix.binned_from(
             batches, max_bin, reference, _environment.current(nthread)

@@ -10,7 +10,7 @@ from ._evaluation import CustomMetric
 from ._folds import CVPack, FoldModels, split_matrix
 from ._keywords import tolerate_positional
 from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
-from .core import Booster, DMatrix
+from .core import Booster, DMatrix, QuantileDMatrix
 
 __all__ = ["CVPack", "cv", "train"]
 
@@ -67,6 +67,9 @@ def train(
     """
     _check_training_input(dtrain, num_boost_round)
     evals = _checked_evals(evals or ())
+    for data, name in evals:
+        if isinstance(data, QuantileDMatrix) and data is not dtrain and data.ref is None:
+            raise ValueError(f"the QuantileDMatrix {name!r} has bins of its own: pass ref=dtrain")
     hooks = CallbackContainer(
         _with_built_in(callbacks, verbose_eval, False, early_stopping_rounds, maximize),
         metric=custom_metric,

@@ -124,9 +124,7 @@ void Booster::set_model(Model model) {
   model_ = std::move(model);
   label_columns_ = 1;
   unrevised_.reset();
-  objective_.reset();
-  scorer_.reset();
-  session_.reset();
+  drop_derived_state();
 }
 
 std::string Booster::write_model(ModelFormat format) {
@@ -154,16 +152,18 @@ void Booster::set_attribute(const std::string& name, const std::optional<std::st
 
 void Booster::set_feature_names(std::vector<std::string> names) {
   const Turn turn(*this, Purpose::kChange);
-  replace_schema(with_names(model_.schema, std::move(names)));
+  model_.schema = with_names(model_.schema, std::move(names));
+  drop_derived_state();
 }
 
 void Booster::set_feature_types(std::vector<std::string> types) {
   const Turn turn(*this, Purpose::kChange);
-  replace_schema(with_types(model_.schema, std::move(types)));
+  model_.schema = with_types(model_.schema, std::move(types));
+  drop_derived_state();
 }
 
-void Booster::replace_schema(Schema schema) {
-  model_.schema = std::move(schema);
+void Booster::drop_derived_state() {
+  objective_.reset();
   scorer_.reset();
   session_.reset();
 }
@@ -197,12 +197,11 @@ void Booster::adopt_training_data(const MatrixContent& content, const Environmen
   const int64_t label_columns = group.max_of(std::max(content.fields.floats("label").columns, 1));
   if (model_.trees.empty() && label_columns != label_columns_) {
     label_columns_ = static_cast<int32_t>(label_columns);
-    objective_.reset();
-    scorer_.reset();
+    drop_derived_state();
   }
   const Schema before = model_.schema;
   adopt_schema(content.schema, content.match_rules(), model_);
-  if (model_.schema != before) replace_schema(Schema(model_.schema));
+  if (model_.schema != before) drop_derived_state();
 }
 
 void Booster::update(Matrix& matrix, const Environment& environment) {
@@ -248,9 +247,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     if (before) model_ = std::move(*before);
     unrevised_ = unrevised_before;
     label_columns_ = label_columns_before;
-    objective_.reset();
-    scorer_.reset();
-    session_.reset();
+    drop_derived_state();
     throw;
   }
 }
@@ -289,18 +286,7 @@ Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
     const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
     const bool whole_model = options.kind != Predicted::kLeaves && options.first_round == 0 &&
                              (options.end_round == 0 || options.end_round == model_.rounds());
-    if (options.training && whole_model) {
-      if (model_.trees.empty()) adopt_training_data(content, environment);
-      const Objective& objective = settle();
-      const bool revises = params_.process_type == "update";
-      std::vector<int32_t> dropped;
-      if (!revises) dropped = choose_dropped_trees(params_, model_);
-      if (revises && !unrevised_) {
-        dropped.resize(model_.trees.size());
-        std::iota(dropped.begin(), dropped.end(), 0);
-      }
-      return session_for(environment).predict(data, model_, objective, dropped, options);
-    }
+    if (options.training && whole_model) return predict_for_next_round(data, options, environment);
     const bool cached = whole_model && options.by_name && !turn.is_nested() && session_ &&
                         session_->backend().memory().device() == params_.device &&
                         session_->knows(data);
@@ -311,6 +297,20 @@ Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
   const StoredRows rows = matrix.rows_for(content, backend->memory());
   return scorer->predict(*backend, borrow(rows), base_margins_on(backend->memory(), content.fields),
                          options);
+}
+
+Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
+                                           const Environment& environment) {
+  if (model_.trees.empty()) adopt_training_data(*data.content, environment);
+  const Objective& objective = settle();
+  std::vector<int32_t> left_out;
+  if (RoundPlan(params_).grows()) {
+    left_out = choose_dropped_trees(params_, model_);
+  } else if (!unrevised_) {
+    left_out.resize(model_.trees.size());
+    std::iota(left_out.begin(), left_out.end(), 0);
+  }
+  return session_for(environment).predict(data, model_, objective, left_out, options);
 }
 
 Prediction Booster::predict(const Table& table, const Table* base_margin,
@@ -336,8 +336,7 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
 void Booster::reset() {
   const Turn turn(*this, Purpose::kChange);
   unrevised_.reset();
-  scorer_.reset();
-  session_.reset();
+  drop_derived_state();
 }
 
 Session& Booster::session_for(const Environment& environment) {

@@ -66,12 +66,14 @@ class Booster {
   class Turn;
 
   void replace_params(Params params);
-  void replace_schema(Schema schema);
+  void drop_derived_state();
   const Objective& settle();
   void adopt_training_data(const MatrixContent& content, const Environment& environment);
   void train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
                    const Environment& environment);
   void begin_revising();
+  Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
+                                    const Environment& environment);
   Session& session_for(const Environment& environment);
   int threads_in(const Environment& environment) const;
   std::shared_ptr<const Scorer> scorer_for(Memory& memory, const Schema& data, MatchRules rules);

@@ -21,6 +21,18 @@ Prediction rows_from_planes(Arrays& arrays, Buffer<float> planes, int64_t rows, 
   return prediction;
 }
 
+// A column that no tree reads may be of either kind, as one that was empty in training often is.
+Translation to_data(const Model& model, const Schema& data, MatchRules rules) {
+  Schema known = model.schema;
+  known.blank.assign(known.columns, true);
+  for (const Tree& tree : model.trees) {
+    for (const TreeNode& node : tree.nodes) {
+      if (!node.is_leaf()) known.blank[node.column] = false;
+    }
+  }
+  return translation_of(match_schema(known, data, rules));
+}
+
 }  // namespace
 
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
@@ -40,7 +52,7 @@ Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objecti
       intercept_(objective_->to_margin(model.base_score)),
       round_starts_(model.round_starts),
       parallel_trees_(model.num_parallel_tree),
-      forest_(pack_trees(memory, model, translation_of(match_schema(model.schema, data, rules)))) {}
+      forest_(pack_trees(memory, model, to_data(model, data, rules))) {}
 
 bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) const {
   return &memory == &memory_ && rules.by_name == rules_.by_name &&

@@ -2,13 +2,22 @@
 
 #include <algorithm>
 
-#include "train/rows/row_sums.h"
-
 namespace hornbeam {
 namespace {
 
 Translation to_data(const Model& model, const MatrixContent& content) {
   return translation_of(match_schema(model.schema, content.schema, content.match_rules()));
+}
+
+void check_some_row_counts(const Context& context, const RowFields& fields) {
+  if (context.group.sum_of(fields.rows) == 0) throw InputError("the training data has no rows");
+  const Buffer<float>& weights = fields.weights.empty() ? fields.query_weights : fields.weights;
+  const bool counts =
+      weights.empty() ? fields.rows > 0
+                      : context.arrays().find_outside(weights.data(), weights.size(), {0, 0}) >= 0;
+  if (context.group.max_of(counts ? 1 : 0) == 0) {
+    throw InputError("every weight in the training data is zero");
+  }
 }
 
 std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
@@ -59,14 +68,7 @@ Trainer& Session::trainer_for(const MatrixInUse& data, const Params& params, con
   for (Entry& other : entries_) other.trainer.reset();
 
   const MatrixContent& content = *data.content;
-  if (context().group.sum_of(content.fields.rows()) == 0) {
-    throw InputError("the training data has no rows");
-  }
-  const RowFields& fields = entry.cache.fields();
-  const Buffer<float>& per_row = fields.weights.size() > 0 ? fields.weights : fields.labels;
-  if (RowSums().weight(context(), fields, per_row.data()) == 0) {
-    throw InputError("every weight in the training data is zero");
-  }
+  check_some_row_counts(context(), entry.cache.fields());
   std::optional<GrowingSet> growing;
   if (const RoundPlan plan(params); plan.grows()) {
     growing = GrowingSet{

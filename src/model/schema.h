@@ -29,7 +29,7 @@ struct Schema {
   std::vector<std::string>
       types;  // XGBoost's: "c" is categorical; "float", "int", "i", "q" are not
   std::vector<Categories> categories;
-  // Data only: a frame's columns that hold no value at all, and so fit a column of either kind.
+  // Not saved: a frame's columns that hold no value at all, and so fit a column of either kind.
   std::vector<bool> blank;
 
   bool is_blank(int32_t column) const { return !blank.empty() && blank[column]; }

@@ -41,7 +41,7 @@ void weigh_last_round(const Params& params, std::span<const int32_t> dropped, Mo
     return;
   }
   const int32_t old_trees = model.round_starts[model.rounds() - 1];
-  const double step = params.learning_rate / static_cast<double>(model.trees.size() - old_trees);
+  const double step = params.learning_rate;
   // "forest" counts the dropped trees together as one.
   const double count = params.normalize_type == "forest" ? 1 : static_cast<double>(dropped.size());
   model.tree_weights.resize(old_trees, 1);

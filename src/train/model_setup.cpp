@@ -29,6 +29,22 @@ bool is_replaceable(const Schema& known, const Schema& data) {
   return known.columns == 0 || (known.columns == data.columns && names_agree);
 }
 
+// A column that had no values so far becomes what the data shows it to be.
+void settle_blank_columns(const Schema& data, MatchRules rules, Schema& known) {
+  if (known.blank.empty()) return;
+  const SchemaMatch match = match_schema(known, data, rules);
+  for (int32_t column = 0; column < known.columns; ++column) {
+    const int32_t position = match.columns[column];
+    if (!known.is_blank(column) || position < 0 || data.is_blank(position)) continue;
+    known.blank[column] = false;
+    if (!known.types.empty() && !data.types.empty()) known.types[column] = data.types[position];
+    if (!data.categories.empty()) {
+      known.categories.resize(known.columns);
+      known.categories[column] = data.categories[position];
+    }
+  }
+}
+
 }  // namespace
 
 void apply_params(const Params& params, const Objective& objective, int32_t label_columns,
@@ -58,11 +74,11 @@ void adopt_schema(const Schema& data, MatchRules rules, Model& model) {
   Schema& known = model.schema;
   if (model.trees.empty() && is_replaceable(known, data)) {
     Schema adopted = data;
-    adopted.blank.clear();
     if (adopted.names.empty()) adopted.names = known.names;
     known = std::move(adopted);
     return;
   }
+  settle_blank_columns(data, rules, known);
   widen_categories(model, data, rules);
   if (known.names.empty() && known.columns == data.columns) {
     known.names = data.names;

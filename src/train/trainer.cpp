@@ -147,8 +147,8 @@ void Trainer::check_labels(const Model& model) {
   const int32_t outputs = objective_->outputs(label_columns);
   if (outputs != model.outputs()) {
     throw InputError("the model has ", model.outputs(), " outputs, but ", model.objective,
-                     " gives ", outputs, " for a label of ", label_columns,
-                     " columns: check objective, num_class and num_target");
+                     " gives ", outputs, " for labels of width ", label_columns,
+                     ": check objective, num_class and num_target");
   }
   labels_checked_ = true;
 }

@@ -1,4 +1,5 @@
 import copy
+import inspect
 import io
 import json
 import pickle
@@ -274,13 +275,15 @@ def test_constraints_by_name_hold_whatever_the_order_of_the_columns():
 )
 @pytest.mark.filterwarnings("ignore:.*dart")
 def test_rounds_combine_as_in_xgboost(xgboost, params):
+    if "normalize_type" in params and xgboost.__version__ < "3.4":
+        pytest.skip("older XGBoost shares DART's step among the trees of a round")
     ours, theirs = (fit(library=library, max_depth=3, **params) for library in (hb, xgboost))
     np.testing.assert_allclose(ours.inplace_predict(X), theirs.inplace_predict(X), atol=1e-4)
 
 
 def test_one_drop_always_drops():
     document = fit(rounds=2, one_drop=True, eta=0.25).save_raw("json")
-    weights = json.loads(document)["learner"]["gradient_booster"]["model"]["weight_drop"]
+    weights = json.loads(document)["learner"]["gradient_booster"]["weight_drop"]
     assert weights == pytest.approx([0.8, 0.8])
 
 
@@ -327,7 +330,7 @@ def test_refreshing_on_the_training_rows_changes_nothing(params):
         ({"updater": "refresh"}, "process_type=update"),
         ({"process_type": "update", "updater": "prune", "rounds": 5}, "had 4 rounds"),
         ({"y": CLASSES, **SOFTMAX}, "trees have 1 outputs"),
-        ({"y": np.column_stack([Y, Y])}, "label of 2 columns"),
+        ({"y": np.column_stack([Y, Y])}, "labels of width 2"),
         ({"y": None}, "label"),
         ({"base_score": [1, 2]}, "base_score has 2 values"),
         ({"x": X[:, :3]}, "expected 4 columns"),
@@ -338,6 +341,22 @@ def test_refreshing_on_the_training_rows_changes_nothing(params):
 def test_training_that_cannot_go_on_says_why(options, message):
     with pytest.raises(XGBoostError, match=message):
         fit(start=fit(), **options)
+
+
+def test_weights_that_are_all_zero_are_refused(device):
+    with pytest.raises(XGBoostError, match="every weight"):
+        hb.train({"device": device}, hb.DMatrix(X, Y, weight=np.zeros(400)))
+
+
+def test_a_column_that_was_empty_in_training_may_later_hold_text():
+    empty, filled = FRAME.assign(d=None), FRAME.assign(d=np.where(X[:, 3] > 5, "x", "y"))
+    evals = [(hb.DMatrix(filled, Y), "filled")]
+    booster = hb.train({}, hb.DMatrix(empty, Y), 4, evals=evals, verbose_eval=False)
+    loaded = hb.Booster(model_file=booster.save_raw())
+    np.testing.assert_array_equal(loaded.inplace_predict(filled), booster.inplace_predict(empty))
+    more = hb.Booster(model_file=fit(filled, Y + 9 * (X[:, 3] > 5), 20, start=booster).save_raw())
+    gap = more.inplace_predict(filled.assign(d="x")) - more.inplace_predict(filled.assign(d="y"))
+    assert gap.mean() == pytest.approx(9, abs=0.2)
 
 
 def test_calls_that_are_refused():
@@ -460,3 +479,18 @@ def test_dump_model(tmp_path):
     assert text.getvalue() == "booster[0]:\n{}booster[1]:\n{}".format(*booster.get_dump())
     booster.dump_model(tmp_path / "dump", dump_format="json")
     assert [tree["nodeid"] for tree in json.loads((tmp_path / "dump").read_text())] == [0, 0]
+
+
+@pytest.mark.parametrize("name", ["Booster", "DMatrix", "QuantileDMatrix", "DataIter"])
+def test_signatures_are_xgboosts(xgboost, name):
+    if xgboost.__version__ < "3.4":
+        pytest.skip("the signatures are those of XGBoost 3.4")
+
+    def outline(method):
+        parameters = inspect.signature(method).parameters.values()
+        return [(each.name, each.kind, repr(each.default)) for each in parameters]
+
+    for member, theirs in inspect.getmembers(getattr(xgboost, name), inspect.isfunction):
+        plumbing = member.startswith("_") or member in ("get_callbacks", "reraise")
+        if member == "__init__" or not plumbing:
+            assert outline(getattr(getattr(hb, name), member)) == outline(theirs), member

@@ -312,3 +312,8 @@ def test_what_is_not_supported_says_so(tmp_path):
         hb.DMatrix(X).save_binary(tmp_path / "matrix")
     with pytest.raises(TypeError, match="pickled"):
         pickle.dumps(hb.DMatrix(X))
+
+
+def test_a_binned_evaluation_set_needs_a_reference():
+    with pytest.raises(ValueError, match="'valid'.*ref=dtrain"):
+        hb.train({}, hb.DMatrix(X, Y), evals=[(hb.QuantileDMatrix(X, Y), "valid")])

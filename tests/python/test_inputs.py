@@ -266,7 +266,7 @@ DAYS = pd.Series(pd.to_datetime(["1969-12-31", None, "1970-01-03"]))
         DAYS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
         DAYS.dt.date,
         DAYS.dt.to_period("D"),
-        DAYS.astype("timestamp[ms][pyarrow]"),
+        DAYS.copy().astype("timestamp[ms][pyarrow]"),  # some pandas releases overwrite the source
         DAYS - pd.Timestamp(0),
         DAYS.to_numpy().astype("M8[D]")[:, None],
         pa.array(DAYS).cast(pa.date32()),

@@ -52,7 +52,8 @@ class Curve {
   RunningSums running_sums_;
 };
 
-// Classes are scored one against the rest and weighted by their share; label columns count alike.
+// A mean over label columns, or over classes scored one against the rest. As in XGBoost, the ROC
+// area weighs classes by their share and the precision area does not.
 class AreaUnderCurve final : public NamedMetric {
  public:
   AreaUnderCurve(const std::string& name, CurveMeasure kind)
@@ -87,7 +88,7 @@ class AreaUnderCurve final : public NamedMetric {
       const double area = sum_over_group({context.backend, single_process()},
                                          curve_.measure(context.arrays(), kind_), curve_.places());
       const double whole = end.positives * (kind_ == CurveMeasure::kRocArea ? end.negatives : 1);
-      const double share = by_class ? end.positives : 1;
+      const double share = by_class && kind_ == CurveMeasure::kRocArea ? end.positives : 1;
       total += share * lesser(area / whole, 1.0);
       weight += share;
     }

@@ -125,6 +125,7 @@ void LibsvmParser::order_last_row() {
   const auto values = std::span(entries_.values).subspan(entries_.row_starts.back());
   if (std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end()) return;
   std::vector<std::pair<int32_t, float>> row;
+  row.reserve(columns.size());
   for (size_t entry = 0; entry < columns.size(); ++entry) {
     row.emplace_back(columns[entry], values[entry]);
   }

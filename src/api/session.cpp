@@ -23,6 +23,7 @@ void check_some_row_counts(const Context& context, const RowFields& fields) {
 std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
                                                   const Objective& objective) {
   std::vector<std::unique_ptr<Metric>> metrics;
+  metrics.reserve(params.eval_metric.size());
   for (const std::string& name : params.eval_metric) metrics.push_back(make_metric(name, params));
   if (metrics.empty() && !params.disable_default_eval_metric) {
     metrics.push_back(make_metric(objective.default_metric(), params));

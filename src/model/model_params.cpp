@@ -82,6 +82,7 @@ Document booster_document(const Params& params, const Model& model) {
 Model outline_of(const Params& params, const Model& model) {
   const bool is_fitted = !model.base_score.empty();
   Model outline{.schema = {.columns = model.schema.columns},
+                .objective_params = model.objective_params,
                 .num_class = is_fitted ? model.num_class : params.num_class,
                 .num_target = is_fitted ? model.num_target : params.num_target,
                 .boost_from_average = params.boost_from_average,
@@ -172,6 +173,8 @@ std::string save_config(const Params& params, const Model& model) {
   for (const char* group : {"generic_param", "learner_train_param"}) {
     learner[group] = group_document(spelt, group);
   }
+  // XGBoost requires this key. Our random numbers have no state.
+  learner["generic_param"]["rng_state"].value = std::string();
   learner["gradient_booster"] = booster_document(spelt, model);
   learner["learner_model_param"] = model_param_document(outline);
   learner["metrics"].value = std::move(metrics);

@@ -68,10 +68,22 @@ def as_array(data: Any) -> Array:
     if hasattr(data, "__array__") or hasattr(data, "__array_interface__"):
         return np.asarray(data)
     if hasattr(data, "__dlpack__") or type(data).__name__ == "PyCapsule":
-        return BorrowedArray.from_dlpack(data)
+        return _from_dlpack(data)
     if hasattr(data, "__len__") and not isinstance(data, str | bytes | dict | set):
         return _from_sequence(data)
     raise TypeError(f"Not supported type for data: {type(data)}")
+
+
+def _from_dlpack(data: Any) -> BorrowedArray:
+    # Exported here, so that the producer's own error reaches the caller if it refuses.
+    return BorrowedArray.from_dlpack(_capsule_of(data) if hasattr(data, "__dlpack__") else data)
+
+
+def _capsule_of(data: Any) -> Any:
+    try:
+        return data.__dlpack__(max_version=(1, 0))
+    except TypeError:  # a producer from before DLPack had versions
+        return data.__dlpack__()
 
 
 def _from_sequence(rows: Any) -> np.ndarray:
@@ -90,7 +102,7 @@ def _from_gpu(data: Any) -> BorrowedArray:
     if "float16" in str(getattr(data, "dtype", "")) and hasattr(data, "astype"):
         data = data.astype("float32")
     if not hasattr(data, "__cuda_array_interface__"):
-        return BorrowedArray.from_dlpack(data)
+        return _from_dlpack(data)
     values, validity = cuda_views(data)
     if validity is not None:
         raise ValueError("a GPU array with a mask is not supported; put NaN in the masked cells")

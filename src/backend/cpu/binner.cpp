@@ -27,7 +27,8 @@ class CpuBinner final : public Binner {
 
   SparseCodes bin(const Batch& batch, const PageView& page, int64_t first_row) override {
     const bool has_sparse = !binning_->sparse_columns.empty();
-    const int64_t grain = kBinnedTogether * clamped<int64_t>(1024 / (std::ssize(batch.columns) + 1), 1, 32);
+    const int64_t grain =
+        kBinnedTogether * clamped<int64_t>(1024 / (std::ssize(batch.columns) + 1), 1, 32);
     SparseCodes codes;
     if (has_sparse) codes.row_starts = Buffer<int64_t>::zeros(host_memory(), batch.rows + 1);
     const EntryBinner entries{

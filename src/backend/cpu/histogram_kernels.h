@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/fixed_gradients.h"
+#include "backend/cpu/byte_histogram.h"
 #include "backend/cpu/simd.h"
 #include "data/binning.h"
 
@@ -30,19 +30,13 @@ class HistogramKernels {
   void add(Simd simd, const ColumnSet& set, const PageView& page, FixedGradients gradients,
            RowRuns runs, bool replace, GradientSum* sums);
 
-  // A cache line more than a column needs, so that equal codes fall into different cache sets.
-  static constexpr int kTableStride = kByteCodes + 8;
-  static constexpr int kLookAhead = 24;
-
  private:
-  // Calls use(count) for each tile of the rows, after putting it in `rows_`.
+  // Calls use(tile) for each tile of the rows in turn, of which there is at least one.
   template <class Use>
   void for_each_tile(RowRuns runs, Use use);
 
-  // Narrow sums for a group of bytes, all zero between calls. Half the size of the real cells, more
-  // of them stay in the first-level cache.
-  alignas(64) std::array<PackedPair, size_t{kGroupBytes} * kTableStride> table_{};
-  std::array<uint32_t, PackedPair::kMostTerms + 2 * kLookAhead> rows_{};
+  std::array<uint32_t, RowTile::kRows + 2 * RowTile::kLookAhead> rows_{};
+  ByteHistogram bytes_;
 };
 
 }  // namespace hornbeam::cpu

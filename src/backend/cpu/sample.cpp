@@ -29,28 +29,30 @@ class CpuSample final : public ValueSample {
         columns_(plan_.columns.size()) {}
 
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
-    const int64_t blocks = batch.sparse ? 1 : ceil_div(std::ssize(wanted_columns_), kColumnsPerTask);
+    const int64_t blocks =
+        batch.sparse ? 1 : ceil_div(std::ssize(wanted_columns_), kColumnsPerTask);
     std::vector<std::vector<DrawnRow>> drawn(machine_.threads.count());
     std::vector<std::vector<SampledValue>> found(machine_.threads.count());
-    machine_.threads.run(ceil_div(batch.rows, kRowsPerTask) * blocks, [&](int64_t task, int worker) {
-      std::vector<DrawnRow> rows = std::move(drawn[worker]);
-      std::vector<SampledValue> values = std::move(found[worker]);
-      rows.clear();
-      const int64_t begin = task / blocks * kRowsPerTask;
-      for (int64_t row = begin; row < lesser(begin + kRowsPerTask, batch.rows); ++row) {
-        const uint32_t draw = plan_.rows.draw(first_global_row + row);
-        if (!any_column_.may_want(draw)) continue;
-        const uint32_t weight = plan_.rows.weight(weights, row);
-        if (weight > 0) rows.push_back({row, draw, weight});
-      }
-      if (batch.sparse) {
-        add_sparse(*batch.sparse, rows, values);
-      } else {
-        add_dense(batch, task % blocks * kColumnsPerTask, rows, values);
-      }
-      drawn[worker] = std::move(rows);
-      found[worker] = std::move(values);
-    });
+    machine_.threads.run(
+        ceil_div(batch.rows, kRowsPerTask) * blocks, [&](int64_t task, int worker) {
+          std::vector<DrawnRow> rows = std::move(drawn[worker]);
+          std::vector<SampledValue> values = std::move(found[worker]);
+          rows.clear();
+          const int64_t begin = task / blocks * kRowsPerTask;
+          for (int64_t row = begin; row < lesser(begin + kRowsPerTask, batch.rows); ++row) {
+            const uint32_t draw = plan_.rows.draw(first_global_row + row);
+            if (!any_column_.may_want(draw)) continue;
+            const uint32_t weight = plan_.rows.weight(weights, row);
+            if (weight > 0) rows.push_back({row, draw, weight});
+          }
+          if (batch.sparse) {
+            add_sparse(*batch.sparse, rows, values);
+          } else {
+            add_dense(batch, task % blocks * kColumnsPerTask, rows, values);
+          }
+          drawn[worker] = std::move(rows);
+          found[worker] = std::move(values);
+        });
   }
 
   std::vector<SampledValue> take() override {

@@ -60,10 +60,6 @@ Budget::Budget(MemoryLimits limits) : limits_(std::move(limits)) {
   if (!limits_.host_bytes) limits_.host_bytes = available_host_bytes() / 2;
 }
 
-Budget::~Budget() {
-  if (spill_file_ >= 0) close(spill_file_);
-}
-
 Budget* Budget::current() { return current_budget; }
 
 // For the library's code, the threads' scratch space, the model and the allocator's slack.
@@ -139,29 +135,16 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
   return {block, [claimed, padded](void* freed) { munmap(freed, padded); }};
 }
 
-// The file's blocks are reserved at once, since a full disk would otherwise show as a signal.
+// The file lasts as long as some process maps it. Its blocks are reserved at once, since a full
+// disk would otherwise show as a signal.
 std::shared_ptr<void> Budget::spill(size_t bytes) {
-  const std::lock_guard lock(mutex_);
-  if (spill_file_ < 0) spill_file_ = open_private_file(limits_.directory);
-  const int64_t size = ceil_div(static_cast<int64_t>(bytes), kMapAlignment) * kMapAlignment;
-  const int64_t offset = spill_end_;
-  const auto free_blocks = [self = shared_from_this(), offset, size, owner = getpid()] {
-    // A forked child shares the file with its parent.
-    if (getpid() != owner) return;
-    fallocate(self->spill_file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
-  };
-  if (const int failure = posix_fallocate(spill_file_, offset, size); failure != 0) {
-    free_blocks();
+  int descriptor = open_private_file(limits_.directory);
+  const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open) { close(*open); });
+  if (const int failure = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes)); failure != 0) {
     throw FileError("cannot grow the cache in '", limits_.directory.string(),
                     "': ", std::strerror(failure));
   }
-  spill_end_ += size;
-  std::shared_ptr<void> mapped = map(spill_file_, offset, bytes, PROT_READ | PROT_WRITE);
-  void* address = mapped.get();
-  return {address, [mapped = std::move(mapped), free_blocks](void*) mutable {
-            mapped.reset();
-            free_blocks();
-          }};
+  return map(descriptor, 0, bytes, PROT_READ | PROT_WRITE);
 }
 
 std::shared_ptr<void> Budget::map_file(int descriptor, int64_t offset, size_t bytes) {

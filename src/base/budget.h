@@ -30,7 +30,6 @@ class Budget : public std::enable_shared_from_this<Budget> {
  public:
   // A limit that is too small acts as the smallest possible one until require() refuses it.
   static std::shared_ptr<Budget> create(MemoryLimits limits);
-  ~Budget();
 
   // Null outside any scope, and on the pool's threads.
   static Budget* current();
@@ -88,8 +87,6 @@ class Budget : public std::enable_shared_from_this<Budget> {
   int64_t claimed_[2][2] = {};  // by host or GPU, and by whether they must stay resident
   std::list<Mapping> mappings_;
   int64_t mapped_bytes_ = 0;
-  int spill_file_ = -1;
-  int64_t spill_end_ = 0;
   int64_t resident_after_giving_back_ = 0;
   int64_t resident_at_last_step_ = 0;
 };

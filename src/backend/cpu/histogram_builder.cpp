@@ -7,7 +7,9 @@
 namespace hornbeam::cpu {
 namespace {
 
-// In updates of a byte column.
+// Costs are in updates of a byte column. Interrupts are noticed between tasks.
+constexpr double kLongestTask = 2e8;
+
 double cost_per_row(const ColumnSet& set, const Page& page) {
   constexpr double kFetch = 4;
   if (set.storage == Storage::kSparse) {
@@ -40,7 +42,8 @@ void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const Pa
   double row_cost = 0;
   for (const ColumnSet& set : sets_) row_cost += cost_per_row(set, rows.page) * tree.planes();
   const int threads = machine_.threads.count();
-  const double fair_cost = total_rows * row_cost / (threads == 1 ? 1 : 2 * threads);
+  const double fair_cost =
+      lesser(total_rows * row_cost / (threads == 1 ? 1 : 2 * threads), kLongestTask);
 
   tasks_.clear();
   int64_t partial_cells = 0;

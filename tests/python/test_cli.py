@@ -154,7 +154,7 @@ def test_weights_and_ignored_columns(run):
 
 
 def test_a_new_file_is_read_as_training_read_the_first(run):
-    fit(run, AMOUNT, "--missing", "-999")
+    fit(run, AMOUNT, "--missing", "-999", "--holdout", 0)
     expected = predict(run)["prediction"]
     assert_allclose(expected, AMOUNT, atol=1)
 
@@ -268,7 +268,7 @@ def test_the_first_version_of_the_stored_reading(run):
         ("train data.csv --label y --model new --set max_depth=deep", 1, "max_depth"),
         ("train data.csv --label y --model new --device cuda:99", 1, "GPU|cuda"),
         ("train data.csv --label y --model new --format parquet", 1, "data.csv: .*[Pp]arquet"),
-        ("train data.csv --label y --model new --valid gaps.csv", 1, "gaps.csv: line 3: the label"),
+        ("train data.csv --label y --model new --valid gaps.csv", 1, "gaps.csv: there is no col"),
         ("train gaps.csv --label y --model new", 1, "gaps.csv: line 3: the label 'y' is missing"),
         ("train gaps.csv --label x --model new", 1, "only one class"),
         ("train data.csv --label y --model new --set max_depth", 2, "NAME=VALUE"),

@@ -2,15 +2,20 @@
 
 import csv
 import io
+import tempfile
 from datetime import datetime
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hornbeam._inputs.compression import COMPRESSED_SUFFIXES, compress
+from hornbeam._inputs.compression import COMPRESSED_SUFFIXES, compressing
+from hornbeam._readers.examples import TableExamples, features_besides
+from hornbeam._readers.files import open_files
+from hornbeam._readers.options import ReadingOptions
 from hornbeam.cli._arguments import parse_arguments
-from hornbeam.cli._sources import open_source
+from hornbeam.cli._examples import reading_options
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -20,15 +25,38 @@ EXPECTED = {"town": ["Oslo, NO", "Bern", "東京"], "size": [1234.5, None, -0.25
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
+    """Reads a table whole and in tiny blocks, which must give the same values or error."""
     folder = tmp_path_factory.mktemp("tables")
+
+    def outcome(path, flags, block_bytes):
+        options = reading_options(parse_arguments(["train", path, "--model", "unused", *flags]))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ReadingOptions, "text_block_bytes", block_bytes)
+            try:
+                files = open_files([path], options)
+                examples = TableExamples(files, features_besides(files, []))
+                tables = [batch.features for batch in examples.batches()]
+            except ValueError as error:
+                return str(error)
+        return pa.concat_tables(tables) if tables else pa.table({})
 
     def read(content, *flags, name="table.csv"):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        options = parse_arguments(["train", str(folder / name), "--model", "unused", *flags])
-        file = open_source(options.data, options)
-        return {name: file.column(name).to_pylist() for name in file.names}
+        whole, cut = (outcome(str(folder / name), flags, size) for size in (1 << 20, 1))
+        assert cut == whole
+        if isinstance(whole, str):
+            raise ValueError(whole)
+        return whole.to_pydict()
 
     return read
+
+
+def compress(content, name):
+    with tempfile.TemporaryFile() as file:
+        with compressing(file, name) as stream:
+            stream.write(content)
+        file.seek(0)
+        return file.read()
 
 
 def one_column(cells, separator=","):

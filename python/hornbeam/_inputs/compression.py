@@ -1,6 +1,5 @@
 """Files that are compressed if their names say so."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,12 @@ _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 COMPRESSED_SUFFIXES = (*_ARROW_CODECS, ".xz", ".zip")
 
 
+def is_compressed(path: str) -> bool:
+    return path.lower().endswith(COMPRESSED_SUFFIXES)
+
+
 @contextmanager
-def open_bytes(path: str) -> Iterator[IO[bytes]]:
+def open_bytes(path: str, shown_as: str | None = None) -> Iterator[IO[bytes]]:
     """A local file's content. Faults in it, also those that the reader finds, name the file."""
     import lzma
     import zipfile
@@ -22,7 +25,7 @@ def open_bytes(path: str) -> Iterator[IO[bytes]]:
         try:
             yield _decompressed(file, os.path.splitext(path)[1].lower())
         except (ValueError, OSError, *damage) as error:
-            raise ValueError(f"{path}: {error}") from None
+            raise ValueError(f"{shown_as or path}: {error}") from None
 
 
 def _decompressed(file: IO[bytes], suffix: str) -> Any:
@@ -50,8 +53,9 @@ def _decompressed(file: IO[bytes], suffix: str) -> Any:
     return archive.open(members[0])
 
 
-def compress(content: bytes, path: str) -> bytes:
-    """`content` as a file of this name should hold it."""
+@contextmanager
+def compressing(file: IO[bytes], path: str) -> Iterator[IO[bytes]]:
+    """Writes to `file`, which stays open, what a file of this name should hold."""
     import lzma
     import zipfile
 
@@ -60,13 +64,20 @@ def compress(content: bytes, path: str) -> bytes:
     stem, suffix = os.path.splitext(path)
     suffix = suffix.lower()
     if suffix in _ARROW_CODECS:
-        sink = pa.BufferOutputStream()
-        with pa.CompressedOutputStream(sink, _ARROW_CODECS[suffix]) as stream:
-            stream.write(content)
-        return sink.getvalue().to_pybytes()
-    if suffix == ".zip":
-        zipped = io.BytesIO()
-        with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(os.path.basename(stem), content)
-        return zipped.getvalue()
-    return lzma.compress(content) if suffix == ".xz" else content
+        # Arrow closes what it writes to.
+        with (
+            open(file.fileno(), "wb", closefd=False) as borrowed,
+            pa.CompressedOutputStream(borrowed, _ARROW_CODECS[suffix]) as stream,
+        ):
+            yield stream
+    elif suffix == ".zip":
+        with (
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
+            archive.open(os.path.basename(stem), "w", force_zip64=True) as member,
+        ):
+            yield member
+    elif suffix == ".xz":
+        with lzma.LZMAFile(file, "w") as stream:
+            yield stream
+    else:
+        yield file

@@ -2,10 +2,12 @@
 
 import argparse
 import codecs
+import os
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .._native import version
+from .._sizes import parse_size
 from ._terminal import tell
 
 
@@ -20,8 +22,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"hornbeam {version}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, add_options in (
-        ("train", "Train a model on a file.", _add_training_options),
-        ("predict", "Score the rows of a file with a model.", _add_prediction_options),
+        ("train", "Train a model on files.", _add_training_options),
+        ("predict", "Score the rows of files with a model.", _add_prediction_options),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         add_options(command)
@@ -30,9 +32,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    about = "CSV, TSV, Parquet or LIBSVM files, or patterns such as 'data/*.parquet'"
+    parser.add_argument("data", metavar="DATA", nargs="+", help=about)
+
+
 def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="a CSV, TSV, Parquet or LIBSVM file")
+    _add_data(parser)
     add("--label", metavar="COLUMN", help="the column to predict (not for LIBSVM)")
     add("--model", metavar="OUT", required=True, help="where to save it: .json, otherwise UBJSON")
     add("--task", choices=("classification", "regression"), help="default: from the label")
@@ -45,7 +52,12 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
         help="read a column as categories even if it looks like numbers; may be repeated",
     )
     validation = parser.add_mutually_exclusive_group().add_argument
-    validation("--valid", metavar="FILE", help="rows to validate on, in place of held-out ones")
+    validation(
+        "--valid",
+        metavar="FILE",
+        action="append",
+        help="rows to validate on, in place of held-out ones; may be a pattern, and be repeated",
+    )
     validation(
         "--holdout",
         metavar="SHARE",
@@ -71,18 +83,22 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
         dest="settings",
         help="training parameters, such as max_depth=8; may be repeated",
     )
+    add = parser.add_argument_group("data larger than memory").add_argument
+    add("--memory-limit", metavar="SIZE", type=_size, help="stream the data within, say, 2GB")
+    add("--device-memory-limit", metavar="SIZE", type=_size, help="the same for the GPU's memory")
 
 
 def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model saved by Hornbeam or XGBoost")
-    add("data", metavar="DATA", help="a CSV, TSV, Parquet or LIBSVM file")
+    _add_data(parser)
     add(
         "--output",
         metavar="FILE",
         required=True,
         help="where to write: .parquet, .tsv, otherwise CSV; - for standard output",
     )
+    parser.set_defaults(memory_limit=None)
 
 
 def _add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -118,6 +134,7 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
         help="a value, such as NA, that is a category or class after all; may be repeated",
     )
     add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="default: utf-8")
+    add("--cache-dir", metavar="FOLDER", type=_folder, help="where to keep temporary files")
 
 
 def _count(text: str) -> int:
@@ -133,6 +150,19 @@ def _share(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to below 1")
+
+
+def _size(text: str) -> int:
+    try:
+        return parse_size(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 2GB or 512MiB") from None
+
+
+def _folder(text: str) -> str:
+    if not os.path.isdir(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a folder")
+    return text
 
 
 def _setting(text: str) -> tuple[str, str]:

@@ -1,14 +1,17 @@
 """Works out the task from the label, and turns labels into numbers."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._features import respell
-from ._terminal import listing
+from .._readers.categories import KnownCategories, warn_of_near_twins
+from .._readers.examples import Batch, as_floats
+from .._readers.names import listing
 
 CLASSIFIER_OBJECTIVES = ("binary:", "multi:")  # how their names begin
 
@@ -17,61 +20,93 @@ _MOST_GUESSED_CLASSES = 20
 _MOST_CLASSES = 1000
 
 
-@dataclass
-class Labels:
-    name: str  # for messages
-    values: pa.ChunkedArray  # numbers or text, with no nulls
-    spellings: pa.ChunkedArray | None = None  # of numbers that were read from text
+class QueryCounter:
+    """Numbers the runs of rows that have the same query id."""
 
-    @property
-    def is_text(self) -> bool:
-        return pa.types.is_string(self.values.type)
+    def __init__(self) -> None:
+        self.count = 0
+        self._last_id: int | None = None
 
-    def numbers(self) -> np.ndarray:
-        return self.values.cast(pa.float64(), safe=False).to_numpy()
+    def number(self, query_ids: np.ndarray) -> np.ndarray:
+        starts = np.append(query_ids[0] != self._last_id, query_ids[1:] != query_ids[:-1])
+        numbers = self.count - 1 + np.cumsum(starts)
+        self.count, self._last_id = int(numbers[-1]) + 1, query_ids[-1]
+        return numbers
 
 
-def looks_like_classes(labels: Labels) -> bool:
-    if labels.is_text:
-        return True
-    distinct = np.unique(labels.numbers())
-    if len(distinct) == 2:
-        return True
-    is_few = 2 < len(distinct) <= min(_MOST_GUESSED_CLASSES, len(labels.values) // 2)
-    return is_few and bool((distinct == np.round(distinct)).all())
+class Census:
+    """What one pass tells of the labels. It stops counting them once they cannot be classes."""
+
+    def __init__(self, name: str, batches: Iterable[Batch]) -> None:
+        self.name = name  # for messages
+        self.rows = 0
+        self.counts: Counter[Any] = Counter()
+        self.spellings: dict[Any, str] = {}  # the first of each, if the files are text
+        self.type = pa.null()
+        queries = QueryCounter()
+        for batch in batches:
+            self.rows += batch.rows
+            if batch.query_ids is not None:
+                queries.number(batch.query_ids)
+            if len(self.counts) <= _MOST_CLASSES:
+                self._count(_comparable(batch.labels), batch.label_spellings)
+        self.queries = queries.count
+
+    def _count(self, labels: pa.ChunkedArray, spellings: pa.ChunkedArray | None) -> None:
+        self.type = labels.type
+        distinct, counts = pc.value_counts(labels)[: _MOST_CLASSES + 1].flatten()
+        values = distinct.to_pylist()
+        if spellings is not None and any(value not in self.counts for value in values):
+            firsts = spellings.take(pc.index_in(distinct, labels.combine_chunks()))
+            self.spellings = dict(zip(values, firsts.to_pylist())) | self.spellings
+        self.counts.update(dict(zip(values, counts.to_pylist())))
+
+    def looks_like_classes(self) -> bool:
+        if self.type == pa.string() or len(self.counts) == 2:
+            return True
+        is_few = 2 < len(self.counts) <= min(_MOST_GUESSED_CLASSES, self.rows // 2)
+        return is_few and all(value == round(value) for value in self.counts)
+
+
+def _comparable(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow tells -0.0 from 0.0."""
+    is_float = pa.types.is_floating(labels.type)
+    return pa.chunked_array([as_floats(labels) + 0.0]) if is_float else labels
 
 
 class Classes:
     """The distinct labels in ascending order, and `names`: the same as the user wrote them."""
 
-    def __init__(self, labels: Labels) -> None:
-        distinct = pc.unique(labels.values)
-        if len(distinct) < 2:
-            raise ValueError(f"{labels.name} has only one class, {listing(distinct.to_pylist())}")
-        if len(distinct) > _MOST_CLASSES:
+    def __init__(self, census: Census) -> None:
+        if len(census.counts) < 2:
+            raise ValueError(f"{census.name} has only one class, {listing(census.counts)}")
+        if len(census.counts) > _MOST_CLASSES:
             raise ValueError(
-                f"{labels.name} has {len(distinct):,} different values, such as "
-                f"{listing(distinct[:3].to_pylist())}; the limit is {_MOST_CLASSES:,} classes"
+                f"{census.name} has too many different values, such as "
+                f"{listing(list(census.counts)[:3])}; the limit is {_MOST_CLASSES:,} classes"
             )
-        self._values = distinct.sort()
-        self.is_text = labels.is_text
-        self.names: list[Any] = self._values.to_pylist()
-        if labels.spellings is not None and not self.is_text:
-            rows = pc.index_in(self._values, labels.values.combine_chunks())
-            self.names = _plainest(labels.spellings.take(rows).to_pylist())
-        elif pa.types.is_decimal(distinct.type):
+        self.names: list[Any] = sorted(census.counts)
+        self.sizes = [census.counts[value] for value in self.names]
+        self._values = pa.array(self.names, census.type)
+        self._texts = KnownCategories(self._values) if census.type == pa.string() else None
+        if self._texts:
+            warn_of_near_twins(census.name, census.counts)
+        elif census.spellings:
+            self.names = _plainest([census.spellings[value] for value in self.names])
+        elif isinstance(self.names[0], Decimal):
             self.names = _plainest([str(name) for name in self.names])
 
-    def encode(self, labels: Labels) -> np.ndarray:
-        values, known = labels.values, self._values
-        if self.is_text:
-            values = respell(values, self.names)[0]
-        elif values.type != known.type:
-            values, known = (side.cast(pa.float64(), safe=False) for side in (values, known))
-        codes = pc.index_in(values, known)
+    def encode(self, labels: pa.ChunkedArray, name: str) -> np.ndarray:
+        values, known = _comparable(labels), self._values
+        if self._texts:
+            codes = self._texts.codes(values)[0]
+        elif values.type == known.type:
+            codes = pc.index_in(values, known)
+        else:
+            codes = pc.index_in(*(side.cast(pa.float64(), safe=False) for side in (values, known)))
         if codes.null_count > 0:
             strangers = pc.unique(values.filter(codes.is_null())).to_pylist()
-            raise ValueError(f"{labels.name} has classes unseen in training: {listing(strangers)}")
+            raise ValueError(f"{name} has classes unseen in training: {listing(strangers)}")
         return codes.to_numpy()
 
 

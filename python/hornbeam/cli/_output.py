@@ -5,23 +5,23 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from .._files import write_atomically
-from .._inputs.compression import compress
-from ._sources import format_of_name
+from .._files import replacing
+from .._inputs.compression import compressing
+from .._readers.files import format_of_name
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+]+|[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+|%)?")
 
 
-def check_destination(path: str, inputs: Iterable[str | None]) -> None:
+def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Finds out before the work, rather than after it, that the result cannot be saved."""
     if os.path.isdir(path):
         raise ValueError(f"cannot write {path}: it is a folder")
@@ -33,12 +33,7 @@ def check_destination(path: str, inputs: Iterable[str | None]) -> None:
     if not os.access(folder, os.W_OK):
         raise ValueError(f"cannot write {path}: its folder is read-only")
     for other in inputs:
-        if (
-            other
-            and os.path.exists(path)
-            and os.path.exists(other)
-            and os.path.samefile(path, other)
-        ):
+        if os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other):
             raise ValueError(f"cannot write {path}: it is also an input")
 
 
@@ -46,50 +41,70 @@ def _is_device(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def write_table(table: pa.Table, path: str) -> None:
-    content = io.BytesIO()
+def write_tables(empty: pa.Table, tables: Iterable[pa.Table], path: str) -> None:
+    """`empty` has the tables' columns. Class labels come first, and share one dictionary."""
     file_format = format_of_name(path)
-    if file_format == "parquet":
-        pyarrow.parquet.write_table(table, content)
-    else:
-        _write_delimited(table, content, "\t" if file_format == "tsv" else ",")
+    with _opened(path) as output:
+        if file_format == "parquet":
+            with pyarrow.parquet.ParquetWriter(output, _spelt(empty).schema) as writer:
+                for table in tables:
+                    writer.write_table(_spelt(table))
+        else:
+            _write_delimited(empty, tables, output, "\t" if file_format == "tsv" else ",")
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[IO[bytes]]:
     if path == "-":
-        sys.stdout.buffer.write(content.getvalue())
+        yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     elif _is_device(path):
         with open(path, "wb") as device:
-            device.write(content.getvalue())
+            yield device
     else:
         try:
-            write_atomically(os.path.realpath(path), compress(content.getvalue(), path))
+            with replacing(os.path.realpath(path)) as file, compressing(file, path) as stream:
+                yield stream
         except OSError as error:
-            raise ValueError(f"cannot write {path}: {error.strerror}") from None
+            if error.filename is not None:
+                raise
+            raise ValueError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def _write_delimited(table: pa.Table, content: io.BytesIO, separator: str) -> None:
+def _classes_of(table: pa.Table) -> pa.Array | None:
+    first = table.column(0)
+    return first.chunk(0).dictionary if pa.types.is_dictionary(first.type) else None
+
+
+def _spelt(table: pa.Table, spellings: pa.Array | None = None) -> pa.Table:
+    """With each class as its label, or as its entry in `spellings`."""
+    if (classes := _classes_of(table)) is None:
+        return table
+    labels = (classes if spellings is None else spellings).take(table.column(0).chunk(0).indices)
+    return table.set_column(0, table.column_names[0], labels)
+
+
+def _write_delimited(
+    empty: pa.Table, tables: Iterable[pa.Table], output: IO[bytes], separator: str
+) -> None:
+    classes = _classes_of(empty)
+    texts = [] if classes is None else [_defused(str(label)) for label in classes.to_pylist()]
     # Spreadsheets split cells at semicolons in some countries, so those are quoted too.
-    special = re.compile(r'[",;\t\r\n]')
-    needs_quotes = any(map(special.search, table.column_names))
-    labels = table.column(0)
-    if labels.type != pa.float32():
-        distinct = pc.unique(labels)
-        texts = [_defused(str(label)) for label in distinct.to_pylist()]
-        needs_quotes = needs_quotes or any(map(special.search, texts))
-        labels = pa.array(texts, pa.string()).take(pc.index_in(labels, distinct))
-        table = table.set_column(0, table.column_names[0], labels)
+    needs_quotes = any(map(re.compile(r'[",;\t\r\n]').search, empty.column_names + texts))
 
     header = io.StringIO()
     quoting: Any = csv.QUOTE_ALL if needs_quotes else csv.QUOTE_MINIMAL
     csv.writer(header, delimiter=separator, quoting=quoting, lineterminator="\n").writerow(
-        table.column_names
+        empty.column_names
     )
-    content.write(header.getvalue().encode())
+    output.write(header.getvalue().encode())
     options = pyarrow.csv.WriteOptions(
         include_header=False,
         delimiter=separator,
         quoting_style="needed" if needs_quotes else "none",
     )
-    pyarrow.csv.write_csv(table, content, options)
+    for table in tables:
+        pyarrow.csv.write_csv(_spelt(table, pa.array(texts, pa.string())), output, options)
 
 
 def _defused(text: str) -> str:

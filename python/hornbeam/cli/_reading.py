@@ -5,9 +5,9 @@ The attribute is JSON: {"version": 1, "kinds": [...], "missing": [...], "not_mis
 
 from typing import Any, NamedTuple, get_args
 
+from .._readers.cells import Kind
 from .._records import RecordAttribute
 from ..core import Booster
-from ._cells import Kind
 
 _ATTRIBUTE = RecordAttribute("hornbeam_reading", version=1)
 

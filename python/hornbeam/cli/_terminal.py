@@ -16,14 +16,6 @@ def printable(text: str) -> str:
     return line.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
-    quoted = [
-        f"'{value}'" if len(str(value)) <= 60 else f"'{str(value)[:60]}...'" for value in values
-    ]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
-
-
 def tell(message: str) -> None:
     print(f"hornbeam: {printable(message)}", file=sys.stderr)
 

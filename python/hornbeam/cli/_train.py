@@ -9,43 +9,65 @@ import numpy as np
 
 from .. import training
 from .._classes import store_classes
+from .._inputs import to_table
+from .._readers.examples import TableExamples
+from .._readers.files import find_files
+from .._readers.names import listing
 from .._warnings import warn
 from ..callback import EarlyStopping, TrainingCallback
 from ..core import Booster, DMatrix
-from ._examples import Examples, read_examples
-from ._labels import CLASSIFIER_OBJECTIVES, Classes, looks_like_classes
+from ._examples import open_examples
+from ._labels import CLASSIFIER_OBJECTIVES, Census, Classes
 from ._output import check_destination
 from ._reading import Reading, store_reading
-from ._sources import naming
-from ._terminal import listing, progress_bar, say, show_shares
+from ._rows import Dataset, Rows, is_streamed, matrix_in_memory, paged_matrix
+from ._terminal import progress_bar, say, show_shares
 
 # With no --rounds: small steps, for as long as the validation score improves.
 _OPEN_ENDED_ROUNDS = 2000
 _ROUNDS_WITHOUT_STOPPING = 200
 _LEARNING_RATE = "0.1"
-_FEWEST_ROWS_TO_HOLD_OUT = 20
 _TOP_FEATURES = 10
 
 
 def train(options: argparse.Namespace) -> None:
-    check_destination(options.model, [options.data, options.valid])
+    paths, valid_paths = find_files(options.data), find_files(options.valid or [])
+    check_destination(options.model, paths + valid_paths)
     objective = dict(options.settings).get("objective", "")
     if objective and options.task is None:
         is_classifier = objective.startswith(CLASSIFIER_OBJECTIVES)
         options.task = "classification" if is_classifier else "regression"
-    examples = read_examples(options.data, options)
-    with naming(options.data):
-        classes = _find_classes(examples, options.task, objective)
-    training_rows, validation_rows = _matrices(examples, classes, options)
+    examples = open_examples(paths, options)
+    data = Dataset(examples, options)
+    classes = _find_classes(data.census, options.task, objective)
+    parameters = _parameters(classes, options)
 
-    task = "Regression" if classes is None else f"Classification into {listing(classes.names)}"
-    validating = f", validating on {validation_rows.num_row():,}" if validation_rows else ""
-    say(task)
-    say(
-        f"Training on {training_rows.num_row():,} rows of {examples.columns:,} features{validating}"
-    )
-    model = _fit(_parameters(classes, options), training_rows, validation_rows, options)
-    if examples.kinds is not None:
+    valid, valid_rows = data, None
+    if valid_paths:
+        valid = Dataset(open_examples(valid_paths, options, like=examples), options)
+        rows, valid_rows = data.whole(classes), valid.whole(classes)
+    else:
+        rows, valid_rows = data.split(classes, options.holdout)
+        if valid_rows is None and options.holdout > 0:
+            warn("there are too few rows to hold any out, so the model is not validated")
+
+    def matrix_of(part: Rows, name: str, ref: DMatrix | None = None) -> DMatrix:
+        if not is_streamed(options):
+            return matrix_in_memory(part, name)
+        reserved = max(examples.reserved_bytes, valid.examples.reserved_bytes)
+        return paged_matrix(part, reserved, parameters, options, ref)
+
+    matrix = matrix_of(rows, examples.name)
+    validation = None if valid_rows is None else matrix_of(valid_rows, valid.examples.name, matrix)
+    validating = "" if validation is None else f", validating on {validation.num_row():,}"
+    say("Regression" if classes is None else f"Classification into {listing(classes.names)}")
+    say(f"Training on {matrix.num_row():,} rows of {examples.columns:,} features{validating}")
+    model, score = _fit(parameters, matrix, validation, options)
+    if valid_rows is not None and score:
+        accuracy = "" if classes is None else f", accuracy {_accuracy(model, valid_rows):.2%}"
+        say(f"Validation score: {score}{accuracy}")
+
+    if isinstance(examples, TableExamples):
         store_reading(model, Reading(examples.kinds, options.missing, options.not_missing))
     if classes is not None:
         store_classes(model, np.array(classes.names))
@@ -54,69 +76,24 @@ def train(options: argparse.Namespace) -> None:
     say(f"Saved {options.model}")
 
 
-def _find_classes(examples: Examples, task: str | None, objective: str) -> Classes | None:
-    if objective.startswith("rank:") and examples.query_ids is None:
+def _find_classes(census: Census, task: str | None, objective: str) -> Classes | None:
+    if objective.startswith("rank:") and census.queries == 0:
         raise ValueError(f"{objective} needs LIBSVM data with a qid on each line")
     if task is None:
         # Relevance grades are ordered, however few they are.
-        is_classifier = examples.query_ids is None and looks_like_classes(examples.labels)
+        is_classifier = census.queries == 0 and census.looks_like_classes()
     else:
         is_classifier = task == "classification"
     if not is_classifier:
         return None
     if objective and not objective.startswith(CLASSIFIER_OBJECTIVES):
         raise ValueError(f"{objective} is not an objective for classification")
-    classes = Classes(examples.labels)
+    classes = Classes(census)
     if objective.startswith("binary:") and len(classes.names) > 2:
         raise ValueError(
-            f"{examples.labels.name} has {len(classes.names)} classes, but {objective} takes two"
+            f"{census.name} has {len(classes.names)} classes, but {objective} takes two"
         )
     return classes
-
-
-def _matrices(
-    examples: Examples, classes: Classes | None, options: argparse.Namespace
-) -> tuple[DMatrix, DMatrix | None]:
-    settings = dict(options.settings)
-    by_query = settings.get("objective", "").startswith("rank:")
-
-    def targets_of(part: Examples) -> np.ndarray:
-        return part.labels.numbers() if classes is None else classes.encode(part.labels)
-
-    targets = targets_of(examples)
-    held_out = np.zeros(examples.rows, dtype=bool)
-    validation = None
-    if options.valid is not None:
-        valid = read_examples(options.valid, options, like=examples)
-        with naming(options.valid):
-            validation = valid.matrix(targets_of(valid), np.arange(valid.rows), by_query)
-    elif options.holdout > 0:
-        strata = np.zeros(examples.rows, dtype=int) if classes is None else targets
-        held_out = _hold_out(strata, examples.query_ids, options.holdout)
-        if not held_out.any():
-            warn("there are too few rows to hold any out, so the model is not validated")
-    with naming(options.data):
-        if held_out.any():
-            validation = examples.matrix(targets, np.flatnonzero(held_out), by_query)
-        return examples.matrix(targets, np.flatnonzero(~held_out), by_query), validation
-
-
-def _hold_out(strata: np.ndarray, query_ids: np.ndarray | None, share: float) -> np.ndarray:
-    """Marks the same share of each class, or of whole queries. Each class keeps a row."""
-    if query_ids is not None:
-        queries, query_of_row = np.unique(query_ids, return_inverse=True)
-        return _sample_strata(np.zeros(len(queries), dtype=int), share)[query_of_row]
-    return _sample_strata(strata, share if len(strata) >= _FEWEST_ROWS_TO_HOLD_OUT else 0)
-
-
-def _sample_strata(strata: np.ndarray, share: float) -> np.ndarray:
-    # RandomState, unlike Generator, promises the same numbers in every release of NumPy.
-    shuffled = np.random.RandomState(0).permutation(len(strata))
-    grouped = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    chosen = np.zeros(len(strata), dtype=bool)
-    for members in np.split(grouped, np.cumsum(np.bincount(strata))[:-1]):
-        chosen[members[: min(round(share * len(members)), len(members) - 1)]] = True
-    return chosen
 
 
 def _parameters(classes: Classes | None, options: argparse.Namespace) -> list[tuple[str, Any]]:
@@ -154,7 +131,8 @@ def _fit(
     rows: DMatrix,
     validation: DMatrix | None,
     options: argparse.Namespace,
-) -> Booster:
+) -> tuple[Booster, str]:
+    """The model, and its validation scores."""
     stops_early = validation is not None and options.patience > 0
     rounds = options.rounds
     if rounds is None:
@@ -173,20 +151,19 @@ def _fit(
         )
     kept = model.num_boosted_rounds()
     say(f"Kept {kept:,} rounds, after {time.perf_counter() - started:.1f} s")
-    if progress.scores:
-        accuracy = _accuracy(model, validation, parameters)
-        say(f"Validation score: {progress.scores_at(kept - 1)}{accuracy}")
-    return model
+    return model, progress.scores_at(kept - 1)
 
 
-def _accuracy(model: Booster, validation: Any, parameters: list[tuple[str, Any]]) -> str:
-    if not dict(parameters).get("objective", "").startswith(CLASSIFIER_OBJECTIVES):
-        return ""
-    margins = model.predict(validation, output_margin=True)
-    guesses = margins > 0 if margins.ndim == 1 else margins.argmax(axis=1)
-    weights = validation.get_weight()
-    right = np.average(guesses == validation.get_label(), weights=weights if len(weights) else None)
-    return f", accuracy {right:.2%}"
+def _accuracy(model: Booster, rows: Rows) -> float:
+    right = total = 0.0
+    for batch in rows():
+        features = to_table(batch["data"], check_precision=False)
+        margins = model.inplace_predict(features, predict_type="margin")
+        guesses = margins > 0 if margins.ndim == 1 else margins.argmax(axis=1)
+        weights = batch.get("weight", np.ones(len(guesses)))
+        right += weights[guesses == batch["label"]].sum(dtype=float)
+        total += weights.sum(dtype=float)
+    return right / total
 
 
 def _show_top_features(model: Booster) -> None:

@@ -21,15 +21,6 @@ _REWRITES = (
 )
 
 
-def plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The quick way, for cells that are all written as a program would write them."""
-    try:
-        cells.slice(0, 100).cast(pa.float64())  # failing is slow, so fail early
-        return cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-
-
 def written_numbers(cells: pa.Array, decimal: str) -> pa.Array:
     """The numbers that the cells spell with this decimal mark, and null for other cells."""
     for pattern, replacement in _REWRITES:

@@ -1,5 +1,6 @@
 """Dates and times as people and spreadsheets write them."""
 
+import functools
 import re
 from datetime import date, datetime, timedelta
 
@@ -18,17 +19,6 @@ _PARTS = (
 )
 _MONTHS = "january february march april may june july august september october november december"
 _MICROSECOND = timedelta(microseconds=1)
-
-
-def iso_times(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The quick way, for cells that are all in ISO 8601."""
-    for kind in (TIMESTAMP, pa.timestamp("us", "UTC")):
-        try:
-            cells.slice(0, 100).cast(kind)
-            return cells.cast(kind).cast(TIMESTAMP)
-        except pa.ArrowInvalid:
-            continue
-    return None
 
 
 def written_times(cells: pa.Array, order: str) -> pa.Array:
@@ -54,6 +44,7 @@ def written_times(cells: pa.Array, order: str) -> pa.Array:
     return total.cast(TIMESTAMP)
 
 
+@functools.lru_cache(maxsize=1 << 14)  # every block has much the same days
 def _read_day(text: str, order: str) -> int | None:
     fields = re.findall(r"\d+", text)
     word = re.search(r"[a-z]{3,}", re.sub(r"(?<=\d)(st|nd|rd|th)", "", text.lower()))

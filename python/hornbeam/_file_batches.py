@@ -1,0 +1,75 @@
+"""Data files as a DataIter."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+from ._iterator import DataIter
+from ._matrix import DMatrix
+from ._readers.examples import (
+    Examples,
+    LibsvmExamples,
+    TableExamples,
+    as_floats,
+    features_besides,
+    features_known_to,
+)
+from ._readers.files import find_files, open_files
+from ._readers.iterator import BatchIterator
+from ._readers.libsvm import LibsvmFiles
+from ._readers.options import ReadingOptions
+from ._readers.tables import TableFiles
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+
+def file_iterator(
+    data: _Path | Sequence[_Path],
+    *,
+    label: str | None = None,
+    memory_limit: int | None = None,
+    cache_dir: _Path | None = None,
+    ref: DMatrix | None = None,
+) -> DataIter:
+    """The rows of a file, or of those that a pattern or a list names, one file after another.
+
+    `label` names a column. Reading takes a part of `memory_limit`, which the result states as
+    `_reserved_bytes`. With `ref`, the columns are read as that matrix holds them.
+    """
+    patterns = [data] if isinstance(data, str | os.PathLike) else data
+    options = ReadingOptions(
+        memory_limit=memory_limit, cache_dir=None if cache_dir is None else os.fspath(cache_dir)
+    )
+    examples = _examples(
+        open_files(find_files(list(map(os.fspath, patterns))), options), label, ref
+    )
+
+    def start_pass() -> Iterator[dict[str, Any]]:
+        batch = None
+        for batch in examples.batches():
+            yield {
+                "data": batch.features,
+                "label": None if batch.labels is None else as_floats(batch.labels),
+                "weight": batch.weights,
+                "qid": batch.query_ids,
+            }
+        if batch is None:
+            raise ValueError(f"{examples.name}: there are no rows")
+
+    return BatchIterator(start_pass, examples.reserved_bytes)
+
+
+def _examples(files: TableFiles | LibsvmFiles, label: str | None, ref: DMatrix | None) -> Examples:
+    if isinstance(files, LibsvmFiles):
+        if label is not None:
+            raise ValueError(
+                f"{files.name}: LIBSVM lines begin with their labels, so give no label"
+            )
+        return LibsvmExamples(files, -1 if ref is None else ref.num_col())
+    if not isinstance(label, str | None):
+        raise TypeError(f"with files, label must name a column, not be a {type(label).__name__}")
+    if ref is not None and ref.feature_names:
+        features = features_known_to(ref, ref.feature_names)
+    else:
+        features = features_besides(files, [] if label is None else [label])
+    return TableExamples(files, features, label, "number")

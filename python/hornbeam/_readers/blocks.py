@@ -1,0 +1,24 @@
+"""What every format of table gives."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+
+class Block(NamedTuple):
+    """Some columns of consecutive rows, as the file stores them."""
+
+    columns: list[pa.ChunkedArray]
+    place_of: Callable[[int], str]  # the file, and the line or row, for messages
+
+
+class TableFile(Protocol):
+    path: str
+    schema: pa.Schema
+
+    def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
+        """Of the columns at these positions, which differ. No block is empty."""
+
+    def decoder_bytes(self) -> int:
+        """The memory that reading needs besides the batches'."""

@@ -1,0 +1,183 @@
+"""Reads Parquet in bounded memory, however large its row groups are."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from .blocks import Block
+from .options import ReadingOptions
+from .sources import Source, naming
+
+_READ_BYTES = 1 << 16
+_FOOTER_GROWTH = 12  # from the file into memory
+
+
+class ParquetFile:
+    """`constants` are the columns that a partitioned folder spells in the file's path."""
+
+    def __init__(
+        self, source: Source, options: ReadingOptions, constants: dict[str, Any] | None = None
+    ) -> None:
+        self.path = source.path
+        self._source = source
+        self._options = options
+        with self._open() as file:
+            stored = file.schema_arrow
+            self._stored_columns = len(stored)
+            self._footer_bytes = _FOOTER_GROWTH * file.metadata.serialized_size
+            self._cell_bytes, self._page_bytes = _measure_columns(file, source.plain_path())
+        given = {key: value for key, value in (constants or {}).items() if key not in stored.names}
+        self._constants = [pa.scalar(value) for value in given.values()]
+        self.schema = pa.schema(
+            [(field.name, _plain_type(field.type)) for field in stored]
+            + [(name, value.type) for name, value in zip(given, self._constants)]
+        )
+
+    @contextmanager
+    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
+        with pa.OSFile(self._source.plain_path()) as stream, naming(self.path):
+            try:
+                yield pyarrow.parquet.ParquetFile(stream, buffer_size=_READ_BYTES, pre_buffer=False)
+            except OSError as error:  # which is how pyarrow reports damage
+                raise ValueError(str(error).strip()) from None
+        self._source.check_unchanged()
+
+    def decoder_bytes(self) -> int:
+        groups = self._column_groups(self.schema.names[: self._stored_columns])
+        pages = max(sum(self._page_bytes.get(name, 0) for name in group) for group in groups)
+        return self._footer_bytes + pages
+
+    def _column_groups(self, names: Sequence[str]) -> list[list[str]]:
+        """Each has as many columns as there is memory to decode side by side."""
+        groups: list[list[str]] = [[]]
+        used = 0
+        for name in names:
+            needed = self._page_bytes.get(name, 0)
+            if groups[-1] and used + needed > self._options.decoder_memory:
+                groups.append([])
+                used = 0
+            groups[-1].append(name)
+            used += needed
+        return groups
+
+    def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
+        all_names = self.schema.names
+        names = [all_names[at] for at in positions if at < self._stored_columns] or all_names[:1]
+        row_bytes = sum(self._cell_bytes.get(name, 8) for name in names)
+        rows = max(1, self._options.decoded_block_bytes // row_bytes)
+        groups = self._column_groups(names)
+        first_row = 0
+        with self._open() as file:
+            if len(groups) == 1:
+                tables = _tables(file, names, rows)
+            else:
+                tables = self._group_by_group(file, groups, rows)
+            for table in tables:
+                columns = [
+                    table[all_names[at]]
+                    if at < self._stored_columns
+                    else pa.chunked_array(
+                        [pa.repeat(self._constants[at - self._stored_columns], len(table))]
+                    )
+                    for at in positions
+                ]
+                yield Block(columns, functools.partial(self._place_of, first_row))
+                first_row += len(table)
+
+    def _place_of(self, first_row: int, row: int) -> str:
+        return f"{self.path}: row {first_row + row + 1}"
+
+    def _group_by_group(
+        self, file: pyarrow.parquet.ParquetFile, groups: list[list[str]], rows: int
+    ) -> Iterator[pa.Table]:
+        """A decoder cannot pause without its pages, so all groups but one wait on disk."""
+        with tempfile.TemporaryFile(dir=self._options.cache_dir) as spool:
+            for row_group in range(file.num_row_groups):
+                spool.seek(0)
+                waiting: list[list[tuple[int, int]]] = []  # each group's tables: size and offset
+                for names in groups[:-1]:
+                    waiting.append([])
+                    for table in _tables(file, names, rows, row_group):
+                        start = spool.tell()
+                        with pa.ipc.new_stream(spool, table.schema) as writer:
+                            writer.write_table(table)
+                        waiting[-1].append((spool.tell() - start, start))
+                spool.flush()
+                last = _tables(file, groups[-1], rows, row_group)
+                for table, *places in zip(last, *waiting, strict=True):
+                    contents = (os.pread(spool.fileno(), *place) for place in places)
+                    parts = [table, *(pa.ipc.open_stream(part).read_all() for part in contents)]
+                    yield pa.table(
+                        {name: part[name] for part in parts for name in part.column_names}
+                    )
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def _tables(
+    file: pyarrow.parquet.ParquetFile, names: list[str], rows: int, row_group: int | None = None
+) -> Iterator[pa.Table]:
+    row_groups = None if row_group is None else [row_group]
+    for batch in file.iter_batches(rows, row_groups, names, use_threads=False):
+        if len(batch) > 0:
+            columns = [column.cast(_plain_type(column.type)) for column in batch.columns]
+            yield pa.table(columns, names=batch.schema.names)
+    pa.default_memory_pool().release_unused()
+
+
+def _measure_columns(
+    file: pyarrow.parquet.ParquetFile, path: str
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The memory that a decoded cell of each column takes, and that its decoder takes."""
+    cell_bytes: dict[str, int] = {}
+    largest: dict[str, Any] = {}
+    for row_group in map(file.metadata.row_group, range(file.num_row_groups)):
+        for chunk in map(row_group.column, range(row_group.num_columns)):
+            name, size = chunk.path_in_schema, chunk.total_uncompressed_size
+            cell_bytes[name] = max(cell_bytes.get(name, 0), _cell_size(chunk))
+            if name not in largest or size > largest[name].total_uncompressed_size:
+                largest[name] = chunk
+    with open(path, "rb") as stream:
+        pages = {name: _decoder_size(stream.fileno(), chunk) for name, chunk in largest.items()}
+    return cell_bytes, pages
+
+
+def _cell_size(chunk: Any) -> int:
+    if not chunk.physical_type.endswith("BYTE_ARRAY"):
+        return 8
+    # Text from a dictionary is longer than it is stored.
+    bounds = chunk.statistics if chunk.is_stats_set else None
+    shown = max(len(bounds.min_raw), len(bounds.max_raw)) if bounds and bounds.has_min_max else 0
+    return 32 + max(shown, chunk.total_uncompressed_size // max(chunk.num_values, 1))
+
+
+def _decoder_size(descriptor: int, chunk: Any) -> int:
+    """It holds a page as stored, the page unpacked, and the dictionary."""
+    dictionary = 0
+    if chunk.has_dictionary_page:
+        dictionary = _page_size(descriptor, chunk.dictionary_page_offset)
+    page = max(dictionary, _page_size(descriptor, chunk.data_page_offset))
+    held = dictionary + 2 * min(page, chunk.total_uncompressed_size)
+    return _READ_BYTES + held * 3 // 2  # with the allocator's slack
+
+
+def _page_size(descriptor: int, offset: int) -> int:
+    """Unpacked. Writers choose it freely, and pyarrow does not tell it.
+
+    A page's header, in Thrift's compact form, begins with a tag, the page's type, another tag, and
+    twice the size, in groups of seven bits.
+    """
+    doubled = 0
+    for position, byte in enumerate(os.pread(descriptor, 5, max(offset, 0) + 3)):
+        doubled |= (byte & 0x7F) << (7 * position)
+        if byte < 0x80:
+            break
+    return doubled // 2

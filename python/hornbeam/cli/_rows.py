@@ -1,0 +1,119 @@
+"""The rows to train and validate on: in memory, or streamed within a memory limit."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._readers.examples import Batch, Examples, as_floats
+from .._readers.iterator import BatchIterator
+from .._readers.sources import naming
+from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
+from ._holdout import HoldOut, MemberCounter
+from ._labels import Census, Classes, QueryCounter
+
+_FEWEST_ROWS_TO_HOLD_OUT = 20
+_BINS_OF_EXACT = 1 << 16
+
+# Starts a pass, which gives each batch as the keywords of a DMatrix.
+Rows = Callable[[], Iterator[dict[str, Any]]]
+
+
+def is_streamed(options: argparse.Namespace) -> bool:
+    return options.memory_limit is not None or options.device_memory_limit is not None
+
+
+class Dataset:
+    """Labelled files. Unless they are streamed, they are read once and kept."""
+
+    def __init__(self, examples: Examples, options: argparse.Namespace) -> None:
+        self.examples = examples
+        self._kept = None if is_streamed(options) else list(examples.batches())
+        self._by_query = dict(options.settings).get("objective", "").startswith("rank:")
+        self.census = Census(f"{examples.name}: {examples.label_name}", self._batches())
+        if self.census.rows == 0:
+            raise ValueError(f"{examples.name}: there are no rows")
+
+    def _batches(self) -> Iterator[Batch]:
+        return self.examples.batches() if self._kept is None else iter(self._kept)
+
+    def whole(self, classes: Classes | None) -> Rows:
+        return lambda: (self._keywords(batch, classes) for batch in self._batches())
+
+    def split(self, classes: Classes | None, share: float) -> tuple[Rows, Rows | None]:
+        """Holds out the same share of each class, or of whole queries, if there are enough rows."""
+        if self.census.queries > 0:
+            sizes = [self.census.queries]
+        else:
+            sizes = [self.census.rows] if classes is None else classes.sizes
+            share = share if self.census.rows >= _FEWEST_ROWS_TO_HOLD_OUT else 0
+        hold_out = HoldOut(sizes, share)
+        if hold_out.is_empty:
+            return self.whole(classes), None
+
+        def part(held: bool) -> Iterator[dict[str, Any]]:
+            queries, members = QueryCounter(), MemberCounter(len(sizes))
+            for batch in self._batches():
+                keywords = self._keywords(batch, classes)
+                strata = keywords["label"] if len(sizes) > 1 else np.zeros(batch.rows, np.int16)
+                ids = batch.query_ids
+                numbers = members.number(strata) if ids is None else queries.number(ids)
+                if len(rows := np.flatnonzero(hold_out.marks(strata, numbers) == held)) > 0:
+                    yield {name: _take(values, rows) for name, values in keywords.items()}
+
+        return lambda: part(held=False), lambda: part(held=True)
+
+    def _keywords(self, batch: Batch, classes: Classes | None) -> dict[str, Any]:
+        is_table = isinstance(batch.features, pa.Table)
+        labels, name = batch.labels, self.census.name
+        keywords = {
+            "data": batch.features if is_table else DMatrix(batch.features).get_data(),
+            "label": as_floats(labels) if classes is None else classes.encode(labels, name),
+            "weight": batch.weights,
+            "qid": batch.query_ids if self._by_query else None,
+        }
+        return {key: values for key, values in keywords.items() if values is not None}
+
+
+def _take(values: Any, rows: np.ndarray) -> Any:
+    return values.take(rows) if isinstance(values, pa.Table) else values[rows]
+
+
+def matrix_in_memory(rows: Rows, name: str) -> DMatrix:
+    batches = list(rows())
+    whole = {key: _joined([batch[key] for batch in batches]) for key in batches[0]}
+    with naming(name):
+        return DMatrix(**whole)
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], pa.Table):
+        return pa.concat_tables(parts)
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    import scipy.sparse
+
+    return scipy.sparse.vstack(parts, format="csr")
+
+
+def paged_matrix(
+    rows: Rows,
+    reserved_bytes: int,
+    parameters: list[tuple[str, Any]],
+    options: argparse.Namespace,
+    ref: DMatrix | None = None,
+) -> DMatrix:
+    settled = json.loads(Booster(parameters).save_config())["learner"]["gradient_booster"]
+    settled = settled.get("gbtree", settled)
+    is_exact = settled["gbtree_train_param"]["tree_method"] == "exact"
+    return ExtMemQuantileDMatrix(
+        BatchIterator(rows, reserved_bytes),
+        max_bin=_BINS_OF_EXACT if is_exact else int(settled["tree_train_param"]["max_bin"]),
+        ref=ref,
+        memory_limit=options.memory_limit,
+        device_memory_limit=options.device_memory_limit,
+        cache_dir=options.cache_dir,
+    )

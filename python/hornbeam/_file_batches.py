@@ -37,12 +37,11 @@ def file_iterator(
     `_reserved_bytes`. With `ref`, the columns are read as that matrix holds them.
     """
     patterns = [data] if isinstance(data, str | os.PathLike) else data
+    paths = find_files([os.fspath(pattern) for pattern in patterns])
     options = ReadingOptions(
         memory_limit=memory_limit, cache_dir=None if cache_dir is None else os.fspath(cache_dir)
     )
-    examples = _examples(
-        open_files(find_files(list(map(os.fspath, patterns))), options), label, ref
-    )
+    examples = _examples(open_files(paths, options), label, ref)
 
     def start_pass() -> Iterator[dict[str, Any]]:
         batch = None

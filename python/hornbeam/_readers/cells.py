@@ -82,14 +82,15 @@ def _parsed(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None
 class _Reading:
     """One way to read written values, and how well it fits those seen so far."""
 
-    read: Callable[[pa.Array], pa.Array]  # gives null for a misfit
+    read: Callable[[pa.Array, str], pa.Array]  # gives null for a misfit
+    way: str
     misfit_cells: int = 0
     # The first distinct values, as many as a decision needs.
     misfits: dict[str, None] = field(default_factory=dict)
     fits: dict[str, None] = field(default_factory=dict)
 
     def add(self, distinct: pa.Array, counts: pa.Array) -> pa.Array:
-        values = self.read(distinct)
+        values = self.read(distinct, self.way)
         self.misfit_cells += pc.sum(counts.filter(values.is_null()), min_count=0).as_py()
         for seen, chosen, enough in (
             (self.misfits, values.is_null(), _MOST_STRAY_VALUES + 1),
@@ -105,16 +106,14 @@ class _Rivals:
 
     def __init__(self, kind: Kind, notation: Notation) -> None:
         self.is_time = kind == "time"
+        read: Callable[[pa.Array, str], pa.Array]
         if self.is_time:
             read, ways, self._preferred = written_times, ("dmy", "mdy"), notation.options.date_order
             self.advice = "say which with --date-order dmy or --date-order mdy"
         else:
             read, ways, self._preferred = written_numbers, (".", ","), notation.decimal
             self.advice = "say which is the decimal mark with --decimal . or --decimal ,"
-        self._readings = {
-            way: _Reading(lambda cells, way=way: read(cells, way))  # type: ignore[misc]
-            for way in ways
-        }
+        self._readings = {way: _Reading(read, way) for way in ways}
         self._difference: tuple[str, pa.Scalar, pa.Scalar] | None = None
 
     def add(self, distinct: pa.Array, counts: pa.Array) -> None:
@@ -254,7 +253,7 @@ class CellSurvey:
         def convert(cells: pa.ChunkedArray) -> pa.ChunkedArray:
             present = self._notation.present(cells)
             distinct = pc.unique(present).drop_null()
-            return reading.read(distinct).take(pc.index_in(present, distinct))
+            return reading.read(distinct, reading.way).take(pc.index_in(present, distinct))
 
         return Converter(TIMESTAMP if rivals.is_time else pa.float64(), convert)
 

@@ -243,6 +243,13 @@ def test_predictions_do_not_depend_on_the_unit_of_weight(fit, task, scale):
     assert_allclose(scores(scaled), scores(fit(y=y, **params)), atol=1e-4)
 
 
+@pytest.mark.parametrize("weight", [1e-9, 0.1, 0.3, 0.7, 1e12])
+def test_a_child_of_exactly_min_child_weight_is_allowed(fit, weight):
+    x, y = np.array([[0.0], [1.0]]), np.array([0.0, 1.0])
+    model = fit(x, y, np.full(2, weight), 1, eta=1, reg_lambda=0, min_child_weight=weight)
+    assert_allclose(scores(model, x), y, atol=1e-5)
+
+
 @pytest.mark.parametrize(("label", "weight"), [(1e9, 1), (-1e9, 1), (5, 1e9)])
 def test_one_wild_row_leaves_the_others_learnable(fit, label, weight):
     x, y, weights = X.copy(), Y.copy(), np.ones(len(Y))

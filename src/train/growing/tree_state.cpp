@@ -8,6 +8,9 @@ namespace {
 
 constexpr int64_t kHistogramBytes = int64_t{1} << 30;
 
+// A child that weighs exactly min_child_weight must still pass once its hessians are rounded.
+constexpr double kRoundingAllowance = 1 - 1.0 / (1 << kNarrowBits);
+
 // As many as the tree can use at once, within the budgets. Two are enough to make progress.
 int32_t slots_for(const Params& params, int64_t slot_bytes, int64_t global_rows) {
   int64_t slots =
@@ -75,7 +78,7 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
   host_.binning = binning_->view();
   host_.rules = {
       {params.reg_lambda, params.reg_alpha, params.delta_step_limit(), !monotone_.empty()},
-      params.min_child_weight,
+      params.min_child_weight * kRoundingAllowance,
       params.min_split_loss,
       static_cast<double>(params.min_samples_leaf),
       outputs,

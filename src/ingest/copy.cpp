@@ -76,6 +76,7 @@ Table move_copied_table(const Table& table, Memory& memory) {
 
 HostRows present_values(const Table& table, std::span<const int64_t> rows) {
   std::vector<int64_t> ends;
+  ends.reserve(table.batches.size());
   for (const Batch& batch : table.batches) {
     ends.push_back((ends.empty() ? 0 : ends.back()) + batch.rows);
   }

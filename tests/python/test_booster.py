@@ -300,6 +300,8 @@ def test_one_drop_always_drops():
 )
 @pytest.mark.filterwarnings("ignore:.*updater")
 def test_trees_are_revised_as_in_xgboost(xgboost, params, device):
+    if "max_delta_step" in params and xgboost.__version__ < "3.4":
+        pytest.skip("before 3.4, XGBoost had another gain for clipped weights")
     start = fit(max_depth=4).save_raw()
     options = {"x": X[:150], "y": 2 * Y[:150], "rounds": 3, "process_type": "update", **params}
     ours = fit(start=start, device=device, **options)

@@ -209,9 +209,12 @@ def test_queries_are_held_out_whole(run):
 
 def test_models_from_xgboost(run):
     xgboost = pytest.importorskip("xgboost")
+    towns = TABLE["town"]
+    if xgboost.__version__ < "3.4":  # which stored other letters damaged
+        towns = towns.map(ascii)
     frame = (
-        TABLE[["size", "town"]]
-        .assign(code=GROUP * 7)
+        TABLE[["size"]]
+        .assign(town=towns, code=GROUP * 7)
         .astype({"town": "category", "code": "category"})
     )
     frame.to_csv("data.csv", index=False)

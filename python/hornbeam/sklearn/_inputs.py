@@ -13,7 +13,8 @@ Rows: TypeAlias = dict[str, Any]
 
 
 def on_gpu(array: Any) -> bool:
-    return hasattr(array, "__cuda_array_interface__")
+    # A PyTorch tensor that tracks gradients raises when asked for the interface.
+    return getattr(array, "is_cuda", None) is True or hasattr(array, "__cuda_array_interface__")
 
 
 def checked_features(X: Any, estimator: Any, expected_columns: int | None = None) -> Any:

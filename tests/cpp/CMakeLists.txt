@@ -6,3 +6,7 @@ target_link_libraries(hornbeam_tests PRIVATE hornbeam_core GTest::gtest_main)
 # Tests are long and quick to run, so optimising them would only slow the build.
 target_compile_options(hornbeam_tests PRIVATE -O0)
 add_test(NAME cpp COMMAND hornbeam_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+
+# Not built here; listed so that the static checks know its flags. tests/fuzz/run builds it.
+add_library(readers_fuzzer OBJECT EXCLUDE_FROM_ALL ../fuzz/readers_fuzzer.cpp)
+target_link_libraries(readers_fuzzer PRIVATE hornbeam_core)

@@ -54,7 +54,7 @@ TEST(SchemaMatch, AlignsColumnsByNameAndCategoriesByValue) {
 }
 
 TEST(SchemaMatch, NamesWhatDoesNotFit) {
-  const auto matching = [](Schema given, MatchRules rules = {}) {
+  const auto matching = [](const Schema& given, MatchRules rules = {}) {
     return [=] { match_schema(kKnown, given, rules); };
   };
   EXPECT_TRUE(refuses(matching(towns_and({"town", "id"}, {"a"})), {"column 'size'"}));

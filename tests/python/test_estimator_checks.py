@@ -18,19 +18,15 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    if type(estimator).__name__.startswith("XGBRF"):
-        weights = (
-            "a forest samples rows, so it keeps or drops a weighted row whole, but not its copies"
-        )
-    else:
-        weights = (
-            "it asks for 1e-7, which the rounding of gradients exceeds; the test below allows 1e-5"
-        )
-    return {
-        "check_sample_weight_equivalence_on_dense_data": weights,
-        "check_sample_weight_equivalence_on_sparse_data": weights,
-        "check_regressor_multioutput": "it asks for float64, but we follow XGBoost's float32",
+    failures = {
+        "check_regressor_multioutput": "it asks for float64, but we follow XGBoost's float32"
     }
+    if type(estimator).__name__.startswith("XGBRF"):
+        for form in ("dense", "sparse"):
+            failures[f"check_sample_weight_equivalence_on_{form}_data"] = (
+                "a forest samples rows, so it keeps or drops a weighted row whole, not its copies"
+            )
+    return failures
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)

@@ -8,6 +8,7 @@ namespace hornbeam {
 namespace {
 
 constexpr int32_t kInfinityBits = 0x7f800000;
+constexpr int64_t kFewRows = 256;
 
 void pool(Communicator& group, std::vector<GradientRange>& ranges) {
   if (group.size() == 1) return;
@@ -55,8 +56,9 @@ TreeScale choose_scale(const Context& context, const SplitRules& rules, const Ro
                        const GradientPair* gradients, std::vector<GradientRange> ranges) {
   pool(context.group, ranges);
   const int row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(share.global_rows)));
-  // Kernels rely on narrow sums staying below 2^51.
-  TreeScale scale{{}, kNarrowBits + row_bits > 50};
+  // With few rows precision costs no time. With very many, narrow sums could pass 2^51, which the
+  // kernels do not allow for.
+  TreeScale scale{{}, share.global_rows < kFewRows || kNarrowBits + row_bits > 50};
   for (int64_t plane = 0; plane < std::ssize(ranges); ++plane) {
     const GradientRange& range = ranges[plane];
     if (greater(range.largest_gradient, range.largest_hessian) >= kInfinityBits) {

@@ -15,3 +15,13 @@ def pytest_runtest_setup(item):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch, tmp_path):
+    """Works in an empty folder, and reads files a few rows at a time."""
+    from hornbeam._readers.options import ReadingOptions
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(ReadingOptions, "text_block_bytes", 400)
+    monkeypatch.setattr(ReadingOptions, "decoded_block_bytes", 2000)

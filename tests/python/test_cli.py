@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam as hb
 from hornbeam.cli import main
+from hornbeam.cli._holdout import HoldOut, MemberCounter
 
 ROOT = Path(__file__).parents[2]
 RANDOM = np.random.default_rng(5)
@@ -207,6 +208,74 @@ def test_queries_are_held_out_whole(run):
     assert "validating on 80" in printed and "ndcg" in printed
 
 
+def write_parts(labels, suffix):
+    """The same rows as whole<suffix>, and as part0<suffix>, part1<suffix> ..."""
+    frame = TABLE.assign(y=labels, w=1 + GROUP)
+    parts = {"whole": frame, "part0": frame[:7], "part1": frame[7:250], "part2": frame[250:]}
+    for name, part in parts.items():
+        (part.to_csv if suffix == ".csv" else part.to_parquet)(name + suffix, index=False)
+
+
+@pytest.mark.parametrize(
+    ("labels", "suffix", "flags"),
+    [
+        (AMOUNT, ".parquet", "--weight w --set max_bin=16 subsample=0.7"),
+        (AMOUNT, ".csv", "--valid part1.csv --valid part0.* --set tree_method=exact"),
+        (np.array(["low", "high", "odd"])[GROUP], ".csv", "--holdout 0.3"),
+        (np.sort(GROUP) * 2.0, ".parquet", "--set booster=dart"),
+        (None, ".svm", "--set objective=rank:ndcg"),
+    ],
+    ids=["weights", "validation files", "text classes", "late classes", "ranking"],
+)
+def test_a_memory_limit_and_several_files_change_nothing(
+    run, request, device, labels, suffix, flags
+):
+    if labels is None:
+        write_libsvm("whole.svm", TABLE["size"] // 4, lambda row: f"qid:{row // 40} ")
+        lines = Path("whole.svm").read_text().splitlines(keepends=True)
+        Path("part0.svm").write_text("".join(lines[:70]))
+        Path("part1.svm").write_text("".join(lines[70:]))
+    else:
+        write_parts(labels, suffix)
+        flags += " --label y"
+    in_memory = run(f"train whole{suffix} --model whole.ubj --rounds 5 {flags}")
+    run(f"predict whole.ubj whole{suffix} --output whole.out")
+    request.getfixturevalue("tiny_blocks")
+    os.mkdir("cache")
+    limits = f"--memory-limit 300MB --cache-dir cache --device {device}"
+    streamed = run(f"train part*{suffix} --model parts.ubj --rounds 5 {limits} {flags}")
+    assert Path("parts.ubj").read_bytes() == Path("whole.ubj").read_bytes()
+    assert re.search("Validation score.*", streamed)[0] in in_memory
+    assert os.listdir("cache") == []
+    run(f"predict parts.ubj part*{suffix} --output parts.out")
+    assert Path("parts.out").read_bytes() == Path("whole.out").read_bytes()
+
+
+def test_each_class_gives_its_share_even_if_rows_come_in_cycles():
+    strata = np.repeat([0, 1, 2, 1], [1, 4000, 33, 1000])
+    hold_out, counter = HoldOut(np.bincount(strata).tolist(), 0.2), MemberCounter(3)
+    parts = np.split(strata, [3, 2500, 4020])
+    held = np.concatenate([hold_out.marks(part, counter.number(part)) for part in parts])
+    assert_array_equal(held, hold_out.marks(strata, MemberCounter(3).number(strata)))
+    assert np.bincount(strata[held]).tolist() == [0, 1000, 7]
+    assert_allclose(np.bincount(np.flatnonzero(held) % 5), 200, atol=40)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("output", ["out.parquet", "out.csv.zip", "out.csv.xz"])
+def test_a_late_fault_leaves_the_old_predictions(run, output, monkeypatch):
+    monkeypatch.setattr("hornbeam.cli._predict._SCORES_AT_ONCE", 20)
+    fit(run, GROUP, "--rounds", 5)
+    run(f"predict m.ubj data.csv --output {output}")
+    written = (pd.read_parquet if "parquet" in output else pd.read_csv)(output)
+    assert_array_equal(written["prediction"], GROUP)
+    TABLE.to_parquet("a.parquet")
+    Path("b.parquet").write_bytes(b"PAR1" + bytes(99) + Path("a.parquet").read_bytes()[103:])
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "b.parquet" in run(f"predict m.ubj a.parquet b.parquet --output {output}", status=1)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
 def test_models_from_xgboost(run):
     xgboost = pytest.importorskip("xgboost")
     towns = TABLE["town"]
@@ -276,6 +345,10 @@ def test_the_first_version_of_the_stored_reading(run):
         ("train gaps.csv --label x --model new", 1, "only one class"),
         ("train data.csv --label y --model new --set max_depth", 2, "NAME=VALUE"),
         ("train data.csv --label y --model new --rounds -1", 2, "--rounds"),
+        ("train data.csv --label y --model new --memory-limit lots", 2, "not a size"),
+        ("train data.csv --label y --model new --memory-limit 1MB", 1, "at least"),
+        ("train data.csv --label y --model new --cache-dir absent", 2, "not a folder"),
+        ("train *.tsv --label y --model new", 1, "No file matches"),
         ("predict data.csv gaps.csv --output new", 1, "data.csv"),
         ("predict m.ubj gaps.csv --output new", 1, "gaps.csv: there is no column 'size', 'town'"),
         ("", 2, "required"),

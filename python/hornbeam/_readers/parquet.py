@@ -49,9 +49,9 @@ class ParquetFile:
         self._source.check_unchanged()
 
     def decoder_bytes(self) -> int:
-        groups = self._column_groups(self.schema.names[: self._stored_columns])
-        pages = max(sum(self._page_bytes.get(name, 0) for name in group) for group in groups)
-        return self._footer_bytes + pages
+        pages = self._page_bytes.values()
+        largest_group = max([self._options.decoder_memory, *pages])
+        return self._footer_bytes + min(sum(pages), largest_group)
 
     def _column_groups(self, names: Sequence[str]) -> list[list[str]]:
         """Each has as many columns as there is memory to decode side by side."""

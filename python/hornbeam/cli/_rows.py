@@ -113,7 +113,8 @@ def paged_matrix(
         BatchIterator(rows, reserved_bytes),
         max_bin=_BINS_OF_EXACT if is_exact else int(settled["tree_train_param"]["max_bin"]),
         ref=ref,
-        memory_limit=options.memory_limit,
-        device_memory_limit=options.device_memory_limit,
+        # Given no limits of its own, a matrix shares those of `ref`.
+        memory_limit=options.memory_limit if ref is None else None,
+        device_memory_limit=options.device_memory_limit if ref is None else None,
         cache_dir=options.cache_dir,
     )

@@ -55,7 +55,7 @@ def file_iterator(
         if batch is None:
             raise ValueError(f"{examples.name}: there are no rows")
 
-    return BatchIterator(start_pass, examples.reserved_bytes)
+    return BatchIterator(start_pass, examples.reserved_bytes())
 
 
 def _examples(files: TableFiles | LibsvmFiles, label: str | None, ref: DMatrix | None) -> Examples:

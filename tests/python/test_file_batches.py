@@ -172,10 +172,18 @@ def test_a_pattern_must_match_and_a_file_must_not_change():
         hb.QuantileDMatrix(iterator)
 
 
+def test_the_limit_that_a_refusal_names_is_enough():
+    write(FRAME, "a.parquet")
+    with pytest.raises(ValueError, match="at least") as refusal:
+        hb.ExtMemQuantileDMatrix("a.parquet", label="y", memory_limit="1MB")
+    least = str(refusal.value).split()[-1]
+    assert model_of(hb.ExtMemQuantileDMatrix("a.parquet", label="y", memory_limit=least))
+
+
 def test_categories_that_outgrow_the_limit_are_refused():
-    pq.write_table(pa.table({"id": [f"user {row}" for row in range(500)]}), "a.parquet")
+    pq.write_table(pa.table({"id": [f"{row:9000}" for row in range(500)]}), "a.parquet")
     with pytest.raises(ValueError, match="'id' has at least .* too many for the memory limit"):
-        table_of("a.parquet", memory_limit=1 << 20)
+        table_of("a.parquet", memory_limit=64 << 20)
 
 
 MEASURE = """
@@ -190,7 +198,7 @@ from hornbeam._file_batches import file_iterator
 
 reserved = 0
 for path in sys.argv[1:]:
-    iterator = file_iterator(path, label="0", memory_limit=128 << 20)
+    iterator = file_iterator(path, label="0", memory_limit=300 << 20)
     reserved = max(reserved, iterator._reserved_bytes)
     while iterator.next(lambda **batch: None):
         pass
@@ -200,7 +208,7 @@ print(status("VmHWM") - before, reserved)
 
 def test_reading_stays_within_the_memory_that_it_reserves():
     # Either would take more if it were read whole, or one row group at a time.
-    numbers = pa.array(np.arange(400_000, dtype=float))
+    numbers = pa.array(np.arange(600_000, dtype=float))
     pq.write_table(pa.table({str(column): numbers for column in range(40)}), "a.parquet")
     Path("a.csv").write_text("0,1,2,3,4,5,6,7\n" + "1,1,1,1,1,1,1,1\n" * 1_000_000)
     printed = subprocess.check_output(
@@ -208,4 +216,4 @@ def test_reading_stays_within_the_memory_that_it_reserves():
         env={**os.environ, "PYTHONPATH": str(Path(hb.__file__).parents[1])},
     )
     added, reserved = map(int, printed.split())
-    assert added <= reserved <= 165 << 20
+    assert added <= reserved <= 205 << 20

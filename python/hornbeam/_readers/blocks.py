@@ -20,5 +20,5 @@ class TableFile(Protocol):
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
         """Of the columns at these positions, which differ. No block is empty."""
 
-    def decoder_bytes(self) -> int:
-        """The memory that reading needs besides the batches'."""
+    def reading_bytes(self) -> int:
+        """The memory that reading needs, with its batches."""

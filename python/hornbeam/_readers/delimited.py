@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from .._warnings import warn
 from .blocks import Block
-from .options import ReadingOptions
+from .options import BATCH_BYTES, ReadingOptions, batch_scale
 from .sources import Source, Text, after_last_line, count_lines, naming
 
 _SEPARATORS = "\t;,|"  # in order of preference, when two fit equally well
@@ -165,8 +165,8 @@ class DelimitedFile:
     def _warn(self, message: str) -> None:
         warn(f"{self.path}: {message}")
 
-    def decoder_bytes(self) -> int:
-        return 0
+    def reading_bytes(self) -> int:
+        return BATCH_BYTES * batch_scale(len(self._names))
 
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
         empty_rows = 0
@@ -199,7 +199,8 @@ class DelimitedFile:
                 raise ValueError(f"line {text.first_line} has {_BAD_RECORD}")
             return end
 
-        for content, line in self._source.texts(self._options.text_block_bytes, cut):
+        size = self._options.text_block_bytes * batch_scale(len(self._names))
+        for content, line in self._source.texts(size, cut):
             if line < self._first_line:
                 line_ends = re.finditer(rb"\r\n|\r|\n|\Z", content)
                 last = deque(itertools.islice(line_ends, self._first_line - line), maxlen=1)[0]

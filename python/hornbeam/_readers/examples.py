@@ -15,7 +15,7 @@ from .categories import KnownCategories, warn_of_near_twins
 from .cells import Kind
 from .libsvm import LibsvmFiles
 from .names import listing
-from .options import LIBRARY_BYTES
+from .options import BATCH_BYTES, LIBRARY_BYTES
 from .tables import TableFiles, kind_of
 
 # A category is held as a Python string, and a few times over in the engine's dictionaries.
@@ -36,7 +36,10 @@ class Examples(ABC):
     name: str  # of the files, for messages
     label_name: str  # for messages
     columns: int
-    reserved_bytes: int  # the most memory that reading adds to the process
+
+    @abstractmethod
+    def reserved_bytes(self) -> int:
+        """The most memory that reading adds to the process. Finding out may take a pass."""
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
@@ -125,10 +128,14 @@ class TableExamples(Examples):
         self._category_bytes = 0
         self._has_found_all = False
         self._warned: set[int] = set()
-        options = files.options
-        self.reserved_bytes = LIBRARY_BYTES + options.batch_memory + files.decoder_bytes()
-        if "text" in self.kinds:
-            self.reserved_bytes += options.category_memory or 0
+
+    def reserved_bytes(self) -> int:
+        if self._found and not self._has_found_all:
+            for block in self._files.blocks([self._names[at] for at in self._found]):
+                for at, cells in zip(self._found, block.columns):
+                    self._note_categories(at, self._converters[at].convert(cells))
+            self._end_search()
+        return LIBRARY_BYTES + self._files.reading_bytes() + self._category_bytes
 
     def features_for_others(self) -> Features:
         """How to read other files in the same way, once a pass over these has ended."""
@@ -150,6 +157,9 @@ class TableExamples(Examples):
             if self._weight is not None:
                 batch = batch._replace(weights=self._weights(values[-1], place_of))
             yield batch
+        self._end_search()
+
+    def _end_search(self) -> None:
         if not self._has_found_all:
             self._has_found_all = True
             for at, found in self._found.items():
@@ -175,8 +185,9 @@ class TableExamples(Examples):
         fresh = [text for text in pc.unique(values).drop_null().to_pylist() if text not in found]
         found.update(dict.fromkeys(fresh))
         self._category_bytes += sum(_CATEGORY_BYTES + _CATEGORY_COPIES * len(t) for t in fresh)
-        most = self._files.options.category_memory
-        if most is not None and self._category_bytes > most:
+        limit = self._files.options.memory_limit
+        # A limit that is too small for any data is refused later, with the size that would do.
+        if limit is not None and self._category_bytes > max(limit // 4, LIBRARY_BYTES // 8):
             largest = max(self._found, key=lambda other: len(self._found[other]))
             problem = (
                 f"{self.name}: column '{self._names[largest]}' has at least "
@@ -224,7 +235,6 @@ class LibsvmExamples(Examples):
 
     def __init__(self, files: LibsvmFiles, columns: int = -1) -> None:
         self.name = files.name
-        self.reserved_bytes = LIBRARY_BYTES + files.options.batch_memory
         self.columns = max(columns, 0)
         self._files = files
         self._has_whole_labels = True
@@ -236,6 +246,9 @@ class LibsvmExamples(Examples):
                 raise ValueError(f"{path}: row {row}: the label is {labels[unusable[0]]}")
             self._has_whole_labels &= bool(((labels % 1 == 0) & (abs(labels) < 2**53)).all())
             self.columns = max(self.columns, data.features.columns)
+
+    def reserved_bytes(self) -> int:
+        return LIBRARY_BYTES + BATCH_BYTES
 
     def batches(self) -> Iterator[Batch]:
         for data, _, _ in self._files.blocks(self.columns):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from .blocks import Block
-from .options import ReadingOptions
+from .options import BATCH_BYTES, ReadingOptions, batch_scale
 from .sources import Source, naming
 
 _READ_BYTES = 1 << 16
@@ -48,10 +48,11 @@ class ParquetFile:
                 raise ValueError(str(error).strip()) from None
         self._source.check_unchanged()
 
-    def decoder_bytes(self) -> int:
+    def reading_bytes(self) -> int:
         pages = self._page_bytes.values()
         largest_group = max([self._options.decoder_memory, *pages])
-        return self._footer_bytes + min(sum(pages), largest_group)
+        batches = BATCH_BYTES * batch_scale(len(self.schema))
+        return batches + self._footer_bytes + min(sum(pages), largest_group)
 
     def _column_groups(self, names: Sequence[str]) -> list[list[str]]:
         """Each has as many columns as there is memory to decode side by side."""
@@ -70,7 +71,7 @@ class ParquetFile:
         all_names = self.schema.names
         names = [all_names[at] for at in positions if at < self._stored_columns] or all_names[:1]
         row_bytes = sum(self._cell_bytes.get(name, 8) for name in names)
-        rows = max(1, self._options.decoded_block_bytes // row_bytes)
+        rows = max(1, self._options.decoded_block_bytes * batch_scale(len(names)) // row_bytes)
         groups = self._column_groups(names)
         first_row = 0
         with self._open() as file:

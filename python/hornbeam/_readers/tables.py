@@ -46,8 +46,8 @@ class TableFiles:
         for own in map(_named_columns, files[1:]):
             self.names += [n for n, match in zip(own, match_names(own, self.names)) if not match]
 
-    def decoder_bytes(self) -> int:
-        return max(file.decoder_bytes() for file in self._files)
+    def reading_bytes(self) -> int:
+        return max(file.reading_bytes() for file in self._files)
 
     def find(self, wanted: Sequence[str]) -> list[str]:
         """The table's own name for each column: the same, or the same but for case and spacing."""

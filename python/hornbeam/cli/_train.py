@@ -54,7 +54,7 @@ def train(options: argparse.Namespace) -> None:
     def matrix_of(part: Rows, name: str, ref: DMatrix | None = None) -> DMatrix:
         if not is_streamed(options):
             return matrix_in_memory(part, name)
-        reserved = max(examples.reserved_bytes, valid.examples.reserved_bytes)
+        reserved = max(examples.reserved_bytes(), valid.examples.reserved_bytes())
         return paged_matrix(part, reserved, parameters, options, ref)
 
     matrix = matrix_of(rows, examples.name)

@@ -1,5 +1,6 @@
 #include "api/matrix.h"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -7,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/matrix_export.h"
+#include "api/matrix_file.h"
 #include "engine.h"
 #include "native_call.h"
 #include "results.h"
@@ -19,27 +21,54 @@ namespace {
 
 using RowNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-// `batches(with_fields)` gives an iterator of (Table, dictionary of Tables).
-std::unique_ptr<Matrix> binned_from(nb::handle batches, std::optional<int32_t> max_bin,
-                                    Matrix* reference, const Environment& environment) {
-  const BatchSource source = [&](bool with_fields, const auto& visit) {
+// `batches(first_pass)` gives an iterator of (Table, dictionary of Tables). Borrows `batches`.
+BatchSource source_of(nb::handle batches, bool may_change) {
+  const auto read = [batches](bool first_pass, const BatchSource::Visit& visit) {
     const nb::gil_scoped_acquire gil;
-    for (const nb::handle batch : batches(with_fields)) {
+    const nb::object pass = batches(first_pass);
+    // A batch is let go before the next is asked for, so that only one is in memory.
+    while (const nb::object batch = nb::steal(PyIter_Next(pass.ptr()))) {
       const auto& features = nb::cast<const Table&>(batch[0]);
       const auto fields = nb::cast<FieldTables>(batch[1]);
       const nb::gil_scoped_release release;
       visit(features, fields);
     }
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
   };
+  return {read, may_change};
+}
+
+std::unique_ptr<Matrix> binned_from(nb::handle batches, bool may_change,
+                                    std::optional<int32_t> max_bin, Matrix* reference,
+                                    const std::optional<MemoryLimits>& limits,
+                                    const Environment& environment) {
   const NativeCall call;
-  return Matrix::binned_from(source, max_bin, reference, environment);
+  return Matrix::binned_from(source_of(batches, may_change), max_bin, reference, limits,
+                             environment);
+}
+
+std::unique_ptr<Matrix> paged_copy_of(nb::handle batches, bool may_change,
+                                      const MemoryLimits& limits, const Environment& environment) {
+  const NativeCall call;
+  return Matrix::paged_copy_of(source_of(batches, may_change), limits, environment);
+}
+
+void save(const Matrix& matrix, const std::filesystem::path& path, const Environment& environment) {
+  save_matrix(*matrix.content(), path, environment);
+}
+
+template <class T>
+nb::object field_array(const Matrix& matrix, const Buffer<T>& values) {
+  return to_numpy(without_gil([&] {
+    const BudgetScope scope(paging_of(&matrix).budget);
+    return values.to_host();
+  }));
 }
 
 // Returns the planes as one flat array, and how many there are.
 nb::tuple floats_of(const Matrix& matrix, const std::string& name) {
   const FloatField field = matrix.content()->fields.floats(name);
-  return nb::make_tuple(to_numpy(without_gil([&] { return field.planes.to_host(); })),
-                        field.columns);
+  return nb::make_tuple(field_array(matrix, field.planes), field.columns);
 }
 
 nb::tuple sparse_rows_of(const Matrix& matrix) {
@@ -65,10 +94,21 @@ std::unique_ptr<Matrix> slice_of(const Matrix& matrix, const RowNumbers& rows,
 
 void bind_matrix(nb::module_& module) {
   const nb::call_guard<NativeCall> native;
+  nb::class_<MemoryLimits>(module, "MemoryLimits")
+      .def(nb::init<std::optional<int64_t>, std::optional<int64_t>, int64_t,
+                    std::filesystem::path>(),
+           "host_bytes"_a.none(), "device_bytes"_a.none(), "reserved_host_bytes"_a, "directory"_a);
+  module.def("is_matrix_file", &is_matrix_file);
   nb::class_<Matrix>(module, "Matrix")
       .def_static("copy_of", &Matrix::copy_of, native)
-      .def_static("binned_from", &binned_from, "batches"_a, "max_bin"_a.none(),
-                  "reference"_a.none(), "environment"_a)
+      .def_static("paged_copy_of", &paged_copy_of)
+      .def_static("binned_from", &binned_from, "batches"_a, "may_change"_a, "max_bin"_a.none(),
+                  "reference"_a.none(), "limits"_a.none(), "environment"_a)
+      .def_static("open", &open_matrix, "path"_a, "limits"_a, "reference"_a.none(), "environment"_a,
+                  native)
+      .def("binned", &Matrix::binned, "max_bin"_a.none(), "reference"_a.none(), "environment"_a,
+           native)
+      .def("save", &save, native)
       .def_prop_ro("rows", [](const Matrix& self) { return self.content()->fields.rows(); })
       .def_prop_ro("columns", [](const Matrix& self) { return self.content()->schema.columns; })
       .def("feature_names", [](const Matrix& self) { return self.content()->schema.names; })
@@ -79,7 +119,9 @@ void bind_matrix(nb::module_& module) {
       .def("set_fields", &Matrix::set_fields, native)
       .def("floats", &floats_of)
       .def("query_starts",
-           [](const Matrix& self) { return to_numpy(self.content()->fields.query_starts()); })
+           [](const Matrix& self) {
+             return field_array(self, self.content()->fields.query_starts());
+           })
       .def("sparse_rows", &sparse_rows_of)
       .def(
           "count_present_values",

@@ -8,11 +8,12 @@ from ._native import XGBoostError
 
 
 class DataIter(ABC):
-    """Feeds a `QuantileDMatrix` batch by batch, so that the raw data need not fit in memory.
+    """Feeds a matrix batch by batch, so that the raw data need not fit in memory.
 
-    The batches are read several times, and must be the same each time. How the rows are cut into
-    batches does not change the model. An exception from `next` or `reset` reaches the caller as it
-    is. The arguments are XGBoost's, for external memory, and have no effect on a `QuantileDMatrix`.
+    The batches are read several times, and a pass that gives other rows than the first is an error.
+    How the rows are cut into batches does not change the model. An exception from `next` or `reset`
+    reaches the caller as it is. A cache on the disk goes in the folder of `cache_prefix`. The other
+    arguments are XGBoost's, and have no effect.
     """
 
     def __init__(

@@ -10,8 +10,15 @@ from . import _environment, _native
 from ._categories import Categories
 from ._iterator import DataIter
 from ._keywords import tolerate_positional
-from ._matrix_inputs import FeatureTypes, features_of, field_tables, refuse_column_split
+from ._matrix_inputs import (
+    FeatureTypes,
+    batch_source,
+    features_of,
+    field_tables,
+    refuse_column_split,
+)
 from ._native import XGBoostError
+from ._paging import Path, Size, cache_directory, memory_limits, saved_matrix
 
 
 def text_list(values: Sequence[str] | None, name: str) -> list[str]:
@@ -36,7 +43,8 @@ class DMatrix:
     ----------
     data
         An array, data frame or sparse matrix, on the host or a GPU; or a file's name followed by
-        `?format=libsvm` or `?format=csv`.
+        `?format=libsvm` or `?format=csv`; or the name of a file from `save_binary`; or a
+        `DataIter`, which then supplies the labels and other fields too.
     label, base_margin
         One value per row, or a column for each output. A base margin replaces the intercept.
     weight
@@ -53,10 +61,15 @@ class DMatrix:
         For `survival:aft`.
     feature_weights
         Each column's odds of being chosen by the `colsample_*` parameters.
+    memory_limit, device_memory_limit, cache_dir
+        As for `ExtMemQuantileDMatrix`. With any of them, or with a `DataIter`, the copy and the bins
+        are kept on the disk.
     """
 
     _matrix: _native.Matrix
     _nthread: int | None
+    _cache_dir: str | None = None
+    _memory_limit: Size | None = None
 
     @tolerate_positional
     def __init__(
@@ -78,29 +91,60 @@ class DMatrix:
         feature_weights: Any = None,
         enable_categorical: bool = True,
         data_split_mode: int = 0,
+        memory_limit: Size | None = None,
+        device_memory_limit: Size | None = None,
+        cache_dir: Path | None = None,
     ) -> None:
         refuse_column_split(data_split_mode)
-        if isinstance(data, DataIter):
-            raise XGBoostError("DMatrix does not take a DataIter: use QuantileDMatrix")
-        table, fields = features_of(
-            data,
-            missing=missing,
-            enable_categorical=enable_categorical,
-            feature_names=feature_names,
-            feature_types=feature_types,
-            label=label,
-            weight=weight,
-            base_margin=base_margin,
-            group=group,
-            qid=qid,
-            label_lower_bound=label_lower_bound,
-            label_upper_bound=label_upper_bound,
-            feature_weights=feature_weights,
-        )
+        options: dict[str, Any] = {"missing": missing, "enable_categorical": enable_categorical}
+        info = {
+            "label": label,
+            "weight": weight,
+            "base_margin": base_margin,
+            "feature_names": feature_names,
+            "feature_types": feature_types,
+            "group": group,
+            "qid": qid,
+            "label_lower_bound": label_lower_bound,
+            "label_upper_bound": label_upper_bound,
+            "feature_weights": feature_weights,
+        }
+        paging = memory_limit, device_memory_limit, cache_dir
         self._nthread = nthread
-        self._matrix = _native.Matrix.copy_of(
-            table, field_tables(fields, table.rows), _environment.current(nthread)
-        )
+        environment = _environment.current(nthread)
+        if path := saved_matrix(data):
+            self._open(path, self._limits(data, None, *paging), None, info)
+        elif isinstance(data, DataIter) or paging != (None, None, None):
+            limits = self._limits(data, None, *paging)
+            source = batch_source(data, options, info)
+            self._matrix = _native.Matrix.paged_copy_of(*source, limits, environment)
+        else:
+            table, fields = features_of(data, **options, **info)
+            tables = field_tables(fields, table.rows)
+            self._matrix = _native.Matrix.copy_of(table, tables, environment)
+
+    def _limits(
+        self,
+        data: Any,
+        ref: "DMatrix | None",
+        memory_limit: Size | None = None,
+        device_memory_limit: Size | None = None,
+        cache_dir: Path | None = None,
+    ) -> _native.MemoryLimits:
+        self._memory_limit = memory_limit
+        self._cache_dir = cache_directory(cache_dir, data, None if ref is None else ref._cache_dir)
+        return memory_limits(memory_limit, device_memory_limit, self._cache_dir, data)
+
+    def _open(
+        self,
+        path: str,
+        limits: _native.MemoryLimits,
+        reference: _native.Matrix | None,
+        info: dict[str, Any],
+    ) -> None:
+        environment = _environment.current(self._nthread)
+        self._matrix = _native.Matrix.open(path, limits, reference, environment)
+        self.set_info(**info)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} cannot be pickled or copied")
@@ -233,9 +277,12 @@ class DMatrix:
         )
         return part
 
-    def save_binary(self, fname: str | os.PathLike[str], silent: bool = True) -> None:
-        """Not supported."""
-        raise XGBoostError("save_binary is not supported: keep the data in a file such as Parquet")
+    def save_binary(self, fname: Path, silent: bool = True) -> None:
+        """Write the matrix to a file, whose name any matrix class takes as its `data`.
+
+        A binned matrix is saved binned. The format is Hornbeam's own, and XGBoost cannot read it.
+        """
+        self._matrix.save(os.path.expanduser(fname), _environment.current(self._nthread))
 
     @property
     def feature_names(self) -> Sequence[str] | None:

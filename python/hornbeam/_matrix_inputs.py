@@ -1,14 +1,16 @@
 """The arguments of a matrix's constructor, as the engine's tables."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ._categories import Categories
 from ._inputs import load_uri, to_field_table, to_table
+from ._iterator import DataIter, one_pass
 from ._native import Table, XGBoostError
 
 FeatureTypes: TypeAlias = Sequence[str] | Categories
+_Batch: TypeAlias = tuple[Table, dict[str, Table]]
 
 
 def features_of(
@@ -62,6 +64,28 @@ def field_tables(fields: Mapping[str, Any], rows: int) -> dict[str, Table]:
         for name, values in fields.items()
         if values is not None
     }
+
+
+def batch_source(
+    data: Any, options: dict[str, Any], info: dict[str, Any]
+) -> tuple[Callable[[bool], Iterator[_Batch]], bool]:
+    """A function that starts a pass, told whether it is the first; and whether passes may differ."""
+
+    def batch_of(**given: Any) -> _Batch:
+        table, fields = features_of(**given, **options)
+        return table, field_tables(fields, table.rows)
+
+    if not isinstance(data, DataIter):
+        only = batch_of(data=data, **info)
+        return lambda first_pass: iter([only]), False
+    if given := [name for name, value in info.items() if value is not None]:
+        raise XGBoostError(f"with a DataIter, pass {', '.join(given)} to input_data instead")
+
+    def start_pass(first_pass: bool) -> Iterator[_Batch]:
+        # Unlike a loop, `map` does not hold on to a batch while the next is being made.
+        return map(lambda batch: batch_of(**batch, check_precision=first_pass), one_pass(data))
+
+    return start_pass, True
 
 
 def refuse_column_split(data_split_mode: int) -> None:

@@ -27,16 +27,43 @@ def thread_group(size: int, /) -> list[Rank]: ...
 class Environment:
     def __init__(self, threads: int, rank: Rank | None, page_rows: int) -> None: ...
 
+class MemoryLimits:
+    def __init__(
+        self,
+        host_bytes: int | None,
+        device_bytes: int | None,
+        reserved_host_bytes: int,
+        directory: _Path,
+    ) -> None: ...
+
+def is_matrix_file(path: _Path, /) -> bool: ...
+
+_Batches: TypeAlias = Callable[[bool], Iterator[tuple[Table, dict[str, Table]]]]
+
 class Matrix:
     @staticmethod
     def copy_of(table: Table, fields: dict[str, Table], environment: Environment, /) -> Matrix: ...
     @staticmethod
+    def paged_copy_of(
+        batches: _Batches, may_change: bool, limits: MemoryLimits, environment: Environment, /
+    ) -> Matrix: ...
+    @staticmethod
     def binned_from(
-        batches: Callable[[bool], Iterator[tuple[Table, dict[str, Table]]]],
+        batches: _Batches,
+        may_change: bool,
         max_bin: int | None,
         reference: Matrix | None,
+        limits: MemoryLimits | None,
         environment: Environment,
     ) -> Matrix: ...
+    @staticmethod
+    def open(
+        path: _Path, limits: MemoryLimits, reference: Matrix | None, environment: Environment
+    ) -> Matrix: ...
+    def binned(
+        self, max_bin: int | None, reference: Matrix | None, environment: Environment
+    ) -> Matrix: ...
+    def save(self, path: _Path, environment: Environment, /) -> None: ...
     @property
     def rows(self) -> int: ...
     @property

@@ -1,45 +1,48 @@
-"""QuantileDMatrix: rows that are binned at once."""
+"""Matrices whose rows are binned at once."""
 
+import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 from . import _environment, _native
-from ._iterator import DataIter, one_pass
 from ._keywords import tolerate_positional
 from ._matrix import DMatrix, engine_matrix
-from ._matrix_inputs import FeatureTypes, features_of, field_tables, refuse_column_split
-from ._native import Table, XGBoostError
-
-_Batch: TypeAlias = tuple[Table, dict[str, Table]]
-# Takes whether the fields are wanted, which they are on the first pass only.
-_Batches: TypeAlias = Callable[[bool], Iterator[_Batch]]
+from ._matrix_inputs import FeatureTypes, batch_source, refuse_column_split
+from ._paging import Path, Size, saved_matrix
+from ._sizes import parse_size
 
 
-def _one_batch(data: Any, options: dict[str, Any]) -> _Batches:
-    table, fields = features_of(data, **options)
-    batch = table, field_tables(fields, table.rows)
-    return lambda with_fields: iter([batch])
+class _BinnedMatrix(DMatrix):
+    def _bin(
+        self,
+        data: Any,
+        options: dict[str, Any],
+        info: dict[str, Any],
+        max_bin: int | None,
+        ref: DMatrix | None,
+        paging: tuple[Size | None, Size | None, Path | None] | None = None,
+    ) -> None:
+        reference = None if ref is None else engine_matrix(ref, "ref")
+        self.ref = None if ref is None else weakref.ref(ref)
+        environment = _environment.current(self._nthread)
+        if path := saved_matrix(data):
+            self._open(path, self._limits(data, ref, *paging or ()), reference, info)
+            self._matrix = self._matrix.binned(max_bin, reference, environment)
+            return
+        limits = None if paging is None else self._limits(data, ref, *paging)
+        self._matrix = _native.Matrix.binned_from(
+            *batch_source(data, options, info), max_bin, reference, limits, environment
+        )
 
 
-def _batches_of(iterator: DataIter, options: dict[str, Any]) -> _Batches:
-    def batches(with_fields: bool) -> Iterator[_Batch]:
-        for given in one_pass(iterator):
-            table, fields = features_of(**given, **options, check_precision=with_fields)
-            yield table, field_tables(fields, table.rows) if with_fields else {}
-
-    return batches
-
-
-class QuantileDMatrix(DMatrix):
+class QuantileDMatrix(_BinnedMatrix):
     """A matrix that keeps only each value's bin, and never makes a float copy of the features.
 
     It gives the same model as a `DMatrix` of the same rows. It cannot be sliced.
 
     Parameters
     ----------
-    data
-        As for `DMatrix`, or a `DataIter`, which then supplies the labels and other fields too.
     max_bin
         Must equal the training parameter of that name. The default is 256.
     ref
@@ -89,25 +92,69 @@ class QuantileDMatrix(DMatrix):
             "label_upper_bound": label_upper_bound,
             "feature_weights": feature_weights,
         }
-        if not isinstance(data, DataIter):
-            batches = _one_batch(data, options | info)
-        elif given := [name for name, value in info.items() if value is not None]:
-            raise XGBoostError(f"with a DataIter, pass {', '.join(given)} to input_data instead")
-        else:
-            batches = _batches_of(data, options)
-        reference = None if ref is None else engine_matrix(ref, "ref")
-        self.ref = None if ref is None else weakref.ref(ref)
         self._nthread = nthread
-        self._matrix = _native.Matrix.binned_from(
-            batches, max_bin, reference, _environment.current(nthread)
-        )
+        self._bin(data, options, info, max_bin, ref)
 
 
-class ExtMemQuantileDMatrix(DMatrix):
-    """Not supported."""
+def _names_files(data: Any) -> bool:
+    names = data if isinstance(data, list | tuple) and data else [data]
+    return all(isinstance(name, str | os.PathLike) for name in names)
 
-    def __init__(self, data: DataIter, **options: Any) -> None:
-        raise XGBoostError(
-            "ExtMemQuantileDMatrix is not supported: QuantileDMatrix takes the same iterator, and "
-            "keeps about one byte of memory for each value"
-        )
+
+class ExtMemQuantileDMatrix(_BinnedMatrix):
+    """A `QuantileDMatrix` that keeps its bins on the disk, for data larger than memory.
+
+    It gives the same model as a matrix in memory, whatever the batches and the limits.
+
+    Parameters
+    ----------
+    data
+        A `DataIter`; or Parquet or CSV files, as a name, a pattern or a list; or the name of a file
+        from `save_binary`; or an array or frame.
+    ref
+        As for `QuantileDMatrix`. If it has limits and this matrix is given none, they share them.
+    max_quantile_batches, cache_host_ratio
+        Have no effect.
+    label
+        For Parquet or CSV files, the name of the label's column. For an array, the labels.
+    memory_limit
+        What making and using the matrix may add to the process's resident memory, in bytes or as
+        text such as "2GB" or "512MiB". The default is half of the memory that is available.
+    device_memory_limit
+        The same for a GPU. The default is nine tenths of its free memory.
+    cache_dir
+        The folder for the cache, which has no name and vanishes with the matrix. The default is the
+        folder of the iterator's `cache_prefix`, else that of `ref`, else the temporary folder.
+
+    The others are as for `QuantileDMatrix`.
+    """
+
+    @tolerate_positional
+    def __init__(
+        self,
+        data: Any,
+        *,
+        missing: float | None = None,
+        nthread: int | None = None,
+        max_bin: int | None = None,
+        ref: DMatrix | None = None,
+        enable_categorical: bool = True,
+        max_quantile_batches: int | None = None,
+        cache_host_ratio: float | None = None,
+        label: Any = None,
+        memory_limit: Size | None = None,
+        device_memory_limit: Size | None = None,
+        cache_dir: Path | None = None,
+    ) -> None:
+        if _names_files(data) and not saved_matrix(data):
+            from ._file_batches import file_iterator
+
+            limit = getattr(ref, "_memory_limit", None) if memory_limit is None else memory_limit
+            data = file_iterator(
+                data, label=label, memory_limit=None if limit is None else parse_size(limit)
+            )
+            label = None
+        self._nthread = nthread
+        options = {"missing": missing, "enable_categorical": enable_categorical}
+        paging = memory_limit, device_memory_limit, cache_dir
+        self._bin(data, options, {"label": label}, max_bin, ref, paging)

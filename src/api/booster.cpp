@@ -279,6 +279,14 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
 Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
                             const Environment& environment) {
   const MatrixInUse data(matrix);
+  Prediction prediction = predict(data, options, environment);
+  if (data.content->paging.budget)
+    prediction.values = outside_budget(prediction.values, host_memory());
+  return prediction;
+}
+
+Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& options,
+                            const Environment& environment) {
   const MatrixContent& content = *data.content;
   std::unique_ptr<Backend> backend;
   std::shared_ptr<const Scorer> scorer;
@@ -294,7 +302,7 @@ Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
     backend = make_backend(params_.device, threads_in(environment));
     scorer = scorer_for(backend->memory(), content.schema, content.match_rules(options.by_name));
   }
-  const StoredRows rows = matrix.rows_for(content, backend->memory());
+  const StoredRows rows = data.matrix.rows_for(content, backend->memory());
   return scorer->predict(*backend, borrow(rows), base_margins_on(backend->memory(), content.fields),
                          options);
 }
@@ -358,6 +366,8 @@ std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const Schema& 
   require_columns(model_);
   settle();
   if (!scorer_ || !scorer_->suits(memory, data, rules)) {
+    // It serves any matrix, and may outlive this one.
+    const BudgetScope uncounted(nullptr);
     scorer_ = std::make_shared<const Scorer>(memory, model_, objective_, data, rules);
   }
   return scorer_;

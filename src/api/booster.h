@@ -53,6 +53,7 @@ class Booster {
   // Collective.
   Scores evaluate(Matrix& matrix, const Environment& environment);
 
+  // The result for a matrix with a budget lies on the host, and is not counted against it.
   Prediction predict(Matrix& matrix, const PredictOptions& options, const Environment& environment);
 
   // Rows that lie on a GPU are scored there. `base_margin` may be null.
@@ -72,6 +73,8 @@ class Booster {
   void train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
                    const Environment& environment);
   void begin_revising();
+  Prediction predict(const MatrixInUse& data, const PredictOptions& options,
+                     const Environment& environment);
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
   Session& session_for(const Environment& environment);

@@ -1,72 +1,15 @@
 #include "api/matrix.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "api/schema_edits.h"
 #include "ingest/binner.h"
+#include "ingest/store_rows.h"
 #include "params/params.h"
 
 namespace hornbeam {
 namespace {
-
-// What one pass over the batches tells.
-struct Survey {
-  Schema schema;
-  bool sparse = false;
-  Device device;
-  MatrixFields fields;
-};
-
-Survey survey_of(const BatchSource& source, int threads) {
-  std::optional<Schema> schema;
-  Survey survey;
-  int64_t rows = 0;
-  FieldCollector fields(threads);
-  source(true, [&](const Table& table, const FieldTables& part) {
-    fields.add(part, table.rows());
-    // An empty frame's columns often have types that say nothing about the others'.
-    if (rows == 0) {
-      schema = table.schema;
-      survey.sparse = table.is_sparse();
-    } else if (table.rows() > 0) {
-      if (table.is_sparse() != survey.sparse) {
-        throw InputError("the batches must be all dense or all sparse, but that changes at row ",
-                         rows);
-      }
-      if (table.schema != *schema) schema = merge_schemas(*schema, table.schema);
-    }
-    if (const Device device = device_of(table); device.is_cuda()) {
-      if (survey.device.is_cuda() && survey.device != device) {
-        throw InputError("the batches must lie on one GPU, but that changes at row ", rows);
-      }
-      survey.device = device;
-    }
-    rows += table.rows();
-  });
-  if (!schema) throw InputError("the iterator gave no batches");
-  survey.schema = std::move(*schema);
-  survey.fields = fields.replace_in(MatrixFields(rows), survey.schema.columns);
-  return survey;
-}
-
-RowSource rows_following(const Schema& schema, const BatchSource& source, const Survey& survey) {
-  const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
-    source(false, [&](const Table& table, const FieldTables& /*fields*/) {
-      if (table.rows() == 0) return;
-      const Device device = device_of(table);
-      if (table.is_sparse() != survey.sparse || (device.is_cuda() && device != survey.device)) {
-        throw InputError("the iterator gave different batches on a later pass");
-      }
-      std::optional<Table> conformed;
-      if (table.schema != schema) {
-        conformed = conform(table, schema, {.allow_narrower = survey.sparse});
-      }
-      for (const Batch& batch : conformed ? conformed->batches : table.batches) visit(batch);
-      if (device.is_cuda()) table.batches.front().memory->synchronize();
-    });
-  };
-  return {schema, survey.fields.rows(), for_each_batch};
-}
 
 std::shared_ptr<const Binning> bins_for(Backend& backend, const RowSource& rows,
                                         const MatrixFields& fields, int32_t max_bin,
@@ -100,7 +43,31 @@ bool same_columns_are_categorical(const Schema& first, const Schema& second) {
   return true;
 }
 
+bool same_bins(const Binning& first, const Binning& second) {
+  if (first.schema.columns != second.schema.columns) return false;
+  for (int32_t column = 0; column < first.schema.columns; ++column) {
+    if (!std::ranges::equal(first.edges_of(column), second.edges_of(column))) return false;
+  }
+  return match_schema(first.schema, second.schema).is_identity();
+}
+
+// The bins are chosen from the rows unless `binning` has them.
+BinnedMatrix pages_from(Backend& backend, const RowSource& rows, const MatrixContent& content,
+                        int32_t max_bin, std::shared_ptr<const Binning> binning,
+                        std::shared_ptr<BlockFile> cache, const Environment& environment) {
+  if (!binning) binning = bins_for(backend, rows, content.fields, max_bin, environment);
+  content.paging.require_room_for(*binning);
+  BinnedMatrix pages =
+      bin_rows(backend, rows, std::move(binning), environment.page_rows, std::move(cache));
+  backend.memory().synchronize();
+  return pages;
+}
+
 }  // namespace
+
+Paging paging_of(const Matrix* matrix) {
+  return matrix == nullptr ? Paging() : matrix->content()->paging;
+}
 
 std::unique_ptr<Matrix> Matrix::copy_of(const Table& table, const FieldTables& fields,
                                         const Environment& environment) {
@@ -114,21 +81,80 @@ std::unique_ptr<Matrix> Matrix::copy_of(const Table& table, const FieldTables& f
       MatrixContent{table.schema, table.is_sparse(), std::move(copy), std::move(checked)});
 }
 
+std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const MemoryLimits& limits,
+                                              const Environment& environment) {
+  const Paging paging = Paging::within(limits);
+  const BudgetScope scope(paging.budget);
+  const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
+  const Survey survey(source, environment.threads, [&](const Table& batch) {
+    paging.require_room_for(batch, Params().max_bin);
+  });
+  // What training needs is known only once there are bins.
+  paging.budget->require(0);
+  const std::vector<StoredPage> pages = store_values(
+      *cache, *make_backend(survey.device(), environment.threads),
+      survey.rows_following(survey.schema()), survey.is_sparse(), environment.page_rows);
+  return std::make_unique<Matrix>(MatrixContent{
+      survey.schema(), survey.is_sparse(),
+      map_values(cache, survey.schema(), survey.is_sparse(), pages), survey.fields(), paging});
+}
+
 std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
                                             std::optional<int32_t> max_bin, Matrix* reference,
+                                            const std::optional<MemoryLimits>& limits,
                                             const Environment& environment) {
-  const Survey survey = survey_of(source, environment.threads);
-  const Schema schema = reference == nullptr ? survey.schema : reference->content()->schema;
-  const RowSource rows = rows_following(schema, source, survey);
-  const std::unique_ptr<Backend> backend = make_backend(survey.device, environment.threads);
-  std::shared_ptr<const Binning> binning =
-      reference == nullptr
-          ? bins_for(*backend, rows, survey.fields, max_bin.value_or(Params().max_bin), environment)
-          : bins_of_reference(*reference, max_bin, environment);
-  BinnedMatrix pages = bin_rows(*backend, rows, std::move(binning), environment.page_rows);
-  backend->memory().synchronize();
-  return std::make_unique<Matrix>(
-      MatrixContent{schema, survey.sparse, std::move(pages), survey.fields});
+  const Paging paging = limits ? Paging::within(*limits, paging_of(reference)) : Paging();
+  const std::shared_ptr<const Binning> binning =
+      reference == nullptr ? nullptr : bins_of_reference(*reference, max_bin, environment);
+  const int32_t bins = max_bin.value_or(Params().max_bin);
+  const BudgetScope scope(paging.budget);
+  const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
+  const Survey survey(source, environment.threads, [&](const Table& batch) {
+    binning ? paging.require_room_for(*binning) : paging.require_room_for(batch, bins);
+  });
+  MatrixContent content{reference == nullptr ? survey.schema() : reference->content()->schema,
+                        survey.is_sparse(),
+                        {},
+                        survey.fields(),
+                        paging};
+  content.rows =
+      pages_from(*make_backend(survey.device(), environment.threads),
+                 survey.rows_following(content.schema), content, bins, binning, cache, environment);
+  return std::make_unique<Matrix>(std::move(content));
+}
+
+std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* reference,
+                                       const Environment& environment) const {
+  const std::shared_ptr<const MatrixContent> source = content();
+  MatrixContent result = *source;
+  const std::shared_ptr<const Binning> wanted =
+      reference == nullptr ? nullptr : bins_of_reference(*reference, max_bin, environment);
+  if (const auto* pages = std::get_if<BinnedMatrix>(&source->rows)) {
+    const Binning& given = *pages->binning;
+    if (max_bin && *max_bin != given.max_bin) {
+      throw InputError("max_bin is ", *max_bin, ", but the saved matrix was binned with ",
+                       given.max_bin);
+    }
+    if (wanted && !same_bins(*wanted, given)) {
+      throw InputError("the saved matrix was binned with other bins than ref has");
+    }
+    return std::make_unique<Matrix>(std::move(result));
+  }
+
+  const BudgetScope scope(source->paging.budget);
+  const Table& table = std::get<Table>(source->rows);
+  if (reference != nullptr) result.schema = reference->content()->schema;
+  const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
+    table.for_each_batch([&](const Batch& batch) {
+      conform({source->schema, {batch}}, result.schema, source->match_rules())
+          .for_each_batch(visit);
+    });
+  };
+  result.rows = pages_from(*make_backend(device_of(table), environment.threads),
+                           {result.schema, table.rows(), for_each_batch, count_entries(table)},
+                           result, max_bin.value_or(Params().max_bin), wanted,
+                           result.paging.new_cache(environment), environment);
+  return std::make_unique<Matrix>(std::move(result));
 }
 
 Matrix::Matrix(MatrixContent content)
@@ -158,6 +184,7 @@ void Matrix::change(const std::function<void(MatrixContent&)>& edit) {
 }
 
 void Matrix::set_fields(const FieldTables& fields, const Environment& environment) {
+  const BudgetScope scope(content()->paging.budget);
   FieldCollector collector(environment.threads);
   collector.add(fields, content()->fields.rows());
   change([&](MatrixContent& content) {
@@ -186,6 +213,7 @@ void Matrix::set_feature_types(std::vector<std::string> types) {
 
 BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, int32_t max_bin,
                                 const Environment& environment) {
+  const BudgetScope scope(content.paging.budget);
   const std::shared_ptr<const Binned> last = last_binned();
   const Binning* binning = last ? last->pages.binning.get() : nullptr;
   if (!content.has_raw_values()) {
@@ -201,16 +229,16 @@ BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, 
                 .query_starts = content.fields.query_starts(),
                 .environment = {.group = environment.group, .page_rows = environment.page_rows}};
   if (last && binning->max_bin == max_bin && last->weights.data() == wanted.weights.data() &&
-      last->query_starts == wanted.query_starts && last->environment == wanted.environment &&
+      last->query_starts.data() == wanted.query_starts.data() &&
+      last->environment == wanted.environment &&
       same_columns_are_categorical(binning->schema, content.schema)) {
     return remember_in(backend.memory(), *last);
   }
   const StoredRows readable = rows_for(content, backend.memory());
-  RowSource rows = rows_of(std::get<Table>(readable));
+  RowSource rows = counted_rows_of(std::get<Table>(readable));
   rows.schema = content.schema;
-  wanted.pages =
-      bin_rows(backend, rows, bins_for(backend, rows, content.fields, max_bin, environment),
-               environment.page_rows);
+  wanted.pages = pages_from(backend, rows, content, max_bin, nullptr,
+                            content.paging.new_cache(environment), environment);
   return remember_in(backend.memory(), std::move(wanted));
 }
 

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "api/matrix_fields.h"
+#include "api/batch_source.h"
+#include "api/paging.h"
 #include "ingest/copy.h"
 #include "predict/model_margins.h"
 
@@ -17,28 +18,34 @@ struct MatrixContent {
   bool sparse = false;
   StoredRows rows;
   MatrixFields fields;
+  Paging paging;  // every call that works on the matrix runs in the scope of its budget
 
   bool has_raw_values() const { return std::holds_alternative<Table>(rows); }
   MatchRules match_rules(bool by_name = true) const { return {by_name, sparse}; }
 };
 
-// Calls visit(features, fields) for each batch, and gives the same features every time. The fields
-// may be left out unless `with_fields`. The tables need only stay valid during their visit.
-using BatchSource = std::function<void(
-    bool with_fields, const std::function<void(const Table&, const FieldTables&)>& visit)>;
-
-// Rows to train on or predict for: XGBoost's DMatrix and QuantileDMatrix. Threads may share one.
+// Rows to train on or predict for: XGBoost's DMatrix and its subclasses. Threads may share one.
 class Matrix {
  public:
   // Copies the values as float32 on the device where they lie.
   static std::unique_ptr<Matrix> copy_of(const Table& table, const FieldTables& fields,
                                          const Environment& environment);
 
+  // Copies the values as float32 to a cache on the disk.
+  static std::unique_ptr<Matrix> paged_copy_of(const BatchSource& source,
+                                               const MemoryLimits& limits,
+                                               const Environment& environment);
+
   // Bins the values on the device where they lie and keeps only the bins: the reference's, if there
-  // is one. Collective.
+  // is one. With `limits` they go to a cache on the disk. Collective.
   static std::unique_ptr<Matrix> binned_from(const BatchSource& source,
                                              std::optional<int32_t> max_bin, Matrix* reference,
+                                             const std::optional<MemoryLimits>& limits,
                                              const Environment& environment);
+
+  // The same for this matrix's rows. If they are binned already, it must have been in that way.
+  std::unique_ptr<Matrix> binned(std::optional<int32_t> max_bin, Matrix* reference,
+                                 const Environment& environment) const;
 
   explicit Matrix(MatrixContent content);
 
@@ -59,11 +66,11 @@ class Matrix {
   std::shared_ptr<const Binning> binning() const;
 
  private:
-  // Pages with all that they depend on. Holding the weights keeps their address from being reused.
+  // Pages with all that they depend on. Holding the arrays keeps their addresses unique.
   struct Binned {
     BinnedMatrix pages;
     Buffer<float> weights;
-    std::vector<int64_t> query_starts;
+    Buffer<int64_t> query_starts;
     Environment environment;
   };
 
@@ -75,5 +82,8 @@ class Matrix {
   std::shared_ptr<const MatrixContent> content_;
   std::shared_ptr<const Binned> binned_;
 };
+
+// That of a matrix in memory if `matrix` is null.
+Paging paging_of(const Matrix* matrix);
 
 }  // namespace hornbeam

@@ -1,7 +1,6 @@
 #include "api/matrix_export.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace hornbeam {
 namespace {
@@ -11,18 +10,6 @@ int64_t rows_per_step(const MatrixContent& content) {
   constexpr int64_t kValues = int64_t{1} << 22;
   constexpr int64_t kSparseRows = int64_t{1} << 16;
   return content.sparse ? kSparseRows : ceil_div<int64_t>(kValues, content.schema.columns + 1);
-}
-
-std::vector<int64_t> row_numbers(int64_t first, int64_t end) {
-  std::vector<int64_t> rows(end - first);
-  std::iota(rows.begin(), rows.end(), first);
-  return rows;
-}
-
-Batch sparse_batch_of(const HostRows& rows) {
-  const ColumnView entries{.values = {rows.values.data(), sizeof(float)}};
-  return {.rows = std::ssize(rows.row_starts) - 1,
-          .sparse = SparseView{rows.row_starts.data(), rows.columns.data(), entries}};
 }
 
 Batch dense_batch_of(const HostRows& rows, int32_t columns) {
@@ -40,27 +27,22 @@ Batch dense_batch_of(const HostRows& rows, int32_t columns) {
   return batch;
 }
 
+template <class Read>
+auto read_on_host(const MatrixContent& content, const Read& read) {
+  const BudgetScope scope(content.paging.budget);
+  const Table* table = std::get_if<Table>(&content.rows);
+  return table == nullptr ? read(std::get<BinnedMatrix>(content.rows))
+                          : read(move_copied_table(*table, host_memory()));
+}
+
 }  // namespace
 
 HostRows present_values(const MatrixContent& content) {
-  if (const auto* pages = std::get_if<BinnedMatrix>(&content.rows)) {
-    return present_values(*pages);
-  }
-  return present_values(move_copied_table(std::get<Table>(content.rows), host_memory()),
-                        row_numbers(0, content.fields.rows()));
+  return read_on_host(content, [](const auto& rows) { return present_values(rows); });
 }
 
 int64_t count_present_values(const MatrixContent& content) {
-  if (!content.has_raw_values()) return std::ssize(present_values(content).values);
-  const Table table = move_copied_table(std::get<Table>(content.rows), host_memory());
-  const int64_t rows = content.fields.rows();
-  const int64_t step = rows_per_step(content);
-  int64_t count = 0;
-  for (int64_t first = 0; first < rows; first += step) {
-    count +=
-        present_values(table, row_numbers(first, std::min(rows, first + step))).row_starts.back();
-  }
-  return count;
+  return read_on_host(content, [](const auto& rows) { return count_present_values(rows); });
 }
 
 std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const int64_t> rows,
@@ -76,13 +58,17 @@ std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const
   const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
     const auto step = static_cast<size_t>(rows_per_step(content));
     for (size_t first = 0; first < rows.size(); first += step) {
-      const HostRows part =
-          present_values(table, rows.subspan(first, std::min(step, rows.size() - first)));
-      visit(content.sparse ? sparse_batch_of(part) : dense_batch_of(part, content.schema.columns));
+      HostRows part;
+      {
+        const BudgetScope scope(content.paging.budget);
+        part = present_values(table, rows.subspan(first, std::min(step, rows.size() - first)));
+      }
+      visit(content.sparse ? part.view() : dense_batch_of(part, content.schema.columns));
     }
   };
   const std::unique_ptr<Backend> backend = make_backend(device_of(*stored), environment.threads);
   Table copy = copy_table(*backend, {content.schema, std::ssize(rows), for_each_batch});
+  const BudgetScope scope(content.paging.budget);
   return std::make_unique<Matrix>(
       MatrixContent{content.schema, content.sparse, std::move(copy), content.fields.of_rows(rows)});
 }

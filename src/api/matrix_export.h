@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/matrix.h"
+#include "ingest/present_values.h"
 
 // Reading rows back out of a matrix, by way of the host.
 namespace hornbeam {
@@ -10,7 +11,7 @@ HostRows present_values(const MatrixContent& content);
 
 int64_t count_present_values(const MatrixContent& content);
 
-// A matrix of these rows, in this order, on the same device. It has no queries.
+// A matrix in memory of these rows, in this order, on the same device. It has no queries.
 std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const int64_t> rows,
                                    const Environment& environment);
 

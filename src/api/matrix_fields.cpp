@@ -4,8 +4,8 @@
 #include <array>
 #include <limits>
 #include <string_view>
-#include <unordered_set>
 
+#include "api/paging.h"
 #include "compute/array_kernel.h"
 
 namespace hornbeam {
@@ -56,80 +56,6 @@ void check_one_column(const std::string& name, const Table& table) {
   }
 }
 
-void append_whole_numbers(const std::string& name, const Table& table, Backend& backend,
-                          std::vector<int64_t>& numbers) {
-  check_one_column(name, table);
-  for (const Batch& batch : table.batches) {
-    if (batch.rows == 0) continue;
-    const Buffer<int64_t> read(backend.memory(), batch.rows);
-    backend.arrays().run(ReadWholeNumbers{batch.columns.front(), read.data()}, batch.rows);
-    for (const int64_t number : read.to_host()) {
-      if (number == ReadWholeNumbers::kNotWhole) {
-        throw InputError(name, " at row ", numbers.size(), " is not a whole number");
-      }
-      numbers.push_back(number);
-    }
-  }
-}
-
-std::vector<int64_t> starts_from_sizes(const std::vector<int64_t>& sizes, int64_t rows) {
-  if (sizes.empty()) return {};
-  std::vector<int64_t> starts{0};
-  for (const int64_t size : sizes) {
-    if (size < 0 || size > rows) {
-      throw InputError("group ", starts.size() - 1, " has size ", size, ", but the data has ", rows,
-                       " rows");
-    }
-    starts.push_back(starts.back() + size);
-  }
-  if (starts.back() != rows) {
-    throw InputError("the group sizes add up to ", starts.back(), ", but the data has ", rows,
-                     " rows");
-  }
-  return starts;
-}
-
-std::vector<int64_t> starts_from_ids(const std::vector<int64_t>& ids, int64_t rows) {
-  if (ids.empty()) return {};
-  check_length("qid", std::ssize(ids), rows, "rows");
-  std::vector<int64_t> starts;
-  std::unordered_set<int64_t> seen;
-  for (int64_t row = 0; row < rows; ++row) {
-    if (row > 0 && ids[row] == ids[row - 1]) continue;
-    if (!seen.insert(ids[row]).second) {
-      throw InputError("qid ", ids[row], " comes back at row ", row,
-                       " after another query: the rows must be sorted by qid");
-    }
-    starts.push_back(row);
-  }
-  starts.push_back(rows);
-  return starts;
-}
-
-FloatField joined(const std::string& name, const std::vector<FloatField>& parts) {
-  if (parts.size() == 1) return parts.front();
-  FloatField whole{.columns = parts.front().columns};
-  for (const FloatField& part : parts) {
-    if (part.columns != whole.columns) {
-      throw InputError(name, " has ", whole.columns, " columns in one batch and ", part.columns,
-                       " in another");
-    }
-    whole.rows += part.rows;
-  }
-  Memory& memory = parts.front().planes.memory();
-  whole.planes = Buffer<float>(memory, whole.rows * whole.columns);
-  float* next = whole.planes.data();
-  for (const FloatField& part : parts) {
-    const Buffer<float> planes = part.planes.on(memory);
-    for (int32_t column = 0; column < whole.columns; ++column) {
-      memory.copy(next + column * whole.rows, planes.data() + column * part.rows,
-                  part.rows * sizeof(float));
-    }
-    next += part.rows;
-  }
-  return whole;
-}
-
 void check_values(const FieldRule& rule, const FloatField& field, int threads) {
   const Buffer<float>& planes = field.planes;
   const int64_t position = make_backend(planes.memory().device(), threads)
@@ -151,9 +77,18 @@ FloatField MatrixFields::floats(const std::string& name) const {
   return found == floats_.end() ? FloatField() : found->second;
 }
 
+Buffer<int64_t> MatrixFields::query_sizes() const {
+  Buffer<int64_t> sizes(host_memory(), greater<int64_t>(query_starts_.size() - 1, 0));
+  const int64_t* starts = query_starts_.data();
+  in_steps(sizes.size(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) sizes.data()[i] = starts[i + 1] - starts[i];
+  });
+  return sizes;
+}
+
 bool MatrixFields::has_query_weights() const {
   const int64_t weights = floats("weight").rows;
-  const int64_t queries = std::ssize(query_starts_) - 1;
+  const int64_t queries = query_starts_.size() - 1;
   if (weights == queries) return true;
   if (weights == 0 || weights == rows_) return false;
   throw InputError("weight has length ", weights, ", but the data has ", rows_, " rows",
@@ -172,7 +107,7 @@ RowFields MatrixFields::on(Memory& memory) const {
                          .base_margins = base_margin.planes,
                          .label_lower_bounds = floats("label_lower_bound").planes,
                          .label_upper_bounds = floats("label_upper_bound").planes,
-                         .query_starts = Buffer<int64_t>::from_host(memory, query_starts_),
+                         .query_starts = query_starts_,
                          .query_weights = has_query_weights() ? weight.planes : Buffer<float>()};
   return fields.on(memory);
 }
@@ -180,7 +115,7 @@ RowFields MatrixFields::on(Memory& memory) const {
 Buffer<float> MatrixFields::row_weights(Arrays& arrays) const {
   Buffer<float> given = floats("weight").planes.on(arrays.memory());
   if (!has_query_weights()) return given;
-  const auto starts = Buffer<int64_t>::from_host(arrays.memory(), query_starts_);
+  const Buffer<int64_t> starts = query_starts_.on(arrays.memory());
   Buffer<float> spread(arrays.memory(), rows_);
   arrays.run(SpreadOverQueries{starts.data(), given.data(), spread.data()}, given.size());
   return spread;
@@ -191,15 +126,18 @@ MatrixFields MatrixFields::of_rows(std::span<const int64_t> rows) const {
   for (const auto& [name, field] : floats_) {
     const Extent extent = rule_for(name).extent;
     if (extent == Extent::kColumns) {
-      chosen.floats_[name] = field;
+      chosen.floats_[name] = {outside_budget(field.planes, field.planes.memory()), field.rows, 1};
       continue;
     }
     if (rows.empty() || (extent == Extent::kRowsOrQueries && field.rows != rows_)) continue;
-    const std::vector<float> all = field.planes.to_host();
-    std::vector<float> planes;
-    for (int32_t column = 0; column < field.columns; ++column) {
-      for (const int64_t row : rows) planes.push_back(all[column * field.rows + row]);
-    }
+    const Buffer<float> all = field.planes.on(host_memory());
+    std::vector<float> planes(chosen.rows_ * field.columns);
+    in_steps(std::ssize(planes), [&, all_rows = field.rows](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        planes[i] = all.data()[i / chosen.rows_ * all_rows + rows[i % chosen.rows_]];
+      }
+    });
+    const BudgetScope uncounted(nullptr);
     chosen.floats_[name] = {Buffer<float>::from_host(field.planes.memory(), planes), chosen.rows_,
                             field.columns};
   }
@@ -210,35 +148,38 @@ void FieldCollector::add(const FieldTables& part, int64_t rows) {
   for (const auto& [name, table] : part) {
     const std::unique_ptr<Backend> backend = make_backend(device_of(*table), threads_);
     if (name == "group" || name == "qid") {
-      auto& numbers = name == "group" ? query_sizes_ : query_ids_;
-      if (!numbers) numbers.emplace();
-      append_whole_numbers(name, *table, *backend, *numbers);
+      check_one_column(name, *table);
+      queries_.add(name, *table, *backend);
       continue;
     }
     const FieldRule& rule = rule_for(name);
-    std::vector<FloatField>& parts = floats_[name];
+    GrowingPlanes<float>& values = floats_[name];
     if (table->rows() == 0 || table->schema.columns == 0) continue;
     if (rule.extent != Extent::kRowsByOutputs) check_one_column(name, *table);
     if (is_per_row(rule)) check_length(name, table->rows(), rows, "rows");
-    if (rule.extent == Extent::kColumns) parts.clear();
-    parts.push_back({planes_for(*backend, *table), table->rows(), table->schema.columns});
+    if (rule.extent == Extent::kColumns) values = {};
+    const int32_t columns = table->schema.columns;
+    if (values.rows() > 0 && columns != values.columns()) {
+      throw InputError(name, " has ", values.columns(), " columns in one batch and ", columns,
+                       " in another");
+    }
+    const Buffer<float> planes = planes_for(*backend, *table);
+    values.append(Budget::current() == nullptr ? planes : planes.on(host_memory()), columns);
   }
 }
 
 MatrixFields FieldCollector::replace_in(MatrixFields fields, int32_t feature_columns) const {
-  for (const auto& [name, parts] : floats_) {
+  for (const auto& [name, values] : floats_) {
     fields.floats_.erase(name);
-    if (parts.empty()) continue;
+    if (values.rows() == 0) continue;
     const FieldRule& rule = rule_for(name);
-    const FloatField field = joined(name, parts);
+    const FloatField field{values.planes(), values.rows(), values.columns()};
     if (is_per_row(rule)) check_length(name, field.rows, fields.rows_, "rows");
     if (rule.extent == Extent::kColumns) check_length(name, field.rows, feature_columns, "columns");
     check_values(rule, field, threads_);
     fields.floats_[name] = field;
   }
-  if (query_sizes_ && query_ids_) throw InputError("give either group or qid, not both");
-  if (query_sizes_) fields.query_starts_ = starts_from_sizes(*query_sizes_, fields.rows_);
-  if (query_ids_) fields.query_starts_ = starts_from_ids(*query_ids_, fields.rows_);
+  if (auto starts = queries_.starts(fields.rows_, threads_)) fields.query_starts_ = *starts;
   return fields;
 }
 

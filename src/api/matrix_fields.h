@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/environment.h"
+#include "api/query_collector.h"
 #include "data/row_fields.h"
 
 namespace hornbeam {
@@ -21,7 +22,7 @@ struct FloatField {
   int32_t columns = 0;
 };
 
-// A matrix's fields, each on the device that it came from.
+// A matrix's fields, each on the device that it came from, or under a Budget on the host.
 class MatrixFields {
  public:
   explicit MatrixFields(int64_t rows = 0) : rows_(rows) {}
@@ -30,7 +31,11 @@ class MatrixFields {
 
   // Empty if it is not set. Throws an InputError for a name that is not a float field's.
   FloatField floats(const std::string& name) const;
-  const std::vector<int64_t>& query_starts() const { return query_starts_; }
+  const std::map<std::string, FloatField>& all_floats() const { return floats_; }
+
+  // Both lie on the host.
+  const Buffer<int64_t>& query_starts() const { return query_starts_; }
+  Buffer<int64_t> query_sizes() const;
 
   // Weights may be set before the queries that they belong to, so this is where a wrong number of
   // them is found.
@@ -39,7 +44,7 @@ class MatrixFields {
   // One weight per row, even where they were given per query; or none.
   Buffer<float> row_weights(Arrays& arrays) const;
 
-  // The fields of these rows, without queries or their weights.
+  // The fields of these rows, without queries or their weights, and outside any budget.
   MatrixFields of_rows(std::span<const int64_t> rows) const;
 
  private:
@@ -49,7 +54,7 @@ class MatrixFields {
 
   int64_t rows_;
   std::map<std::string, FloatField> floats_;
-  std::vector<int64_t> query_starts_;
+  Buffer<int64_t> query_starts_;
 };
 
 // Copies fields that arrive in any number of consecutive parts.
@@ -66,9 +71,8 @@ class FieldCollector {
 
  private:
   int threads_;
-  std::map<std::string, std::vector<FloatField>> floats_;
-  std::optional<std::vector<int64_t>> query_sizes_;
-  std::optional<std::vector<int64_t>> query_ids_;
+  std::map<std::string, GrowingPlanes<float>> floats_;
+  QueryCollector queries_;
 };
 
 }  // namespace hornbeam

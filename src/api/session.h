@@ -15,12 +15,14 @@ namespace hornbeam {
 
 using Scores = std::vector<std::pair<std::string, double>>;
 
-// A matrix with the content that one call works on.
+// A matrix with the content that one call works on. Its budget is current while this lives.
 struct MatrixInUse {
-  explicit MatrixInUse(Matrix& matrix) : matrix(matrix), content(matrix.content()) {}
+  explicit MatrixInUse(Matrix& matrix)
+      : matrix(matrix), content(matrix.content()), scope(content->paging.budget) {}
 
   Matrix& matrix;
   std::shared_ptr<const MatrixContent> content;
+  BudgetScope scope;
 };
 
 // What a booster keeps between rounds on one device: the margins of each matrix that it has trained

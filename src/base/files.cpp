@@ -49,12 +49,7 @@ class OpenFile {
     return content;
   }
 
-  void write_all(std::string_view content) const {
-    while (!content.empty()) {
-      content.remove_prefix(
-          checked([&] { return ::write(descriptor_, content.data(), content.size()); }));
-    }
-  }
+  int descriptor() const { return descriptor_; }
 
   void flush_to_disk() const {
     checked([&] { return ::fsync(descriptor_); });
@@ -65,7 +60,7 @@ class OpenFile {
 };
 
 void write_then_rename(const fs::path& target, const fs::file_status& old,
-                       std::string_view content) {
+                       const std::function<void(int)>& write) {
   // A rename would pay no heed to a file being read-only.
   if (fs::exists(old)) checked([&] { return ::access(target.c_str(), W_OK); });
   const fs::path temporary =
@@ -73,7 +68,7 @@ void write_then_rename(const fs::path& target, const fs::file_status& old,
   const OpenFile file(temporary, O_WRONLY | O_CREAT | O_EXCL);
   try {
     if (fs::exists(old)) fs::permissions(temporary, old.permissions());
-    file.write_all(content);
+    write(file.descriptor());
     file.flush_to_disk();
     fs::rename(temporary, target);
   } catch (...) {
@@ -93,13 +88,22 @@ std::string read_file(const fs::path& path) {
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
+  replace_file(path, [&](int descriptor) {
+    while (!content.empty()) {
+      content.remove_prefix(
+          checked([&] { return ::write(descriptor, content.data(), content.size()); }));
+    }
+  });
+}
+
+void replace_file(const fs::path& path, const std::function<void(int)>& write) {
   try {
     const fs::file_status old = fs::status(path);
     if (fs::exists(old) && !fs::is_regular_file(old)) {
       // A pipe or a device has no content to lose, and a rename would put a file in its place.
-      OpenFile(path, O_WRONLY).write_all(content);
+      write(OpenFile(path, O_WRONLY).descriptor());
     } else {
-      write_then_rename(fs::weakly_canonical(path), old, content);
+      write_then_rename(fs::weakly_canonical(path), old, write);
     }
   } catch (const std::system_error& error) {
     throw FileError("cannot write ", path.string(), ": ", error.code().message());

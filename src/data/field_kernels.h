@@ -1,9 +1,10 @@
 #pragma once
 
+#include "data/fingerprint_kernel.h"
 #include "data/views.h"
 #include "math/kernel_list.h"
 
-// The array kernels that read query ids and group sizes.
+// The array kernels that read what a user passes in.
 namespace hornbeam {
 
 // Copies integers without the rounding that float32 would cause.
@@ -40,6 +41,6 @@ struct SpreadOverQueries {
   }
 };
 
-using FieldKernels = KernelList<ReadWholeNumbers, SpreadOverQueries>;
+using FieldKernels = KernelList<ReadWholeNumbers, SpreadOverQueries, FingerprintTiles>;
 
 }  // namespace hornbeam

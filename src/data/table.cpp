@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "base/budget.h"
+#include "base/caller.h"
 #include "data/categories.h"
 
 namespace hornbeam {
@@ -19,22 +21,15 @@ class Recoder {
   void apply(ColumnView& view, Owners& owners) {
     if (known_codes_.empty()) return;
     auto& table = tables_[view.recode];
-    if (table == nullptr) table = std::make_shared<const std::vector<int32_t>>(composed(view));
+    if (table == nullptr) {
+      table = std::make_shared<const std::vector<int32_t>>(composed_codes(view, known_codes_));
+    }
     view.recode = table->data();
     view.recode_size = static_cast<int32_t>(table->size());
     owners.push_back(table);
   }
 
  private:
-  std::vector<int32_t> composed(const ColumnView& view) const {
-    if (view.recode == nullptr) return known_codes_;
-    std::vector<int32_t> codes(view.recode, view.recode + view.recode_size);
-    for (int32_t& code : codes) {
-      code = code >= 0 && std::cmp_less(code, known_codes_.size()) ? known_codes_[code] : -1;
-    }
-    return codes;
-  }
-
   const std::vector<int32_t>& known_codes_;
   std::map<const int32_t*, std::shared_ptr<const std::vector<int32_t>>> tables_;
 };
@@ -82,6 +77,20 @@ int64_t Table::rows() const {
   return total;
 }
 
+void Table::for_each_batch(const std::function<void(const Batch&)>& use) const {
+  for (size_t number = 0; number < batches.size(); ++number) {
+    if (!batches[number].backing) {
+      use(batches[number]);
+      continue;
+    }
+    const Batch loaded = batches[number].backing->load();
+    batches[(number + 1) % batches.size()].backing->prefetch();
+    use(loaded);
+    end_step();
+    poll_interrupt();
+  }
+}
+
 Batch dense_batch(Memory& memory, ArrayView first_column, int64_t rows, int32_t columns,
                   int64_t column_stride, float missing) {
   Batch batch{.memory = &memory, .rows = rows};
@@ -90,6 +99,22 @@ Batch dense_batch(Memory& memory, ArrayView first_column, int64_t rows, int32_t 
     batch.columns[column].values.data = first_column.address(0) + column * column_stride;
   }
   return batch;
+}
+
+Batch view_planes(const Buffer<float>& planes, int64_t rows, int32_t columns) {
+  Batch batch = dense_batch(planes.memory(), {planes.data(), sizeof(float)}, rows, columns,
+                            rows * static_cast<int64_t>(sizeof(float)), missing_value());
+  batch.owners.push_back(planes.owner());
+  return batch;
+}
+
+std::vector<int32_t> composed_codes(const ColumnView& view, const std::vector<int32_t>& codes) {
+  if (view.recode == nullptr) return codes;
+  std::vector<int32_t> composed(view.recode, view.recode + view.recode_size);
+  for (int32_t& code : composed) {
+    code = code >= 0 && std::cmp_less(code, codes.size()) ? codes[code] : -1;
+  }
+  return composed;
 }
 
 void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries) {

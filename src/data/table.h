@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -11,6 +12,21 @@
 
 namespace hornbeam {
 
+struct Batch;
+
+// The file behind a batch. Threads may share one.
+class BatchBacking {
+ public:
+  virtual ~BatchBacking() = default;
+
+  // Of sparse rows.
+  virtual int64_t entries() const = 0;
+
+  // As for a PageBacking.
+  virtual void prefetch() const = 0;
+  virtual Batch load() const = 0;
+};
+
 // Consecutive rows of raw values, as columns or as sparse rows.
 struct Batch {
   Memory* memory = &host_memory();  // where the values lie; recode tables are always on the host
@@ -18,6 +34,8 @@ struct Batch {
   std::vector<ColumnView> columns;  // empty when sparse
   std::optional<SparseView> sparse;
   std::vector<std::shared_ptr<const void>> owners;  // keep alive whatever the views point into
+  // If set, the views are empty, and this gives the batch that has them.
+  std::shared_ptr<const BatchBacking> backing{};
 
   Batch slice(int64_t first, int64_t count) const;
 };
@@ -30,18 +48,28 @@ struct Table {
 
   int64_t rows() const;
   bool is_sparse() const { return !batches.empty() && batches.front().sparse.has_value(); }
+  bool is_in_file() const { return !batches.empty() && batches.front().backing; }
+
+  // Calls `use` with each batch in turn. One in a file is loaded first, as one step of a Budget.
+  void for_each_batch(const std::function<void(const Batch&)>& use) const;
 };
 
 // A view of a two-dimensional array, whose strides are in bytes.
 Batch dense_batch(Memory& memory, ArrayView first_column, int64_t rows, int32_t columns,
                   int64_t column_stride, float missing);
 
+// A batch that shares these planes, which hold NaN where a value is missing.
+Batch view_planes(const Buffer<float>& planes, int64_t rows, int32_t columns);
+
+// The recode table that takes the view's values through its own table, if any, and then `codes`.
+std::vector<int32_t> composed_codes(const ColumnView& view, const std::vector<int32_t>& codes);
+
 // Throws an InputError unless host-side sparse rows keep SparseView's rules and lie within
 // `entries` entries and `columns` columns.
 void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries);
 
 // The rows of `table` with the columns and category codes of `known`. No values are copied.
-// Categories that `known` lacks become missing.
+// Categories that `known` lacks become missing. The table is not in a file.
 Table conform(const Table& table, const Schema& known, MatchRules rules = {});
 
 // The schema of two parts of one data set, in the column order of the first. Dictionaries that

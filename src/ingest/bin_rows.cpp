@@ -1,7 +1,8 @@
 #include <utility>
 
-#include "compute/array_kernel.h"
 #include "ingest/binner.h"
+#include "ingest/copy.h"
+#include "ingest/store_rows.h"
 
 namespace hornbeam {
 namespace {
@@ -14,11 +15,9 @@ SparseCodes join(Backend& backend, const std::vector<SparseCodes>& parts, int64_
   int64_t row = 0;
   int64_t entry = 0;
   for (const SparseCodes& part : parts) {
-    backend.arrays().run(AddOffset{part.row_starts.data(), joined.row_starts.data() + row, entry},
-                         part.row_starts.size());
-    backend.memory().copy(joined.cells.data() + entry, part.cells.data(), part.cells.bytes());
+    entry += copy_sparse_codes(backend, part, joined.row_starts.data() + row, entry,
+                               joined.cells.data());
     row += part.row_starts.size() - 1;
-    entry += part.cells.size();
   }
   return joined;
 }
@@ -26,9 +25,14 @@ SparseCodes join(Backend& backend, const std::vector<SparseCodes>& parts, int64_
 }  // namespace
 
 BinnedMatrix bin_rows(Backend& backend, const RowSource& source,
-                      std::shared_ptr<const Binning> binning, int64_t page_rows) {
+                      std::shared_ptr<const Binning> binning, int64_t page_rows,
+                      std::shared_ptr<BlockFile> cache) {
   if (page_rows < 1 || page_rows > kMostPageRows) {
     throw InputError("a page must have from 1 to ", kMostPageRows, " rows, not ", page_rows);
+  }
+  if (const Budget* budget = Budget::current()) {
+    if (!cache) cache = BlockFile::temporary(budget->limits().directory, 0);
+    return map_codes(cache, binning, store_binned(*cache, backend, source, binning, page_rows));
   }
   BinnedMatrix matrix{std::move(binning), {}, source.rows};
   const auto binner = backend.make_binner(matrix.binning);

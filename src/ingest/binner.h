@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "compute/context.h"
-#include "data/page.h"
+#include "data/block_file.h"
 #include "ingest/row_source.h"
 
 namespace hornbeam {
@@ -15,8 +15,9 @@ std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSour
                                            const float* weights, int32_t max_bin);
 
 // Bins one rank's rows into pages in the back end's memory. The source follows the binning's
-// schema.
+// schema. Under a Budget the pages go to `cache`, or else to a new one in the budget's directory.
 BinnedMatrix bin_rows(Backend& backend, const RowSource& source,
-                      std::shared_ptr<const Binning> binning, int64_t page_rows = kMostPageRows);
+                      std::shared_ptr<const Binning> binning, int64_t page_rows = kMostPageRows,
+                      std::shared_ptr<BlockFile> cache = nullptr);
 
 }  // namespace hornbeam

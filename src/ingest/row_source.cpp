@@ -29,7 +29,7 @@ void RowSource::read(Memory& memory,
 
 RowSource rows_of(const Table& table) {
   return {table.schema, table.rows(), [&table](const std::function<void(const Batch&)>& visit) {
-            for (const Batch& batch : table.batches) visit(batch);
+            table.for_each_batch(visit);
           }};
 }
 

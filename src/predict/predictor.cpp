@@ -21,13 +21,13 @@ void run_pass(Backend& backend, ForestPass pass, Rows rows) {
   const Table& table = *std::get<const Table*>(rows);
   pass.plane_stride = table.rows();
   int64_t first_row = 0;
-  for (const Batch& batch : table.batches) {
+  table.for_each_batch([&](const Batch& batch) {
     for_each_part_on(backend.memory(), batch, [&](const Batch& part, int64_t first_in_batch) {
       pass.out = out + first_row + first_in_batch;
       backend.predict(pass, part);
     });
     first_row += batch.rows;
-  }
+  });
 }
 
 }  // namespace

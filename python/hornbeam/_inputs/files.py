@@ -39,7 +39,10 @@ def load_uri(uri: str | os.PathLike[str], *, missing: float | None = math.nan) -
     options = dict(option.partition("=")[::2] for option in query.split("&"))
     file_format = options.pop("format", None)
     if not path or file_format not in _URI_OPTIONS:
-        raise ValueError(f"cannot read {uri}: end the name with ?format=libsvm or ?format=csv")
+        raise ValueError(
+            f"cannot read {uri}: there is no file from save_binary with that name. For a text "
+            "file, end the name with ?format=libsvm or ?format=csv"
+        )
     for name in options:
         if name not in _URI_OPTIONS[file_format]:
             known = ", ".join(_URI_OPTIONS[file_format])

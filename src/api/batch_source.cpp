@@ -1,0 +1,99 @@
+#include "api/batch_source.h"
+
+#include "ingest/copy.h"
+#include "ingest/fingerprint.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr const char* kFeatures = "data";
+
+}  // namespace
+
+Survey::Survey(const BatchSource& source, int threads,
+               const std::function<void(const Table&)>& inspect)
+    : source_(source), threads_(threads) {
+  int64_t batches = 0;
+  int64_t rows = 0;
+  FieldCollector collector(threads);
+  tallies_ = read(true, [&](const Table& table, const FieldTables& fields) {
+    if (rows == 0 && table.rows() > 0) inspect(table);
+    collector.add(fields, table.rows());
+    add_batch(table, rows);
+    rows += table.rows();
+    ++batches;
+  });
+  if (batches == 0) throw InputError("the iterator gave no batches");
+  fields_ = collector.replace_in(MatrixFields(rows), schema_.columns);
+}
+
+void Survey::add_batch(const Table& table, int64_t first_row) {
+  // An empty frame's columns often have types that say nothing about the others'.
+  if (first_row == 0) {
+    schema_ = table.schema;
+    sparse_ = table.is_sparse();
+  } else if (table.rows() > 0) {
+    if (table.is_sparse() != sparse_) {
+      throw InputError("the batches must be all dense or all sparse, but that changes at row ",
+                       first_row);
+    }
+    if (table.schema != schema_) schema_ = merge_schemas(schema_, table.schema);
+  }
+  if (const Device device = device_of(table); device.is_cuda()) {
+    if (device_.is_cuda() && device_ != device) {
+      throw InputError("the batches must lie on one GPU, but that changes at row ", first_row);
+    }
+    device_ = device;
+  }
+  entries_ += count_entries(table).value_or(0);
+}
+
+Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) const {
+  Tallies tallies;
+  const auto count = [&](const std::string& name, const Table& table) {
+    // Each batch may repeat the feature weights.
+    if (!source_.may_change || table.rows() == 0 || name == "feature_weights") return;
+    Tally& tally = tallies[name];
+    const std::unique_ptr<Backend> backend = make_backend(device_of(table), threads_);
+    tally.fingerprint += fingerprint(backend->arrays(), table, tally.rows);
+    tally.rows += table.rows();
+  };
+  // The source is the user's code, which may make calls of its own.
+  Budget* const current = Budget::current();
+  const std::shared_ptr<Budget> budget = current == nullptr ? nullptr : current->shared_from_this();
+  const BudgetScope outside(nullptr);
+  source_.read(first_pass, [&](const Table& table, const FieldTables& fields) {
+    const BudgetScope inside(budget);
+    visit(table, fields);
+    count(kFeatures, table);
+    for (const auto& [name, field] : fields) count(name, *field);
+  });
+  return tallies;
+}
+
+RowSource Survey::rows_following(const Schema& schema) const {
+  const auto for_each_batch = [this, schema](const std::function<void(const Batch&)>& visit) {
+    Tallies tallies = read(false, [&](const Table& table, const FieldTables& /*fields*/) {
+      if (table.rows() == 0) return;
+      const Device device = device_of(table);
+      if (table.is_sparse() != sparse_ || (device.is_cuda() && device != device_)) {
+        throw InputError("the iterator gave different batches on a later pass");
+      }
+      std::optional<Table> conformed;
+      if (table.schema != schema) conformed = conform(table, schema, {.allow_narrower = sparse_});
+      (conformed ? *conformed : table).for_each_batch(visit);
+      if (device.is_cuda()) table.batches.front().memory->synchronize();
+    });
+    for (const auto& [name, first] : tallies_) {
+      const Tally& now = tallies[name];
+      if (now == first) continue;
+      throw InputError(
+          "the iterator gave different ", name, " on a later pass",
+          now.rows == first.rows ? "" : join_text(" (", now.rows, " rows, after ", first.rows, ")"),
+          ": after reset() it must give the same rows in the same order");
+    }
+  };
+  return {schema, fields_.rows(), for_each_batch, sparse_ ? std::optional(entries_) : std::nullopt};
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,221 @@
+#include "data/block_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+#include "base/caller.h"
+#include "data/checksum.h"
+
+namespace hornbeam {
+namespace {
+
+// A block's checksum is that of its pieces' checksums, so threads can share the work. A piece is
+// also as much as every system will read ahead on one request.
+constexpr int64_t kPieceBytes = 1 << 17;
+constexpr int64_t kBytesPerWrite = 16 * kPieceBytes;
+
+// In nanoseconds: how coarse a file's change time may be, and how long a block that was found in
+// the system's cache is taken to stay there.
+constexpr int64_t kFileClockTick = 20'000'000;
+constexpr int64_t kCachedFor = 100'000'000;
+
+template <class Clock>
+int64_t nanoseconds_on() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+uint64_t checksum_of_pieces(const std::vector<uint64_t>& pieces) {
+  return checksum(std::as_bytes(std::span(pieces)));
+}
+
+}  // namespace
+
+std::shared_ptr<BlockFile> BlockFile::temporary(const std::filesystem::path& directory,
+                                                int threads) {
+  return std::make_shared<BlockFile>(open_private_file(directory),
+                                     "the cache in '" + directory.string() + "'", threads);
+}
+
+std::shared_ptr<BlockFile> BlockFile::open(const std::filesystem::path& path, int threads) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  struct stat status{};
+  if (descriptor < 0) throw FileError("cannot read ", path.string(), ": ", std::strerror(errno));
+  auto file = std::make_shared<BlockFile>(descriptor, path.string(), threads);
+  fstat(descriptor, &status);
+  file->size_ = status.st_size;
+  file->shows_cached_ = status.st_uid == geteuid();
+  return file;
+}
+
+BlockFile::BlockFile(int descriptor, std::string name, int threads)
+    : descriptor_(descriptor), name_(std::move(name)), threads_(threads) {}
+
+BlockFile::~BlockFile() { close(descriptor_); }
+
+Block BlockFile::append(Memory& memory, const void* data, int64_t bytes, int64_t room) {
+  Block block{size_, bytes};
+  std::vector<uint64_t> pieces;
+  std::vector<std::byte> staged(memory.device().is_cuda() ? lesser(bytes, kBytesPerWrite) : 0);
+  for (int64_t first = 0; first < bytes; first += kBytesPerWrite) {
+    const int64_t count = lesser(kBytesPerWrite, bytes - first);
+    const std::byte* from = static_cast<const std::byte*>(data) + first;
+    if (!staged.empty()) {
+      copy_between(host_memory(), staged.data(), memory, from, count);
+      from = staged.data();
+    }
+    for (int64_t done = 0; done < count; done += kPieceBytes) {
+      pieces.push_back(checksum(std::span(from + done, lesser(kPieceBytes, count - done))));
+    }
+    write(from, count);
+    end_step();
+    poll_interrupt();
+  }
+  block.checksum = checksum_of_pieces(pieces);
+  // Reading a hole through a mapping can need space, and so raise a signal when there is none.
+  const std::vector<std::byte> zeros(ceil_div(greater(bytes, room), kAlignment) * kAlignment -
+                                     bytes);
+  write(zeros.data(), std::ssize(zeros));
+  return block;
+}
+
+void BlockFile::append_padding() { append(host_memory(), nullptr, 0, Memory::kPadding); }
+
+void BlockFile::write(const void* from, int64_t bytes) {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count =
+        pwrite(descriptor_, static_cast<const std::byte*>(from) + done, bytes - done, size_ + done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw FileError("cannot write ", name_, ": ", std::strerror(errno));
+    done += count;
+  }
+  size_ += bytes;
+}
+
+void BlockFile::read(int64_t offset, void* to, int64_t bytes) const {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count =
+        pread(descriptor_, static_cast<std::byte*>(to) + done, bytes - done, offset + done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw FileError("cannot read ", name_, ": ", std::strerror(errno));
+    if (count == 0) refuse_damage("it has been cut short");
+    done += count;
+  }
+}
+
+void BlockFile::check_place(const Block& block) const {
+  if (block.offset < 0 || block.offset > size_ || block.offset % kAlignment != 0 ||
+      block.bytes < 0 || block.bytes > size_ - block.offset - int64_t{Memory::kPadding}) {
+    refuse_damage(join_text("it has no block of ", block.bytes, " bytes at ", block.offset));
+  }
+}
+
+void BlockFile::verify(const Block& block) const {
+  std::vector<uint64_t> pieces(ceil_div(block.bytes, kPieceBytes));
+  threads_.run_ranges(block.bytes, kPieceBytes, [&](int64_t begin, int64_t end, int) {
+    std::array<std::byte, kPieceBytes> piece;
+    read(block.offset + begin, piece.data(), end - begin);
+    pieces[begin / kPieceBytes] = checksum(std::span(piece).first(end - begin));
+  });
+  if (checksum_of_pieces(pieces) != block.checksum) {
+    refuse_damage(join_text("the block at byte ", block.offset, " fails its checksum"));
+  }
+}
+
+void BlockFile::refuse_damage(const std::string& what) const {
+  throw FileError(name_, " is damaged: ", what);
+}
+
+int64_t BlockFile::change_time() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) {
+    throw FileError("cannot read ", name_, ": ", std::strerror(errno));
+  }
+  if (status.st_size < size_) refuse_damage("it has been cut short");
+  return status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
+}
+
+MappedBlocks::MappedBlocks(std::shared_ptr<const BlockFile> file, std::vector<Block> blocks,
+                           size_t groups, int64_t end)
+    : file_(std::move(file)), blocks_(std::move(blocks)), groups_(groups), trust_(blocks_.size()) {
+  if (blocks_.empty()) return;
+  const int64_t start = blocks_.front().offset;
+  for (const Block& block : blocks_) {
+    file_->check_place(block);
+    if (block.offset < start) file_->refuse_damage("the blocks of a page are out of order");
+    end = greater(end, block.end());
+  }
+  file_->check_place({start, end - start});
+  first_offset_ = start - start % Budget::kMapAlignment;
+  mapping_ = Budget::current()->map_file(file_->descriptor_, first_offset_, end - first_offset_);
+}
+
+template <class Use>
+void MappedBlocks::for_each_block(const PageParts& parts, const Use& use) const {
+  for (const int32_t group : parts.groups) use(blocks_[group], trust_[group]);
+  for (size_t index = groups_; parts.sparse && index < blocks_.size(); ++index) {
+    use(blocks_[index], trust_[index]);
+  }
+}
+
+std::byte* MappedBlocks::address_of(int64_t offset) const {
+  return static_cast<std::byte*>(mapping_.get()) + (offset - first_offset_);
+}
+
+std::span<std::byte> MappedBlocks::system_pages_of(const Block& block) const {
+  return {address_of(block.offset - block.offset % getpagesize()), address_of(block.end())};
+}
+
+// What comes from the disk is no longer what was verified.
+void MappedBlocks::fetch_unless_cached(const Block& block, Trust& trust) const {
+  const int64_t now = nanoseconds_on<std::chrono::steady_clock>();
+  if (block.bytes == 0 || now - trust.seen_cached < kCachedFor) return;
+  const std::span<std::byte> pages = system_pages_of(block);
+  std::vector<unsigned char> cached(ceil_div<size_t>(pages.size(), getpagesize()));
+  mincore(pages.data(), pages.size(), cached.data());
+  if (std::ranges::all_of(cached, [](unsigned char flags) { return (flags & 1) != 0; })) {
+    trust.seen_cached = now;
+    return;
+  }
+  trust.verified_change = 0;
+  for (int64_t offset = block.offset; offset < block.end(); offset += kPieceBytes) {
+    posix_fadvise(file_->descriptor_, offset, lesser(kPieceBytes, block.end() - offset),
+                  POSIX_FADV_WILLNEED);
+  }
+}
+
+void MappedBlocks::prefetch(const PageParts& parts) const {
+  for_each_block(parts,
+                 [&](const Block& block, Trust& trust) { fetch_unless_cached(block, trust); });
+}
+
+// A cached block is left for the threads that read it to map, which they do in parallel.
+void MappedBlocks::load(const PageParts& parts) const {
+  const int64_t changed = file_->change_time();
+  // A second change within the same tick would not show.
+  const bool settled =
+      std::abs(nanoseconds_on<std::chrono::system_clock>() - changed) > kFileClockTick;
+  for_each_block(parts, [&](const Block& block, Trust& trust) {
+    fetch_unless_cached(block, trust);
+    if (trust.verified_change != changed) {
+      file_->verify(block);
+      if (settled) trust.verified_change = changed;
+    } else if (!file_->shows_cached_) {
+      constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which older systems refuse
+      const std::span<std::byte> pages = system_pages_of(block);
+      if (madvise(pages.data(), pages.size(), kPopulateRead) != 0 && errno != EINVAL) {
+        file_->verify(block);
+      }
+    }
+  });
+}
+
+}  // namespace hornbeam

@@ -62,8 +62,8 @@ class DMatrix:
     feature_weights
         Each column's odds of being chosen by the `colsample_*` parameters.
     memory_limit, device_memory_limit, cache_dir
-        As for `ExtMemQuantileDMatrix`. With any of them, or with a `DataIter`, the copy and the bins
-        are kept on the disk.
+        As for `ExtMemQuantileDMatrix`. With any of them, or with a `DataIter`, the copy and the
+        bins are kept on the disk.
     """
 
     _matrix: _native.Matrix

@@ -69,7 +69,7 @@ def field_tables(fields: Mapping[str, Any], rows: int) -> dict[str, Table]:
 def batch_source(
     data: Any, options: dict[str, Any], info: dict[str, Any]
 ) -> tuple[Callable[[bool], Iterator[_Batch]], bool]:
-    """A function that starts a pass, told whether it is the first; and whether passes may differ."""
+    """What starts a pass, given whether it is the first; and whether passes may differ."""
 
     def batch_of(**given: Any) -> _Batch:
         table, fields = features_of(**given, **options)
@@ -82,8 +82,9 @@ def batch_source(
         raise XGBoostError(f"with a DataIter, pass {', '.join(given)} to input_data instead")
 
     def start_pass(first_pass: bool) -> Iterator[_Batch]:
-        # Unlike a loop, `map` does not hold on to a batch while the next is being made.
-        return map(lambda batch: batch_of(**batch, check_precision=first_pass), one_pass(data))
+        for batch in one_pass(data):
+            yield batch_of(**batch, check_precision=first_pass)
+            del batch  # before the next one is made
 
     return start_pass, True
 

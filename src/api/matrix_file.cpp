@@ -159,7 +159,8 @@ bool is_matrix_file(const std::filesystem::path& path) {
 
 std::unique_ptr<Matrix> open_matrix(const std::filesystem::path& path, const MemoryLimits& limits,
                                     const Matrix* reference, const Environment& environment) {
-  MatrixContent content{.paging = Paging::within(limits, paging_of(reference))};
+  MatrixContent content;
+  content.paging = Paging::within(limits, paging_of(reference));
   const BudgetScope scope(content.paging.budget);
   const std::shared_ptr<const BlockFile> file = BlockFile::open(path, environment.threads);
   MatrixIndex index;

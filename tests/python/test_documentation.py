@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/large-data.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     if page == "docs/python.md":
         pytest.importorskip("graphviz")

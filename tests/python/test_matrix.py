@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from batches import Batches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,24 +27,6 @@ def dense(matrix):
 
 def model_of(matrix, **params):
     return hb.train({"min_child_weight": 0, **params}, matrix, 3).save_raw()
-
-
-class Batches(hb.DataIter):
-    """`make` gives the batches of one pass."""
-
-    def __init__(self, make):
-        super().__init__()
-        self.make = make
-
-    def reset(self):
-        self.remaining = None
-
-    def next(self, input_data):
-        self.remaining = self.remaining or iter(self.make())
-        batch = next(self.remaining, None)
-        if batch is not None:
-            input_data(**batch)
-        return batch is not None
 
 
 @KINDS
@@ -301,15 +284,10 @@ def test_a_file_brings_its_fields(tmp_path):
     assert matrix.get_data().toarray().tolist() == [[1.5, 0, 0], [0, 0, 3], [0, 1, 0]]
 
 
-def test_what_is_not_supported_says_so(tmp_path):
+def test_what_is_not_supported_says_so():
     batches = Batches(lambda: [{"data": X}])
-    for refused in (hb.DMatrix, hb.ExtMemQuantileDMatrix):
-        with pytest.raises(XGBoostError, match="QuantileDMatrix"):
-            refused(batches)
     with pytest.raises(XGBoostError, match="input_data"):
         hb.QuantileDMatrix(batches, Y)
-    with pytest.raises(XGBoostError, match="save_binary"):
-        hb.DMatrix(X).save_binary(tmp_path / "matrix")
     with pytest.raises(TypeError, match="pickled"):
         pickle.dumps(hb.DMatrix(X))
 

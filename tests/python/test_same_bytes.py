@@ -7,12 +7,14 @@ carrying out the work joins SETTINGS.
 import functools
 import itertools
 import pickle
+import tempfile
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from batches import Batches, smallest_limit
 
 import hornbeam as hb
 from hornbeam._environment import pages_of, run_ranks
@@ -193,31 +195,32 @@ def paged(case, **overrides):
         return whole(case, **overrides)
 
 
-class Batches(hb.DataIter):
-    def __init__(self, batches):
-        super().__init__()
-        self.batches = batches
-
-    def reset(self):
-        self.remaining = iter(self.batches)
-
-    def next(self, input_data):
-        for batch in self.remaining:
-            input_data(**batch)
-            return True
-        return False
-
-
 def max_bin_of(case):
     return 65536 if case.params.get("tree_method") == "exact" else case.params.get("max_bin")
 
 
-def in_batches(case, move=lambda arguments: arguments, **overrides):
+def training_batches(case, move):
     cuts = itertools.pairwise([0, 0, 0.01, 0.3, 0.3, 0.31, SPLIT])
-    batches = Batches([move(case.part(*cut)) for cut in cuts])
-    training = hb.QuantileDMatrix(batches, max_bin=max_bin_of(case))
+    return Batches([move(case.part(*cut)) for cut in cuts])
+
+
+def in_batches(case, move=lambda arguments: arguments, **overrides):
+    training = hb.QuantileDMatrix(training_batches(case, move), max_bin=max_bin_of(case))
     held_out = hb.QuantileDMatrix(**move(case.part(SPLIT, 1)), ref=training)
     return fit(case, training, held_out, **overrides)
+
+
+def on_disk(case, raw=False, reopened=False, move=lambda arguments: arguments, **overrides):
+    limits = {"memory_limit": smallest_limit(), "device_memory_limit": "64MiB"}
+    batches = training_batches(case, move), Batches([move(case.part(SPLIT, 1))])
+    with pages_of(case.rows // 5 + 3), tempfile.NamedTemporaryFile() as file:
+        if raw:
+            return fit(case, *(hb.DMatrix(part, **limits) for part in batches), **overrides)
+        training = hb.ExtMemQuantileDMatrix(batches[0], max_bin=max_bin_of(case), **limits)
+        if reopened:
+            training.save_binary(file.name)
+            training = hb.QuantileDMatrix(file.name)
+        return fit(case, training, hb.ExtMemQuantileDMatrix(batches[1], ref=training), **overrides)
 
 
 def on_ranks(case, shares, **overrides):
@@ -257,6 +260,9 @@ SETTINGS = {
     "avx512": functools.partial(with_simd, level="avx512"),
     "pages": functools.partial(paged, nthread=2),
     "batches": in_batches,
+    "binned on disk": functools.partial(on_disk, nthread=2),
+    "raw on disk": functools.partial(on_disk, raw=True),
+    "saved and reopened": functools.partial(on_disk, reopened=True),
     "2 ranks": functools.partial(on_ranks, shares=[0, 0.5, 1]),
     "4 ranks, one empty": functools.partial(on_ranks, shares=[0, 0, 0.02, 0.7, 1]),
     "few cached histograms": functools.partial(whole, max_cached_hist_node=3),
@@ -268,6 +274,9 @@ GPU_SETTINGS = {
     "cuda pages": functools.partial(paged, device="cuda"),
     "cuda from host batches": functools.partial(in_batches, device="cuda"),
     "cuda batches": functools.partial(in_batches, move=to_gpu, device="cuda"),
+    "cuda from disk": functools.partial(on_disk, device="cuda"),
+    "cuda batches to disk": functools.partial(on_disk, move=to_gpu, reopened=True, device="cuda"),
+    "cuda batches to raw disk": functools.partial(on_disk, move=to_gpu, raw=True, device="cuda"),
     "cuda ranks": functools.partial(on_ranks, shares=[0, 0.4, 0.4, 1], device="cuda"),
     "cuda, few cached histograms": functools.partial(whole, device="cuda", max_cached_hist_node=3),
 }

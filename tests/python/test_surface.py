@@ -21,7 +21,6 @@ ABSENT_MODULES = {
 }
 ABSENT_NAMES = {
     "distributed training": "RabitTracker collective",
-    "external memory": "ExtMemQuantileDMatrix",
     "SHAP values": "interpret",
     "glue to XGBoost's C library": """
         c_array ctypes2buffer ctypes2numpy SingleBatchInternalIter

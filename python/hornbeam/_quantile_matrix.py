@@ -9,7 +9,7 @@ from . import _environment, _native
 from ._keywords import tolerate_positional
 from ._matrix import DMatrix, engine_matrix
 from ._matrix_inputs import FeatureTypes, batch_source, refuse_column_split
-from ._paging import Path, Size, saved_matrix
+from ._paging import Path, Size, cache_directory, saved_matrix
 from ._sizes import parse_size
 
 
@@ -151,7 +151,11 @@ class ExtMemQuantileDMatrix(_BinnedMatrix):
 
             limit = getattr(ref, "_memory_limit", None) if memory_limit is None else memory_limit
             data = file_iterator(
-                data, label=label, memory_limit=None if limit is None else parse_size(limit)
+                data,
+                label=label,
+                memory_limit=None if limit is None else parse_size(limit),
+                cache_dir=cache_directory(cache_dir, None, getattr(ref, "_cache_dir", None)),
+                ref=ref,
             )
             label = None
         self._nthread = nthread

@@ -299,14 +299,15 @@ class Batches(hb.DataIter):
     ids=["uneven", "empty-ends", "many"],
 )
 @pytest.mark.parametrize("form", ["dense", "sparse", "text"])
-def test_batches_give_the_in_memory_model(fit, form, bounds):
+@pytest.mark.parametrize("kind", [hb.QuantileDMatrix, hb.ExtMemQuantileDMatrix, hb.DMatrix])
+def test_batches_give_the_in_memory_model(fit, form, bounds, kind):
     x = {
         "dense": X,
         "sparse": scipy.sparse.csr_matrix(np.where(X > 0, X, 0)),
         # Sorted, so that each batch has other categories.
         "text": pd.DataFrame({"x": X[:, 0], "text": np.sort(np.round(X[:, 1] * 3)).astype(str)}),
     }[form]
-    batched = fit(hb.QuantileDMatrix(Batches(x, bounds)))
+    batched = fit(kind(Batches(x, bounds)))
     assert_array_equal(scores(batched, x), scores(fit(x), x))
 
 

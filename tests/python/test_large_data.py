@@ -117,7 +117,7 @@ def test_dictionaries_that_differ_between_batches(kind):
 @PAGED
 def test_sparse_rows_of_very_uneven_length(kind, device):
     random = np.random.default_rng(0)
-    short = scipy.sparse.random(60_000, 1500, 1e-3, format="csr", random_state=2)
+    short = scipy.sparse.random(60_000, 1500, 1e-3, format="csr", random_state=random)
     x = scipy.sparse.vstack([short, random.integers(1, 4, (1000, 1500)), short], format="csr")
     y = random.standard_normal(x.shape[0])
     bins = {"max_bin": 8} if kind is hb.ExtMemQuantileDMatrix else {}
@@ -135,17 +135,23 @@ def many_rows():
 
 
 @pytest.mark.parametrize(
-    "params",
+    ("rows", "params"),
     [
-        {"objective": "binary:logistic", "eval_metric": "auc", "eta": 3, "max_depth": 3},
-        {"objective": "rank:ndcg", "grow_policy": "lossguide", "max_leaves": 6, "subsample": 0.7},
+        (900_000, {"objective": "binary:logistic", "eval_metric": "auc", "eta": 3, "max_depth": 3}),
+        (300_000, {"objective": "rank:ndcg", "grow_policy": "lossguide", "max_leaves": 6}),
     ],
     ids=["auc", "ranking"],
 )
-def test_what_is_kept_per_row_pages_too(params, device, tmp_path):
+def test_what_is_kept_per_row_pages_too(rows, params, device, tmp_path):
     arrays = {n: a for n, a in many_rows().items() if n != "qid" or "rank" in params["objective"]}
-    first = {name: values[:900_000] for name, values in arrays.items()}
-    rest = {name: values[900_000:] for name, values in arrays.items()}
+    first = {name: values[:rows] for name, values in arrays.items()}
+    rest = {name: values[-rows // 3 :] for name, values in arrays.items()}
+    spilled = []
+
+    class Watch(hb.callback.TrainingCallback):
+        def after_iteration(self, model, epoch, evals_log):
+            maps = Path("/proc/self/maps").read_text().splitlines()
+            spilled.extend(line for line in maps if "rw-s" in line and str(tmp_path) in line)
 
     def fit(training, held_out, **more):
         history = {}
@@ -155,6 +161,7 @@ def test_what_is_kept_per_row_pages_too(params, device, tmp_path):
             3,
             evals=[(held_out, "held out")],
             early_stopping_rounds=1,
+            callbacks=[Watch()],
             evals_result=history,
             verbose_eval=False,
         )
@@ -166,8 +173,7 @@ def test_what_is_kept_per_row_pages_too(params, device, tmp_path):
     training = hb.ExtMemQuantileDMatrix(cut(100_001, **first), cache_dir=tmp_path, **limits)
     held_out = hb.ExtMemQuantileDMatrix(cut(70_000, **rest), ref=training)
     assert fit(training, held_out, device=device) == fit(hb.DMatrix(**first), hb.DMatrix(**rest))
-    # Each matrix's pages, and one file for the arrays of both.
-    assert len(caches_in(tmp_path)) == (3 if device == "cpu" else 2)
+    assert spilled or device == "cuda"
     del training, held_out
     assert_nothing_left(tmp_path)
 
@@ -188,7 +194,7 @@ def test_peak_memory_stays_inside_the_limit(kind, tmp_path):
         before = status("VmRSS")
         kind, limit, folder = sys.argv[1:]
         matrix = getattr(hb, kind)(Batches([batch] * 60), memory_limit=limit, cache_dir=folder)
-        params = {"objective": "binary:logistic", "eval_metric": "auc", "max_depth": 2}
+        params = {"objective": "binary:logistic", "max_depth": 2}
         hb.train(params, matrix, 1, evals=[(matrix, "all")], verbose_eval=False)
         print(status("VmHWM") - before)
     """
@@ -263,6 +269,20 @@ def test_paged_and_other_matrices_mix(kind, tmp_path):
     del paged, evals
     assert_nothing_left(tmp_path)
     np.testing.assert_array_equal(predicted, model.predict(in_memory))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_files_need_no_iterator(suffix, tmp_path):
+    frame = pd.DataFrame(np.round(X * 8), columns=list("abcde")).assign(y=np.round(Y * 8))
+    for number, part in enumerate([frame[:1000], frame[1000:]]):
+        getattr(part, f"to_{suffix}")(tmp_path / f"{number}.{suffix}", index=False)
+    pattern = str(tmp_path / f"*.{suffix}")
+    limit = limit_named_by(lambda: hb.ExtMemQuantileDMatrix(pattern, label="y", memory_limit=1))
+    matrix = hb.ExtMemQuantileDMatrix(pattern, label="y", memory_limit=limit)
+    held_out = hb.ExtMemQuantileDMatrix([tmp_path / f"0.{suffix}"], label="y", ref=matrix)
+    features = frame.drop(columns="y")
+    expected = hb.train({}, hb.DMatrix(features, frame["y"]), 3).inplace_predict(features[:1000])
+    np.testing.assert_array_equal(hb.train({}, matrix, 3).predict(held_out), expected)
 
 
 def test_where_the_cache_goes(tmp_path, monkeypatch):

@@ -25,6 +25,7 @@ ABSENT_NAMES = {
     "glue to XGBoost's C library": """
         c_array ctypes2buffer ctypes2numpy SingleBatchInternalIter
         DataIter.get_callbacks DataIter.proxy DataIter.reraise QuantileDMatrix.ref
+        ExtMemQuantileDMatrix.ref
     """,
     "XGBoost's internals": """
         config_doc require_keyword_args groups_to_rows mkgroupfold mknfold

@@ -12,6 +12,7 @@ own batch included. Runs are named LIBRARY:LIMIT, where a limit of `none` keeps 
 import argparse
 import hashlib
 import importlib
+import math
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -21,23 +22,23 @@ from typing import Any
 import numpy as np
 from workloads import coin, signal
 
-COLUMNS = 28
-BINNED_ROW_BYTES = 32
-BATCH_ROWS = 125_000
+BATCH_VALUES = 3_500_000
 DEPTH = 8
 
 
-def write_batch(path: Path) -> None:
+def write_batch(path: Path, columns: int) -> None:
     if path.exists():
         return
     rng = np.random.default_rng(int(path.stem))
-    x = rng.standard_normal((BATCH_ROWS, COLUMNS), np.float32)
+    x = rng.standard_normal((BATCH_VALUES // columns, columns), np.float32)
     np.exp(x[:, ::2], out=x[:, ::2])
     y = coin(rng, signal(np.random.default_rng(0), x))
     path.write_bytes(x.tobytes() + y.tobytes())
 
 
-def batches_of(library: Any, paths: list[Path], on_gpu: bool) -> Any:
+def batches_of(library: Any, paths: list[Path], columns: int, on_gpu: bool) -> Any:
+    rows = BATCH_VALUES // columns
+
     class Batches(library.DataIter):
         def reset(self) -> None:
             self.left = list(paths)
@@ -48,7 +49,7 @@ def batches_of(library: Any, paths: list[Path], on_gpu: bool) -> Any:
             values = np.fromfile(self.left.pop(0), np.float32)
             if on_gpu:
                 values = importlib.import_module("cupy").asarray(values)
-            input_data(data=values[:-BATCH_ROWS].reshape(-1, COLUMNS), label=values[-BATCH_ROWS:])
+            input_data(data=values[:-rows].reshape(rows, columns), label=values[-rows:])
             return True
 
     batches = Batches(cache_prefix=str(paths[0].parent / "cache"))
@@ -82,8 +83,8 @@ def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
     params = {"objective": "binary:logistic", "max_depth": DEPTH, "eta": 0.1, "device": args.device}
     library.train(params, library.DMatrix(np.eye(2), [0, 1]), 1)
     # XGBoost pages for a GPU only what is given to it there.
-    batches = batches_of(library, paths, on_gpu and library_name == "xgboost")
-    binned_bytes = len(paths) * BATCH_ROWS * BINNED_ROW_BYTES
+    batches = batches_of(library, paths, args.columns, on_gpu and library_name == "xgboost")
+    binned_bytes = len(paths) * (BATCH_VALUES // args.columns) * math.ceil(args.columns / 32) * 32
     limits: dict[str, Any] = {}
     if library_name == "hornbeam" and limit != "none":
         limits["memory_limit"] = limit
@@ -125,16 +126,18 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("runs", nargs="+")
     parser.add_argument("--gigabytes", type=float, default=1, help="of raw float32 features")
+    parser.add_argument("--columns", type=int, default=28)
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--device-share", type=float, help="of the binned data, as a GPU limit")
     args = parser.parse_intermixed_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    count = round(args.gigabytes * 1e9 / (4 * COLUMNS * BATCH_ROWS))
-    paths = [args.folder / f"{number}.batch" for number in range(count)]
+    folder = args.folder / f"{args.columns}-columns"
+    folder.mkdir(parents=True, exist_ok=True)
+    count = round(args.gigabytes * 1e9 / (4 * BATCH_VALUES))
+    paths = [folder / f"{number}.batch" for number in range(count)]
     fresh = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(mp_context=fresh) as pool:
-        list(pool.map(write_batch, paths))
+        list(pool.map(write_batch, paths, [args.columns] * count))
     for name in args.runs:
         with ProcessPoolExecutor(1, mp_context=fresh) as pool:
             print(pool.submit(run, name, paths, args).result(), flush=True)

@@ -18,6 +18,7 @@ namespace {
 constexpr int64_t kMebibyte = 1 << 20;
 constexpr int64_t kShares = 4;
 constexpr int64_t kSmallestShare = 8 * kMebibyte;
+constexpr int64_t kShareForHugePages = 48 * kMebibyte;
 
 // Smaller arrays are not worth a mapping of their own, and are always resident.
 constexpr size_t kSmallestMapping = 1 << 17;
@@ -121,8 +122,9 @@ std::shared_ptr<void> Budget::claim_pinned(size_t bytes) {
 
 std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence) {
   const size_t padded = bytes + Memory::kPadding;
+  if (residence == Residence::kLast && padded >= kSmallestMapping) return spill(padded, residence);
   std::shared_ptr<void> claimed = claim(host_memory(), padded, residence);
-  if (!claimed) return spill(padded);
+  if (!claimed) return spill(padded, residence);
   if (padded < kSmallestMapping) {
     const BudgetScope uncounted(nullptr);
     const std::shared_ptr<void> block = host_memory().allocate(bytes);
@@ -137,26 +139,29 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
 
 // The file lasts as long as some process maps it. Its blocks are reserved at once, since a full
 // disk would otherwise show as a signal.
-std::shared_ptr<void> Budget::spill(size_t bytes) {
+std::shared_ptr<void> Budget::spill(size_t bytes, Residence residence) {
   int descriptor = open_private_file(limits_.directory);
   const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open) { close(*open); });
   if (const int failure = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes)); failure != 0) {
     throw FileError("cannot grow the cache in '", limits_.directory.string(),
                     "': ", std::strerror(failure));
   }
-  return map(descriptor, 0, bytes, PROT_READ | PROT_WRITE);
+  return map(descriptor, 0, bytes, PROT_READ | PROT_WRITE, residence);
 }
 
 std::shared_ptr<void> Budget::map_file(int descriptor, int64_t offset, size_t bytes) {
-  return map(descriptor, offset, bytes + Memory::kPadding, PROT_READ);
+  return map(descriptor, offset, bytes + Memory::kPadding, PROT_READ, Residence::kLast);
 }
 
-std::shared_ptr<void> Budget::map(int descriptor, int64_t offset, size_t bytes, int protection) {
+std::shared_ptr<void> Budget::map(int descriptor, int64_t offset, size_t bytes, int protection,
+                                  Residence residence) {
   void* address = mmap(nullptr, bytes, protection, MAP_SHARED, descriptor, offset);
   if (address == MAP_FAILED) throw FileError("cannot map the cache: ", std::strerror(errno));
+  // Huge pages make mapping again after each step far cheaper, but a small step has no room for
+  // them.
+  if (share() >= kShareForHugePages) madvise(address, bytes, MADV_HUGEPAGE);
   const std::lock_guard lock(mutex_);
-  // What is written to comes first in line to stay resident, being the dearest to bring back.
-  const auto place = (protection & PROT_WRITE) != 0 ? mappings_.begin() : mappings_.end();
+  const auto place = residence == Residence::kLast ? mappings_.end() : mappings_.begin();
   const auto entry = mappings_.insert(place, {address, bytes});
   mapped_bytes_ += static_cast<int64_t>(bytes);
   if (is_paging()) give_back();

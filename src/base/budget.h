@@ -75,8 +75,9 @@ class Budget : public std::enable_shared_from_this<Budget> {
 
   int64_t overhead(const Memory& memory) const;
   int64_t limit(const Memory& memory) const;
-  std::shared_ptr<void> map(int descriptor, int64_t offset, size_t bytes, int protection);
-  std::shared_ptr<void> spill(size_t bytes);
+  std::shared_ptr<void> map(int descriptor, int64_t offset, size_t bytes, int protection,
+                            Residence residence);
+  std::shared_ptr<void> spill(size_t bytes, Residence residence);
   int64_t room(const Memory& memory) const;
   int64_t give_back_if_due();
   void give_back();

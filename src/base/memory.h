@@ -19,7 +19,11 @@ struct Device {
 };
 
 // Whether a Budget may put an array somewhere slower than the device's own memory.
-enum class Residence : uint8_t { kPageable, kResident };
+enum class Residence : uint8_t {
+  kPageable,
+  kResident,
+  kLast,  // pageable, and resident only if there is room after all others
+};
 
 // The memory of one device. There is one object per device, which lives as long as the process.
 // Operations take effect in the order of the calls, along with that device's kernels.

@@ -5,9 +5,11 @@
 namespace hornbeam::cpu {
 namespace {
 
-int64_t stripe_rows_for(int64_t rows, int threads) {
+// Without a copy by column, a stripe has to be shorter for its codes to stay in the cache.
+int64_t stripe_rows_for(int64_t rows, int threads, bool has_copy) {
   constexpr int64_t kMostStripes = 1024;  // each costs memory for every node
-  const int64_t preferred = clamped<int64_t>(rows / (int64_t{4} * threads), 1 << 10, 1 << 16);
+  const int64_t preferred =
+      clamped<int64_t>(rows / (int64_t{4} * threads), 1 << 10, has_copy ? 1 << 16 : 1 << 14);
   const int64_t stripes = clamped<int64_t>(rows / preferred, 1, kMostStripes);
   // A multiple of the thread count shares out evenly.
   const int64_t even = stripes > threads ? ceil_div<int64_t>(stripes, threads) * threads : stripes;
@@ -16,8 +18,9 @@ int64_t stripe_rows_for(int64_t rows, int threads) {
 
 Buffer<uint8_t> copy_by_column(const Machine& machine, const Binning& binning,
                                const PageView& page) {
-  Buffer<uint8_t> copy(host_memory(), binning.byte_group_width() * page.padded_rows);
-  machine.run_ranges(page.rows, 1024, [&](int64_t begin, int64_t end, int) {
+  Buffer<uint8_t> copy(host_memory(), binning.byte_group_width() * page.padded_rows,
+                       Residence::kLast);
+  machine.threads.run_ranges(page.rows, 1024, [&](int64_t begin, int64_t end, int) {
     for (const int32_t index : binning.dense_columns) {
       const BinnedColumn column = binning.columns[index];
       if (column.storage != Storage::kBytes) continue;
@@ -29,20 +32,58 @@ Buffer<uint8_t> copy_by_column(const Machine& machine, const Binning& binning,
   return copy;
 }
 
+// Reads a byte column. Rows that lie far apart are fetched ahead.
+template <class Decide, bool kFarApart>
+struct ByteRouting {
+  const uint8_t* codes;
+  size_t step;
+  Decide decide;
+
+  bool operator()(uint32_t row) const { return decide(*address(row)); }
+  const uint8_t* address(uint32_t row) const { return codes + (kFarApart ? row * step : row); }
+  void fetch(uint32_t row) const {
+    if (kFarApart) __builtin_prefetch(address(row));
+  }
+};
+
+struct AnyRouting {
+  Router router;
+  PageView page;
+
+  bool operator()(uint32_t row) const { return router.goes_right(page.code(row, router.column)); }
+  void fetch(uint32_t /*row*/) const {}
+};
+
+struct AllLeft {
+  bool operator()(uint32_t /*row*/) const { return false; }
+  void fetch(uint32_t /*row*/) const {}
+};
+
+// Calls use(row, whether it goes right) for each row in turn, which may overwrite the rows so far.
+template <class Routing, class Use>
+void route(const uint32_t* rows, size_t count, Routing routing, Use use) {
+  constexpr size_t kAhead = 32;
+  for (size_t i = 0; i < lesser(kAhead, count); ++i) routing.fetch(rows[i]);
+  size_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kAhead < count; ++i) {
+    routing.fetch(rows[i + kAhead]);
+    use(rows[i], routing(rows[i]));
+  }
+  for (; i < count; ++i) use(rows[i], routing(rows[i]));
+}
+
 // Stable. Returns how many rows went left.
-template <class GoesRight>
-uint32_t divide_rows(uint32_t* rows, uint32_t count, uint32_t* spare, GoesRight goes_right) {
+template <class Routing>
+uint32_t divide_rows(uint32_t* rows, uint32_t count, uint32_t* spare, Routing routing) {
   size_t left = 0;
   size_t right = 0;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) {
-    const uint32_t row = rows[i];
-    const size_t side = goes_right(row);
+  route(rows, count, routing, [&](uint32_t row, size_t side) {
     rows[left] = row;
     spare[right] = row;
     right += side;
     left += 1 - side;
-  }
+  });
   std::copy_n(spare, right, rows + left);
   return static_cast<uint32_t>(left);
 }
@@ -50,34 +91,32 @@ uint32_t divide_rows(uint32_t* rows, uint32_t count, uint32_t* spare, GoesRight 
 }  // namespace
 
 RowPartition::RowPartition(const Machine& machine, const Binning& binning, const Page& page,
-                           Spare& spare)
+                           bool copies_columns, Spare& spare)
     : machine_(machine),
       page_(page.view()),
-      stripe_rows_(stripe_rows_for(page.rows, machine.threads.count())),
+      stripe_rows_(stripe_rows_for(page.rows, machine.threads.count(), copies_columns)),
       order_(host_memory(), page.rows),
       segments_(ceil_div(page.rows, stripe_rows_)),
       spare_(spare) {
-  if (!page.backing && binning.wants_column_copy())
-    by_column_ = copy_by_column(machine, binning, page_);
+  if (copies_columns) by_column_ = copy_by_column(machine, binning, page_);
 }
 
 template <class Use>
 void RowPartition::with_routing(const Router& router, Use use) const {
   const BinnedColumn column = router.column;
-  if (column.storage != Storage::kBytes) {
-    return use([router, page = page_](uint32_t row) {
-      return router.goes_right(page.code(row, router.column));
-    });
-  }
-  const size_t step = by_column_.empty() ? column.stride : 1;
-  const uint8_t* codes = by_column_.empty() ? page_.address(0, column)
-                                            : by_column_.data() + page_.column_copy_offset(column);
+  if (column.storage != Storage::kBytes) return use(AnyRouting{router, page_});
+  const auto use_with = [&]<class Decide>(Decide decide) {
+    if (by_column_.empty()) {
+      return use(ByteRouting<Decide, true>{page_.address(0, column), column.stride, decide});
+    }
+    use(ByteRouting<Decide, false>{by_column_.data() + page_.column_copy_offset(column), 1,
+                                   decide});
+  };
   if (router.right_codes != nullptr) {
-    return use(
-        [=, set = router.right_codes](uint32_t row) { return has_bit(set, codes[row * step]); });
+    return use_with([set = router.right_codes](uint32_t code) { return has_bit(set, code); });
   }
-  use([=, shift = router.shift, limit = router.limit](uint32_t row) {
-    return Router::is_above(codes[row * step], shift, limit);
+  use_with([shift = router.shift, limit = router.limit](uint32_t code) {
+    return Router::is_above(code, shift, limit);
   });
 }
 
@@ -85,9 +124,9 @@ void RowPartition::divide_segment(Segment parent, const Router& router, int work
                                   Segment* children) {
   if (std::ssize(spare_[worker]) < stripe_rows_) spare_[worker].resize(stripe_rows_);
   uint32_t middle = parent.begin;
-  with_routing(router, [&](auto goes_right) {
+  with_routing(router, [&](auto routing) {
     middle += divide_rows(order_.data() + parent.begin, parent.end - parent.begin,
-                          spare_[worker].data(), goes_right);
+                          spare_[worker].data(), routing);
   });
   children[0] = {parent.begin, middle};
   children[1] = {middle, parent.end};
@@ -114,14 +153,13 @@ void RowPartition::add_leaf_values(const FinishedTree& finished, float* margins,
   const std::span<const FinishedNode> nodes = finished.nodes;
   const int64_t outputs = std::ssize(finished.leaf_values) / std::ssize(nodes);
   machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
-    const auto add = [&](Segment segment, auto leaf_of) {
-      const uint32_t* order = order_.data();
+    // `first_leaf` is the one that rows going left reach.
+    const auto add = [&](Segment segment, int64_t first_leaf, auto routing) {
       for (int64_t output = 0; output < outputs; ++output) {
         float* plane = margins + output * plane_stride;
-        const float* values = finished.leaf_values.data() + output;
-        for (uint32_t i = segment.begin; i < segment.end; ++i) {
-          plane[order[i]] += values[leaf_of(order[i]) * outputs];
-        }
+        const float* values = finished.leaf_values.data() + first_leaf * outputs + output;
+        route(order_.data() + segment.begin, segment.end - segment.begin, routing,
+              [=](uint32_t row, int64_t side) { plane[row] += values[side * outputs]; });
       }
     };
     // The rows that took no part follow the root's, and are divided only now.
@@ -137,13 +175,10 @@ void RowPartition::add_leaf_values(const FinishedTree& finished, float* margins,
       }
       for (const Segment segment : {grown[node.growth], left_out[number]}) {
         if (node.left < 0) {
-          add(segment, [number](uint32_t) { return number; });
-          continue;
+          add(segment, number, AllLeft());
+        } else {
+          with_routing(node.router, [&](auto routing) { add(segment, node.left, routing); });
         }
-        with_routing(node.router, [&](auto goes_right) {
-          add(segment,
-              [=, left = int64_t{node.left}](uint32_t row) { return left + goes_right(row); });
-        });
       }
     }
   });

@@ -16,7 +16,8 @@ class RowPartition {
   // Scratch space for each worker, which the pages of a matrix share.
   using Spare = std::vector<std::vector<uint32_t>>;
 
-  RowPartition(const Machine& machine, const Binning& binning, const Page& page, Spare& spare);
+  RowPartition(const Machine& machine, const Binning& binning, const Page& page,
+               bool copies_columns, Spare& spare);
 
   int64_t stripes() const { return std::ssize(segments_); }
   int64_t stripe_begin(int64_t stripe) const { return lesser(stripe * stripe_rows_, page_.rows); }
@@ -54,7 +55,7 @@ class RowPartition {
     uint32_t end = 0;
   };
 
-  // Calls use(goes_right), with a function from a row to 0 or 1 that suits the router's column.
+  // Calls use(routing), with a function from a row to its side that suits the router's column.
   template <class Use>
   void with_routing(const Router& router, Use use) const;
 

@@ -9,6 +9,12 @@
 namespace hornbeam::cpu {
 namespace {
 
+// A copy of paged data only pays while the system can keep both in its cache of files.
+bool can_spare_a_copy(const BinnedMatrix& matrix) {
+  if (matrix.pages.empty() || !matrix.pages.front().backing) return true;
+  return 4 * matrix.rows * matrix.binning->row_bytes < host_memory().available_bytes();
+}
+
 class CpuTreeBuilder final : public TreeBuilder {
  public:
   CpuTreeBuilder(const Machine& machine, BinnedMatrix matrix)
@@ -16,8 +22,11 @@ class CpuTreeBuilder final : public TreeBuilder {
         matrix_(std::move(matrix)),
         spare_(machine.threads.count()),
         histograms_(machine) {
-    for (const Page& page : matrix_.pages)
-      partitions_.emplace_back(machine, *matrix_.binning, page, spare_);
+    const Binning& binning = *matrix_.binning;
+    const bool copies_columns = binning.wants_column_copy() && can_spare_a_copy(matrix_);
+    matrix_.for_each_page(copies_columns ? binning.all_parts() : PageParts(), [&](size_t page) {
+      partitions_.emplace_back(machine, binning, matrix_.pages[page], copies_columns, spare_);
+    });
   }
 
   bool queues_work() const override { return false; }

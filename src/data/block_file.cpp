@@ -21,7 +21,7 @@ namespace {
 // A block's checksum is that of its pieces' checksums, so threads can share the work. A piece is
 // also as much as every system will read ahead on one request.
 constexpr int64_t kPieceBytes = 1 << 17;
-constexpr int64_t kBytesPerWrite = 16 * kPieceBytes;
+constexpr int64_t kBytesPerWrite = 16 * kPieceBytes;  // a huge page
 
 // In nanoseconds: how coarse a file's change time may be, and how long a block that was found in
 // the system's cache is taken to stay there.
@@ -85,6 +85,11 @@ Block BlockFile::append(Memory& memory, const void* data, int64_t bytes, int64_t
                                      bytes);
   write(zeros.data(), std::ssize(zeros));
   return block;
+}
+
+void BlockFile::align_for(int64_t bytes) {
+  if (bytes < 4 * kBytesPerWrite) return;
+  append(host_memory(), nullptr, 0, ceil_div(size_, kBytesPerWrite) * kBytesPerWrite - size_);
 }
 
 void BlockFile::append_padding() { append(host_memory(), nullptr, 0, Memory::kPadding); }

@@ -41,6 +41,10 @@ class BlockFile {
   // Zeros follow the block, up to `room` bytes from its start and on to the next aligned offset.
   Block append(Memory& memory, const void* data, int64_t bytes, int64_t room = 0);
 
+  // Skips to where blocks of this many bytes in all can be cached and mapped as huge pages, if they
+  // are large enough for the gap not to matter.
+  void align_for(int64_t bytes);
+
   // Lets the blocks appended so far be mapped.
   void append_padding();
 

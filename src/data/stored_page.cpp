@@ -143,6 +143,7 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
                        const PageView& page, int64_t first, int64_t rows) {
   StoredPage stored{rows};
   const int64_t padded_rows = Page{.rows = rows}.padded_rows();
+  file.align_for(padded_rows * binning.row_bytes);
   for (const ColumnGroup& group : binning.groups) {
     stored.blocks.push_back(file.append(memory, page.group_at(group.offset) + first * group.stride,
                                         rows * group.stride, padded_rows * group.stride));

@@ -4,6 +4,7 @@
 #include "backends.h"
 #include "ingest/binner.h"
 #include "ingest/copy.h"
+#include "ingest/present_values.h"
 #include "random_table.h"
 #include "ranks.h"
 

@@ -178,8 +178,17 @@ def test_what_is_kept_per_row_pages_too(rows, params, device, tmp_path):
     assert_nothing_left(tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["ExtMemQuantileDMatrix", "DMatrix"])
-def test_peak_memory_stays_inside_the_limit(kind, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "case"),
+    [
+        ("DMatrix", "plain"),
+        *(
+            ("ExtMemQuantileDMatrix", case)
+            for case in ("plain", "vector leaves", "wide", "ranking")
+        ),
+    ],
+)
+def test_peak_memory_stays_inside_the_limit(kind, case, tmp_path):
     script = """
         import re, sys
         import numpy as np, hornbeam as hb
@@ -188,19 +197,26 @@ def test_peak_memory_stays_inside_the_limit(kind, tmp_path):
         def status(name):
             return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 
-        x = np.random.default_rng(0).standard_normal((50_000, 30), dtype=np.float32)
+        kind, case, limit, folder = sys.argv[1:]
+        shape = {"plain": (50_000, 30), "wide": (1000, 900)}.get(case, (15_000, 30))
+        x = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
         batch = {"data": x, "label": x[:, 0] > x[:, 1], "weight": np.abs(x[:, 2])}
+        params = {"objective": "binary:logistic", "max_depth": 2}
+        if case == "vector leaves":
+            batch["label"] = x[:, :12] > 0
+            params |= {"multi_strategy": "multi_output_tree", "subsample": 0.5}
+        if case == "ranking":
+            batch |= {"weight": None, "group": np.full(len(x) // 20, 20)}
+            params["objective"] = "rank:ndcg"
         open("/proc/self/clear_refs", "w").write("5")
         before = status("VmRSS")
-        kind, limit, folder = sys.argv[1:]
         matrix = getattr(hb, kind)(Batches([batch] * 60), memory_limit=limit, cache_dir=folder)
-        params = {"objective": "binary:logistic", "max_depth": 2}
         hb.train(params, matrix, 1, evals=[(matrix, "all")], verbose_eval=False)
         print(status("VmHWM") - before)
     """
     if not os.path.exists("/proc/self/clear_refs"):
         pytest.skip("this system does not report peak memory")
-    result = run_script(script, kind, smallest_limit(), tmp_path)
+    result = run_script(script, kind, case, smallest_limit(), tmp_path)
     assert result.returncode == 0, result.stderr
     assert 0 < int(result.stdout) < parse_size(smallest_limit())
 

@@ -27,6 +27,7 @@ GradientSum* cells_of(const TreeView& tree, int32_t node, int32_t plane, const C
 
 void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const PageRows& rows) {
   const int64_t stripes = rows.partition.stripes();
+  const int32_t planes = rows.planes.end - rows.planes.first;
   std::vector<std::pair<int32_t, double>> built;  // node, rows
   double total_rows = 0;
   for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
@@ -40,7 +41,7 @@ void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const Pa
     }
   }
   double row_cost = 0;
-  for (const ColumnSet& set : sets_) row_cost += cost_per_row(set, rows.page) * tree.planes();
+  for (const ColumnSet& set : sets_) row_cost += cost_per_row(set, rows.page) * planes;
   const int threads = machine_.threads.count();
   const double fair_cost =
       lesser(total_rows * row_cost / (threads == 1 ? 1 : 2 * threads), kLongestTask);
@@ -56,10 +57,10 @@ void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const Pa
       const double cost = count * cost_per_row(set, rows.page);
       const double task_cost = greater(fair_cost, 8.0 * set.cells);
       const int64_t affordable =
-          1 + (most_partial_cells - partial_cells) / (int64_t{set.cells} * tree.planes());
+          1 + (most_partial_cells - partial_cells) / (int64_t{set.cells} * planes);
       const int64_t parts =
           clamped<int64_t>(std::llround(cost / task_cost), 1, lesser(stripes, affordable));
-      for (int32_t plane = 0; plane < tree.planes(); ++plane) {
+      for (int32_t plane = rows.planes.first; plane < rows.planes.end; ++plane) {
         for (int64_t part = 0; part < parts; ++part) {
           tasks_.push_back({node, plane, &set, part * stripes / parts, (part + 1) * stripes / parts,
                             part == 0 ? -1 : partial_cells, cost / static_cast<double>(parts)});

@@ -15,6 +15,7 @@ class HistogramBuilder {
   struct PageRows {
     const Page& page;
     const RowPartition& partition;
+    PlaneSpan planes;
     std::function<FixedGradients(int32_t plane)> gradients;  // from the page's first row on
   };
 

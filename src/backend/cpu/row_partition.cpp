@@ -148,14 +148,14 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
   });
 }
 
-void RowPartition::add_leaf_values(const FinishedTree& finished, float* margins,
+void RowPartition::add_leaf_values(const FinishedTree& finished, PlaneSpan planes, float* margins,
                                    int64_t plane_stride) {
   const std::span<const FinishedNode> nodes = finished.nodes;
   const int64_t outputs = std::ssize(finished.leaf_values) / std::ssize(nodes);
   machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
     // `first_leaf` is the one that rows going left reach.
     const auto add = [&](Segment segment, int64_t first_leaf, auto routing) {
-      for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t output = planes.first; output < planes.end; ++output) {
         float* plane = margins + output * plane_stride;
         const float* values = finished.leaf_values.data() + first_leaf * outputs + output;
         route(order_.data() + segment.begin, segment.end - segment.begin, routing,

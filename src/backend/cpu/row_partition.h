@@ -9,6 +9,11 @@
 
 namespace hornbeam::cpu {
 
+struct PlaneSpan {
+  int32_t first;
+  int32_t end;
+};
+
 // Which of a page's rows each node holds. The page is cut into stripes of consecutive rows, each
 // partitioned on its own: threads need no common plan, and a stripe's codes stay in the cache.
 class RowPartition {
@@ -47,7 +52,8 @@ class RowPartition {
   void divide(const TreeView& tree, const WaveView& wave, int32_t node_count);
 
   // `margins` start at the page's first row.
-  void add_leaf_values(const FinishedTree& finished, float* margins, int64_t plane_stride);
+  void add_leaf_values(const FinishedTree& finished, PlaneSpan planes, float* margins,
+                       int64_t plane_stride);
 
  private:
   struct Segment {

@@ -15,6 +15,16 @@ bool can_spare_a_copy(const BinnedMatrix& matrix) {
   return 4 * matrix.rows * matrix.binning->row_bytes < host_memory().available_bytes();
 }
 
+// A page has room in a step for one plane, so a paged vector leaf takes its planes in turn.
+template <class Use>
+void in_plane_steps(int32_t planes, const Use& use) {
+  if (planes == 1 || !is_paging()) return use(PlaneSpan{0, planes});
+  for (int32_t plane = 0; plane < planes; ++plane) {
+    use(PlaneSpan{plane, plane + 1});
+    end_step();
+  }
+}
+
 class CpuTreeBuilder final : public TreeBuilder {
  public:
   CpuTreeBuilder(const Machine& machine, BinnedMatrix matrix)
@@ -60,7 +70,9 @@ class CpuTreeBuilder final : public TreeBuilder {
       narrow_.ensure(host_memory(), tree.planes() * matrix_.rows);
     }
     std::fill_n(tree.nodes.sums(0), tree.planes(), GradientSum{});
-    matrix_.for_each_page({}, [&](size_t page) { start_page(tree, start, page); });
+    matrix_.for_each_page({}, [&](size_t page) {
+      in_plane_steps(tree.planes(), [&](PlaneSpan span) { start_page(tree, start, page, span); });
+    });
   }
 
   void start_wave(const TreeView& tree, const WaveView& wave, int32_t node_count) override {
@@ -81,7 +93,9 @@ class CpuTreeBuilder final : public TreeBuilder {
         return is_wide_ ? FixedGradients{nullptr, wide_.data() + first}
                         : FixedGradients{narrow_.data() + first, nullptr};
       };
-      histograms_.add(tree_, wave_, {page, partitions_[index], gradients}, index == 0);
+      in_plane_steps(tree_.planes(), [&](PlaneSpan span) {
+        histograms_.add(tree_, wave_, {page, partitions_[index], span, gradients}, index == 0);
+      });
     });
   }
 
@@ -89,8 +103,10 @@ class CpuTreeBuilder final : public TreeBuilder {
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
     matrix_.for_each_page(parts_, [&](size_t page) {
-      partitions_[page].add_leaf_values(finished, margins + matrix_.pages[page].first_row,
-                                        matrix_.rows);
+      in_plane_steps(tree_.rules.outputs, [&](PlaneSpan span) {
+        partitions_[page].add_leaf_values(finished, span, margins + matrix_.pages[page].first_row,
+                                          matrix_.rows);
+      });
     });
   }
 
@@ -109,13 +125,13 @@ class CpuTreeBuilder final : public TreeBuilder {
     return {gradient, hessian};
   }
 
-  void start_page(const TreeView& tree, const TreeStart& start, size_t page) {
+  void start_page(const TreeView& tree, const TreeStart& start, size_t page, PlaneSpan span) {
     RowPartition& partition = partitions_[page];
     const int64_t first_row = matrix_.pages[page].first_row;
     const int32_t planes = tree.planes();
     std::vector<GradientSum> sums(partition.stripes() * planes);
     machine_.run(partition.stripes(), [&](int64_t stripe) {
-      for (int32_t plane = 0; plane < planes; ++plane) {
+      for (int32_t plane = span.first; plane < span.end; ++plane) {
         const int64_t offset = plane * matrix_.rows + first_row;
         const auto convert_to = [&](auto store) {
           return convert(start.gradients, offset + partition.stripe_begin(stripe),
@@ -128,7 +144,9 @@ class CpuTreeBuilder final : public TreeBuilder {
                     out[i] = PackedPair::of(sum);
                   });
       }
-      if (start.drops_rows) {
+      if (span.first > 0) return;
+      // Leaving rows out is only a saving, which needs all planes at hand.
+      if (start.drops_rows && span.end == planes) {
         partition.reset(stripe, [&](uint32_t row) {
           return takes_part(start.gradients, matrix_.rows, planes, first_row + row);
         });

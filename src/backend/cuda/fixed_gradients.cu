@@ -81,7 +81,8 @@ void FixedGradients::convert(const TreeView& tree, const TreeStart& start) {
 
 GradientLayers FixedGradients::of_page(const Page& page) {
   const int2* first = pairs_.data() + page.first_row;
-  if (!gpu_.is_overflow(first)) return {first, rows_, limbs_};
+  // A page's share of the GPU's memory has room for two layers.
+  if (!gpu_.is_overflow(first) || planes_ * limbs_ > 2) return {first, rows_, limbs_};
   window_.ensure(gpu_, planes_ * limbs_ * page.rows, Residence::kResident);
   for (int32_t layer = 0; layer < planes_ * limbs_; ++layer) {
     gpu_.copy(window_.data() + layer * page.rows, first + layer * rows_, page.rows * sizeof(int2));

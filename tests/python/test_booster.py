@@ -490,7 +490,12 @@ def test_signatures_are_xgboosts(xgboost, name):
 
     def outline(method):
         parameters = inspect.signature(method).parameters.values()
-        return [(each.name, each.kind, repr(each.default)) for each in parameters]
+        own = ("memory_limit", "device_memory_limit", "cache_dir")
+        return [
+            (each.name, each.kind, repr(each.default))
+            for each in parameters
+            if each.name not in own
+        ]
 
     for member, theirs in inspect.getmembers(getattr(xgboost, name), inspect.isfunction):
         plumbing = member.startswith("_") or member in ("get_callbacks", "reraise")

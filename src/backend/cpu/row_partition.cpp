@@ -95,7 +95,8 @@ RowPartition::RowPartition(const Machine& machine, const Binning& binning, const
     : machine_(machine),
       page_(page.view()),
       stripe_rows_(stripe_rows_for(page.rows, machine.threads.count(), copies_columns)),
-      order_(host_memory(), page.rows),
+      // Once memory is short, what is left is better spent on arrays that are read at random.
+      order_(host_memory(), page.rows, is_paging() ? Residence::kLast : Residence::kPageable),
       segments_(ceil_div(page.rows, stripe_rows_)),
       spare_(spare) {
   if (copies_columns) by_column_ = copy_by_column(machine, binning, page_);

@@ -50,9 +50,11 @@ class CudaBackend final : public Backend {
 
   void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) override {
     if (!binning_ || binning_->host != matrix.binning) binning_.emplace(gpu_, matrix.binning);
-    const PageParts parts =
-        page.backing ? matrix.binning->parts_holding(pass.forest->used_columns()) : PageParts();
-    cuda::predict(gpu_, pass, *binning_, PageWindow(gpu_).show(*matrix.binning, page, parts));
+    PageWindow window(gpu_);
+    PageParts parts;
+    if (!window.is_resident(page))
+      parts = matrix.binning->parts_holding(pass.forest->used_columns());
+    cuda::predict(gpu_, pass, *binning_, window.show(*matrix.binning, page, parts));
   }
 
  private:

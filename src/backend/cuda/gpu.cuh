@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "base/memory.h"
+#include "base/budget.h"
 
 namespace hornbeam::cuda {
 
@@ -51,6 +51,18 @@ class Gpu final : public Memory {
   // Whether an address is in an array that a Budget had no room for. That lies in pinned host
   // memory, which kernels reach over the bus: fast enough in order, but not at random.
   bool is_overflow(const void* address) const;
+
+  // A copy of a host array in such memory, from where the GPU fetches it at the bus's full rate.
+  template <class T>
+  Buffer<T> pinned_copy(const Buffer<T>& values, Budget& budget) {
+    if (values.empty()) return {};
+    const size_t bytes = values.bytes();
+    const Buffer<T> pinned(
+        *this, allocate_overflow(bytes, budget.claim(host_memory(), bytes, Residence::kResident)),
+        values.size());
+    host_memory().copy(pinned.data(), values.data(), bytes);
+    return pinned;
+  }
 
   cudaStream_t stream() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }

@@ -5,14 +5,19 @@
 
 namespace hornbeam::cuda {
 
-// Room on the GPU for one page at a time of those that lie in a file.
+// Room on the GPU for one page at a time of those that lie in a file or in pinned memory.
 class PageWindow {
  public:
   explicit PageWindow(Gpu& gpu) : gpu_(gpu) {}
 
+  bool is_resident(const Page& page) const {
+    return !page.backing && !gpu_.is_overflow(page.dense.data()) &&
+           !gpu_.is_overflow(page.row_starts.data());
+  }
+
   // The page where kernels can read those parts of it, until the next call.
   PageView show(const Binning& binning, const Page& page, const PageParts& parts) {
-    return page.backing ? copy_of(binning, page, parts).view() : page.view();
+    return is_resident(page) ? page.view() : copy_of(binning, page, parts).view();
   }
 
   // Shares the window's memory.

@@ -87,27 +87,32 @@ class GpuTreeBuilder final : public TreeBuilder {
     });
   }
 
-  // Pages come first, and then their copies by column.
+  // Pages come first, and then their copies by column. Those that the GPU has no room for are
+  // pinned on the host, as long as that leaves a share for the arrays that are still to come.
   void keep_pages_that_fit() {
     const Binning& binning = *matrix_.binning;
-    const Budget* budget = Budget::current();
+    Budget* budget = Budget::current();
     const auto fits = [&](int64_t bytes) {
       return budget == nullptr || budget->has_room(gpu_, bytes);
     };
     const PageParts all = binning.all_parts();
     for (Page& page : matrix_.pages) {
       if (!page.backing) continue;
-      if (!fits(page.bytes())) {
+      const bool stays = fits(page.bytes());
+      if (!stays) {
         budget->require(page.bytes() + page.rows * int64_t{sizeof(GradientSum)}, gpu_);
-        continue;
+        if (!budget->has_room(host_memory(), page.bytes() + budget->share())) continue;
       }
       page.backing->load(all);
-      page = PageWindow(gpu_).copy_of(binning, page, all);
+      page = stays ? PageWindow(gpu_).copy_of(binning, page, all)
+                   : Page{page.first_row, page.rows, gpu_.pinned_copy(page.dense, *budget),
+                          gpu_.pinned_copy(page.row_starts, *budget),
+                          gpu_.pinned_copy(page.cells, *budget)};
       end_step();
     }
     for (size_t number = 0; binning.wants_column_copy() && number < partitions_.size(); ++number) {
       const Page& page = matrix_.pages[number];
-      if (!page.backing && fits(page.bytes()))
+      if (window_.is_resident(page) && fits(page.bytes()))
         partitions_[number].copy_columns(binning, page.view());
     }
   }

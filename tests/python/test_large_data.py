@@ -178,6 +178,19 @@ def test_what_is_kept_per_row_pages_too(rows, params, device, tmp_path):
     assert_nothing_left(tmp_path)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("host_limit", ["300MiB", "2GB"], ids=["partly pinned", "all pinned"])
+def test_pages_stream_to_a_gpu_that_has_no_room_for_them(host_limit):
+    x = np.random.default_rng(0).standard_normal((1_000_000, 120), dtype=np.float32)
+    x[:, 80:][x[:, 80:] < 1.5] = np.nan
+    y = x[:, 0] * x[:, 50] + np.isnan(x[:, 100])
+    limits = {"memory_limit": host_limit, "device_memory_limit": "64MiB"}
+    paged = hb.ExtMemQuantileDMatrix(cut(300_000, data=x, label=y), **limits)
+    for share in (0.05, 1):
+        params = {"device": "cuda", "colsample_bytree": share, "subsample": 0.9}
+        assert model_of(paged, 3, **params) == model_of(hb.QuantileDMatrix(x, y), 3, **params)
+
+
 @pytest.mark.parametrize(
     ("kind", "case"),
     [

@@ -81,6 +81,7 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   const CurrentGpu current(ordinal);
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), kDoing);
   check(cudaStreamCreate(&stream_), kDoing);
+  check(cudaStreamCreateWithFlags(&copy_stream_, cudaStreamNonBlocking), kDoing);
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, ordinal};

@@ -35,7 +35,7 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
-// One GPU's memory, and the one stream that all work on it goes through. The stream is ordered with
+// One GPU's memory, and the one stream that all its kernels go through. The stream is ordered with
 // the default stream, on which other libraries usually make and use the arrays that they share.
 class Gpu final : public Memory {
  public:
@@ -65,6 +65,8 @@ class Gpu final : public Memory {
   }
 
   cudaStream_t stream() const { return stream_; }
+  // For copies that overlap with kernels, ordered with them by events.
+  cudaStream_t copy_stream() const { return copy_stream_; }
   int multiprocessors() const { return multiprocessors_; }
 
   // For a kernel that loops over each_index(count).
@@ -107,6 +109,7 @@ class Gpu final : public Memory {
   int ordinal_;
   int multiprocessors_ = 0;
   cudaStream_t stream_ = nullptr;
+  cudaStream_t copy_stream_ = nullptr;
   cudaMemPool_t pool_ = nullptr;
   std::atomic<int64_t> bytes_in_use_ = 0;
   std::atomic<int64_t> bytes_at_peak_ = 0;

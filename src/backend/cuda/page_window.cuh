@@ -15,34 +15,25 @@ class PageWindow {
            !gpu_.is_overflow(page.row_starts.data());
   }
 
-  // The page where kernels can read those parts of it, until the next call.
-  PageView show(const Binning& binning, const Page& page, const PageParts& parts) {
-    return is_resident(page) ? page.view() : copy_of(binning, page, parts).view();
-  }
-
-  // Shares the window's memory.
-  Page copy_of(const Binning& binning, const Page& page, const PageParts& parts) {
-    dense_.ensure(gpu_, page.dense.size(), Residence::kResident);
-    // Neighbouring groups travel together.
-    for (auto next = parts.groups.begin(); next != parts.groups.end();) {
-      const int64_t first = binning.groups[*next].offset;
-      int64_t end = first;
-      for (; next != parts.groups.end() && binning.groups[*next].offset == end; ++next) {
-        end += binning.groups[*next].stride;
-      }
-      gpu_.copy(dense_.data() + first * page.padded_rows(), page.view().group_at(first),
-                (end - first) * page.padded_rows());
-    }
-    if (!parts.sparse) return {page.first_row, page.rows, dense_};
-    gpu_.upload<int64_t>({page.row_starts.data(), static_cast<size_t>(page.row_starts.size())},
-                         row_starts_);
-    gpu_.upload<uint32_t>({page.cells.data(), static_cast<size_t>(page.cells.size())}, cells_);
-    return {page.first_row, page.rows, dense_, row_starts_, cells_};
-  }
+  // The page where kernels that are queued before the next call can read those parts of it.
+  PageView show(const Binning& binning, const Page& page, const PageParts& parts);
 
  private:
+  using Event = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
+
+  // A pinned page travels into one pane while kernels read the page before it from the other.
+  struct Pane {
+    Buffer<uint8_t> dense;
+    Event released{nullptr, cudaEventDestroy};
+  };
+
+  void mark(Event& event, cudaStream_t stream) const;
+  void send_pinned(const Binning& binning, const Page& page, const PageParts& parts);
+
   Gpu& gpu_;
-  Buffer<uint8_t> dense_;
+  Pane pane_;
+  Pane other_pane_;
+  Event arrived_{nullptr, cudaEventDestroy};
   Buffer<int64_t> row_starts_;
   Buffer<uint32_t> cells_;
 };

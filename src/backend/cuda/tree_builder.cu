@@ -104,10 +104,14 @@ class GpuTreeBuilder final : public TreeBuilder {
         if (!budget->has_room(host_memory(), page.bytes() + budget->share())) continue;
       }
       page.backing->load(all);
-      page = stays ? PageWindow(gpu_).copy_of(binning, page, all)
-                   : Page{page.first_row, page.rows, gpu_.pinned_copy(page.dense, *budget),
-                          gpu_.pinned_copy(page.row_starts, *budget),
-                          gpu_.pinned_copy(page.cells, *budget)};
+      const auto moved = [&]<class T>(const Buffer<T>& values) {
+        if (!stays) return gpu_.pinned_copy(values, *budget);
+        const Buffer<T> copy(gpu_, values.size(), Residence::kResident);
+        gpu_.copy(copy.data(), values.data(), values.bytes());
+        return copy;
+      };
+      page = {page.first_row, page.rows, moved(page.dense), moved(page.row_starts),
+              moved(page.cells)};
       end_step();
     }
     for (size_t number = 0; binning.wants_column_copy() && number < partitions_.size(); ++number) {

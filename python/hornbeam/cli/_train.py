@@ -150,7 +150,7 @@ def _fit(
             callbacks=[progress, *stopping],
         )
     kept = model.num_boosted_rounds()
-    say(f"Kept {kept:,} rounds, after {time.perf_counter() - started:.1f} s")
+    say(f"Kept {kept:,} round{'' if kept == 1 else 's'}, after {time.perf_counter() - started:.1f} s")
     return model, progress.scores_at(kept - 1)
 
 

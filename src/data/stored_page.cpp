@@ -30,6 +30,7 @@ Page map_page(const std::shared_ptr<const BlockFile>& file, const Binning& binni
   const size_t groups = binning.groups.size();
   const bool has_sparse = !binning.sparse_columns.empty();
   std::vector<int64_t> sizes;
+  sizes.reserve(groups + 2);
   for (const ColumnGroup& group : binning.groups) sizes.push_back(stored.rows * group.stride);
   if (has_sparse) sizes.insert(sizes.end(), {(stored.rows + 1) * 8, stored.entries * 4});
   check_blocks(*file, stored, sizes);

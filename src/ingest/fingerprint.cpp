@@ -56,6 +56,7 @@ uint32_t fingerprint(Arrays& arrays, const Table& table, int64_t first_row) {
   Memory& memory = arrays.memory();
   const int64_t tile_rows = memory.device().is_cuda() ? 8 : greater(256, (1 << 16) / column_count);
   std::vector<std::vector<int32_t>> hashes;
+  hashes.reserve(table.schema.categories.size());
   for (const Categories& categories : table.schema.categories) {
     hashes.push_back(hashes_of(categories));
   }

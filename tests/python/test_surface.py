@@ -39,6 +39,7 @@ OTHER_DEFAULTS = {"logger"}
 if xgboost.__version__.startswith(("3.2.", "3.3.")):
     ABSENT_NAMES["gone by XGBoost 3.4"] = """
         DataSplitMode DMatrix.data_split_mode QuantileDMatrix.data_split_mode
+        ExtMemQuantileDMatrix.data_split_mode
         c_str from_cstr_to_pystr from_pystr_to_cstr make_jcargs
     """
     OTHER_DEFAULTS |= {"data_split_mode", "enable_categorical", "verbose"}

@@ -150,7 +150,8 @@ def _fit(
             callbacks=[progress, *stopping],
         )
     kept = model.num_boosted_rounds()
-    say(f"Kept {kept:,} round{'' if kept == 1 else 's'}, after {time.perf_counter() - started:.1f} s")
+    unit = "round" if kept == 1 else "rounds"
+    say(f"Kept {kept:,} {unit}, after {time.perf_counter() - started:.1f} s")
     return model, progress.scores_at(kept - 1)
 
 

@@ -14,9 +14,6 @@ namespace {
 std::shared_ptr<const Binning> bins_for(Backend& backend, const RowSource& rows,
                                         const MatrixFields& fields, int32_t max_bin,
                                         const Environment& environment) {
-  if (max_bin < 2 || max_bin > kLargestMaxBin) {
-    throw InputError("max_bin must be from 2 to ", kLargestMaxBin, ", not ", max_bin);
-  }
   const Buffer<float> weights = fields.row_weights(backend.arrays());
   return choose_bins({backend, environment.communicator()}, rows, weights.data(), max_bin);
 }

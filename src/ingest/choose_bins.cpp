@@ -4,13 +4,13 @@
 
 #include "compute/array_kernel.h"
 #include "compute/value_sample.h"
+#include "data/categories.h"
 #include "ingest/binner.h"
 
 namespace hornbeam {
 namespace {
 
 constexpr int64_t kAllDraws = int64_t{1} << 32;
-constexpr int32_t kMostCategories = 1 << 24;  // beyond this, float32 cannot tell codes apart
 
 double sample_size_for(int32_t max_bin) { return clamped(128.0 * max_bin, 0x1p15, 0x1p20); }
 

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 #include <random>
 #include <vector>
 
 #include "backends.h"
-#include "comm/thread_group.h"
 #include "data/row_fields.h"
+#include "ranks.h"
 
 // Rows on the host for the tests of objectives and metrics, and ways to spread them over ranks.
 namespace hornbeam {
@@ -130,20 +129,10 @@ class OnEveryBackendAndSplit : public OnEveryBackend {
     const int64_t cut =
         data.query_starts.empty() ? data.rows / 3 : data.query_starts[data.query_starts.size() / 3];
     const std::array<int64_t, 5> cuts{0, 0, cut, cut, data.rows};
-    auto group = make_thread_group(4);
-    using Result = decltype(task(context(), data));
-    std::vector<std::future<Result>> running;
-    running.reserve(group.size());
-    for (int rank = 0; rank < 4; ++rank) {
-      running.push_back(std::async(std::launch::async, [&, rank] {
-        const auto backend = make_backend();
-        return task(Context{*backend, *group[rank]}, data.part(cuts[rank], cuts[rank + 1]));
-      }));
-    }
-    std::vector<Result> results;
-    results.reserve(group.size());
-    for (auto& rank : running) results.push_back(rank.get());
-    return results;
+    return run_ranks(4, [&](Communicator& group) {
+      const auto backend = make_backend();
+      return task(Context{*backend, group}, data.part(cuts[group.rank()], cuts[group.rank() + 1]));
+    });
   }
 
   Context plain_cpu() const { return {*plain_cpu_, single_process()}; }

@@ -4,6 +4,7 @@
 
 namespace hornbeam {
 
+void bind_early_stopping(nanobind::module_& module);
 void bind_environment(nanobind::module_& module);
 void bind_matrix(nanobind::module_& module);
 void bind_booster(nanobind::module_& module);

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace hornbeam {
+
+// The score that early stopping watches, after one round of the model.
+struct WatchedScore {
+  std::string data;
+  std::string metric;
+  int32_t round = 0;
+  double value = 0;
+};
+
+// Where a run stands after its latest round.
+struct StoppingState {
+  std::optional<double> best_score;
+  int64_t rounds_since_best = 0;
+  bool stops = false;
+  // For the model to carry. Empty unless the latest round is the best so far.
+  std::map<std::string, std::string> attributes;
+};
+
+// Stops a run once `rounds` rounds in a row have not beaten the best score by more than
+// `min_delta`. It keeps no state, so that Python's callback stays a plain object that pickles.
+class StoppingRule {
+ public:
+  // Without `maximize`, the metric's name decides whether higher is better.
+  StoppingRule(int64_t rounds, std::optional<bool> maximize, double min_delta);
+
+  // Throws an InputError if the score is NaN.
+  StoppingState after(const StoppingState& before, const WatchedScore& score) const;
+
+ private:
+  bool beats(const WatchedScore& score, double best) const;
+
+  int64_t rounds_;
+  std::optional<bool> maximize_;
+  double min_delta_;
+};
+
+}  // namespace hornbeam

@@ -52,6 +52,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = HORNBEAM_VERSION;
   hornbeam::bind_errors(module);
   hornbeam::bind_tables(module);
+  hornbeam::bind_early_stopping(module);
   hornbeam::bind_environment(module);
   hornbeam::bind_matrix(module);
   hornbeam::bind_booster(module);

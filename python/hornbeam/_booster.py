@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _environment, _native, _pickling
 from ._categories import Categories
+from ._exports import Exports
 from ._files import write_atomically
 from ._inputs import to_table
 from ._keywords import tolerate_positional
@@ -28,7 +29,7 @@ _Objective: TypeAlias = Callable[[np.ndarray, DMatrix], tuple[Any, Any]]
 _Metric: TypeAlias = Callable[[np.ndarray, DMatrix], Any]
 
 
-class Booster:
+class Booster(Exports):
     """A model, with the parameters that train it and choose its device.
 
     Any number of threads may share one. A call that fails or is interrupted leaves the model as it

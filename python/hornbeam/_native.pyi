@@ -14,6 +14,19 @@ def cuda_device_count() -> int: ...
 def is_built_with_cuda() -> bool: ...
 def simd_in_use() -> str: ...
 
+class StoppingRule:
+    def __init__(self, rounds: int, maximize: bool | None, min_delta: float) -> None: ...
+    # Gives the first two arguments' next values, whether to stop, and attributes for the model.
+    def after(
+        self,
+        best_score: float | None,
+        rounds_since_best: int,
+        data: str,
+        metric: str,
+        round: int,
+        score: float,
+    ) -> tuple[float, int, bool, dict[str, str]]: ...
+
 # Matrices and boosters
 
 _Path: TypeAlias = str | os.PathLike[str]

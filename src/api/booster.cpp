@@ -341,6 +341,18 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
   return scorer->predict(*backend, &table, fields, options);
 }
 
+int32_t Booster::predict_row(std::span<const float> row, const PredictOptions& options,
+                             std::span<float> out) {
+  const auto columns = static_cast<int32_t>(row.size());
+  const Table table{{.columns = columns},
+                    {dense_batch(host_memory(), {row.data()}, 1, columns, 4, missing_value())}};
+  const Prediction prediction = predict(table, nullptr, options, {.threads = 1});
+  const int64_t count = prediction.shape.size() == 1 ? 1 : prediction.shape[1];
+  if (std::ssize(out) < count) throw InputError("the result needs room for ", count, " values");
+  prediction.values.memory().copy(out.data(), prediction.values.data(), count * sizeof(float));
+  return static_cast<int32_t>(count);
+}
+
 void Booster::reset() {
   const Turn turn(*this, Purpose::kChange);
   unrevised_.reset();

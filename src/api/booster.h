@@ -60,6 +60,13 @@ class Booster {
   Prediction predict(const Table& table, const Table* base_margin, const PredictOptions& options,
                      const Environment& environment);
 
+  // Scores one row on the calling thread, whatever the device. `row` has a value for each of the
+  // model's columns, in order: NaN if missing, and a category as its code in the model's schema.
+  // `out` has room for the model's outputs, or for a leaf of each tree. Returns how many values it
+  // was given. Allocates only in the first call after the model changes.
+  int32_t predict_row(std::span<const float> row, const PredictOptions& options,
+                      std::span<float> out);
+
   // Frees what is kept between rounds.
   void reset();
 

@@ -34,6 +34,10 @@ class Backend {
  public:
   virtual ~Backend() = default;
   virtual Memory& memory() const = 0;
+
+  // Where the nodes and histograms of a growing tree lie.
+  virtual Memory& tree_memory() const { return memory(); }
+
   virtual Arrays& arrays() = 0;
 
   // Writes a dense batch's values as planes, NaN where missing.

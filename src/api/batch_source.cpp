@@ -8,6 +8,10 @@ namespace {
 
 constexpr const char* kFeatures = "data";
 
+std::shared_ptr<Budget> current_budget() {
+  return Budget::current() == nullptr ? nullptr : Budget::current()->shared_from_this();
+}
+
 }  // namespace
 
 Survey::Survey(const BatchSource& source, int threads,
@@ -18,12 +22,14 @@ Survey::Survey(const BatchSource& source, int threads,
   FieldCollector collector(threads);
   tallies_ = read(true, [&](const Table& table, const FieldTables& fields) {
     if (rows == 0 && table.rows() > 0) inspect(table);
+    const BudgetScope scope(current_budget(), rows + table.rows());
     collector.add(fields, table.rows());
     add_batch(table, rows);
     rows += table.rows();
     ++batches;
   });
   if (batches == 0) throw InputError("the iterator gave no batches");
+  const BudgetScope scope(current_budget(), rows);
   fields_ = collector.replace_in(MatrixFields(rows), schema_.columns);
 }
 
@@ -59,8 +65,7 @@ Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) c
     tally.rows += table.rows();
   };
   // The source is the user's code, which may make calls of its own.
-  Budget* const current = Budget::current();
-  const std::shared_ptr<Budget> budget = current == nullptr ? nullptr : current->shared_from_this();
+  const std::shared_ptr<Budget> budget = current_budget();
   const BudgetScope outside(nullptr);
   source_.read(first_pass, [&](const Table& table, const FieldTables& fields) {
     const BudgetScope inside(budget);

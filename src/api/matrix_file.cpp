@@ -80,6 +80,7 @@ void write_matrix(BlockFile& file, const MatrixContent& content, const Environme
   trailer.checksum = trailer.expected_checksum();
   file.append_padding();
   file.append(host_memory(), &trailer, sizeof trailer);
+  file.flush();
 }
 
 std::string first_bytes_of(const std::filesystem::path& path) {
@@ -119,6 +120,7 @@ std::string index_bytes(const BlockFile& file, const std::filesystem::path& path
 // Copies them, with the checks that any other fields get.
 MatrixFields read_fields(const std::shared_ptr<const BlockFile>& file, const MatrixIndex& index,
                          int64_t rows, int threads) {
+  const BudgetScope scope(Budget::current()->shared_from_this(), rows);
   FieldCollector collector(threads);
   for (const auto& [name, field] : index.fields) {
     const ValueType type = name == "group" ? ValueType::kInt64 : ValueType::kFloat32;
@@ -127,7 +129,7 @@ MatrixFields read_fields(const std::shared_ptr<const BlockFile>& file, const Mat
         field.block.bytes / row_bytes != field.rows) {
       throw InputError("the size of ", name, " does not match its shape");
     }
-    const MappedBlocks mapped(file, {field.block});
+    const MappedBlocks mapped(file, file->map(), {field.block});
     mapped.load({.sparse = true});
     const Buffer<std::byte> values = mapped.array<std::byte>(0, field.block.bytes);
     const Table table{{.columns = field.columns},
@@ -162,7 +164,7 @@ std::unique_ptr<Matrix> open_matrix(const std::filesystem::path& path, const Mem
   MatrixContent content;
   content.paging = Paging::within(limits, paging_of(reference));
   const BudgetScope scope(content.paging.budget);
-  const std::shared_ptr<const BlockFile> file = BlockFile::open(path, environment.threads);
+  std::shared_ptr<const BlockFile> file = BlockFile::open(path, environment.threads);
   MatrixIndex index;
   const auto as_damage = [&](const auto& read) {
     try {
@@ -173,6 +175,12 @@ std::unique_ptr<Matrix> open_matrix(const std::filesystem::path& path, const Mem
   };
   as_damage([&] { index = read_index(index_bytes(*file, path)); });
   if (index.binning) content.paging.require_room_for(*index.binning);
+  // No check could keep up with a file that is overwritten while kernels read it.
+  if (!file->is_read_only()) {
+    const std::shared_ptr<BlockFile> copy = content.paging.new_cache(environment);
+    copy->append_copy_of(*file);
+    file = copy;
+  }
   content.schema = index.schema;
   content.sparse = index.sparse;
   as_damage([&] {

@@ -18,7 +18,9 @@ using Scores = std::vector<std::pair<std::string, double>>;
 // A matrix with the content that one call works on. Its budget is current while this lives.
 struct MatrixInUse {
   explicit MatrixInUse(Matrix& matrix)
-      : matrix(matrix), content(matrix.content()), scope(content->paging.budget) {}
+      : matrix(matrix),
+        content(matrix.content()),
+        scope(content->paging.budget, content->fields.rows()) {}
 
   Matrix& matrix;
   std::shared_ptr<const MatrixContent> content;

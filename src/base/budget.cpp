@@ -5,11 +5,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
-#include <fstream>
+#include <list>
+#include <mutex>
+#include <set>
 #include <utility>
 
+#include "base/caller.h"
+#include "base/file_mapping.h"
 #include "base/system_limits.h"
 
 namespace hornbeam {
@@ -18,19 +25,18 @@ namespace {
 constexpr int64_t kMebibyte = 1 << 20;
 constexpr int64_t kShares = 4;
 constexpr int64_t kSmallestShare = 8 * kMebibyte;
-constexpr int64_t kShareForHugePages = 48 * kMebibyte;
+
+// A step maps up to two huge pages more than it uses of each array. A limit sets room aside for
+// that before its shares grow beyond kShareForHugePages.
+constexpr int64_t kLargestPiece = 2 * kMebibyte;
+constexpr int64_t kHugePageSlack = 8 * kLargestPiece;
+constexpr int64_t kShareForHugePages = 12 * kMebibyte;
 
 // Smaller arrays are not worth a mapping of their own, and are always resident.
 constexpr size_t kSmallestMapping = 1 << 17;
 
 thread_local Budget* current_budget = nullptr;
-
-// The process's resident memory that is backed by files.
-int64_t resident_file_bytes() {
-  int64_t pages[3] = {};
-  std::ifstream("/proc/self/statm") >> pages[0] >> pages[1] >> pages[2];
-  return pages[2] * sysconf(_SC_PAGESIZE);
-}
+thread_local int64_t current_rows = 0;
 
 const char* name_of_limit(const Memory& memory) {
   return memory.device().is_cuda() ? "device_memory_limit" : "memory_limit";
@@ -41,7 +47,40 @@ const char* name_of_limit(const Memory& memory) {
                    "must be at least ", ceil_div(needed, kMebibyte), "MiB");
 }
 
+[[noreturn]] void refuse_growth(const std::filesystem::path& directory, int failure) {
+  throw FileError("cannot grow ", name_of_cache(directory), ": ", std::strerror(failure));
+}
+
+// A step may touch a piece of each of an array's planes, so many planes call for small pieces.
+int64_t piece_for_planes(int64_t bytes, int64_t share) {
+  const int64_t planes = current_rows > 0 ? bytes / current_rows / int64_t{sizeof(float)} : 1;
+  const int64_t fitting = greater(share / 8, 2 * kLargestPiece) / greater<int64_t>(planes, 1);
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(greater<int64_t>(fitting, getpagesize())));
+}
+
 }  // namespace
+
+struct Budget::State {
+  struct Mapping {
+    std::unique_ptr<FileMapping> file;
+    int64_t piece;
+  };
+
+  std::recursive_mutex mutex;
+  std::optional<int64_t> default_device_bytes;
+  int64_t claimed[2][2] = {};   // by host or GPU, and by whether they must stay resident
+  std::list<Mapping> mappings;  // the first have the best claim to stay resident
+  std::set<std::string> names;  // of their files
+  FileMapping::Loss lost = nullptr;
+  int64_t mapped_bytes = 0;
+  ResidentFiles resident;
+  int64_t resident_after_giving_back = 0;
+  int64_t resident_at_last_step = 0;
+};
+
+std::string name_of_cache(const std::filesystem::path& directory) {
+  return "the cache in '" + directory.string() + "'";
+}
 
 int open_private_file(const std::filesystem::path& directory) {
   std::string name = (directory / "hornbeam-XXXXXX").string();
@@ -57,9 +96,12 @@ std::shared_ptr<Budget> Budget::create(MemoryLimits limits) {
   return std::shared_ptr<Budget>(new Budget(std::move(limits)));
 }
 
-Budget::Budget(MemoryLimits limits) : limits_(std::move(limits)) {
+Budget::Budget(MemoryLimits limits)
+    : limits_(std::move(limits)), state_(std::make_unique<State>()) {
   if (!limits_.host_bytes) limits_.host_bytes = available_host_bytes() / 2;
 }
+
+Budget::~Budget() = default;
 
 Budget* Budget::current() { return current_budget; }
 
@@ -73,17 +115,35 @@ int64_t Budget::overhead(const Memory& memory) const {
 int64_t Budget::limit(const Memory& memory) const {
   if (!memory.device().is_cuda()) return *limits_.host_bytes;
   if (limits_.device_bytes) return *limits_.device_bytes;
-  const std::lock_guard lock(mutex_);
-  if (!default_device_bytes_) default_device_bytes_ = memory.available_bytes() / 10 * 9;
-  return *default_device_bytes_;
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->default_device_bytes)
+    state_->default_device_bytes = memory.available_bytes() / 10 * 9;
+  return *state_->default_device_bytes;
+}
+
+int64_t Budget::huge_page_slack() const {
+  const int64_t spare =
+      limit(host_memory()) - overhead(host_memory()) - kShares * kShareForHugePages;
+  return clamped<int64_t>(spare, 0, kHugePageSlack);
+}
+
+int64_t Budget::piece_bytes() const {
+  return huge_page_slack() == kHugePageSlack ? kLargestPiece : int64_t{kSmallestMapping};
 }
 
 int64_t Budget::share(const Memory& memory) const {
-  return greater(kSmallestShare, (limit(memory) - overhead(memory)) / kShares);
+  const int64_t slack = memory.device().is_cuda() ? 0 : huge_page_slack();
+  return greater(kSmallestShare, (limit(memory) - overhead(memory) - slack) / kShares);
+}
+
+int64_t Budget::limit_for(int64_t share, const Memory& memory) const {
+  const bool has_slack = !memory.device().is_cuda() && share > kShareForHugePages;
+  return overhead(memory) + (has_slack ? kHugePageSlack : 0) +
+         kShares * greater(share, kSmallestShare);
 }
 
 void Budget::require(int64_t bytes, const Memory& memory) const {
-  const int64_t needed = overhead(memory) + kShares * greater(bytes, kSmallestShare);
+  const int64_t needed = limit_for(bytes, memory);
   if (limit(memory) < needed) refuse_limit(memory, limit(memory), needed);
 }
 
@@ -96,28 +156,28 @@ int64_t Budget::page_rows(double bytes_per_row) const {
 
 std::shared_ptr<void> Budget::claim(const Memory& memory, size_t bytes, Residence residence) {
   const bool pageable = residence == Residence::kPageable && bytes >= kSmallestMapping;
-  const std::lock_guard lock(mutex_);
-  int64_t& claimed = claimed_[memory.device().is_cuda() ? 1 : 0][pageable ? 0 : 1];
+  const std::lock_guard lock(state_->mutex);
+  int64_t& claimed = state_->claimed[memory.device().is_cuda() ? 1 : 0][pageable ? 0 : 1];
   const auto size = static_cast<int64_t>(bytes);
   if (pageable && size > lesser(2 * share(memory) - claimed, room(memory))) return nullptr;
   claimed += size;
   if (bytes >= kSmallestMapping && is_paging()) give_back();
   return {this, [self = shared_from_this(), &claimed, size](void*) {
-            const std::lock_guard held(self->mutex_);
+            const std::lock_guard held(self->state_->mutex);
             claimed -= size;
           }};
 }
 
 std::shared_ptr<void> Budget::claim_pinned(size_t bytes) {
   if (auto claimed = claim(host_memory(), bytes, Residence::kPageable)) return claimed;
-  const std::lock_guard lock(mutex_);
-  throw InputError(
-      "what training keeps for each row fits neither device_memory_limit nor ",
-      "memory_limit, and a GPU cannot page it to disk: raise device_memory_limit, or ",
-      "memory_limit to at least ",
-      ceil_div(overhead(host_memory()) + 2 * (claimed_[0][0] + static_cast<int64_t>(bytes)),
-               kMebibyte),
-      "MiB");
+  const std::lock_guard lock(state_->mutex);
+  throw InputError("what training keeps for each row fits neither device_memory_limit nor ",
+                   "memory_limit, and a GPU cannot page it to disk: raise device_memory_limit, or ",
+                   "memory_limit to at least ",
+                   ceil_div(limit_for((state_->claimed[0][0] + static_cast<int64_t>(bytes) + 1) / 2,
+                                      host_memory()),
+                            kMebibyte),
+                   "MiB");
 }
 
 std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence) {
@@ -137,45 +197,54 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
   return {block, [claimed, padded](void* freed) { munmap(freed, padded); }};
 }
 
-// The file lasts as long as some process maps it. Its blocks are reserved at once, since a full
-// disk would otherwise show as a signal.
+// The file lasts as long as some process maps it. Its blocks are reserved at once, so that a full
+// disk shows here.
 std::shared_ptr<void> Budget::spill(size_t bytes, Residence residence) {
+  const int64_t piece =
+      lesser(piece_bytes(), piece_for_planes(static_cast<int64_t>(bytes), share()));
+  const int64_t size = ceil_div(static_cast<int64_t>(bytes), piece) * piece;
   int descriptor = open_private_file(limits_.directory);
   const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open) { close(*open); });
-  if (const int failure = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes)); failure != 0) {
-    throw FileError("cannot grow the cache in '", limits_.directory.string(),
-                    "': ", std::strerror(failure));
+  if (const int failure = posix_fallocate(descriptor, 0, size); failure != 0) {
+    refuse_growth(limits_.directory, failure);
   }
-  return map(descriptor, 0, bytes, PROT_READ | PROT_WRITE, residence);
+  if (piece < kLargestPiece) {
+    // Left to itself, the system would choose larger pieces.
+    const std::vector<std::byte> zeros(piece);
+    for (int64_t offset = 0; offset < size; offset += piece) {
+      if (pwrite(descriptor, zeros.data(), piece, offset) < 0)
+        refuse_growth(limits_.directory, errno);
+      poll_interrupt();
+    }
+  }
+  return map(descriptor, size, name_of_cache(limits_.directory), true, piece, residence);
 }
 
-std::shared_ptr<void> Budget::map_file(int descriptor, int64_t offset, size_t bytes) {
-  return map(descriptor, offset, bytes + Memory::kPadding, PROT_READ, Residence::kLast);
+std::shared_ptr<void> Budget::map_file(int descriptor, size_t bytes, const std::string& name) {
+  return map(descriptor, bytes, name, false, piece_bytes(), Residence::kLast);
 }
 
-std::shared_ptr<void> Budget::map(int descriptor, int64_t offset, size_t bytes, int protection,
-                                  Residence residence) {
-  void* address = mmap(nullptr, bytes, protection, MAP_SHARED, descriptor, offset);
-  if (address == MAP_FAILED) throw FileError("cannot map the cache: ", std::strerror(errno));
-  // Huge pages make mapping again after each step far cheaper, but a small step has no room for
-  // them.
-  if (share() >= kShareForHugePages) madvise(address, bytes, MADV_HUGEPAGE);
-  const std::lock_guard lock(mutex_);
-  const auto place = residence == Residence::kLast ? mappings_.end() : mappings_.begin();
-  const auto entry = mappings_.insert(place, {address, bytes});
-  mapped_bytes_ += static_cast<int64_t>(bytes);
+std::shared_ptr<void> Budget::map(int descriptor, size_t bytes, const std::string& name,
+                                  bool writable, int64_t piece, Residence residence) {
+  const std::lock_guard lock(state_->mutex);
+  auto file = std::make_unique<FileMapping>(descriptor, bytes, writable,
+                                            *state_->names.insert(name).first, state_->lost);
+  if (piece == kLargestPiece) madvise(file->data(), bytes, MADV_HUGEPAGE);
+  const auto place =
+      residence == Residence::kLast ? state_->mappings.end() : state_->mappings.begin();
+  const auto entry = state_->mappings.insert(place, {std::move(file), piece});
+  state_->mapped_bytes += static_cast<int64_t>(bytes);
   if (is_paging()) give_back();
-  return {address, [self = shared_from_this(), entry](void*) {
-            const std::lock_guard held(self->mutex_);
-            munmap(entry->address, entry->bytes);
-            self->mapped_bytes_ -= static_cast<int64_t>(entry->bytes);
-            self->mappings_.erase(entry);
+  return {entry->file->data(), [self = shared_from_this(), entry](void*) {
+            const std::lock_guard held(self->state_->mutex);
+            self->state_->mapped_bytes -= static_cast<int64_t>(entry->file->size());
+            self->state_->mappings.erase(entry);
           }};
 }
 
 int64_t Budget::room(const Memory& memory) const {
-  const std::lock_guard lock(mutex_);
-  const auto& claimed = claimed_[memory.device().is_cuda() ? 1 : 0];
+  const std::lock_guard lock(state_->mutex);
+  const auto& claimed = state_->claimed[memory.device().is_cuda() ? 1 : 0];
   return (kShares - 1) * share(memory) - claimed[0] - claimed[1];
 }
 
@@ -184,36 +253,43 @@ bool Budget::has_room(const Memory& memory, int64_t bytes) const {
 }
 
 bool Budget::is_paging() const {
-  const std::lock_guard lock(mutex_);
-  return mapped_bytes_ > greater<int64_t>(room(host_memory()), 0);
+  const std::lock_guard lock(state_->mutex);
+  return state_->mapped_bytes > greater<int64_t>(room(host_memory()), 0);
 }
 
 int64_t Budget::give_back_if_due() {
-  const std::lock_guard lock(mutex_);
-  const int64_t resident = resident_file_bytes();
-  const int64_t touched = resident - std::exchange(resident_at_last_step_, resident);
-  resident_after_giving_back_ = lesser(resident_after_giving_back_, resident);
-  if (resident - resident_after_giving_back_ > share() / 4) give_back();
+  const std::lock_guard lock(state_->mutex);
+  const int64_t resident = state_->resident.bytes();
+  const int64_t touched = resident - std::exchange(state_->resident_at_last_step, resident);
+  state_->resident_after_giving_back = lesser(state_->resident_after_giving_back, resident);
+  if (resident - state_->resident_after_giving_back > share() / 4) give_back();
   return touched;
 }
 
-// The contents stay in the files, and in the system's cache if that has room.
+// Of a mapping that fits in part, the end stays: a walk sizes its steps by what the start touches.
 void Budget::give_back() {
-  int64_t left = room(host_memory());
-  for (const auto& [address, bytes] : mappings_) {
-    if (static_cast<int64_t>(bytes) <= left) {
-      left -= static_cast<int64_t>(bytes);
-    } else {
-      madvise(address, bytes, MADV_DONTNEED);
-    }
+  int64_t left = greater<int64_t>(room(host_memory()), 0);
+  for (const State::Mapping& mapping : state_->mappings) {
+    const auto size = static_cast<int64_t>(mapping.file->size());
+    const int64_t dropped =
+        size <= left ? 0 : lesser(size, ceil_div(size - left, kLargestPiece) * kLargestPiece);
+    if (dropped > 0) mapping.file->drop(dropped);
+    left -= size - dropped;
   }
-  resident_at_last_step_ = resident_after_giving_back_ = resident_file_bytes();
+  state_->resident_at_last_step = state_->resident_after_giving_back = state_->resident.bytes();
 }
 
-BudgetScope::BudgetScope(std::shared_ptr<Budget> budget)
-    : budget_(std::move(budget)), previous_(std::exchange(current_budget, budget_.get())) {}
+BudgetScope::BudgetScope(std::shared_ptr<Budget> budget, int64_t rows)
+    : budget_(std::move(budget)),
+      previous_(std::exchange(current_budget, budget_.get())),
+      previous_rows_(current_rows) {
+  if (rows > 0 || current_budget != previous_) current_rows = rows;
+}
 
-BudgetScope::~BudgetScope() { current_budget = previous_; }
+BudgetScope::~BudgetScope() {
+  current_budget = previous_;
+  current_rows = previous_rows_;
+}
 
 void trim_heap() {
 #ifdef __GLIBC__
@@ -223,6 +299,37 @@ void trim_heap() {
 
 bool is_paging() { return current_budget != nullptr && current_budget->is_paging(); }
 
-int64_t end_step() { return is_paging() ? current_budget->give_back_if_due() : 0; }
+void prepare_to_write(void* data, size_t bytes) {
+  if (!is_paging()) return;
+  int64_t piece = 0;
+  {
+    const std::lock_guard lock(current_budget->state_->mutex);
+    for (const Budget::State::Mapping& mapping : current_budget->state_->mappings) {
+      if (mapping.file->holds(data)) piece = mapping.piece;
+    }
+  }
+  if (piece == 0 || bytes == 0) return;
+  // Writes a byte of each piece, without changing it and without reading it first.
+  for (size_t offset = 0; offset < bytes + piece; offset += piece) {
+    __atomic_fetch_or(static_cast<volatile uint8_t*>(data) + lesser(offset, bytes - 1), 0,
+                      __ATOMIC_RELAXED);
+  }
+}
+
+int64_t end_step() {
+  if (current_budget == nullptr) return 0;
+  if (const std::string* name = current_budget->state_->lost) {
+    throw FileError(*name, " is damaged: it has been cut short, or its disk has failed");
+  }
+  return current_budget->is_paging() ? current_budget->give_back_if_due() : 0;
+}
+
+int64_t end_step_of(int64_t length) {
+  const int64_t share = current_budget->share();
+  const auto allowed = static_cast<double>(share + current_budget->huge_page_slack()) / 2;
+  const double growth = lesser(2.0, allowed / greater(static_cast<double>(end_step()), 1.0));
+  return clamped(static_cast<int64_t>(std::ceil(static_cast<double>(length) * growth)), int64_t{4},
+                 share / 64);
+}
 
 }  // namespace hornbeam

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <string>
 
 #include "base/memory.h"
 
@@ -30,6 +29,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
  public:
   // A limit that is too small acts as the smallest possible one until require() refuses it.
   static std::shared_ptr<Budget> create(MemoryLimits limits);
+  ~Budget();
 
   // Null outside any scope, and on the pool's threads.
   static Budget* current();
@@ -46,10 +46,12 @@ class Budget : public std::enable_shared_from_this<Budget> {
   // How many rows of this many stored bytes make a page, with room for what training keeps per row.
   int64_t page_rows(double bytes_per_row) const;
 
-  // Maps part of a file for reading, from an offset that is a multiple of kMapAlignment. The file
-  // must have Memory::kPadding more bytes. The mapping may outlive the descriptor.
-  std::shared_ptr<void> map_file(int descriptor, int64_t offset, size_t bytes);
-  static constexpr int64_t kMapAlignment = 1 << 16;
+  // The system caches and maps a file in the pieces that it was written in, and mapping costs about
+  // as much for a large piece as for a small one. This is the largest that a step has room for.
+  int64_t piece_bytes() const;
+
+  // Maps a file for reading. The mapping may outlive the descriptor. `name` is for messages.
+  std::shared_ptr<void> map_file(int descriptor, size_t bytes, const std::string& name);
 
   // Whether some mapped memory has no room to stay resident.
   bool is_paging() const;
@@ -65,37 +67,33 @@ class Budget : public std::enable_shared_from_this<Budget> {
 
  private:
   friend int64_t end_step();
+  friend int64_t end_step_of(int64_t length);
+  friend void prepare_to_write(void* data, size_t bytes);
 
-  struct Mapping {
-    void* address;
-    size_t bytes;
-  };
+  struct State;
 
   explicit Budget(MemoryLimits limits);
 
   int64_t overhead(const Memory& memory) const;
   int64_t limit(const Memory& memory) const;
-  std::shared_ptr<void> map(int descriptor, int64_t offset, size_t bytes, int protection,
-                            Residence residence);
+  int64_t limit_for(int64_t share, const Memory& memory) const;
+  int64_t huge_page_slack() const;
+  std::shared_ptr<void> map(int descriptor, size_t bytes, const std::string& name, bool writable,
+                            int64_t piece, Residence residence);
   std::shared_ptr<void> spill(size_t bytes, Residence residence);
   int64_t room(const Memory& memory) const;
   int64_t give_back_if_due();
   void give_back();
 
   MemoryLimits limits_;
-  mutable std::optional<int64_t> default_device_bytes_;
-  mutable std::recursive_mutex mutex_;
-  int64_t claimed_[2][2] = {};  // by host or GPU, and by whether they must stay resident
-  std::list<Mapping> mappings_;
-  int64_t mapped_bytes_ = 0;
-  int64_t resident_after_giving_back_ = 0;
-  int64_t resident_at_last_step_ = 0;
+  std::unique_ptr<State> state_;
 };
 
-// Makes `budget`, which may be null, the thread's current one while the scope lives.
+// Makes `budget`, which may be null, the thread's current one while the scope lives. `rows`, if
+// known, are those of the matrix in use, and tell how many planes an array has.
 class BudgetScope {
  public:
-  explicit BudgetScope(std::shared_ptr<Budget> budget);
+  explicit BudgetScope(std::shared_ptr<Budget> budget, int64_t rows = 0);
   ~BudgetScope();
   BudgetScope(const BudgetScope&) = delete;
   BudgetScope& operator=(const BudgetScope&) = delete;
@@ -103,11 +101,15 @@ class BudgetScope {
  private:
   std::shared_ptr<Budget> budget_;
   Budget* previous_;
+  int64_t previous_rows_;
 };
 
 // A file in `directory` that has no name, so that it vanishes however the process ends. The caller
 // closes it. Throws a FileError.
 int open_private_file(const std::filesystem::path& directory);
+
+// How messages speak of such a file.
+std::string name_of_cache(const std::filesystem::path& directory);
 
 // Gives back to the system what the heap has kept of freed memory.
 void trim_heap();
@@ -115,23 +117,30 @@ void trim_heap();
 // Whether the current budget, if there is one, is paging.
 bool is_paging();
 
-// Ends a step, which touched at most half a share of mapped memory, and returns about how much.
-// Does nothing unless is_paging().
+// Maps the part of a paged array that threads are about to write in this step. It only saves time:
+// threads that meet an unmapped piece together each wait for all the others.
+void prepare_to_write(void* data, size_t bytes);
+
+// Ends a step, which touched at most half a share of mapped memory, and returns about how much if
+// is_paging(). Throws a FileError if a mapped file has failed, in which case the step read zeros.
 int64_t end_step();
+
+// Ends a step over `length` items, and returns how many the next may have. Needs a current budget.
+int64_t end_step_of(int64_t length);
 
 // Calls step(begin, end) for consecutive ranges that cover `count` items: one range, unless paging.
 // Their length follows the memory that they touch, so items may read from anywhere.
 template <class Step>
 void in_steps(int64_t count, const Step& step) {
-  if (!is_paging()) return step(int64_t{0}, count);
-  constexpr int64_t kLeast = 16;
-  const int64_t share = Budget::current()->share();
-  for (int64_t begin = 0, length = kLeast; begin < count;) {
+  if (!is_paging()) {
+    step(int64_t{0}, count);
+    end_step();
+    return;
+  }
+  for (int64_t begin = 0, length = 4; begin < count; length = end_step_of(length)) {
     const int64_t end = lesser(count, begin + length);
     step(begin, end);
     begin = end;
-    const bool touched_much = end_step() > share / 4;
-    length = clamped(touched_much ? length / 2 : length * 2, kLeast, share / 256);
   }
 }
 

@@ -1,12 +1,17 @@
 #include "base/system_limits.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <sstream>
 #include <string>
 #include <thread>
 
+#include "base/error.h"
 #include "base/portable.h"
 
 namespace hornbeam {
@@ -83,6 +88,26 @@ std::optional<int64_t> Cgroups::core_quota() const { return tightest(*this, "cpu
 
 std::optional<int64_t> Cgroups::memory_left() const {
   return tightest(*this, "memory", memory_left_in);
+}
+
+ResidentFiles::~ResidentFiles() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+int64_t ResidentFiles::bytes() {
+  if (process_ != getpid()) {
+    if (descriptor_ >= 0) close(descriptor_);
+    descriptor_ = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    process_ = getpid();
+  }
+  std::array<char, 256> text{};
+  if (pread(descriptor_, text.data(), text.size() - 1, 0) < 0) {
+    process_ = 0;
+    throw FileError("cannot keep to a memory limit, because /proc/self/statm cannot be read");
+  }
+  int64_t pages[3] = {};
+  std::istringstream(text.data()) >> pages[0] >> pages[1] >> pages[2];
+  return pages[2] * getpagesize();
 }
 
 int available_cores() {

@@ -12,6 +12,21 @@ int available_cores();
 // What the process could still use: the system's available memory, capped by its cgroups'.
 int64_t available_host_bytes();
 
+// Measures the process's resident memory that is backed by files, in a microsecond or two.
+class ResidentFiles {
+ public:
+  ResidentFiles() = default;
+  ~ResidentFiles();
+  ResidentFiles(const ResidentFiles&) = delete;
+  ResidentFiles& operator=(const ResidentFiles&) = delete;
+
+  int64_t bytes();
+
+ private:
+  int descriptor_ = -1;
+  int process_ = 0;  // the one that the descriptor reports on
+};
+
 // A process's control groups, with their ancestors. Each call gives the tightest of their limits.
 struct Cgroups {
   std::filesystem::path membership = "/proc/self/cgroup";

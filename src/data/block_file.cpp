@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,23 +41,24 @@ uint64_t checksum_of_pieces(const std::vector<uint64_t>& pieces) {
 
 std::shared_ptr<BlockFile> BlockFile::temporary(const std::filesystem::path& directory,
                                                 int threads) {
-  return std::make_shared<BlockFile>(open_private_file(directory),
-                                     "the cache in '" + directory.string() + "'", threads);
+  return std::make_shared<BlockFile>(open_private_file(directory), name_of_cache(directory),
+                                     threads);
 }
 
 std::shared_ptr<BlockFile> BlockFile::open(const std::filesystem::path& path, int threads) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  struct stat status{};
   if (descriptor < 0) throw FileError("cannot read ", path.string(), ": ", std::strerror(errno));
   auto file = std::make_shared<BlockFile>(descriptor, path.string(), threads);
-  fstat(descriptor, &status);
-  file->size_ = status.st_size;
-  file->shows_cached_ = status.st_uid == geteuid();
+  file->size_ = file->status().st_size;
   return file;
 }
 
 BlockFile::BlockFile(int descriptor, std::string name, int threads)
-    : descriptor_(descriptor), name_(std::move(name)), threads_(threads) {}
+    : descriptor_(descriptor),
+      name_(std::move(name)),
+      threads_(threads),
+      piece_bytes_(Budget::current() == nullptr ? kBytesPerWrite
+                                                : Budget::current()->piece_bytes()) {}
 
 BlockFile::~BlockFile() { close(descriptor_); }
 
@@ -80,29 +81,63 @@ Block BlockFile::append(Memory& memory, const void* data, int64_t bytes, int64_t
     poll_interrupt();
   }
   block.checksum = checksum_of_pieces(pieces);
-  // Reading a hole through a mapping can need space, and so raise a signal when there is none.
+  // Reading a hole through a mapping can need space, and so fail when there is none.
   const std::vector<std::byte> zeros(ceil_div(greater(bytes, room), kAlignment) * kAlignment -
                                      bytes);
   write(zeros.data(), std::ssize(zeros));
   return block;
 }
 
-void BlockFile::align_for(int64_t bytes) {
-  if (bytes < 4 * kBytesPerWrite) return;
-  append(host_memory(), nullptr, 0, ceil_div(size_, kBytesPerWrite) * kBytesPerWrite - size_);
-}
-
 void BlockFile::append_padding() { append(host_memory(), nullptr, 0, Memory::kPadding); }
 
-void BlockFile::write(const void* from, int64_t bytes) {
+void BlockFile::flush() {
+  write_through(pending_.data(), std::ssize(pending_), size_ - std::ssize(pending_));
+  pending_ = std::vector<std::byte>();
+}
+
+void BlockFile::append_copy_of(const BlockFile& other) {
+  std::vector<std::byte> part(lesser(other.size_, kBytesPerWrite));
+  for (int64_t first = 0; first < other.size_; first += kBytesPerWrite) {
+    const int64_t count = lesser(kBytesPerWrite, other.size_ - first);
+    other.read(first, part.data(), count);
+    write(part.data(), count);
+    poll_interrupt();
+  }
+  flush();
+  name_ = other.name_ + ", as copied to " + name_ + ",";
+}
+
+bool BlockFile::is_read_only() const {
+  return (status().st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;
+}
+
+std::shared_ptr<void> BlockFile::map() const {
+  return size_ == 0 ? nullptr : Budget::current()->map_file(descriptor_, size_, name_);
+}
+
+// Writes in whole pieces, wherever the blocks start and end.
+void BlockFile::write(const std::byte* from, int64_t bytes) {
+  while (bytes > 0) {
+    const int64_t count = lesser(bytes, piece_bytes_ - size_ % piece_bytes_);
+    if (count == piece_bytes_) {
+      write_through(from, count, size_);
+    } else {
+      pending_.insert(pending_.end(), from, from + count);
+    }
+    from += count;
+    bytes -= count;
+    size_ += count;
+    if (size_ % piece_bytes_ == 0) flush();
+  }
+}
+
+void BlockFile::write_through(const std::byte* from, int64_t bytes, int64_t offset) {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t count =
-        pwrite(descriptor_, static_cast<const std::byte*>(from) + done, bytes - done, size_ + done);
+    const ssize_t count = pwrite(descriptor_, from + done, bytes - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw FileError("cannot write ", name_, ": ", std::strerror(errno));
     done += count;
   }
-  size_ += bytes;
 }
 
 void BlockFile::read(int64_t offset, void* to, int64_t bytes) const {
@@ -139,28 +174,28 @@ void BlockFile::refuse_damage(const std::string& what) const {
   throw FileError(name_, " is damaged: ", what);
 }
 
-int64_t BlockFile::change_time() const {
-  struct stat status{};
-  if (fstat(descriptor_, &status) != 0) {
+struct stat BlockFile::status() const {
+  struct stat found{};
+  if (fstat(descriptor_, &found) != 0) {
     throw FileError("cannot read ", name_, ": ", std::strerror(errno));
   }
-  if (status.st_size < size_) refuse_damage("it has been cut short");
-  return status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
+  return found;
 }
 
-MappedBlocks::MappedBlocks(std::shared_ptr<const BlockFile> file, std::vector<Block> blocks,
-                           size_t groups, int64_t end)
-    : file_(std::move(file)), blocks_(std::move(blocks)), groups_(groups), trust_(blocks_.size()) {
-  if (blocks_.empty()) return;
-  const int64_t start = blocks_.front().offset;
-  for (const Block& block : blocks_) {
-    file_->check_place(block);
-    if (block.offset < start) file_->refuse_damage("the blocks of a page are out of order");
-    end = greater(end, block.end());
-  }
-  file_->check_place({start, end - start});
-  first_offset_ = start - start % Budget::kMapAlignment;
-  mapping_ = Budget::current()->map_file(file_->descriptor_, first_offset_, end - first_offset_);
+int64_t BlockFile::change_time() const {
+  const struct stat now = status();
+  if (now.st_size < size_) refuse_damage("it has been cut short");
+  return now.st_ctim.tv_sec * 1'000'000'000 + now.st_ctim.tv_nsec;
+}
+
+MappedBlocks::MappedBlocks(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
+                           std::vector<Block> blocks, size_t groups)
+    : file_(std::move(file)),
+      mapping_(std::move(mapping)),
+      blocks_(std::move(blocks)),
+      groups_(groups),
+      trust_(blocks_.size()) {
+  for (const Block& block : blocks_) file_->check_place(block);
 }
 
 template <class Use>
@@ -172,21 +207,30 @@ void MappedBlocks::for_each_block(const PageParts& parts, const Use& use) const 
 }
 
 std::byte* MappedBlocks::address_of(int64_t offset) const {
-  return static_cast<std::byte*>(mapping_.get()) + (offset - first_offset_);
+  return static_cast<std::byte*>(mapping_.get()) + offset;
 }
 
-std::span<std::byte> MappedBlocks::system_pages_of(const Block& block) const {
-  return {address_of(block.offset - block.offset % getpagesize()), address_of(block.end())};
+bool MappedBlocks::is_cached(const Block& block) const {
+  const int64_t first = block.offset - block.offset % getpagesize();
+  const int64_t bytes = block.end() - first;
+  const auto pages = ceil_div<int64_t>(bytes, getpagesize());
+  // cachestat, from Linux 6.5, counts a huge page at once, where mincore looks up each small one.
+  constexpr int kCachestat = 451;
+  const std::array range{first, bytes};
+  std::array<int64_t, 5> counts{};
+  if (syscall(kCachestat, file_->descriptor_, range.data(), counts.data(), 0) == 0) {
+    return counts[0] >= pages;
+  }
+  std::vector<unsigned char> cached(pages);
+  mincore(address_of(first), bytes, cached.data());
+  return std::ranges::all_of(cached, [](unsigned char flags) { return (flags & 1) != 0; });
 }
 
 // What comes from the disk is no longer what was verified.
 void MappedBlocks::fetch_unless_cached(const Block& block, Trust& trust) const {
   const int64_t now = nanoseconds_on<std::chrono::steady_clock>();
   if (block.bytes == 0 || now - trust.seen_cached < kCachedFor) return;
-  const std::span<std::byte> pages = system_pages_of(block);
-  std::vector<unsigned char> cached(ceil_div<size_t>(pages.size(), getpagesize()));
-  mincore(pages.data(), pages.size(), cached.data());
-  if (std::ranges::all_of(cached, [](unsigned char flags) { return (flags & 1) != 0; })) {
+  if (is_cached(block)) {
     trust.seen_cached = now;
     return;
   }
@@ -202,7 +246,6 @@ void MappedBlocks::prefetch(const PageParts& parts) const {
                  [&](const Block& block, Trust& trust) { fetch_unless_cached(block, trust); });
 }
 
-// A cached block is left for the threads that read it to map, which they do in parallel.
 void MappedBlocks::load(const PageParts& parts) const {
   const int64_t changed = file_->change_time();
   // A second change within the same tick would not show.
@@ -213,12 +256,12 @@ void MappedBlocks::load(const PageParts& parts) const {
     if (trust.verified_change != changed) {
       file_->verify(block);
       if (settled) trust.verified_change = changed;
-    } else if (!file_->shows_cached_) {
-      constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which older systems refuse
-      const std::span<std::byte> pages = system_pages_of(block);
-      if (madvise(pages.data(), pages.size(), kPopulateRead) != 0 && errno != EINVAL) {
-        file_->verify(block);
-      }
+    }
+    // Threads that meet an unmapped huge page together put each other to sleep. Small pages are
+    // left for them to map in parallel.
+    for (int64_t offset = block.offset; offset < block.end();
+         offset += kBytesPerWrite - offset % kBytesPerWrite) {
+      static_cast<void>(*reinterpret_cast<const volatile uint8_t*>(address_of(offset)));
     }
   });
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <atomic>
 #include <filesystem>
 #include <memory>
@@ -41,12 +43,20 @@ class BlockFile {
   // Zeros follow the block, up to `room` bytes from its start and on to the next aligned offset.
   Block append(Memory& memory, const void* data, int64_t bytes, int64_t room = 0);
 
-  // Skips to where blocks of this many bytes in all can be cached and mapped as huge pages, if they
-  // are large enough for the gap not to matter.
-  void align_for(int64_t bytes);
-
-  // Lets the blocks appended so far be mapped.
+  // Lets the blocks appended so far be mapped, once they are flushed.
   void append_padding();
+
+  // Until this, the last bytes that were appended may not be in the file.
+  void flush();
+
+  // Appends all of another file, whose damage this one then reports under the other's name.
+  void append_copy_of(const BlockFile& other);
+
+  // Whether its permissions let nobody write to it.
+  bool is_read_only() const;
+
+  // All of the file, under the current Budget.
+  std::shared_ptr<void> map() const;
 
   void read(int64_t offset, void* to, int64_t bytes) const;
 
@@ -61,7 +71,9 @@ class BlockFile {
  private:
   friend class MappedBlocks;
 
-  void write(const void* from, int64_t bytes);
+  void write(const std::byte* from, int64_t bytes);
+  void write_through(const std::byte* from, int64_t bytes, int64_t offset);
+  struct stat status() const;
 
   // The time of the last change, in nanoseconds. Throws if the file has been shortened.
   int64_t change_time() const;
@@ -70,17 +82,17 @@ class BlockFile {
   std::string name_;
   Threads threads_;
   int64_t size_ = 0;
-  bool shows_cached_ = true;  // the system tells only a file's owner what it has cached
+  int64_t piece_bytes_;             // of the Budget that the file was made under
+  std::vector<std::byte> pending_;  // the file's last bytes, until they fill a piece
 };
 
-// Adjacent blocks, mapped under the current Budget. The first `groups` are a page's column groups,
+// Some blocks of a mapped file. The first `groups` are a page's column groups,
 // and the others are its sparse part. A block is verified when it is first loaded, and again
 // whenever the file has changed or the block has left the system's cache.
 class MappedBlocks final : public PageBacking {
  public:
-  // Maps up to offset `end`, if that lies past the last block.
-  MappedBlocks(std::shared_ptr<const BlockFile> file, std::vector<Block> blocks, size_t groups = 0,
-               int64_t end = 0);
+  MappedBlocks(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
+               std::vector<Block> blocks, size_t groups = 0);
 
   // `size` elements from the start of a block, which may be read once it is loaded.
   template <class T>
@@ -101,15 +113,14 @@ class MappedBlocks final : public PageBacking {
   template <class Use>
   void for_each_block(const PageParts& parts, const Use& use) const;
   std::byte* address_of(int64_t offset) const;
-  std::span<std::byte> system_pages_of(const Block& block) const;
+  bool is_cached(const Block& block) const;
   void fetch_unless_cached(const Block& block, Trust& trust) const;
 
   std::shared_ptr<const BlockFile> file_;
+  std::shared_ptr<void> mapping_;
   std::vector<Block> blocks_;
   size_t groups_;
   mutable std::vector<Trust> trust_;
-  int64_t first_offset_ = 0;
-  std::shared_ptr<void> mapping_;
 };
 
 }  // namespace hornbeam

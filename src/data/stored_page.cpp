@@ -24,8 +24,8 @@ void check_counts(const BlockFile& file, const StoredPage& page) {
   }
 }
 
-Page map_page(const std::shared_ptr<const BlockFile>& file, const Binning& binning,
-              const StoredPage& stored, int64_t first_row) {
+Page map_page(const std::shared_ptr<const BlockFile>& file, const std::shared_ptr<void>& mapping,
+              const Binning& binning, const StoredPage& stored, int64_t first_row) {
   check_counts(*file, stored);
   const size_t groups = binning.groups.size();
   const bool has_sparse = !binning.sparse_columns.empty();
@@ -43,8 +43,8 @@ Page map_page(const std::shared_ptr<const BlockFile>& file, const Binning& binni
     }
   }
   const int64_t dense_bytes = page.padded_rows() * binning.row_bytes;
-  const auto mapped =
-      std::make_shared<const MappedBlocks>(file, stored.blocks, groups, start + dense_bytes);
+  file->check_place({start, dense_bytes});
+  const auto mapped = std::make_shared<const MappedBlocks>(file, mapping, stored.blocks, groups);
   page.dense = mapped->array<uint8_t>(0, dense_bytes);
   if (has_sparse) {
     page.row_starts = mapped->array<int64_t>(groups, stored.rows + 1);
@@ -56,9 +56,9 @@ Page map_page(const std::shared_ptr<const BlockFile>& file, const Binning& binni
 
 class MappedBatch final : public BatchBacking {
  public:
-  MappedBatch(std::shared_ptr<const BlockFile> file, const StoredPage& page, int32_t columns,
-              bool sparse)
-      : blocks_(std::move(file), page.blocks),
+  MappedBatch(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
+              const StoredPage& page, int32_t columns, bool sparse)
+      : blocks_(std::move(file), std::move(mapping), page.blocks),
         rows_(page.rows),
         entries_(page.entries),
         columns_(columns),
@@ -144,7 +144,6 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
                        const PageView& page, int64_t first, int64_t rows) {
   StoredPage stored{rows};
   const int64_t padded_rows = Page{.rows = rows}.padded_rows();
-  file.align_for(padded_rows * binning.row_bytes);
   for (const ColumnGroup& group : binning.groups) {
     stored.blocks.push_back(file.append(memory, page.group_at(group.offset) + first * group.stride,
                                         rows * group.stride, padded_rows * group.stride));
@@ -165,8 +164,9 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
 BinnedMatrix map_codes(const std::shared_ptr<const BlockFile>& file,
                        std::shared_ptr<const Binning> binning, std::span<const StoredPage> pages) {
   BinnedMatrix matrix{std::move(binning)};
+  const std::shared_ptr<void> mapping = file->map();
   for (const StoredPage& stored : pages) {
-    matrix.pages.push_back(map_page(file, *matrix.binning, stored, matrix.rows));
+    matrix.pages.push_back(map_page(file, mapping, *matrix.binning, stored, matrix.rows));
     matrix.rows += stored.rows;
   }
   return matrix;
@@ -175,6 +175,7 @@ BinnedMatrix map_codes(const std::shared_ptr<const BlockFile>& file,
 Table map_values(const std::shared_ptr<const BlockFile>& file, const Schema& schema, bool sparse,
                  std::span<const StoredPage> pages) {
   Table table{schema};
+  const std::shared_ptr<void> mapping = file->map();
   for (const StoredPage& page : pages) {
     check_counts(*file, page);
     check_blocks(*file, page,
@@ -182,7 +183,8 @@ Table map_values(const std::shared_ptr<const BlockFile>& file, const Schema& sch
                         : std::vector{page.rows * schema.columns * 4});
     Batch& batch = table.batches.emplace_back(Batch{.rows = page.rows});
     if (sparse) batch.sparse.emplace();
-    batch.backing = std::make_shared<const MappedBatch>(file, page, schema.columns, sparse);
+    batch.backing =
+        std::make_shared<const MappedBatch>(file, mapping, page, schema.columns, sparse);
   }
   return table;
 }

@@ -62,8 +62,9 @@ struct PagePlace {
 // Calls add(rows, place), which returns how many entries it added, until a page is full, and then
 // store(place). A row adds at most `longest_row` entries.
 template <class Add, class Store>
-std::vector<StoredPage> fill_pages(Memory& memory, const RowSource& source, PagePlan plan,
-                                   int64_t longest_row, const Add& add, const Store& store) {
+std::vector<StoredPage> fill_pages(BlockFile& file, Memory& memory, const RowSource& source,
+                                   PagePlan plan, int64_t longest_row, const Add& add,
+                                   const Store& store) {
   constexpr int64_t kSlicesPerPage = 8;
   const int64_t slice_entries = plan.entries / kSlicesPerPage;
   std::vector<StoredPage> pages;
@@ -96,6 +97,7 @@ std::vector<StoredPage> fill_pages(Memory& memory, const RowSource& source, Page
     }
   });
   end_page();
+  file.flush();
   return pages;
 }
 
@@ -109,7 +111,7 @@ std::vector<StoredPage> store_planes(BlockFile& file, Backend& backend, const Ro
     backend.copy_columns(rows, planes.data() + place.row, lesser(plan.rows, rows_left));
     return 0;
   };
-  return fill_pages(backend.memory(), source, plan, 0, add, [&](PagePlace end) {
+  return fill_pages(file, backend.memory(), source, plan, 0, add, [&](PagePlace end) {
     const Block block = file.append(backend.memory(), planes.data(), end.row * columns * 4);
     file.append_padding();
     rows_left -= end.row;
@@ -131,7 +133,7 @@ std::vector<StoredPage> store_sparse_rows(BlockFile& file, Backend& backend,
     return copy_sparse_rows(backend, rows, row_starts.data() + place.row, place.entry,
                             columns.data(), values.data());
   };
-  return fill_pages(memory, source, plan, source.schema.columns, add, [&](PagePlace end) {
+  return fill_pages(file, memory, source, plan, source.schema.columns, add, [&](PagePlace end) {
     const std::vector blocks{file.append(memory, row_starts.data(), (end.row + 1) * 8),
                              file.append(memory, columns.data(), end.entry * 4),
                              file.append(memory, values.data(), end.entry * 4)};
@@ -169,7 +171,7 @@ std::vector<StoredPage> store_binned(BlockFile& file, Backend& backend, const Ro
                             : copy_sparse_codes(backend, codes, page.row_starts.data() + place.row,
                                                 place.entry, page.cells.data());
   };
-  return fill_pages(memory, source, plan, longest_row, add, [&](PagePlace end) {
+  return fill_pages(file, memory, source, plan, longest_row, add, [&](PagePlace end) {
     return store_codes(file, *binning, memory, page.view(), 0, end.row);
   });
 }
@@ -196,6 +198,7 @@ std::vector<StoredPage> store_pages(BlockFile& file, const BinnedMatrix& matrix,
       stored.push_back(store_codes(file, binning, memory, page.view(), first, rows));
     }
   });
+  file.flush();
   return stored;
 }
 

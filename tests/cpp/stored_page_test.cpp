@@ -35,7 +35,9 @@ class StoredPages : public testing::Test {
 
   StoredPage store() {
     const PageView view{2, 64, dense.data(), row_starts.data(), cells.data()};
-    return store_codes(*file, *binning, host_memory(), view, 0, 2);
+    StoredPage page = store_codes(*file, *binning, host_memory(), view, 0, 2);
+    file->flush();
+    return page;
   }
 
   void open(const StoredPage& page) { check_contents(map_codes(file, binning, {&page, 1})); }

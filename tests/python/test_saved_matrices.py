@@ -143,14 +143,25 @@ def test_damage_is_refused_unless_it_lies_in_padding(data, kind, tmp_path):
             assert (tmp_path / "again").read_bytes() == content
 
 
-def test_a_file_that_is_overwritten_or_replaced_while_in_use(tmp_path):
+def test_a_file_may_be_overwritten_while_in_use(tmp_path):
     path = tmp_path / "matrix"
     hb.QuantileDMatrix(X, Y).save_binary(path)
+    opened = hb.DMatrix(path)
+    path.write_bytes(b"gone")
+    assert model_of(opened) == model_of(hb.DMatrix(X, Y))
+
+
+def test_a_read_only_file_is_used_in_place(tmp_path):
+    path = tmp_path / "matrix"
+    hb.QuantileDMatrix(X, Y).save_binary(path)
+    path.chmod(0o444)
     first = hb.DMatrix(path)
     assert str(path) in Path("/proc/self/maps").read_text()
     hb.QuantileDMatrix(-X, Y).save_binary(path)
     assert model_of(first) == model_of(hb.DMatrix(X, Y))
+    path.chmod(0o444)
     second = hb.DMatrix(path)
+    path.chmod(0o644)
     path.write_bytes(bytes(path.stat().st_size))
     with pytest.raises(OSError, match="matrix is damaged"):
         model_of(second)

@@ -16,8 +16,17 @@ struct Machine {
   template <class Task>
   void run_ranges(int64_t items, int64_t grain, const Task& task) const {
     in_steps(items, [&](int64_t first, int64_t last) {
-      threads.run_ranges(last - first, grain, [&](int64_t begin, int64_t end, int worker) {
+      const auto run = [&](int64_t begin, int64_t end, int worker) {
         with_simd(simd, [&](auto) { task(first + begin, first + end, worker); });
+      };
+      // Which arrays the task writes is unknown, so it does the work of prepare_to_write itself, on
+      // about one item of each huge page.
+      const bool probes = threads.count() > 1 && last - first > grain && is_paging();
+      const int64_t spacing = ceil_div<int64_t>(1 << 17, grain) * grain;
+      for (int64_t item = 0; probes && item < last - first; item += spacing) run(item, item + 1, 0);
+      threads.run_ranges(last - first, grain, [&](int64_t begin, int64_t end, int worker) {
+        if (probes && begin % spacing == 0) ++begin;
+        if (begin < end) run(begin, end, worker);
       });
     });
   }

@@ -34,9 +34,13 @@ struct Split {
   HB_PORTABLE bool exists() const { return column >= 0; }
 
   // A total order, so candidates may be compared in any sequence.
+  HB_PORTABLE bool beats(const Split& other) const {
+    const bool comes_first = column != other.column ? column < other.column : order < other.order;
+    return gain > other.gain || (gain == other.gain && comes_first);
+  }
+
   HB_PORTABLE void keep_better(const Split& other) {
-    const bool comes_first = other.column != column ? other.column < column : other.order < order;
-    if (other.gain > gain || (other.gain == gain && comes_first)) *this = other;
+    if (other.beats(*this)) *this = other;
   }
 };
 
@@ -124,6 +128,7 @@ struct Expansion {
   int32_t left;         // the right child follows it
   int32_t slot;         // for the lighter child
   int32_t second_slot;  // for the other; -1 derives it in place from the parent's histogram
+  bool is_last;         // whether the children's histograms are of no use once searched
 
   HB_PORTABLE int32_t children() const { return parent < 0 ? 1 : 2; }
 };

@@ -76,6 +76,13 @@ class NodeSearch {
     }
   }
 
+  // The same search of a single plane whose cells lie elsewhere.
+  HB_PORTABLE NodeSearch reading(const GradientSum* cells) const {
+    NodeSearch moved = *this;
+    moved.histogram_ = cells;
+    return moved;
+  }
+
   HB_PORTABLE double parent_score() const { return score_; }
 
   // Interaction constraints allow the columns on the node's path, and those that share a group

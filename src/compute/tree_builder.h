@@ -8,9 +8,11 @@
 namespace hornbeam {
 
 struct TreeStart {
-  const GradientPair* gradients;  // a plane of this rank's rows for each of the tree's planes
-  bool wide;                      // whether rows have up to kWideBits, and not kNarrowBits
-  bool drops_rows;                // whether many rows take no part, and are worth leaving out
+  // A plane of this rank's rows for each of the tree's planes, unchanged until the tree is done.
+  const GradientPair* gradients;
+  bool wide;        // whether rows have up to kWideBits, and not kNarrowBits
+  bool drops_rows;  // whether many rows take no part, and are worth leaving out
+  bool is_pooled;   // whether histograms are read between building and searching
 };
 
 // A node of the finished tree, whose right child follows its left.
@@ -41,7 +43,7 @@ class TreeBuilder {
   // The columns that trees may use from now on: ascending, on the host, and all with bins.
   virtual void use_columns(const SplitRules& rules, std::span<const int32_t> columns) = 0;
 
-  // Converts the gradients, puts all rows in node 0, and writes this rank's sums there.
+  // Puts all rows in node 0, and writes this rank's sums there.
   virtual void start_tree(const TreeView& tree, const TreeStart& start) = 0;
 
   // Opens the children, numbered below `node_count`. The views hold until the next wave.
@@ -49,7 +51,7 @@ class TreeBuilder {
 
   // Page by page, divides the rows among the children and sums them into the histograms that are
   // built. Cells of code 0, of columns outside the tree's, and of a rank with no rows are
-  // undefined.
+  // undefined. Unless they are pooled, a back end may build the other child, and finish later.
   virtual void build_histograms() = 0;
 
   // Completes the children's histograms, and records each child's best split and its left sums.

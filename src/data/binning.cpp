@@ -1,7 +1,6 @@
 #include "data/binning.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -42,7 +41,7 @@ void append_groups(Binning& binning, Storage storage, std::span<const ColumnBins
   }
   for (std::span<const int32_t> rest = members; !rest.empty();) {
     const int32_t count = lesser(static_cast<int32_t>(rest.size()), kGroupBytes / code_bytes);
-    const auto stride = greater(8U, std::bit_ceil(static_cast<uint32_t>(count * code_bytes)));
+    const int32_t stride = group_stride(count * code_bytes);
     const int32_t first_cell = binning.cells();
     const auto first_dense = static_cast<int32_t>(binning.dense_columns.size());
     for (int32_t lane = 0; lane < count; ++lane) {
@@ -53,8 +52,8 @@ void append_groups(Binning& binning, Storage storage, std::span<const ColumnBins
       append_cells(binning, rest[lane], bins[rest[lane]]);
       binning.dense_columns.push_back(rest[lane]);
     }
-    binning.groups.push_back({storage, first_dense, count, static_cast<int32_t>(stride),
-                              binning.row_bytes, first_cell, binning.cells() - first_cell});
+    binning.groups.push_back({storage, first_dense, count, stride, binning.row_bytes, first_cell,
+                              binning.cells() - first_cell});
     binning.row_bytes += stride;
     rest = rest.subspan(count);
   }

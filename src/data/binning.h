@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,11 @@ constexpr int32_t kLargestMaxBin = kShortCodes;
 // The bins that a numeric column may have. Missing values take one of a byte's or short's codes.
 constexpr int32_t bins_allowed(int32_t max_bin) {
   return lesser(max_bin, max_bin <= kByteCodes ? kByteCodes - 1 : kShortCodes - 1);
+}
+
+// The bytes per row of a group whose codes take this many.
+constexpr int32_t group_stride(int32_t bytes) {
+  return static_cast<int32_t>(greater(8U, std::bit_ceil(static_cast<uint32_t>(bytes))));
 }
 
 // The bins chosen for one column.

@@ -45,7 +45,8 @@ class Grower::Growth {
                                    builder_->measure(gradients, rows_.planes()));
     state_.set_scales(std::move(scale.planes));
     state_.reserve_nodes(1);
-    builder_->start_tree(state_.on_device(), {gradients, scale.wide, rows_.drops_rows()});
+    builder_->start_tree(state_.on_device(),
+                         {gradients, scale.wide, rows_.drops_rows(), context_.group.size() > 1});
     state_.pool_root_sums();
     explorer_.start(key(Draw::kNodeColumns));
   }

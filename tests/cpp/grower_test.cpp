@@ -23,7 +23,30 @@ struct Case {
   int32_t first_scarce = INT32_MAX;
   int32_t outputs = 1;
   std::function<void(int64_t, GradientPair&)> distort = [](int64_t, GradientPair&) {};
+  std::function<float(int64_t, int32_t, float)> reshape = [](int64_t, int32_t, float value) {
+    return value;
+  };
 };
+
+uint64_t draw_below(int64_t row, int64_t salt, int limit) {
+  return static_cast<uint64_t>(RandomKey().child(salt).child(row).uniform() * limit);
+}
+
+// After the first nine columns: one-hot sets of 20, and every seventh with three values or none.
+float few_values(int64_t row, int32_t column, float value) {
+  if (column < 9) return value;
+  const uint64_t own = draw_below(row, -column, 4);
+  if (column % 7 == 0) return own == 0 ? NAN : static_cast<float>(own);
+  return draw_below(row, column / 20, 20) == static_cast<uint64_t>(column % 20) ? 1 : 0;
+}
+
+float missing_in_blocks(int64_t row, int32_t column, float value) {
+  return draw_below(row, column / 11, 3) == 0 ? value : NAN;
+}
+
+void scale_by(GradientPair& pair, float factor) {
+  pair = {pair.gradient * factor, pair.hessian * factor};
+}
 
 void make_wild(int64_t row, GradientPair& pair) {
   if (row == 5) pair = {1e9F, 1e7F};
@@ -41,6 +64,37 @@ const std::vector<Case>& cases() {
        [](Case& c) { c.columns = 400, c.first_scarce = 3, c.rows = 400, c.params.max_depth = 4; }},
       {"sparse_many_bins",
        [](Case& c) { c.columns = 170, c.first_scarce = 0, c.params.max_depth = 3; }},
+      {"sparse_counts",
+       [](Case& c) {
+         c.columns = 300, c.first_scarce = 0, c.rows = 2500, c.params.max_depth = 4;
+         c.params.colsample_bytree = 0.8F, c.params.colsample_bynode = 0.8F;
+         c.params.subsample = 0.7F;
+         c.reshape = [](int64_t, int32_t, float value) { return std::floor(value); };
+       }},
+      {"bundles", [](Case& c) { c.columns = 60, c.rows = 5000, c.reshape = few_values; }},
+      {"bundles_of_wide_gradients",
+       [](Case& c) {
+         c.columns = 40, c.reshape = few_values, c.distort = make_wild, c.outputs = 2;
+         c.params.colsample_bytree = 0.5F, c.params.subsample = 0.8F, c.params.max_depth = 4;
+       }},
+      {"bundles_of_many_columns",
+       [](Case& c) {
+         c.columns = 330, c.rows = 1200, c.reshape = few_values, c.params.max_depth = 3;
+       }},
+      {"missing_in_blocks",
+       [](Case& c) { c.columns = 40, c.reshape = missing_in_blocks, c.params.max_depth = 3; }},
+      {"tiny_gradients",
+       [](Case& c) {
+         c.params.reg_lambda = 0, c.params.min_child_weight = 0, c.params.max_depth = 3;
+         c.distort = [](int64_t, GradientPair& pair) { scale_by(pair, 1e-38F); };
+       }},
+      {"vanishing_hessians",
+       [](Case& c) {
+         c.params.reg_lambda = 1e8F, c.params.max_depth = 3;
+         c.distort = [](int64_t row, GradientPair& pair) {
+           pair.hessian *= row % 3 == 0 ? 1e-43F : 90;
+         };
+       }},
       {"shorts", [](Case& c) { c.params.max_bin = 2500, c.columns = 22, c.params.max_depth = 3; }},
       {"column_beyond_shared_memory",
        [](Case& c) {
@@ -105,7 +159,13 @@ struct Problem : Case {
   RandomTable data;
 
   explicit Problem(Case definition)
-      : Case((definition.adjust(definition), definition)), data(rows, columns, 7, first_scarce) {}
+      : Case((definition.adjust(definition), definition)), data(rows, columns, 7, first_scarce) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int32_t column = 0; column < columns; ++column) {
+        data.at(row, column) = reshape(row, column, data.at(row, column));
+      }
+    }
+  }
 
   std::vector<GradientPair> gradients(int64_t first, int64_t end, int32_t round) const {
     std::vector<GradientPair> pairs;

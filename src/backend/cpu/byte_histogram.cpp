@@ -8,109 +8,136 @@
 namespace hornbeam::cpu {
 namespace {
 
-constexpr size_t kPassColumns = 8;
+constexpr size_t kPassLanes = ByteHistogram::kPassLanes;
 constexpr size_t kTableStride = ByteHistogram::kTableStride;
 
-// Copies rows from the page into a tile.
-struct Gatherer {
+struct Pass {
+  const uint64_t* codes;
+  const uint64_t* pairs;
+  size_t count;
+  const LaneSums* lanes;
+  PackedPair* table;
+};
+
+// A pass's share of copying the next tile's rows from the page.
+struct Gathering {
   const uint32_t* rows;
   const uint8_t* group;
-  size_t stride;
-  const PackedPair* gradients;
+  const GradientPair* gradients;
   ByteHistogram::Gathered* into;
+  size_t next;
+  size_t end;
 
-  void operator()(size_t i) const {
-    const size_t ahead = rows[i + RowTile::kLookAhead];
-    __builtin_prefetch(group + ahead * stride);
+  template <size_t kWords>
+  void take_one() {
+    constexpr size_t kStride = kWords * kPassLanes;
+    const size_t ahead = rows[next + RowTile::kLookAhead];
+    __builtin_prefetch(group + ahead * kStride);
     __builtin_prefetch(gradients + ahead);
-    const size_t row = rows[i];
-    into->pairs[i] = gradients[row];
-    // Copying more than the row would reach into cache lines that were not fetched.
-    const uint8_t* codes = group + row * stride;
-    if (stride == 32) {
-      std::memcpy(&into->codes[i], codes, 32);
-    } else if (stride == 16) {
-      std::memcpy(&into->codes[i], codes, 16);
-    } else {
-      std::memcpy(&into->codes[i], codes, 8);
+    const size_t row = rows[next];
+    std::memcpy(&into->pairs[next], gradients + row, sizeof(GradientPair));
+    for (size_t word = 0; word < kWords; ++word) {
+      std::memcpy(&into->codes[word][next], group + row * kStride + word * kPassLanes, kPassLanes);
     }
+    ++next;
   }
 };
 
-struct Pass {
-  const ByteHistogram::Gathered* tile;
-  const BinnedColumn* columns;
-  PackedPair* table;
-  size_t first_gathered;
-  size_t end_gathered;
-};
-
-template <size_t kColumns, bool kAdjacent, size_t kRowsPerGather>
-void sum_pass(Pass pass, Gatherer gather) {
+// A group of more words has more passes to share the gathering, so each spreads it more thinly.
+template <size_t kLanes, bool kLeading, size_t kWords>
+void sum_pass(Pass pass, Gathering gathering) {
   static_assert(std::endian::native == std::endian::little);
-  std::array<size_t, kColumns> bytes{};
-  for (size_t lane = 0; lane < kColumns; ++lane) bytes[lane] = pass.columns[lane].byte;
+  std::array<size_t, kLanes> bytes{};
+  for (size_t lane = 0; lane < kLanes; ++lane) bytes[lane] = pass.lanes[lane].byte % kPassLanes;
   const auto add = [&](size_t i) {
-    const uint8_t* codes = pass.tile->codes[i].data();
-    const int64_t term = pass.tile->pairs[i].bits;
+    const auto* codes = reinterpret_cast<const uint8_t*>(pass.codes + i);
+    const auto term = static_cast<int64_t>(pass.pairs[i]);
     uint32_t word = 0;  // loads are scarcer than shifts
 #pragma GCC unroll 8
-    for (size_t lane = 0; lane < kColumns; ++lane) {
-      if (kAdjacent && lane % 4 == 0) std::memcpy(&word, codes + bytes[0] + lane, sizeof word);
-      const size_t code = kAdjacent ? (word >> (lane % 4 * 8)) & 0xff : codes[bytes[lane]];
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      if (kLeading && lane % 4 == 0) std::memcpy(&word, codes + lane, sizeof word);
+      const size_t code = kLeading ? (word >> (lane % 4 * 8)) & 0xff : codes[bytes[lane]];
       (pass.table + lane * kTableStride)[code].bits += term;
     }
   };
-  const size_t count = pass.tile->count;
   size_t i = 0;
-  size_t next = pass.first_gathered;
-  const size_t overlapped = lesser(pass.end_gathered, next + count / kRowsPerGather);
-  for (; next < overlapped; ++next, i += kRowsPerGather) {
-    gather(next);
+  const size_t overlapped = lesser(gathering.end, gathering.next + pass.count / kWords);
+  for (; gathering.next < overlapped; i += kWords) {
+    gathering.take_one<kWords>();
 #pragma GCC unroll 4
-    for (size_t step = 0; step < kRowsPerGather; ++step) add(i + step);
+    for (size_t step = 0; step < kWords; ++step) add(i + step);
   }
-  for (; next < pass.end_gathered; ++next) gather(next);
-  for (; i < count; ++i) add(i);
+  while (gathering.next < gathering.end) gathering.take_one<kWords>();
+  for (; i < pass.count; ++i) add(i);
 }
 
-template <size_t kRowsPerGather, size_t... kIndex>
-auto pass_of_width(std::span<const BinnedColumn> columns,
-                   std::index_sequence<kIndex...> /*widths*/) {
-  constexpr std::array kAdjacent{sum_pass<kIndex + 1, true, kRowsPerGather>...};
-  constexpr std::array kScattered{sum_pass<kIndex + 1, false, kRowsPerGather>...};
-  const size_t last = columns.size() - 1;
-  return (columns[last].byte == columns[0].byte + last ? kAdjacent : kScattered)[last];
+template <size_t kWords, size_t... kIndex>
+auto pass_of_width(std::span<const LaneSums> lanes, std::index_sequence<kIndex...> /*widths*/) {
+  constexpr std::array kLeading{sum_pass<kIndex + 1, true, kWords>...};
+  constexpr std::array kScattered{sum_pass<kIndex + 1, false, kWords>...};
+  const size_t last = lanes.size() - 1;
+  return (lanes[last].byte % kPassLanes == last ? kLeading : kScattered)[last];
 }
 
-// The more passes share the gathering, the more thinly each spreads it.
-auto pass_for(std::span<const BinnedColumn> columns, size_t passes) {
-  constexpr auto kWidths = std::make_index_sequence<kPassColumns>();
-  if (passes >= 4) return pass_of_width<4>(columns, kWidths);
-  return passes >= 2 ? pass_of_width<2>(columns, kWidths) : pass_of_width<1>(columns, kWidths);
+auto pass_for(std::span<const LaneSums> lanes, size_t stride) {
+  constexpr auto kWidths = std::make_index_sequence<kPassLanes>();
+  if (stride == 4 * kPassLanes) return pass_of_width<4>(lanes, kWidths);
+  return stride == kPassLanes ? pass_of_width<1>(lanes, kWidths) : pass_of_width<2>(lanes, kWidths);
+}
+
+// Judged by a sample, since only the speed depends on it.
+bool is_often_missing(const uint64_t* codes, size_t count, uint64_t mask) {
+  constexpr size_t kSample = 32;
+  if (count < kSample) return false;
+  size_t missing = 0;
+  for (size_t i = 0; i < kSample; ++i) missing += (codes[i] & mask) == 0 ? 1 : 0;
+  return missing >= kSample / 4;
 }
 
 }  // namespace
 
+// The cells of code 0 are never read, so rows with no value in a pass's lanes can be left out.
+size_t ByteHistogram::keep_present_rows(const Gathered& tile, size_t word, uint64_t mask) {
+  size_t kept = 0;
+  const size_t count = tile.count;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) {
+    const uint64_t codes = tile.codes[word][i];
+    present_codes_[kept] = codes;
+    present_pairs_[kept] = tile.pairs[i];
+    kept += (codes & mask) != 0 ? 1 : 0;
+  }
+  return kept;
+}
+
 void ByteHistogram::add(RowTile tile) {
   const Gathered& summed = tiles_[waiting_];
   waiting_ = 1 - waiting_;
+  Gathered& next = tiles_[waiting_];
   if (rows_in_table_ + static_cast<int64_t>(summed.count) > PackedPair::kMostTerms) empty_table();
   rows_in_table_ += static_cast<int64_t>(summed.count);
-  tiles_[waiting_].count = tile.count;
 
-  const BinnedColumn& any = job_.columns.front();
-  const Gatherer gather{tile.rows, job_.page.group_at(any.offset), any.stride, job_.gradients,
-                        &tiles_[waiting_]};
-  const size_t passes = ceil_div(job_.columns.size(), kPassColumns);
-  for (size_t pass = 0; pass < passes; ++pass) {
-    const size_t first = pass * kPassColumns;
-    const auto columns =
-        job_.columns.subspan(first, lesser(kPassColumns, job_.columns.size() - first));
-    pass_for(columns, passes)({&summed, columns.data(), &table_[first * kTableStride],
-                               tile.count * pass / passes, tile.count * (pass + 1) / passes},
-                              gather);
+  const size_t lanes = job_.lanes.size();
+  for (size_t first = 0, end = 0; first < lanes; first = end) {
+    const size_t word = job_.lanes[first].byte / kPassLanes;
+    uint64_t mask = 0;
+    for (; end < lanes && job_.lanes[end].byte / kPassLanes == word; ++end) {
+      mask |= uint64_t{0xff} << (job_.lanes[end].byte % kPassLanes * 8);
+    }
+    Pass pass{summed.codes[word].data(), summed.pairs.data(), summed.count, &job_.lanes[first],
+              &table_[first * kTableStride]};
+    if (is_often_missing(pass.codes, pass.count, mask)) {
+      pass.count = keep_present_rows(summed, word, mask);
+      pass.codes = present_codes_.data();
+      pass.pairs = present_pairs_.data();
+    }
+    pass_for(job_.lanes.subspan(first, end - first), job_.group.step)(
+        pass, {tile.rows, job_.group.first, job_.gradients.pairs, &next, tile.count * first / lanes,
+               tile.count * end / lanes});
   }
+
+  next.count = tile.count;
+  pack_pairs(job_.simd, job_.gradients.scale, next.pairs.data(), tile.count, next.pairs.data());
 }
 
 void ByteHistogram::finish() {
@@ -120,12 +147,12 @@ void ByteHistogram::finish() {
 
 void ByteHistogram::empty_table() {
   rows_in_table_ = 0;
-  with_simd(job_.simd, [this, job = job_](auto) {
-    PackedPair* packed = table_.data();
-    for (const BinnedColumn& column : job.columns) {
-      GradientSum* __restrict cells = job.sums + (column.first_cell - job.first_cell);
-      const int32_t count = column.bins + 1;
-      if (job.replace) {
+  with_simd(job_.simd, [this](auto) {
+    PackedPair* __restrict packed = table_.data();
+    for (LaneSums& lane : job_.lanes) {
+      GradientSum* __restrict cells = lane.cells;
+      const int32_t count = lane.codes;
+      if (std::exchange(lane.replace, false)) {
         for (int32_t code = 0; code < count; ++code) cells[code] = packed[code].unpacked();
       } else {
         for (int32_t code = 0; code < count; ++code) cells[code] += packed[code].unpacked();
@@ -134,7 +161,6 @@ void ByteHistogram::empty_table() {
       packed += kTableStride;
     }
   });
-  job_.replace = false;
 }
 
 }  // namespace hornbeam::cpu

@@ -4,43 +4,53 @@
 #include <span>
 
 #include "backend/cpu/fixed_gradients.h"
+#include "backend/cpu/page_lanes.h"
 #include "backend/cpu/simd.h"
-#include "data/binned_views.h"
 
 namespace hornbeam::cpu {
 
 // Some of a node's rows. kLookAhead more numbers may be read after them, to prefetch for.
 struct RowTile {
   static constexpr size_t kRows = PackedPair::kMostTerms / 4;
-  static constexpr size_t kLookAhead = 16;
+  static constexpr size_t kLookAhead = 48;
 
   const uint32_t* rows;
   size_t count;
 };
 
-// The histograms of one group of byte columns with narrow gradients, which is where training spends
-// most of its time. A tile's scattered rows are first gathered side by side. It is then summed in
-// passes of a few columns, whose packed sums fit the first-level cache. Each pass also gathers a
-// share of the next tile, so that waiting for memory overlaps with adding.
+// Where one lane or dense column of a group is summed.
+struct LaneSums {
+  size_t byte;  // within a row of the group
+  int32_t codes;
+  bool replace;  // or else add to the cells
+  GradientSum* cells;
+};
+
+// The histograms of one group of lanes with narrow gradients, which is where training spends most
+// of its time. A tile's scattered rows are first gathered side by side. It is then summed in passes
+// of eight lanes, whose packed sums fit the first-level cache. Each pass also gathers a share of
+// the next tile, so that waiting for memory overlaps with adding.
 class ByteHistogram {
  public:
   struct Job {
     Simd simd;
-    std::span<const BinnedColumn> columns;
-    PageView page;
-    const PackedPair* gradients;
-    GradientSum* sums;  // from `first_cell` on
-    int32_t first_cell;
-    bool replace;  // or else add to them
+    std::span<LaneSums> lanes;  // ascending
+    ByteRows group;
+    FixedGradients gradients;
   };
 
+  static constexpr size_t kPassLanes = sizeof(uint64_t);
+
   struct Gathered {
-    alignas(64) std::array<std::array<uint8_t, kGroupBytes>, RowTile::kRows> codes;
-    alignas(64) std::array<PackedPair, RowTile::kRows> pairs;
+    // The padding keeps the arrays' equal positions in different cache sets.
+    using Words = std::array<uint64_t, RowTile::kRows + 17>;
+
+    alignas(64) std::array<Words, kGroupBytes / kPassLanes> codes;
+    Words pairs;  // the bits of a GradientPair, and then of a PackedPair
     size_t count;
   };
 
-  // A cache line more than a column needs, so that equal codes fall into different cache sets.
+  // A cache line more than a lane needs, so that equal codes fall into different cache sets.
   static constexpr size_t kTableStride = kByteCodes + 8;
 
   void start(const Job& job) { job_ = job; }
@@ -48,11 +58,14 @@ class ByteHistogram {
   void finish();
 
  private:
+  size_t keep_present_rows(const Gathered& tile, size_t word, uint64_t mask);
   void empty_table();
 
   Job job_{};
   std::array<Gathered, 2> tiles_{};
   size_t waiting_ = 0;  // the tile that is gathered but not yet summed
+  Gathered::Words present_codes_{};
+  Gathered::Words present_pairs_{};
   int64_t rows_in_table_ = 0;
   alignas(64) std::array<PackedPair, kGroupBytes * kTableStride> table_{};
 };

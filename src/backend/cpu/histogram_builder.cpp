@@ -2,133 +2,268 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
 namespace hornbeam::cpu {
 namespace {
 
 // Costs are in updates of a byte column. Interrupts are noticed between tasks.
 constexpr double kLongestTask = 2e8;
+constexpr double kShortestTask = 2e4;
+constexpr double kCostToSearchCell = 5;
+constexpr double kCostOfPartialCell = 8;
 
-double cost_per_row(const ColumnSet& set, const Page& page) {
-  constexpr double kFetch = 4;
+// A worker sums a set of up to this many cells in memory of its own, which stays in its cache.
+constexpr int32_t kMostOwnCells = 1 << 16;
+
+double cost_per_row(const ColumnSet& set, const PageView& page) {
+  constexpr double kFetch = 6;
   if (set.storage == Storage::kSparse) {
-    return kFetch + 3.0 * static_cast<double>(page.cells.size()) / static_cast<double>(page.rows);
+    return kFetch +
+           3.0 * static_cast<double>(page.row_starts[page.rows]) / static_cast<double>(page.rows);
   }
-  return kFetch +
-         static_cast<double>(set.columns.size()) * (set.storage == Storage::kBytes ? 1 : 3);
-}
-
-GradientSum* cells_of(const TreeView& tree, int32_t node, int32_t plane, const ColumnSet& set) {
-  return tree.histogram(tree.nodes[node].slot, plane) + set.first_cell;
+  return kFetch + static_cast<double>(set.parts.size()) * (set.storage == Storage::kBytes ? 1 : 3);
 }
 
 }  // namespace
 
-void HistogramBuilder::plan(const TreeView& tree, const WaveView& wave, const PageRows& rows) {
-  const int64_t stripes = rows.partition.stripes();
-  const int32_t planes = rows.planes.end - rows.planes.first;
-  std::vector<std::pair<int32_t, double>> built;  // node, rows
-  double total_rows = 0;
-  for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
-    for (int32_t node = expansion.left; node < expansion.left + expansion.children(); ++node) {
-      if (!tree.nodes[node].built) continue;
-      size_t count = 0;
-      for (int64_t stripe = 0; stripe < stripes; ++stripe) {
-        count += rows.partition.rows(stripe, node).size();
-      }
-      total_rows += built.emplace_back(node, count).second;
+HistogramBuilder::HistogramBuilder(const Machine& machine, const Binning& binning)
+    : machine_(machine),
+      binning_(binning),
+      search_plan_(binning),
+      finder_(machine, search_plan_),
+      workers_(machine.threads.count()) {}
+
+void HistogramBuilder::use_columns(std::span<const int32_t> tree_columns) {
+  tree_columns_.assign(tree_columns.begin(), tree_columns.end());
+  columns_are_new_ = true;
+  layout_ = nullptr;
+}
+
+void HistogramBuilder::start_wave(const TreeView& tree, const WaveView& wave, bool wide) {
+  tree_ = tree;
+  wave_ = wave;
+  wide_ = wide;
+  most_own_cells_ = Budget::current() != nullptr ? kMostOwnCells / 4 : kMostOwnCells;
+  if (std::exchange(columns_are_new_, false)) {
+    search_plan_.use_columns(tree_columns_, tree.planes() == 1);
+  }
+  finder_.start_wave(tree, wave, wide);
+  parts_.resize(greater<size_t>(parts_.size(), size_t{2} * wave.size));
+  for (NodeParts& node : std::span(parts_).first(size_t{2} * wave.size)) {
+    node.partials.clear();
+    node.written.assign(tree.planes(), 0);
+  }
+  searched_.assign(wave.size, false);
+  partials_in_use_ = 0;
+}
+
+// Children are opened by weight, which all pages and ranks agree on. Here their rows are known.
+void HistogramBuilder::choose_smaller_children(const RowPartition& page) const {
+  for (const Expansion& expansion : std::span(wave_.expansions, wave_.size)) {
+    if (expansion.children() == 1) continue;
+    GrowthNode& left = tree_.nodes[expansion.left];
+    GrowthNode& right = tree_.nodes[expansion.left + 1];
+    if (left.built == right.built) continue;
+    if (left.built == (page.count_rows(expansion.left) > page.count_rows(expansion.left + 1))) {
+      std::swap(left.built, right.built);
+      std::swap(left.slot, right.slot);
     }
   }
-  double row_cost = 0;
-  for (const ColumnSet& set : sets_) row_cost += cost_per_row(set, rows.page) * planes;
+}
+
+int32_t HistogramBuilder::grant_parts(NodeParts& node, int64_t wanted) {
+  const int64_t cells = tree_.planes() * tree_.cells;
+  const Budget* budget = Budget::current();
+  const int64_t bytes = budget != nullptr ? budget->share() / 4 : int64_t{256} << 20;
+  const int64_t affordable = bytes / (cells * int64_t{sizeof(GradientSum)});
+  while (std::ssize(node.partials) + 1 < wanted && partials_in_use_ < affordable) {
+    if (partials_in_use_ == std::ssize(partials_)) {
+      partials_.emplace_back(host_memory(), cells, Residence::kResident);
+    }
+    node.partials.push_back(partials_in_use_++);
+  }
+  return static_cast<int32_t>(lesser(wanted, std::ssize(node.partials) + 1));
+}
+
+void HistogramBuilder::plan(const PageRows& rows) {
+  const double planes = rows.planes.end - rows.planes.first;
+  const double cost_to_search = rows.is_all ? kCostToSearchCell : 1;
+  const auto cost_of = [&](const ColumnSet& set, double count) {
+    return (count * cost_per_row(set, rows.page.view()) + cost_to_search * set.cells) * planes;
+  };
+  const auto is_built = [&](int32_t number, int32_t side) {
+    const Expansion& expansion = wave_.expansions[number];
+    return side < expansion.children() && tree_.nodes[expansion.left + side].built;
+  };
+  std::vector<std::array<double, 2>> counts(wave_.size);
+  double total_rows = 0;
+  for (int32_t number = 0; number < wave_.size; ++number) {
+    for (int32_t side = 0; side < 2; ++side) {
+      if (!is_built(number, side)) continue;
+      total_rows += counts[number][side] =
+          static_cast<double>(rows.page.count_rows(wave_.expansions[number].left + side));
+    }
+  }
+  double total_cost = 0;
+  for (const ColumnSet& set : sets_)
+    total_cost += cost_of(set, total_rows / wave_.size) * wave_.size;
   const int threads = machine_.threads.count();
   const double fair_cost =
-      lesser(total_rows * row_cost / (threads == 1 ? 1 : 2 * threads), kLongestTask);
+      clamped(total_cost / (threads == 1 ? 1 : 2 * threads), kShortestTask, kLongestTask);
 
   tasks_.clear();
-  int64_t partial_cells = 0;
-  const Budget* budget = Budget::current();
-  const int64_t most_partial_cells =
-      budget != nullptr ? budget->share() / 4 / int64_t{sizeof(GradientSum)} : INT32_MAX;
-  for (const auto& [node, count] : built) {
-    for (const ColumnSet& set : sets_) {
-      // A partial histogram costs several passes over its cells.
-      const double cost = count * cost_per_row(set, rows.page);
-      const double task_cost = greater(fair_cost, 8.0 * set.cells);
-      const int64_t affordable =
-          1 + (most_partial_cells - partial_cells) / (int64_t{set.cells} * planes);
-      const int64_t parts =
-          clamped<int64_t>(std::llround(cost / task_cost), 1, lesser(stripes, affordable));
-      for (int32_t plane = rows.planes.first; plane < rows.planes.end; ++plane) {
-        for (int64_t part = 0; part < parts; ++part) {
-          tasks_.push_back({node, plane, &set, part * stripes / parts, (part + 1) * stripes / parts,
-                            part == 0 ? -1 : partial_cells, cost / static_cast<double>(parts)});
-          if (part > 0) partial_cells += set.cells;
+  for (int32_t number = 0; number < wave_.size; ++number) {
+    if (!tree_.nodes[wave_.expansions[number].left].exists()) continue;
+    const double count = counts[number][0] + counts[number][1];
+    searched_[number] = rows.is_all && std::ranges::all_of(sets_, [&](const ColumnSet& set) {
+                          return cost_of(set, count) <= 1.25 * fair_cost;
+                        });
+    if (searched_[number]) {
+      for (const ColumnSet& set : sets_)
+        tasks_.push_back({number, -1, 0, 1, &set, cost_of(set, count)});
+      continue;
+    }
+    for (int32_t side = 0; side < 2; ++side) {
+      if (!is_built(number, side)) continue;
+      double wanted = 1;
+      for (const ColumnSet& set : sets_) {
+        const double cost = cost_of(set, counts[number][side]) - cost_of(set, 0);
+        const double least = kCostOfPartialCell * set.cells * planes;
+        wanted = greater(wanted, lesser(std::ceil(cost / fair_cost), cost / least));
+      }
+      const int32_t parts = grant_parts(parts_[2 * number + side],
+                                        lesser(static_cast<int64_t>(wanted), rows.page.stripes()));
+      for (const ColumnSet& set : sets_) {
+        const double cost = cost_of(set, counts[number][side] / parts);
+        for (int32_t part = 0; part < parts; ++part) {
+          tasks_.push_back({number, side, part, parts, &set, cost});
         }
       }
     }
   }
-  partials_.ensure(host_memory(), partial_cells, Residence::kResident);
+  if (threads > 1) std::ranges::stable_sort(tasks_, std::greater(), &Task::cost);
 }
 
-void HistogramBuilder::add(const TreeView& tree, const WaveView& wave, const PageRows& rows,
-                           bool replace) {
-  plan(tree, wave, rows);
-  std::vector<const Task*> longest_first(tasks_.size());
-  std::iota(longest_first.begin(), longest_first.end(), tasks_.data());
-  std::ranges::stable_sort(longest_first, std::greater(), &Task::cost);
-  machine_.threads.run(std::ssize(tasks_), [&](int64_t index, int worker) {
-    const Task& task = *longest_first[index];
-    if (!kernels_[worker]) kernels_[worker] = std::make_unique<HistogramKernels>();
-    std::vector<std::span<const uint32_t>> runs;
-    runs.reserve(task.end_stripe - task.first_stripe);
-    for (int64_t stripe = task.first_stripe; stripe < task.end_stripe; ++stripe) {
-      runs.push_back(rows.partition.rows(stripe, task.node));
-    }
-    const bool is_partial = task.partial >= 0;
-    kernels_[worker]->add(machine_.simd, *task.set, rows.page.view(), rows.gradients(task.plane),
-                          runs, replace || is_partial,
-                          is_partial ? partials_.data() + task.partial
-                                     : cells_of(tree, task.node, task.plane, *task.set));
-  });
-  add_partials(tree);
+GradientSum* HistogramBuilder::histogram(int32_t expansion, int32_t side, int32_t part,
+                                         int32_t plane) const {
+  if (part == 0) {
+    return tree_.histogram(tree_.nodes[wave_.expansions[expansion].left + side].slot, plane);
+  }
+  return partials_[parts_[2 * expansion + side].partials[part - 1]].data() + plane * tree_.cells;
 }
 
-void HistogramBuilder::add_partials(const TreeView& tree) {
-  struct Span {
-    size_t task;  // the one that wrote the node's own histogram
-    int32_t first_cell;
-    int32_t cells;
-  };
-  constexpr int32_t kSpanCells = 512;
-  const auto is_partial = [&](size_t task) {
-    return task < tasks_.size() && tasks_[task].partial >= 0;
-  };
-  std::vector<Span> spans;
-  for (size_t task = 0; task < tasks_.size(); ++task) {
-    if (is_partial(task) || !is_partial(task + 1)) continue;
-    const ColumnSet& set = *tasks_[task].set;
-    const auto cover = [&](int32_t first, int32_t end) {
-      for (; first < end; first += kSpanCells) {
-        spans.push_back({task, first, lesser(kSpanCells, end - first)});
-      }
-    };
-    if (set.storage == Storage::kSparse) cover(0, set.cells);
-    for (const BinnedColumn& column : set.columns) {
-      cover(column.first_cell - set.first_cell,
-            column.first_cell - set.first_cell + column.bins + 1);
+HistogramKernels::Job HistogramBuilder::job_for(const Task& task, int32_t side, int32_t plane,
+                                                const PageRows& rows) const {
+  const int64_t stripes = rows.page.stripes();
+  return {*task.set,
+          rows.page,
+          {rows.gradients + plane * rows.plane_stride, tree_.scales[plane], wide_},
+          wave_.expansions[task.expansion].left + side,
+          task.part * stripes / task.parts,
+          (task.part + 1) * stripes / task.parts,
+          task.part >= parts_[2 * task.expansion + side].written[plane],
+          histogram(task.expansion, side, task.part, plane) + task.set->first_cell};
+}
+
+void HistogramBuilder::build_and_search(const Task& task, const PageRows& rows, Worker& worker) {
+  const Expansion& expansion = wave_.expansions[task.expansion];
+  const ColumnSet& set = *task.set;
+  const int32_t span = set.end_cell - set.first_cell;
+  const bool sums_apart =
+      tree_.planes() == 1 && expansion.second_slot < 0 && span <= most_own_cells_;
+  if (sums_apart && std::ssize(worker.sums) < span) worker.sums.resize(span);
+  for (int32_t side = 0; side < expansion.children(); ++side) {
+    if (!tree_.nodes[expansion.left + side].built) continue;
+    for (int32_t plane = 0; plane < tree_.planes(); ++plane) {
+      HistogramKernels::Job job = job_for(task, side, plane, rows);
+      if (sums_apart) job.sums = worker.sums.data();
+      worker.kernels.add(job);
     }
   }
-  machine_.run(std::ssize(spans), [&](int64_t index) {
-    const Span span = spans[index];
-    const Task& owner = tasks_[span.task];
-    GradientSum* cells = cells_of(tree, owner.node, owner.plane, *owner.set) + span.first_cell;
-    for (size_t task = span.task + 1; is_partial(task); ++task) {
-      const GradientSum* partial = partials_.data() + tasks_[task].partial + span.first_cell;
-      for (int32_t cell = 0; cell < span.cells; ++cell) cells[cell] += partial[cell];
+  SplitFinder::Search search(finder_, task.expansion);
+  const auto search_item = [&](const SearchItem& item) {
+    search.search(item, sums_apart ? &worker.sums[item.first_cell - set.first_cell] : nullptr);
+  };
+  if (set.storage == Storage::kSparse)
+    std::ranges::for_each(search_plan_.sparse_items(), search_item);
+  for (const int32_t index : set.columns) search_item(search_plan_.item_of(index));
+  search.finish();
+}
+
+void HistogramBuilder::add(const PageRows& rows) {
+  const LaneLayout& layout = rows.page.lanes().layout();
+  if (std::exchange(layout_, &layout) != &layout) {
+    sets_ = column_sets(binning_, layout, tree_columns_);
+  }
+  if (rows.is_all) choose_smaller_children(rows.page);
+  plan(rows);
+  machine_.threads.run(std::ssize(tasks_), [&](int64_t index, int number) {
+    std::unique_ptr<Worker>& worker = workers_[number];
+    if (!worker) worker = std::make_unique<Worker>(machine_.simd);
+    const Task& task = tasks_[index];
+    if (task.side < 0) return build_and_search(task, rows, *worker);
+    for (int32_t plane = rows.planes.first; plane < rows.planes.end; ++plane) {
+      worker->kernels.add(job_for(task, task.side, plane, rows));
     }
   });
+  for (const Task& task : tasks_) {
+    if (task.side < 0) continue;
+    for (int32_t plane = rows.planes.first; plane < rows.planes.end; ++plane) {
+      int32_t& written = parts_[2 * task.expansion + task.side].written[plane];
+      written = greater(written, task.parts);
+    }
+  }
+}
+
+void HistogramBuilder::finish_expansions(bool search) {
+  std::vector<int32_t> waiting;
+  for (int32_t number = 0; number < wave_.size; ++number) {
+    if (!searched_[number] && tree_.nodes[wave_.expansions[number].left].exists()) {
+      waiting.push_back(number);
+    }
+  }
+  const std::span<const SearchItem> items = search_plan_.items();
+  if (waiting.empty() || items.empty()) return;
+  constexpr int64_t kFewestCells = 512;
+  constexpr int64_t kMostCells = 1 << 20;
+  const int64_t cells = search_plan_.cells();
+  const int64_t for_threads =
+      ceil_div<int64_t>(int64_t{3} * machine_.threads.count(), std::ssize(waiting));
+  const int64_t shares = clamped<int64_t>(
+      greater(lesser(for_threads, cells / kFewestCells), cells / kMostCells), 1, std::ssize(items));
+
+  const auto add_up = [&](int32_t number, const SearchItem& item) {
+    for (int32_t side = 0; side < 2; ++side) {
+      for (int32_t plane = 0; plane < tree_.planes(); ++plane) {
+        for (int32_t part = 1; part < parts_[2 * number + side].written[plane]; ++part) {
+          GradientSum* __restrict sums = histogram(number, side, 0, plane) + item.first_cell;
+          const GradientSum* partial = histogram(number, side, part, plane) + item.first_cell;
+          for (int32_t cell = 0; cell < item.cells; ++cell) sums[cell] += partial[cell];
+        }
+      }
+    }
+  };
+  machine_.threads.run(std::ssize(waiting) * shares, [&](int64_t task, int) {
+    const int32_t number = waiting[task / shares];
+    const size_t first = task % shares * items.size() / shares;
+    const auto share = items.subspan(first, (task % shares + 1) * items.size() / shares - first);
+    SplitFinder::Search searcher(finder_, number);
+    for (const SearchItem& item : share) {
+      add_up(number, item);
+      if (search) searcher.search(item, nullptr);
+    }
+    searcher.finish();
+  });
+  for (const int32_t number : waiting) {
+    for (int32_t side = 0; side < 2; ++side)
+      std::ranges::fill(parts_[2 * number + side].written, 1);
+  }
+}
+
+void HistogramBuilder::find_splits() {
+  finish_expansions(true);
+  finder_.finish_wave();
 }
 
 }  // namespace hornbeam::cpu

@@ -1,52 +1,88 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "backend/cpu/histogram_kernels.h"
-#include "backend/cpu/row_partition.h"
+#include "backend/cpu/split_finder.h"
 
 namespace hornbeam::cpu {
 
-// Shares the histograms of a wave among the threads. Each histogram of a column set is one task or,
-// if it has many rows, several tasks whose partial sums are then added up.
+// Shares the histograms of a wave, and their search, among the threads. Where it can, one task
+// builds a column set of an expansion and searches it at once, so that its cells never leave the
+// cache. Otherwise, as for a large node or with several pages, tasks add parts of the rows to
+// histograms of their own, which later tasks add up and search.
 class HistogramBuilder {
  public:
   struct PageRows {
-    const Page& page;
-    const RowPartition& partition;
+    const RowPartition& page;
     PlaneSpan planes;
-    std::function<FixedGradients(int32_t plane)> gradients;  // from the page's first row on
+    const GradientPair* gradients;  // from the page's first row on
+    int64_t plane_stride;
+    bool is_all;  // whether these are all the rows of all ranks, in all planes
   };
 
-  explicit HistogramBuilder(const Machine& machine)
-      : machine_(machine), kernels_(machine.threads.count()) {}
+  HistogramBuilder(const Machine& machine, const Binning& binning);
 
-  void use_columns(const Binning& binning, std::span<const int32_t> tree_columns) {
-    sets_ = column_sets(binning, tree_columns);
-  }
+  void use_columns(std::span<const int32_t> tree_columns);
+  void start_wave(const TreeView& tree, const WaveView& wave, bool wide);
+  void add(const PageRows& rows);
 
-  void add(const TreeView& tree, const WaveView& wave, const PageRows& rows, bool replace);
+  // Leaves the whole sums in the nodes' slots. Needed only if they are read before the search.
+  void add_up_parts() { finish_expansions(false); }
+
+  void find_splits();
 
  private:
   struct Task {
-    int32_t node;
-    int32_t plane;
+    int32_t expansion;
+    int32_t side;  // -1 builds and searches the whole expansion
+    int32_t part;
+    int32_t parts;
     const ColumnSet* set;
-    int64_t first_stripe;
-    int64_t end_stripe;
-    int64_t partial;  // where its sums go in `partials_`, or -1 for the node's own histogram
     double cost;
   };
 
-  void plan(const TreeView& tree, const WaveView& wave, const PageRows& rows);
-  void add_partials(const TreeView& tree);
+  // Where the parts of a node's rows are summed: its slot, and then histograms in `partials_`.
+  struct NodeParts {
+    std::vector<int32_t> partials;
+    std::vector<int32_t> written;  // by plane, how many parts hold sums
+  };
+
+  struct Worker {
+    explicit Worker(Simd simd) : kernels(simd) {}
+
+    HistogramKernels kernels;
+    std::vector<GradientSum> sums;
+  };
+
+  void choose_smaller_children(const RowPartition& page) const;
+  void plan(const PageRows& rows);
+  int32_t grant_parts(NodeParts& node, int64_t wanted);
+  GradientSum* histogram(int32_t expansion, int32_t side, int32_t part, int32_t plane) const;
+  HistogramKernels::Job job_for(const Task& task, int32_t side, int32_t plane,
+                                const PageRows& rows) const;
+  void build_and_search(const Task& task, const PageRows& rows, Worker& worker);
+  void finish_expansions(bool search);
 
   Machine machine_;
+  const Binning& binning_;
+  SearchPlan search_plan_;
+  SplitFinder finder_;
+  std::vector<int32_t> tree_columns_;
+  bool columns_are_new_ = true;
+  const LaneLayout* layout_ = nullptr;  // the one that `sets_` follow
   std::vector<ColumnSet> sets_;
-  std::vector<std::unique_ptr<HistogramKernels>> kernels_;  // by worker
-  std::vector<Task> tasks_;  // those that share a histogram are adjacent
-  Buffer<GradientSum> partials_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+
+  TreeView tree_{};
+  WaveView wave_{};
+  bool wide_ = false;
+  int32_t most_own_cells_ = 0;
+  std::vector<Task> tasks_;
+  std::vector<NodeParts> parts_;  // two for each expansion
+  std::vector<bool> searched_;    // by expansion
+  std::vector<Buffer<GradientSum>> partials_;
+  int32_t partials_in_use_ = 0;
 };
 
 }  // namespace hornbeam::cpu

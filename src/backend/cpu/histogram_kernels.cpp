@@ -8,95 +8,57 @@ namespace {
 
 constexpr size_t kLookAhead = RowTile::kLookAhead;
 
-// Both halves of a cell, added with one instruction.
-using CellVector = int64_t __attribute__((vector_size(16), may_alias));
-
 CellVector as_vector(GradientSum sum) { return CellVector{sum.gradient, sum.hessian}; }
-CellVector as_vector(PackedPair pair) { return as_vector(pair.unpacked()); }
 
-template <class Code, class Gradient>
-void add_dense(const ColumnSet& set, const PageView& page, const Gradient* gradients, RowTile tile,
-               CellVector* sums) {
-  struct Lane {
-    size_t byte;
-    CellVector* cells;
-  };
-  std::array<Lane, kGroupBytes> lanes{};
-  const size_t count = set.columns.size();
-  for (size_t lane = 0; lane < count; ++lane) {
-    const BinnedColumn& column = set.columns[lane];
-    lanes[lane] = {column.byte, sums + (column.first_cell - set.first_cell)};
-  }
-  const uint8_t* group = page.group_at(set.columns[0].offset);
-  const size_t stride = set.columns[0].stride;
+template <class Code>
+void add_unpacked(std::span<const LaneSums> lanes, ByteRows group, FixedGradients gradients,
+                  RowTile tile) {
   for (size_t i = 0; i < tile.count; ++i) {
-    __builtin_prefetch(group + tile.rows[i + kLookAhead] * stride);
-    __builtin_prefetch(gradients + tile.rows[i + kLookAhead]);
-    const uint8_t* codes = group + tile.rows[i] * stride;
-    const CellVector term = as_vector(gradients[tile.rows[i]]);
+    __builtin_prefetch(group.first + tile.rows[i + kLookAhead] * group.step);
+    __builtin_prefetch(gradients.pairs + tile.rows[i + kLookAhead]);
+    const uint8_t* codes = group.first + tile.rows[i] * group.step;
+    const CellVector term = as_vector(gradients.scale.to_fixed(gradients.pairs[tile.rows[i]]));
 #pragma GCC unroll 4
-    for (size_t lane = 0; lane < count; ++lane) {
-      lanes[lane].cells[*reinterpret_cast<const Code*>(codes + lanes[lane].byte)] += term;
+    for (const LaneSums& lane : lanes) {
+      const Code code = *reinterpret_cast<const Code*>(codes + lane.byte);
+      *reinterpret_cast<CellVector*>(lane.cells + code) += term;
     }
   }
 }
 
-template <class Gradient>
-void add_sparse(const ColumnSet& set, PageView page, const Gradient* gradients, RowTile tile,
-                CellVector* sums) {
-  const size_t first_cell = set.first_cell;
+// `sums` starts at `first_cell`, and term_of(GradientSum) gives what is added to it.
+template <class Sum, class TermOf>
+void add_entries(PageView page, FixedGradients gradients, RowTile tile, Sum* sums,
+                 int64_t first_cell, TermOf term_of) {
+  constexpr size_t kNear = 8;
   for (size_t i = 0; i < tile.count; ++i) {
     __builtin_prefetch(page.row_starts + tile.rows[i + kLookAhead]);
-    __builtin_prefetch(gradients + tile.rows[i + kLookAhead]);
-    const uint32_t* soon = page.cells + page.row_starts[tile.rows[lesser(i + 6, tile.count - 1)]];
-    __builtin_prefetch(soon);
-    __builtin_prefetch(soon + 16);
+    __builtin_prefetch(gradients.pairs + tile.rows[i + kLookAhead]);
+    const uint32_t* soon =
+        page.cells + page.row_starts[tile.rows[lesser(i + kNear, tile.count - 1)]];
+    for (size_t line = 0; line < 4; ++line) __builtin_prefetch(soon + 16 * line);
     const uint32_t row = tile.rows[i];
-    const CellVector term = as_vector(gradients[row]);
+    const auto term = term_of(gradients.scale.to_fixed(gradients.pairs[row]));
+    const uint32_t* cell = page.cells + page.row_starts[row];
     const uint32_t* end = page.cells + page.row_starts[row + 1];
-    for (const uint32_t* cell = page.cells + page.row_starts[row]; cell < end; ++cell) {
-      sums[*cell - first_cell] += term;
+    for (; cell + 4 <= end; cell += 4) {
+      for (size_t step = 0; step < 4; ++step) sums[cell[step] - first_cell] += term;
     }
+    for (; cell < end; ++cell) sums[*cell - first_cell] += term;
   }
-}
-
-template <class Gradient>
-void add_directly(const ColumnSet& set, const PageView& page, const Gradient* gradients,
-                  RowTile tile, GradientSum* sums) {
-  auto* cells = reinterpret_cast<CellVector*>(sums);
-  if (set.storage == Storage::kSparse) return add_sparse(set, page, gradients, tile, cells);
-  if (set.storage == Storage::kBytes) return add_dense<uint8_t>(set, page, gradients, tile, cells);
-  add_dense<uint16_t>(set, page, gradients, tile, cells);
 }
 
 }  // namespace
 
-std::vector<ColumnSet> column_sets(const Binning& binning, std::span<const int32_t> tree_columns) {
-  const auto in_tree = [&](int32_t index) {
-    return std::ranges::binary_search(tree_columns, index);
-  };
-  std::vector<ColumnSet> sets;
-  for (const ColumnGroup& group : binning.groups) {
-    ColumnSet set{group.storage, group.first_cell, group.cells};
-    for (const int32_t index : binning.columns_of(group)) {
-      if (in_tree(index)) set.columns.push_back(binning.columns[index]);
-    }
-    if (!set.columns.empty()) sets.push_back(std::move(set));
-  }
-  if (binning.parts_holding(tree_columns).sparse) {
-    sets.push_back(
-        {Storage::kSparse, binning.first_sparse_cell, binning.cells() - binning.first_sparse_cell});
-  }
-  return sets;
-}
-
 template <class Use>
-void HistogramKernels::for_each_tile(RowRuns runs, Use use) {
+void HistogramKernels::for_each_tile(const Job& job, Use use) {
   size_t held = 0;
-  for (std::span<const uint32_t> run : runs) {
-    while (!run.empty()) {
+  for (int64_t stripe = job.first_stripe; stripe < job.end_stripe; ++stripe) {
+    const auto begin = static_cast<uint32_t>(job.page.stripe_begin(stripe));
+    for (std::span<const StripeRow> run = job.page.rows(stripe, job.node); !run.empty();) {
       const size_t taken = lesser(run.size(), RowTile::kRows + kLookAhead - held);
-      std::copy_n(run.begin(), taken, rows_.begin() + held);
+      std::transform(run.begin(), run.begin() + taken, rows_.begin() + held,
+                     [begin](StripeRow row) { return begin + row; });
       run = run.subspan(taken);
       held += taken;
       if (held < RowTile::kRows + kLookAhead) continue;
@@ -113,21 +75,55 @@ void HistogramKernels::for_each_tile(RowRuns runs, Use use) {
   use(RowTile{rows_.data(), held});
 }
 
-void HistogramKernels::add(Simd simd, const ColumnSet& set, const PageView& page,
-                           FixedGradients gradients, RowRuns runs, bool replace,
-                           GradientSum* sums) {
-  if (set.storage == Storage::kBytes && gradients.narrow != nullptr) {
-    bytes_.start({simd, set.columns, page, gradients.narrow, sums, set.first_cell, replace});
-    for_each_tile(runs, [&](RowTile tile) { bytes_.add(tile); });
-    return bytes_.finish();
-  }
-  if (replace) std::fill_n(sums, set.cells, GradientSum{});
-  for_each_tile(runs, [&](RowTile tile) {
-    if (gradients.narrow != nullptr) {
-      add_directly(set, page, gradients.narrow, tile, sums);
+void HistogramKernels::add(const Job& job) {
+  if (job.set.storage == Storage::kSparse) return add_sparse(job);
+  add_dense(job);
+}
+
+void HistogramKernels::add_dense(const Job& job) {
+  const ColumnSet& set = job.set;
+  std::array<LaneSums, kGroupBytes> all_lanes{};
+  const std::span<LaneSums> lanes = std::span(all_lanes).first(set.parts.size());
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    const ColumnSet::Part& part = set.parts[lane];
+    if (part.bundle == nullptr) {
+      lanes[lane] = {part.byte, part.codes, job.replace,
+                     job.sums + (part.first_cell - set.first_cell)};
     } else {
-      add_directly(set, page, gradients.wide, tile, sums);
+      tuple_sums_.resize(size_t{kGroupBytes} * kByteCodes);
+      lanes[lane] = {part.byte, part.codes, true, &tuple_sums_[lane * kByteCodes]};
     }
+  }
+
+  const bool has_bytes = set.storage == Storage::kBytes;
+  const ByteRows group =
+      has_bytes ? job.page.lanes().group(static_cast<int32_t>(set.place))
+                : ByteRows{job.page.view().group_at(set.place), static_cast<size_t>(set.stride)};
+  if (has_bytes && !job.gradients.wide) {
+    bytes_.start({simd_, lanes, group, job.gradients});
+    for_each_tile(job, [&](RowTile tile) { bytes_.add(tile); });
+    bytes_.finish();
+  } else {
+    for (const LaneSums& lane : lanes) {
+      if (lane.replace) std::fill_n(lane.cells, lane.codes, GradientSum{});
+    }
+    const auto add_tile = has_bytes ? add_unpacked<uint8_t> : add_unpacked<uint16_t>;
+    for_each_tile(job, [&](RowTile tile) { add_tile(lanes, group, job.gradients, tile); });
+  }
+
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    const Bundle* bundle = set.parts[lane].bundle;
+    if (bundle != nullptr) bundle->spread(lanes[lane].cells, job.replace, job.sums, set.first_cell);
+  }
+}
+
+void HistogramKernels::add_sparse(const Job& job) {
+  const PageView page = job.page.view();
+  const int32_t first_cell = job.set.first_cell;
+  if (job.replace) std::fill_n(job.sums, job.set.cells, GradientSum{});
+  for_each_tile(job, [&](RowTile tile) {
+    add_entries(page, job.gradients, tile, reinterpret_cast<CellVector*>(job.sums), first_cell,
+                as_vector);
   });
 }
 

@@ -1,42 +1,45 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <vector>
 
 #include "backend/cpu/byte_histogram.h"
-#include "backend/cpu/simd.h"
-#include "data/binning.h"
+#include "backend/cpu/column_sets.h"
+#include "backend/cpu/row_partition.h"
 
 namespace hornbeam::cpu {
-
-// Columns whose histograms are built in one sweep over the rows: those of one group that the tree
-// uses, or all the sparse ones.
-struct ColumnSet {
-  Storage storage;
-  int32_t first_cell;
-  int32_t cells;
-  std::vector<BinnedColumn> columns;  // empty if sparse
-};
-
-std::vector<ColumnSet> column_sets(const Binning& binning, std::span<const int32_t> tree_columns);
 
 // One thread's means of adding rows to histograms.
 class HistogramKernels {
  public:
-  using RowRuns = std::span<const std::span<const uint32_t>>;
+  struct Job {
+    const ColumnSet& set;
+    const RowPartition& page;
+    FixedGradients gradients;  // from the page's first row on
+    int32_t node;
+    int64_t first_stripe;
+    int64_t end_stripe;
+    bool replace;       // or else add to the sums
+    GradientSum* sums;  // from the set's first cell on
+  };
 
-  // Adds the rows to `sums`, which holds the set's cells, or replaces those by the rows' sums.
-  void add(Simd simd, const ColumnSet& set, const PageView& page, FixedGradients gradients,
-           RowRuns runs, bool replace, GradientSum* sums);
+  explicit HistogramKernels(Simd simd) : simd_(simd) {}
+
+  void add(const Job& job);
 
  private:
   // Calls use(tile) for each tile of the rows in turn, of which there is at least one.
   template <class Use>
-  void for_each_tile(RowRuns runs, Use use);
+  void for_each_tile(const Job& job, Use use);
 
+  void add_dense(const Job& job);
+  void add_sparse(const Job& job);
+
+  Simd simd_;
   std::array<uint32_t, RowTile::kRows + 2 * RowTile::kLookAhead> rows_{};
   ByteHistogram bytes_;
+  std::vector<GradientSum> tuple_sums_;
+  std::vector<PackedPair> sparse_table_;  // all zero between jobs
 };
 
 }  // namespace hornbeam::cpu

@@ -1,150 +1,161 @@
 #include "backend/cpu/row_partition.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "backend/cpu/row_routing.h"
 
 namespace hornbeam::cpu {
 namespace {
 
-// Without a copy by column, a stripe has to be shorter for its codes to stay in the cache.
+constexpr int64_t kLongestStripe = int64_t{1} << 16;
+
+// Without a copy by lane, a stripe has to be shorter for its codes to stay in the cache.
 int64_t stripe_rows_for(int64_t rows, int threads, bool has_copy) {
-  constexpr int64_t kMostStripes = 1024;  // each costs memory for every node
-  const int64_t preferred =
-      clamped<int64_t>(rows / (int64_t{4} * threads), 1 << 10, has_copy ? 1 << 16 : 1 << 14);
-  const int64_t stripes = clamped<int64_t>(rows / preferred, 1, kMostStripes);
+  constexpr int64_t kManyStripes = 1024;  // each costs memory for every node
+  const int64_t longest =
+      has_copy ? kLongestStripe : clamped<int64_t>(rows / kManyStripes, 1 << 14, kLongestStripe);
+  const int64_t stripes =
+      ceil_div(rows, clamped<int64_t>(rows / (int64_t{2} * threads), 1 << 10, longest));
   // A multiple of the thread count shares out evenly.
-  const int64_t even = stripes > threads ? ceil_div<int64_t>(stripes, threads) * threads : stripes;
-  return ceil_div(rows, even);
+  return ceil_div(rows,
+                  stripes > threads ? ceil_div<int64_t>(stripes, threads) * threads : stripes);
 }
 
-Buffer<uint8_t> copy_by_column(const Machine& machine, const Binning& binning,
-                               const PageView& page) {
-  Buffer<uint8_t> copy(host_memory(), binning.byte_group_width() * page.padded_rows,
-                       Residence::kLast);
-  machine.threads.run_ranges(page.rows, 1024, [&](int64_t begin, int64_t end, int) {
-    for (const int32_t index : binning.dense_columns) {
-      const BinnedColumn column = binning.columns[index];
-      if (column.storage != Storage::kBytes) continue;
-      const uint8_t* from = page.address(0, column);
-      uint8_t* to = copy.data() + page.column_copy_offset(column);
-      for (int64_t row = begin; row < end; ++row) to[row] = from[row * column.stride];
-    }
-  });
-  return copy;
-}
-
-// Reads a byte column. Rows that lie far apart are fetched ahead.
-template <class Decide, bool kFarApart>
-struct ByteRouting {
-  const uint8_t* codes;
-  size_t step;
-  Decide decide;
-
-  bool operator()(uint32_t row) const { return decide(*address(row)); }
-  const uint8_t* address(uint32_t row) const { return codes + (kFarApart ? row * step : row); }
-  void fetch(uint32_t row) const {
-    if (kFarApart) __builtin_prefetch(address(row));
+// Calls use(first, end) for each run of codes that go to the other side than missing values.
+template <class Use>
+void for_each_run_leaving_missing(const Router& router, Use use) {
+  const int32_t end = router.column.bins + 1;
+  if (router.right_codes == nullptr) {
+    const auto first_right = static_cast<int32_t>(router.limit + router.shift + 1);
+    return router.goes_right(0) ? use(1, first_right) : use(first_right, end);
   }
-};
-
-struct AnyRouting {
-  Router router;
-  PageView page;
-
-  bool operator()(uint32_t row) const { return router.goes_right(page.code(row, router.column)); }
-  void fetch(uint32_t /*row*/) const {}
-};
-
-struct AllLeft {
-  bool operator()(uint32_t /*row*/) const { return false; }
-  void fetch(uint32_t /*row*/) const {}
-};
-
-// Calls use(row, whether it goes right) for each row in turn, which may overwrite the rows so far.
-template <class Routing, class Use>
-void route(const uint32_t* rows, size_t count, Routing routing, Use use) {
-  constexpr size_t kAhead = 32;
-  for (size_t i = 0; i < lesser(kAhead, count); ++i) routing.fetch(rows[i]);
-  size_t i = 0;
-#pragma GCC unroll 4
-  for (; i + kAhead < count; ++i) {
-    routing.fetch(rows[i + kAhead]);
-    use(rows[i], routing(rows[i]));
+  for (int32_t code = 1; code < end; ++code) {
+    if (router.goes_right(code) != router.goes_right(0)) use(code, code + 1);
   }
-  for (; i < count; ++i) use(rows[i], routing(rows[i]));
-}
-
-// Stable. Returns how many rows went left.
-template <class Routing>
-uint32_t divide_rows(uint32_t* rows, uint32_t count, uint32_t* spare, Routing routing) {
-  size_t left = 0;
-  size_t right = 0;
-  route(rows, count, routing, [&](uint32_t row, size_t side) {
-    rows[left] = row;
-    spare[right] = row;
-    right += side;
-    left += 1 - side;
-  });
-  std::copy_n(spare, right, rows + left);
-  return static_cast<uint32_t>(left);
 }
 
 }  // namespace
 
+struct RowPartition::Route {
+  Router router{};
+  ByteRows codes{};  // these two serve a byte column
+  ByteSides sides{};
+
+  Route() = default;
+  Route(const Router& split, const PageLanes& lanes) : router(split) {
+    if (split.column.storage != Storage::kBytes) return;
+    const int32_t lane = lanes.layout().lane_of(split.column);
+    codes = lanes.lane(lane);
+    for (int32_t code = 0; code <= split.column.bins; ++code) {
+      sides[code] = split.goes_right(code) ? 1 : 0;
+    }
+    const Bundle* bundle = lanes.layout().lanes[lane].bundle.get();
+    if (bundle == nullptr) return;
+    const Bundle::Member& member =
+        *std::ranges::find(bundle->members(), split.column.first_cell, &Bundle::Member::first_cell);
+    const ByteSides by_code = sides;
+    for (int32_t tuple = 0; tuple < bundle->tuples(); ++tuple) {
+      sides[tuple] = by_code[member.codes[tuple]];
+    }
+  }
+};
+
 RowPartition::RowPartition(const Machine& machine, const Binning& binning, const Page& page,
-                           bool copies_columns, Spare& spare)
+                           PageLanes lanes, StripeRow* order, std::span<Scratch> scratch)
     : machine_(machine),
-      page_(page.view()),
-      stripe_rows_(stripe_rows_for(page.rows, machine.threads.count(), copies_columns)),
-      // Once memory is short, what is left is better spent on arrays that are read at random.
-      order_(host_memory(), page.rows, is_paging() ? Residence::kLast : Residence::kPageable),
+      page_(page),
+      lanes_(std::move(lanes)),
+      stripe_rows_(stripe_rows_for(page.rows, machine.threads.count(), lanes_.has_copy_by_lane())),
+      order_(order),
       segments_(ceil_div(page.rows, stripe_rows_)),
-      spare_(spare) {
-  if (copies_columns) by_column_ = copy_by_column(machine, binning, page_);
+      sparse_(segments_.size()),
+      scratch_(scratch) {
+  if (page.cells.empty() || page.backing) return;
+  machine.threads.run(stripes(), [&](int64_t stripe, int) {
+    sparse_[stripe] = {binning, view(), stripe_begin(stripe), stripe_begin(stripe + 1)};
+  });
+}
+
+int64_t RowPartition::count_rows(int32_t node) const {
+  int64_t count = 0;
+  for (const std::vector<Segment>& nodes : segments_) count += nodes[node].end - nodes[node].begin;
+  return count;
+}
+
+void RowPartition::reset(int64_t stripe) {
+  const auto begin = static_cast<uint32_t>(stripe_begin(stripe));
+  const auto end = static_cast<uint32_t>(stripe_begin(stripe + 1));
+  std::iota(order_ + begin, order_ + end, StripeRow{0});
+  segments_[stripe].assign(1, {begin, end});
 }
 
 template <class Use>
-void RowPartition::with_routing(const Router& router, Use use) const {
-  const BinnedColumn column = router.column;
-  if (column.storage != Storage::kBytes) return use(AnyRouting{router, page_});
-  const auto use_with = [&]<class Decide>(Decide decide) {
-    if (by_column_.empty()) {
-      return use(ByteRouting<Decide, true>{page_.address(0, column), column.stride, decide});
+void RowPartition::with_routing(const Route& route, int64_t stripe, size_t rows, int worker,
+                                Use use) {
+  const int64_t begin = stripe_begin(stripe);
+  const BinnedColumn& column = route.router.column;
+  if (column.storage == Storage::kBytes) {
+    const auto [codes, step] = route.codes;
+    // The hardware fetches ahead by itself while most cache lines are read.
+    if (step == 1 && std::cmp_greater(rows * 16, stripe_rows_)) {
+      return use(ByteRouting<false>{codes + begin, 1, route.sides.data()});
     }
-    use(ByteRouting<Decide, false>{by_column_.data() + page_.column_copy_offset(column), 1,
-                                   decide});
-  };
-  if (router.right_codes != nullptr) {
-    return use_with([set = router.right_codes](uint32_t code) { return has_bit(set, code); });
+    return use(ByteRouting<true>{codes + begin * step, step, route.sides.data()});
   }
-  use_with([shift = router.shift, limit = router.limit](uint32_t code) {
-    return Router::is_above(code, shift, limit);
-  });
+  // Searching a row costs about as much as marking and clearing this many.
+  constexpr size_t kMarksPerSearch = 32;
+  const SparseIndex& index = sparse_[stripe];
+  if (column.storage != Storage::kSparse || index.empty() ||
+      index.rows(column, 1, column.bins + 1).size() + column.bins > kMarksPerSearch * rows) {
+    return use(AnyRouting{route.router, view(), begin});
+  }
+  std::vector<uint8_t>& marks = scratch_[worker].marks;
+  marks.resize(kLongestStripe);
+  const auto mark = [&](uint8_t value) {
+    for_each_run_leaving_missing(route.router, [&, out = marks.data()](int32_t first, int32_t end) {
+      for (const StripeRow row : index.rows(column, first, end)) out[row] = value;
+    });
+  };
+  const uint8_t missing_side = route.router.goes_right(0) ? 1 : 0;
+  const std::array<uint8_t, 2> sides{missing_side, static_cast<uint8_t>(1 - missing_side)};
+  mark(1);
+  use(ByteRouting<false>{marks.data(), 1, sides.data()});
+  mark(0);
 }
 
-void RowPartition::divide_segment(Segment parent, const Router& router, int worker,
+void RowPartition::divide_segment(Segment parent, const Route& route, int64_t stripe, int worker,
                                   Segment* children) {
-  if (std::ssize(spare_[worker]) < stripe_rows_) spare_[worker].resize(stripe_rows_);
+  const size_t count = parent.end - parent.begin;
+  std::vector<StripeRow>& spare = scratch_[worker].rows;
+  if (spare.size() < count + kRoutingBlock) spare.resize(count + kRoutingBlock);
   uint32_t middle = parent.begin;
-  with_routing(router, [&](auto routing) {
-    middle += divide_rows(order_.data() + parent.begin, parent.end - parent.begin,
-                          spare_[worker].data(), routing);
-  });
+  if (count > 0) {
+    with_routing(route, stripe, count, worker, [&](auto routing) {
+      middle += with_simd(machine_.simd,
+                          [=, rows = order_ + parent.begin, spare = spare.data()](auto level) {
+                            return divide_rows<decltype(level)::value>(rows, count, spare, routing);
+                          });
+    });
+  }
   children[0] = {parent.begin, middle};
   children[1] = {middle, parent.end};
 }
 
 void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count) {
-  std::vector<std::pair<Expansion, Router>> splits;
+  std::vector<std::pair<Expansion, Route>> splits;
+  splits.reserve(wave.size);
   for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
     if (expansion.parent < 0 || !tree.nodes[expansion.left].exists()) continue;
-    splits.emplace_back(expansion, Router(tree, expansion.parent));
+    splits.emplace_back(expansion, Route(Router(tree, expansion.parent), lanes_));
   }
   if (splits.empty()) return;
   machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
     std::vector<Segment>& segments = segments_[stripe];
     segments.resize(node_count);
-    for (const auto& [expansion, router] : splits) {
-      divide_segment(segments[expansion.parent], router, worker, &segments[expansion.left]);
+    for (const auto& [expansion, route] : splits) {
+      divide_segment(segments[expansion.parent], route, stripe, worker, &segments[expansion.left]);
     }
   });
 }
@@ -153,14 +164,24 @@ void RowPartition::add_leaf_values(const FinishedTree& finished, PlaneSpan plane
                                    int64_t plane_stride) {
   const std::span<const FinishedNode> nodes = finished.nodes;
   const int64_t outputs = std::ssize(finished.leaf_values) / std::ssize(nodes);
+  std::vector<Route> routes(nodes.size() / 2);  // by pair of children
+  for (const FinishedNode& node : nodes) {
+    if (node.left >= 0) routes[node.left / 2] = {node.router, lanes_};
+  }
   machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
     // `first_leaf` is the one that rows going left reach.
     const auto add = [&](Segment segment, int64_t first_leaf, auto routing) {
+      const StripeRow* rows = order_ + segment.begin;
       for (int64_t output = planes.first; output < planes.end; ++output) {
-        float* plane = margins + output * plane_stride;
-        const float* values = finished.leaf_values.data() + first_leaf * outputs + output;
-        route(order_.data() + segment.begin, segment.end - segment.begin, routing,
-              [=](uint32_t row, int64_t side) { plane[row] += values[side * outputs]; });
+        const float* leaves = finished.leaf_values.data() + first_leaf * outputs + output;
+        const std::array<float, 2> values{
+            leaves[0], leaves[std::is_same_v<decltype(routing), AllLeft> ? 0 : outputs]};
+        const auto add_one = [&, plane = margins + output * plane_stride + stripe_begin(stripe)](
+                                 size_t i) { plane[rows[i]] += values[routing(rows[i])]; };
+        const auto add_block = [&](size_t i) {
+          for (size_t step = 0; step < kRoutingBlock; ++step) add_one(i + step);
+        };
+        in_routing_blocks(rows, segment.end - segment.begin, routing, add_block, add_one);
       }
     };
     // The rows that took no part follow the root's, and are divided only now.
@@ -171,14 +192,17 @@ void RowPartition::add_leaf_values(const FinishedTree& finished, PlaneSpan plane
       const FinishedNode& node = nodes[number];
       if (node.growth < 0) continue;
       if (node.left >= 0 && nodes[node.left].growth >= 0) {
-        divide_segment(left_out[number], node.router, worker, &left_out[node.left]);
+        divide_segment(left_out[number], routes[node.left / 2], stripe, worker,
+                       &left_out[node.left]);
         continue;
       }
       for (const Segment segment : {grown[node.growth], left_out[number]}) {
+        if (segment.begin == segment.end) continue;
         if (node.left < 0) {
           add(segment, number, AllLeft());
         } else {
-          with_routing(node.router, [&](auto routing) { add(segment, node.left, routing); });
+          with_routing(routes[node.left / 2], stripe, segment.end - segment.begin, worker,
+                       [&](auto routing) { add(segment, node.left, routing); });
         }
       }
     }

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/machine.h"
+#include "backend/cpu/page_lanes.h"
+#include "backend/cpu/sparse_index.h"
 #include "compute/tree_builder.h"
-#include "data/page.h"
 
 namespace hornbeam::cpu {
 
@@ -18,36 +18,48 @@ struct PlaneSpan {
 // partitioned on its own: threads need no common plan, and a stripe's codes stay in the cache.
 class RowPartition {
  public:
-  // Scratch space for each worker, which the pages of a matrix share.
-  using Spare = std::vector<std::vector<uint32_t>>;
+  // One worker's scratch space, which the pages of a matrix share.
+  struct alignas(64) Scratch {
+    std::vector<StripeRow> rows;
+    std::vector<uint8_t> marks;  // all zero between uses
+  };
 
-  RowPartition(const Machine& machine, const Binning& binning, const Page& page,
-               bool copies_columns, Spare& spare);
+  // `order` has room for the page's rows.
+  RowPartition(const Machine& machine, const Binning& binning, const Page& page, PageLanes lanes,
+               StripeRow* order, std::span<Scratch> scratch);
+
+  PageView view() const { return page_.view(); }
+  const PageLanes& lanes() const { return lanes_; }
 
   int64_t stripes() const { return std::ssize(segments_); }
   int64_t stripe_begin(int64_t stripe) const { return lesser(stripe * stripe_rows_, page_.rows); }
 
-  std::span<const uint32_t> rows(int64_t stripe, int32_t node) const {
+  std::span<const StripeRow> rows(int64_t stripe, int32_t node) const {
     const Segment segment = segments_[stripe][node];
-    return {order_.data() + segment.begin, order_.data() + segment.end};
+    return {order_ + segment.begin, order_ + segment.end};
   }
 
-  // Gives node 0 the stripe's rows for which takes_part(row) holds.
+  int64_t count_rows(int32_t node) const;
+
+  // Gives node 0 the stripe's rows for which takes_part(row of the page) holds.
   template <class TakesPart>
   void reset(int64_t stripe, TakesPart takes_part) {
     const auto begin = static_cast<uint32_t>(stripe_begin(stripe));
     const auto end = static_cast<uint32_t>(stripe_begin(stripe + 1));
-    uint32_t* order = order_.data();
+    StripeRow* order = order_;
     uint32_t taken = begin;
     uint32_t left_out = end;
     for (uint32_t row = begin; row < end; ++row) {
       const uint32_t part = takes_part(row) ? 1 : 0;
-      order[part != 0 ? taken : left_out - 1] = row;
+      order[taken] = order[left_out - 1] = static_cast<StripeRow>(row - begin);
       taken += part;
       left_out -= 1 - part;
     }
     segments_[stripe].assign(1, {begin, taken});
   }
+
+  // Gives node 0 all the stripe's rows.
+  void reset(int64_t stripe);
 
   void divide(const TreeView& tree, const WaveView& wave, int32_t node_count);
 
@@ -61,19 +73,24 @@ class RowPartition {
     uint32_t end = 0;
   };
 
-  // Calls use(routing), with a function from a row to its side that suits the router's column.
-  template <class Use>
-  void with_routing(const Router& router, Use use) const;
+  // A split, made ready for this page's lanes.
+  struct Route;
 
-  void divide_segment(Segment parent, const Router& router, int worker, Segment* children);
+  // Calls use(routing), with a routing that suits the column and the number of rows.
+  template <class Use>
+  void with_routing(const Route& route, int64_t stripe, size_t rows, int worker, Use use);
+
+  void divide_segment(Segment parent, const Route& route, int64_t stripe, int worker,
+                      Segment* children);
 
   Machine machine_;
-  PageView page_;
+  const Page& page_;
+  PageLanes lanes_;
   int64_t stripe_rows_;
-  Buffer<uint32_t> order_;
+  StripeRow* order_;
   std::vector<std::vector<Segment>> segments_;  // by stripe and node
-  Spare& spare_;
-  Buffer<uint8_t> by_column_;  // see wants_column_copy; may be empty
+  std::vector<SparseIndex> sparse_;             // by stripe
+  std::span<Scratch> scratch_;
 };
 
 }  // namespace hornbeam::cpu

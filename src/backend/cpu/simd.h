@@ -26,6 +26,13 @@ std::string_view name_of(Simd level);
 template <Simd kLevel>
 using SimdTag = std::integral_constant<Simd, kLevel>;
 
+// GCC's vector type that fills one register of the level.
+template <class T, Simd kLevel>
+struct VectorOf {
+  static constexpr int kLanes = (16 << static_cast<int>(kLevel)) / sizeof(T);
+  using Type __attribute__((vector_size(kLanes * sizeof(T)))) = T;
+};
+
 namespace detail {
 
 template <class Kernel>

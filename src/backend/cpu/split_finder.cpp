@@ -1,126 +1,163 @@
 #include "backend/cpu/split_finder.h"
 
 #include <algorithm>
-#include <array>
-#include <vector>
+#include <utility>
 
-#include "backend/cpu/threshold_search.h"
+#include "backend/cpu/running_sums.h"
 
 namespace hornbeam::cpu {
-namespace {
 
-class RankedSearch {
- public:
-  void search(const NodeSearch& node, int32_t planes, int32_t index, const BinnedColumn& column,
-              Split& best) {
-    ranked_.resize(column.bins);
-    for (int32_t code = 1; code <= column.bins; ++code) ranked_[code - 1] = node.rank(column, code);
-    const int32_t most = node.most_taken(column);
-    sort_ends(most + 1);
-    for (const bool from_top : {false, true}) {
-      taken_.assign(planes, {});
-      for (int32_t taken = 1; taken <= most; ++taken) {
-        const int32_t code = NodeSearch::code_from_end(ranked_.data(), column, from_top, taken - 1);
-        for (int32_t plane = 0; plane < planes; ++plane)
-          taken_[plane] += node.bin(column, plane, code);
-        node.try_ranked(
-            index, column, ranked_.data(), from_top, taken,
-            [&](int32_t plane) { return taken_[plane]; }, best);
-      }
-    }
-  }
-
- private:
-  void sort_ends(int32_t each) {
-    if (std::ssize(ranked_) <= int64_t{4} * each) return std::sort(ranked_.begin(), ranked_.end());
-    std::partial_sort(ranked_.begin(), ranked_.begin() + each, ranked_.end());
-    std::partial_sort(ranked_.rbegin(), ranked_.rbegin() + each, ranked_.rend() - each,
-                      [](const RankedCategory& a, const RankedCategory& b) { return b < a; });
-  }
-
-  std::vector<RankedCategory> ranked_;
-  std::vector<GradientSum> taken_;
-};
-
-// Completes and searches some columns of one expansion, each while its cells are in the cache.
-std::array<Split, 2> search_columns(Simd simd, bool wide, const TreeView& tree,
-                                    const WaveView& wave, int32_t number,
-                                    std::span<const int32_t> columns) {
-  const Expansion expansion = wave.expansions[number];
-  const std::array<NodeSearch, 2> nodes{
-      NodeSearch(tree, expansion.left),
-      NodeSearch(tree, expansion.left + expansion.children() - 1)};
-  const std::array<ThresholdSearch, 2> thresholds{
-      {{simd, wide, tree, nodes[0]}, {simd, wide, tree, nodes[1]}}};
-  std::array<Split, 2> best;
-  RankedSearch ranked;
-  for (const int32_t index : columns) {
-    const BinnedColumn column = tree.binning.columns[index];
-    accumulate_column(tree, expansion, column);
-    for (int32_t side = 0; side < expansion.children(); ++side) {
-      if (!wave.samples(number, side, index) || !nodes[side].allows(index)) continue;
-      if (tree.rules.ranks_categories(column)) {
-        ranked.search(nodes[side], tree.planes(), index, column, best[side]);
-      } else if (column.categorical || tree.rules.outputs > 1) {
-        nodes[side].try_all_codes(index, column, best[side]);
-      } else {
-        thresholds[side].search(index, column, best[side]);
-      }
-    }
-  }
-  return best;
+void SplitFinder::start_wave(const TreeView& tree, const WaveView& wave, bool wide) {
+  tree_ = tree;
+  wave_ = wave;
+  wide_ = wide;
+  bests_ = std::vector<Bests>(wave.size);
 }
 
-void record_split(const TreeView& tree, int32_t node, const Split& split) {
-  const NodeSearch search(tree, node);
-  if (!search.accepts(split)) return;
-  tree.nodes[node].split = split;
-  const BinnedColumn& column = tree.binning.columns[split.column];
-  if (column.categorical) {
-    uint32_t* right_codes = tree.nodes.right_codes(node);
-    std::fill_n(right_codes, tree.nodes.category_words, 0);
-    for (int32_t code = 0; code <= column.bins; ++code) {
-      if (search.sends_right(split, column, code)) set_bit(right_codes, code);
-    }
-  }
-  for (int32_t plane = 0; plane < tree.planes(); ++plane) {
-    tree.nodes.left_sums(node)[plane] = column.categorical
-                                            ? search.category_left_sum(column, plane, 0, 1)
-                                            : search.simple_left_sum(split, column, plane);
-  }
-}
-
-}  // namespace
-
-void find_splits(const Machine& machine, const TreeView& tree, const WaveView& wave,
-                 std::span<const int32_t> columns, bool wide) {
-  constexpr int64_t kFewestCells = 1024;
-  constexpr int64_t kMostCells = 1 << 20;
-  const int64_t count = std::ssize(columns);
-  const int64_t for_threads = ceil_div(4 * machine.threads.count(), wave.size);
-  const int64_t parts = clamped<int64_t>(
-      greater(lesser(for_threads, tree.cells / kFewestCells), tree.cells / kMostCells), 1,
-      greater<int64_t>(count, 1));
-  std::vector<std::array<Split, 2>> bests(wave.size * parts);
-  machine.threads.run(std::ssize(bests), [&](int64_t task, int) {
-    const auto number = static_cast<int32_t>(task / parts);
-    if (!tree.nodes[wave.expansions[number].left].exists()) return;
-    const int64_t first = task % parts * count / parts;
-    const auto part = columns.subspan(first, (task % parts + 1) * count / parts - first);
-    bests[task] = search_columns(machine.simd, wide, tree, wave, number, part);
-  });
-  const int64_t grain = tree.nodes.category_words > 8 ? 1 : 256;
-  machine.threads.run_ranges(wave.size, grain, [&](int64_t begin, int64_t end, int) {
+void SplitFinder::finish_wave() {
+  const int64_t grain = tree_.nodes.category_words > 8 ? 1 : 256;
+  machine_.threads.run_ranges(wave_.size, grain, [&](int64_t begin, int64_t end, int) {
     for (int64_t number = begin; number < end; ++number) {
-      const Expansion& expansion = wave.expansions[number];
+      const Expansion& expansion = wave_.expansions[number];
       for (int32_t side = 0; side < expansion.children(); ++side) {
-        Split best;
-        for (int64_t part = 0; part < parts; ++part)
-          best.keep_better(bests[number * parts + part][side]);
-        if (best.exists()) record_split(tree, expansion.left + side, best);
+        const Best& best = bests_[number].children[side];
+        if (best.split.exists()) record(expansion.left + side, best);
       }
     }
   });
+}
+
+void SplitFinder::record(int32_t node, const Best& best) const {
+  const NodeSearch search(tree_, node);
+  const Split& split = best.split;
+  if (!search.accepts(split)) return;
+  tree_.nodes[node].split = split;
+  GradientSum* left_sums = tree_.nodes.left_sums(node);
+  const BinnedColumn& column = tree_.binning.columns[split.column];
+  if (!column.categorical) {
+    for (int32_t plane = 0; plane < tree_.planes(); ++plane) {
+      left_sums[plane] =
+          tree_.planes() == 1 ? best.left : search.simple_left_sum(split, column, plane);
+    }
+    return;
+  }
+  uint32_t* right_codes = tree_.nodes.right_codes(node);
+  std::fill_n(right_codes, tree_.nodes.category_words, 0);
+  for (int32_t code = 0; code <= column.bins; ++code) {
+    if (search.sends_right(split, column, code)) set_bit(right_codes, code);
+  }
+  for (int32_t plane = 0; plane < tree_.planes(); ++plane) {
+    left_sums[plane] = search.category_left_sum(column, plane, 0, 1);
+  }
+}
+
+// NOLINTNEXTLINE(*-member-init): the scratch space is written before it is read
+SplitFinder::Search::Search(SplitFinder& finder, int32_t number)
+    : finder_(finder),
+      tree_(finder.tree_),
+      number_(number),
+      expansion_(finder.wave_.expansions[number]),
+      nodes_{NodeSearch(tree_, expansion_.left),
+             NodeSearch(tree_, expansion_.left + expansion_.children() - 1)},
+      thresholds_{{{finder.machine_.simd, finder.wide_, tree_, nodes_[0]},
+                   {finder.machine_.simd, finder.wide_, tree_, nodes_[1]}}} {
+  // What others have found rules out more, and cannot change the winner.
+  const std::lock_guard lock(finder.bests_[number].mutex);
+  best_ = finder.bests_[number].children;
+}
+
+void SplitFinder::Search::finish() {
+  Bests& shared = finder_.bests_[number_];
+  const std::lock_guard lock(shared.mutex);
+  for (size_t side = 0; side < 2; ++side) {
+    if (best_[side].split.beats(shared.children[side].split)) shared.children[side] = best_[side];
+  }
+}
+
+bool SplitFinder::Search::may_use(int32_t side, int32_t column) const {
+  return finder_.wave_.samples(number_, side, column) && nodes_[side].allows(column);
+}
+
+SplitFinder::Search::Running SplitFinder::Search::complete(const SearchItem& item,
+                                                           const GradientSum* fresh, bool keep) {
+  Running slots{};
+  Running running{};
+  for (int32_t side = 0; side < expansion_.children(); ++side) {
+    slots[side] = tree_.histogram(tree_.nodes[expansion_.left + side].slot) + item.first_cell;
+    running[side] = keep ? slots[side] : scratch_[side].data();
+  }
+  if (tree_.planes() > 1) {
+    accumulate_column(tree_, expansion_, tree_.binning.columns[item.column]);
+    return running;
+  }
+  for (int32_t side = 0; side < expansion_.children(); ++side) {
+    if (!tree_.nodes[expansion_.left + side].built) continue;
+    const bool derives =
+        expansion_.children() == 2 && !tree_.nodes[expansion_.left + 1 - side].built;
+    const Accumulation cells{fresh != nullptr ? fresh : slots[side], running[side],
+                             derives ? slots[1 - side] : nullptr,
+                             derives ? running[1 - side] : nullptr, item.cells};
+    if (item.run != nullptr) {
+      accumulate_columns(cells, item.run->continues.data());
+    } else {
+      accumulate_column(finder_.machine_.simd, cells);
+    }
+  }
+  return running;
+}
+
+void SplitFinder::Search::search(const SearchItem& item, const GradientSum* fresh) {
+  const BinnedColumn& column = tree_.binning.columns[item.column];
+  const bool is_simple = tree_.planes() == 1 && !column.categorical;
+  const Running running = complete(
+      item, fresh, !expansion_.is_last || !is_simple || item.cells > ColumnRun::kMostCells);
+  for (int32_t side = 0; side < expansion_.children(); ++side) {
+    if (!thresholds_[side].can_split() && tree_.rules.outputs == 1) continue;
+    if (item.run != nullptr) {
+      search_run(side, item, running[side]);
+    } else if (!may_use(side, item.column)) {
+      continue;
+    } else if (is_simple) {
+      search_thresholds(side, item.column, running[side]);
+    } else if (tree_.rules.ranks_categories(column)) {
+      ranked_.search(nodes_[side], tree_.planes(), item.column, column, best_[side].split);
+    } else if (column.categorical || tree_.rules.outputs > 1) {
+      nodes_[side].try_all_codes(item.column, column, best_[side].split);
+    } else {
+      thresholds_[side].search(nodes_[side], item.column, column, best_[side].split);
+    }
+  }
+}
+
+void SplitFinder::Search::search_thresholds(int32_t side, int32_t index,
+                                            const GradientSum* running) {
+  BinnedColumn column = tree_.binning.columns[index];
+  column.first_cell = 0;
+  const NodeSearch node = nodes_[side].reading(running);
+  Best& best = best_[side];
+  thresholds_[side].search(node, index, column, best.split);
+  if (best.split.column == index) best.left = node.simple_left_sum(best.split, column, 0);
+}
+
+void SplitFinder::Search::search_run(int32_t side, const SearchItem& item,
+                                     const GradientSum* running) {
+  constexpr int32_t kBlock = 64;
+  const ColumnRun& run = *item.run;
+  std::array<GradientSum, kBlock> sums;  // NOLINT(*-member-init): written before it is read
+  int32_t searched = -1;
+  for (int32_t first = 0; first < std::ssize(run.sides); first += kBlock) {
+    const int32_t count = lesser(kBlock, static_cast<int32_t>(run.sides.size()) - first);
+    for (int32_t i = 0; i < count; ++i) {
+      sums[i] = running[run.sides[first + i].to] - running[run.sides[first + i].from];
+    }
+    if (!thresholds_[side].might_win(sums.data(), count, {}, best_[side].split)) continue;
+    for (const int32_t index : std::span(run.columns).subspan(first, count)) {
+      if (std::exchange(searched, index) == index) continue;
+      if (!finder_.plan_.uses(index) || !may_use(side, index)) continue;
+      search_thresholds(side, index,
+                        running + (tree_.binning.columns[index].first_cell - item.first_cell));
+    }
+  }
 }
 
 }  // namespace hornbeam::cpu

@@ -1,14 +1,77 @@
 #pragma once
 
-#include <span>
+#include <array>
+#include <mutex>
+#include <vector>
 
 #include "backend/cpu/machine.h"
-#include "compute/growth.h"
+#include "backend/cpu/ranked_search.h"
+#include "backend/cpu/search_plan.h"
+#include "backend/cpu/threshold_search.h"
 
 namespace hornbeam::cpu {
 
-// TreeBuilder::find_splits.
-void find_splits(const Machine& machine, const TreeView& tree, const WaveView& wave,
-                 std::span<const int32_t> columns, bool wide);
+// Collects the best split of each child of a wave from any number of searches.
+class SplitFinder {
+ public:
+  class Search;
+
+  SplitFinder(const Machine& machine, const SearchPlan& plan) : machine_(machine), plan_(plan) {}
+
+  void start_wave(const TreeView& tree, const WaveView& wave, bool wide);
+
+  // Writes the winners to the nodes.
+  void finish_wave();
+
+ private:
+  struct Best {
+    Split split;
+    GradientSum left{};  // if found in a numeric column of a single plane
+  };
+  struct alignas(64) Bests {
+    std::mutex mutex;
+    std::array<Best, 2> children;
+  };
+
+  void record(int32_t node, const Best& best) const;
+
+  Machine machine_;
+  const SearchPlan& plan_;
+  TreeView tree_{};
+  WaveView wave_{};
+  bool wide_ = false;
+  std::vector<Bests> bests_;  // by expansion
+};
+
+// One thread's search of some of an expansion's items.
+class SplitFinder::Search {
+ public:
+  Search(SplitFinder& finder, int32_t number);
+
+  // Completes the children's histograms in the item's cells and searches them, while they are in
+  // the cache. `fresh` is null, or holds the built child's sums in place of its slot, which needs a
+  // single plane and a single built child. The last children's numeric sums are not kept.
+  void search(const SearchItem& item, const GradientSum* fresh);
+
+  void finish();
+
+ private:
+  using Running = std::array<GradientSum*, 2>;
+
+  Running complete(const SearchItem& item, const GradientSum* fresh, bool keep);
+  bool may_use(int32_t side, int32_t column) const;
+  void search_thresholds(int32_t side, int32_t index, const GradientSum* running);
+  void search_run(int32_t side, const SearchItem& item, const GradientSum* running);
+
+  SplitFinder& finder_;
+  const TreeView& tree_;
+  int32_t number_;
+  Expansion expansion_;
+  std::array<NodeSearch, 2> nodes_;
+  std::array<ThresholdSearch, 2> thresholds_;
+  std::array<Best, 2> best_;
+  RankedSearch ranked_;
+  alignas(64) std::array<std::array<GradientSum, ColumnRun::kMostCells + 8>, 2> scratch_;
+};
 
 }  // namespace hornbeam::cpu

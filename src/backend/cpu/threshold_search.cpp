@@ -8,75 +8,45 @@ namespace {
 constexpr double kMargin = 1 - 0x1p-30;
 }
 
-template <bool kWide>
-double ThresholdSearch::Bound::lead(GradientSum left, double target) const {
-  const auto real = [](int64_t value) {
-    return kWide ? static_cast<double>(value) : small_integer_to_double(value);
-  };
-  const double left_gradient = real(left.gradient);
-  const double left_hessian = real(left.hessian);
-  // Wide sums lose bits as doubles, so they are subtracted first.
-  const double right_gradient =
-      kWide ? real(total.gradient - left.gradient) : real(total.gradient) - left_gradient;
-  const double right_hessian =
-      kWide ? real(total.hessian - left.hessian) : real(total.hessian) - left_hessian;
-  const double left_curve = left_hessian + lambda;
-  const double right_curve = right_hessian + lambda;
-  const double lead = (left_gradient * left_gradient - target * left_curve) * right_curve +
-                      right_gradient * right_gradient * left_curve;
-  return lesser(left_hessian, right_hessian) >= lightest ? lead : -1;
-}
-
 ThresholdSearch::ThresholdSearch(Simd simd, bool wide, const TreeView& tree, const NodeSearch& node)
     : simd_(simd),
-      wide_(wide),
-      node_(node),
       bound_{node.total(0), tree.rules.regularisation.lambda * tree.scales[0].per_hessian,
-             greater(1.0, tree.rules.min_child_weight * tree.scales[0].per_hessian) * kMargin},
+             greater(1.0, tree.rules.min_child_weight * tree.scales[0].per_hessian) * kMargin,
+             wide},
+      parent_score_(node.parent_score()),
       per_score_(tree.scales[0].per_gradient * tree.scales[0].per_gradient *
                  tree.scales[0].hessian_unit) {}
 
 double ThresholdSearch::to_beat(const Split& best) const {
-  return (node_.parent_score() + best.gain) * per_score_ * kMargin;
+  return (parent_score_ + best.gain) * per_score_ * kMargin;
 }
 
-bool ThresholdSearch::measure(const GradientSum* running, int32_t count, GradientSum missing,
-                              double target, double* leads) const {
-  const auto measure_as = [=, this, bound = bound_]<bool kWide, bool kHasMissing>() {
-    return with_simd(simd_, [=](auto) {
-      int64_t all_negative = -1;
-      for (int32_t i = 0; i < count; ++i) {
-        double lead = bound.lead<kWide>(running[i], target);
-        if (kHasMissing) lead = greater(lead, bound.lead<kWide>(running[i] + missing, target));
-        leads[i] = lead;
-        all_negative &= bits_as<int64_t>(lead);
-      }
-      return all_negative >= 0;
-    });
-  };
-  if (wide_) return measure_as.operator()<true, true>();
-  return missing.is_zero() ? measure_as.operator()<false, false>()
-                           : measure_as.operator()<false, true>();
-}
-
-void ThresholdSearch::search(int32_t index, const BinnedColumn& column, Split& best) const {
+void ThresholdSearch::search(const NodeSearch& node, int32_t index, const BinnedColumn& column,
+                             Split& best) const {
   constexpr int32_t kBlock = 256;
-  const GradientSum missing = node_.missing(column, 0);
-  const bool any_missing = !missing.is_zero();
-  std::array<double, kBlock> leads;  // NOLINT(*-member-init): written before it is read
+  const GradientSum missing = node.missing(column, 0);
+  std::array<double, kBlock> all_bounds;  // NOLINT(*-member-init): written before it is read
+  double* bounds = all_bounds.data();
   for (int32_t first = 0; first < column.bins; first += kBlock) {
     const int32_t count = lesser(kBlock, column.bins - first);
-    const GradientSum* running = node_.running(column, 0) + first;
-    if (!measure(running, count, missing, to_beat(best), leads.data())) continue;
+    const GradientSum* running = node.running(column, 0) + first;
+    if (!might_win(running, count, missing, best)) continue;
+    const double highest = bound_.measure(simd_, running, count, missing, bounds);
+    const auto attempt = [&](int64_t i) {
+      node.try_code(index, column, first + static_cast<int32_t>(i) + 1, !missing.is_zero(), best);
+    };
     // The likeliest goes first, so that it raises the bar for the others.
-    const auto top = static_cast<int32_t>(std::max_element(leads.begin(), leads.begin() + count) -
-                                          leads.begin());
-    const double gain_before = best.gain;
-    node_.try_code(index, column, first + top + 1, any_missing, best);
-    if (best.gain > gain_before) measure(running, count, missing, to_beat(best), leads.data());
-    for (int32_t i = 0; i < count; ++i) {
-      if (leads[i] >= 0 && i != top)
-        node_.try_code(index, column, first + i + 1, any_missing, best);
+    const int64_t top = std::find(bounds, bounds + count, highest) - bounds;
+    attempt(top);
+    for (int64_t i = 0;; ++i) {
+      const auto reaches = [target = to_beat(best)](double bound) { return bound >= target; };
+      i = std::find_if(bounds + i, bounds + count, reaches) - bounds;
+      if (i == count) break;
+      // Thresholds around empty bins tie, and the first or the last of them wins. Threshold 0 has
+      // an order of its own, so the one after it counts as a first.
+      const bool is_inner = i > 1 && i + 1 < count && (running[i] - running[i - 1]).is_zero() &&
+                            (running[i + 1] - running[i]).is_zero();
+      if (i != top && !is_inner) attempt(i);
     }
   }
 }

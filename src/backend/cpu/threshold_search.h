@@ -1,42 +1,38 @@
 #pragma once
 
-#include "backend/cpu/simd.h"
+#include "backend/cpu/score_bound.h"
 #include "compute/split_search.h"
 
 namespace hornbeam::cpu {
 
 // NodeSearch::try_all_codes for numeric columns and one output, which first rules most thresholds
-// out in vectors. It compares
-//   G_left^2 / (H_left + lambda) + G_right^2 / (H_right + lambda),
-// which no score exceeds, with the score to beat: in fixed-point units, without dividing, and with
-// a margin far wider than any rounding. So it never changes which split wins.
+// out by their ScoreBound. Its margin is far wider than any rounding, so it never changes which
+// split wins.
 class ThresholdSearch {
  public:
   ThresholdSearch(Simd simd, bool wide, const TreeView& tree, const NodeSearch& node);
 
-  void search(int32_t index, const BinnedColumn& column, Split& best) const;
+  // False if the node is too light for two children.
+  bool can_split() const {
+    return static_cast<double>(bound_.total.hessian) >= 2 * bound_.lightest;
+  }
+
+  // `node` is the constructor's, perhaps reading other cells.
+  void search(const NodeSearch& node, int32_t index, const BinnedColumn& column, Split& best) const;
+
+  // Whether parting any of these sums, with or without `missing`, from the rest of the node might
+  // beat `best`.
+  bool might_win(const GradientSum* sides, int32_t count, GradientSum missing,
+                 const Split& best) const {
+    return bound_.any_reaches(simd_, sides, count, missing, to_beat(best));
+  }
 
  private:
-  struct Bound {
-    GradientSum total;
-    double lambda;
-    double lightest;  // the smallest hessian that a child may have
-
-    // Negative if the split cannot reach `target`.
-    template <bool kWide>
-    double lead(GradientSum left, double target) const;
-  };
-
   double to_beat(const Split& best) const;
 
-  // Writes each threshold's better lead, and returns whether any is not negative.
-  bool measure(const GradientSum* running, int32_t count, GradientSum missing, double target,
-               double* leads) const;
-
   Simd simd_;
-  bool wide_;
-  const NodeSearch& node_;
-  Bound bound_;
+  ScoreBound bound_;
+  double parent_score_;
   double per_score_;
 };
 

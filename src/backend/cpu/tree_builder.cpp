@@ -4,7 +4,6 @@
 
 #include "backend/cpu/histogram_builder.h"
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/split_finder.h"
 
 namespace hornbeam::cpu {
 namespace {
@@ -30,12 +29,26 @@ class CpuTreeBuilder final : public TreeBuilder {
   CpuTreeBuilder(const Machine& machine, BinnedMatrix matrix)
       : machine_(machine),
         matrix_(std::move(matrix)),
-        spare_(machine.threads.count()),
-        histograms_(machine) {
+        order_(host_memory(), matrix_.rows),
+        scratch_(machine.threads.count()),
+        histograms_(machine, *matrix_.binning) {
     const Binning& binning = *matrix_.binning;
-    const bool copies_columns = binning.wants_column_copy() && can_spare_a_copy(matrix_);
-    matrix_.for_each_page(copies_columns ? binning.all_parts() : PageParts(), [&](size_t page) {
-      partitions_.emplace_back(machine, binning, matrix_.pages[page], copies_columns, spare_);
+    const bool may_copy = can_spare_a_copy(matrix_);
+    const auto room_for = [&](const Page& page) {
+      const bool copies = may_copy && binning.wants_column_copy();
+      return copies ? binning.byte_group_width() * page.padded_rows() : 0;
+    };
+    int64_t room = 0;
+    for (const Page& page : matrix_.pages) room += room_for(page);
+    by_lane_ = {host_memory(), room, Residence::kLast};
+    const auto plain = std::make_shared<const LaneLayout>(binning);
+    uint8_t* next = by_lane_.data();
+    matrix_.for_each_page(may_copy ? binning.all_parts() : PageParts(), [&](size_t number) {
+      const Page& page = matrix_.pages[number];
+      PageLanes lanes(machine, binning, page, plain, may_copy, next);
+      partitions_.emplace_back(machine, binning, page, std::move(lanes),
+                               order_.data() + page.first_row, scratch_);
+      next += room_for(page);
     });
   }
 
@@ -57,21 +70,15 @@ class CpuTreeBuilder final : public TreeBuilder {
   }
 
   void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns) override {
-    columns_.assign(columns.begin(), columns.end());
     parts_ = matrix_.binning->parts_holding(columns);
-    histograms_.use_columns(*matrix_.binning, columns_);
+    histograms_.use_columns(columns);
   }
 
   void start_tree(const TreeView& tree, const TreeStart& start) override {
-    is_wide_ = start.wide;
-    if (is_wide_) {
-      wide_.ensure(host_memory(), tree.planes() * matrix_.rows);
-    } else {
-      narrow_.ensure(host_memory(), tree.planes() * matrix_.rows);
-    }
+    start_ = start;
     std::fill_n(tree.nodes.sums(0), tree.planes(), GradientSum{});
     matrix_.for_each_page({}, [&](size_t page) {
-      in_plane_steps(tree.planes(), [&](PlaneSpan span) { start_page(tree, start, page, span); });
+      in_plane_steps(tree.planes(), [&](PlaneSpan span) { start_page(tree, page, span); });
     });
   }
 
@@ -82,91 +89,78 @@ class CpuTreeBuilder final : public TreeBuilder {
     for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
       open_children(tree, expansion);
     }
+    histograms_.start_wave(tree, wave, start_.wide);
   }
 
   void build_histograms() override {
-    matrix_.for_each_page(parts_, [&](size_t index) {
-      const Page& page = matrix_.pages[index];
-      partitions_[index].divide(tree_, wave_, node_count_);
-      const auto gradients = [&](int32_t plane) {
-        const int64_t first = plane * matrix_.rows + page.first_row;
-        return is_wide_ ? FixedGradients{nullptr, wide_.data() + first}
-                        : FixedGradients{narrow_.data() + first, nullptr};
-      };
+    matrix_.for_each_page(parts_, [&](size_t page) {
+      if (node_count_ > 1) prepare_order(page);
+      partitions_[page].divide(tree_, wave_, node_count_);
       in_plane_steps(tree_.planes(), [&](PlaneSpan span) {
-        histograms_.add(tree_, wave_, {page, partitions_[index], span, gradients}, index == 0);
+        const bool is_all = !start_.is_pooled && matrix_.pages.size() == 1 &&
+                            span.end - span.first == tree_.planes();
+        histograms_.add({partitions_[page], span, start_.gradients + matrix_.pages[page].first_row,
+                         matrix_.rows, is_all});
       });
     });
+    if (start_.is_pooled) histograms_.add_up_parts();
   }
 
-  void find_splits() override { cpu::find_splits(machine_, tree_, wave_, columns_, is_wide_); }
+  void find_splits() override { histograms_.find_splits(); }
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
-    matrix_.for_each_page(parts_, [&](size_t page) {
+    matrix_.for_each_page(parts_, [&](size_t number) {
+      const Page& page = matrix_.pages[number];
       in_plane_steps(tree_.rules.outputs, [&](PlaneSpan span) {
-        partitions_[page].add_leaf_values(finished, span, margins + matrix_.pages[page].first_row,
-                                          matrix_.rows);
+        if (start_.drops_rows) prepare_order(number);
+        for (int32_t plane = span.first; plane < span.end; ++plane) {
+          prepare_to_write(margins + plane * matrix_.rows + page.first_row,
+                           page.rows * sizeof(float));
+        }
+        partitions_[number].add_leaf_values(finished, span, margins + page.first_row, matrix_.rows);
       });
     });
   }
 
  private:
-  template <class Store>
-  static GradientSum convert(const GradientPair* pairs, int64_t begin, int64_t end,
-                             FixedScale scale, Store store) {
-    int64_t gradient = 0;
-    int64_t hessian = 0;
-    for (int64_t i = begin; i < end; ++i) {
-      const GradientSum fixed = scale.to_fixed(pairs[i]);
-      store(i, fixed);
-      gradient += fixed.gradient;
-      hessian += fixed.hessian;
-    }
-    return {gradient, hessian};
+  void prepare_order(size_t number) {
+    const Page& page = matrix_.pages[number];
+    prepare_to_write(order_.data() + page.first_row, page.rows * sizeof(StripeRow));
   }
 
-  void start_page(const TreeView& tree, const TreeStart& start, size_t page, PlaneSpan span) {
+  void start_page(const TreeView& tree, size_t page, PlaneSpan span) {
     RowPartition& partition = partitions_[page];
     const int64_t first_row = matrix_.pages[page].first_row;
     const int32_t planes = tree.planes();
     std::vector<GradientSum> sums(partition.stripes() * planes);
+    if (span.first == 0) prepare_order(page);
     machine_.run(partition.stripes(), [&](int64_t stripe) {
       for (int32_t plane = span.first; plane < span.end; ++plane) {
-        const int64_t offset = plane * matrix_.rows + first_row;
-        const auto convert_to = [&](auto store) {
-          return convert(start.gradients, offset + partition.stripe_begin(stripe),
-                         offset + partition.stripe_begin(stripe + 1), tree.scales[plane], store);
-        };
+        const GradientPair* pairs = start_.gradients + plane * matrix_.rows + first_row;
+        const int64_t begin = partition.stripe_begin(stripe);
         sums[stripe * planes + plane] =
-            is_wide_
-                ? convert_to([out = wide_.data()](int64_t i, GradientSum sum) { out[i] = sum; })
-                : convert_to([out = narrow_.data()](int64_t i, GradientSum sum) {
-                    out[i] = PackedPair::of(sum);
-                  });
+            fixed_sum(machine_.simd, {pairs + begin, tree.scales[plane], start_.wide},
+                      partition.stripe_begin(stripe + 1) - begin);
       }
       if (span.first > 0) return;
       // Leaving rows out is only a saving, which needs all planes at hand.
-      if (start.drops_rows && span.end == planes) {
-        partition.reset(stripe, [&](uint32_t row) {
-          return takes_part(start.gradients, matrix_.rows, planes, first_row + row);
-        });
-      } else {
-        partition.reset(stripe, [](uint32_t) { return true; });
-      }
+      if (!start_.drops_rows || span.end != planes) return partition.reset(stripe);
+      partition.reset(stripe, [=, gradients = start_.gradients, rows = matrix_.rows](uint32_t row) {
+        return takes_part(gradients, rows, planes, first_row + row);
+      });
     });
     for (int64_t i = 0; i < std::ssize(sums); ++i) tree.nodes.sums(0)[i % planes] += sums[i];
   }
 
   Machine machine_;
   BinnedMatrix matrix_;
-  RowPartition::Spare spare_;
+  Buffer<StripeRow> order_;
+  Buffer<uint8_t> by_lane_;  // see wants_column_copy; may be empty
+  std::vector<RowPartition::Scratch> scratch_;
   std::vector<RowPartition> partitions_;  // by page
   HistogramBuilder histograms_;
-  std::vector<int32_t> columns_;
   PageParts parts_;
-  bool is_wide_ = false;
-  Buffer<PackedPair> narrow_;
-  Buffer<GradientSum> wide_;
+  TreeStart start_{};
   TreeView tree_{};
   WaveView wave_{};
   int32_t node_count_ = 0;

@@ -1,6 +1,7 @@
 #include "train/growing/explorer.h"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 #include <utility>
 
@@ -33,7 +34,7 @@ bool Explorer::allows_grandchildren(int32_t node) const {
 void Explorer::start(RandomKey root_key) {
   nodes_.assign(1, {root_key});
   waiting_.clear();
-  run({{-1, 0, 0, -1}});
+  run({{-1, 0, 0, -1, !allows_grandchildren(0)}}, 0);
   if (builder_.queues_work() && context_.group.size() == 1 && !limits_leaves_) {
     expand_levels_unseen();
   }
@@ -48,7 +49,7 @@ void Explorer::expand_levels_unseen() {
     std::vector<Expansion> wave;
     wave.reserve(width);
     for (int32_t i = 0; i < width; ++i) wave.push_back(open(first + i, width + i, -1));
-    run(wave);
+    run(wave, std::bit_width(static_cast<uint32_t>(width)));
   }
 }
 
@@ -74,7 +75,7 @@ void Explorer::expand(int32_t node, int64_t splits_left) {
     wave.push_back(open(parent, slot, nodes_[parent].slot < 0 ? take_slot() : -1));
   }
   waiting_.erase(waiting_.begin(), waiting_.begin() + size);
-  run(wave);
+  run(wave, -1);
   read_results(first_child);
 }
 
@@ -84,7 +85,7 @@ Expansion Explorer::open(int32_t parent, int32_t slot, int32_t second_slot) {
   for (int32_t side = 0; side < 2; ++side) {
     nodes_.push_back({nodes_[parent].key.child(-1 - side), nodes_[parent].depth + 1});
   }
-  return {parent, left, slot, second_slot};
+  return {parent, left, slot, second_slot, !allows_grandchildren(left)};
 }
 
 // Enough for the first `wave_size` waiting nodes, lowest last. If need be, the nodes furthest from
@@ -108,14 +109,22 @@ std::vector<int32_t> Explorer::free_slots(size_t wave_size) {
   return slots;
 }
 
-void Explorer::run(const std::vector<Expansion>& wave) {
+// A whole level is the same in every tree, so it is uploaded once.
+const Expansion* Explorer::upload(const std::vector<Expansion>& wave, int32_t level) {
+  Memory& memory = context_.backend.tree_memory();
+  if (level == std::ssize(levels_)) levels_.push_back(Buffer<Expansion>::from_host(memory, wave));
+  if (level >= 0) return levels_[level].data();
+  expansions_.ensure(memory, std::ssize(wave));
+  memory.copy(expansions_.data(), wave.data(), wave.size() * sizeof(Expansion));
+  return expansions_.data();
+}
+
+void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
   poll_interrupt();
   const auto node_count = static_cast<int32_t>(nodes_.size());
   state_.reserve_nodes(node_count);
-  expansions_.ensure(context_.memory(), std::ssize(wave));
-  context_.memory().copy(expansions_.data(), wave.data(), wave.size() * sizeof(Expansion));
   const int32_t mask_words = ceil_div(state_.on_host().binning.column_count, 32);
-  const WaveView view{expansions_.data(), static_cast<int32_t>(wave.size()),
+  const WaveView view{upload(wave, level), static_cast<int32_t>(wave.size()),
                       upload_column_masks(wave, mask_words), mask_words};
 
   builder_.start_wave(state_.on_device(), view, node_count);
@@ -140,8 +149,9 @@ const uint32_t* Explorer::upload_column_masks(const std::vector<Expansion>& wave
                                  masks.data() + (2 * number + side) * words);
     }
   }
-  column_masks_.ensure(context_.memory(), std::ssize(masks));
-  context_.memory().copy(column_masks_.data(), masks.data(), masks.size() * sizeof(uint32_t));
+  column_masks_.ensure(context_.backend.tree_memory(), std::ssize(masks));
+  context_.backend.tree_memory().copy(column_masks_.data(), masks.data(),
+                                      masks.size() * sizeof(uint32_t));
   return column_masks_.data();
 }
 

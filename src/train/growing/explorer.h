@@ -40,7 +40,9 @@ class Explorer {
   void expand_levels_unseen();
   Expansion open(int32_t parent, int32_t slot, int32_t second_slot);
   std::vector<int32_t> free_slots(size_t wave_size);
-  void run(const std::vector<Expansion>& wave);
+  // `level` is the children's depth if the wave is a whole level, otherwise -1.
+  void run(const std::vector<Expansion>& wave, int32_t level);
+  const Expansion* upload(const std::vector<Expansion>& wave, int32_t level);
   const uint32_t* upload_column_masks(const std::vector<Expansion>& wave, int32_t words);
   void read_results(int32_t first_node);
 
@@ -54,6 +56,7 @@ class Explorer {
   ColumnSampler& columns_;
   std::vector<Node> nodes_;
   std::vector<int32_t> waiting_;  // nodes that could be expanded and have not been
+  std::vector<Buffer<Expansion>> levels_;
   Buffer<Expansion> expansions_;
   Buffer<uint32_t> column_masks_;
 };

@@ -19,8 +19,8 @@ int32_t slots_for(const Context& context, const Params& params, int64_t slot_byt
                   int64_t global_rows) {
   int64_t bytes = kHistogramBytes;
   if (const Budget* budget = Budget::current()) {
-    budget->require(2 * slot_bytes, context.memory());
-    bytes = lesser(bytes, budget->share(context.memory()) / 4 * 3);
+    budget->require(2 * slot_bytes, context.backend.tree_memory());
+    bytes = lesser(bytes, budget->share(context.backend.tree_memory()) / 4 * 3);
   }
   bytes = -context.group.max_of(-bytes);
   int64_t slots = std::min({int64_t{params.max_cached_hist_node}, bytes / slot_bytes, global_rows});
@@ -70,7 +70,7 @@ std::span<int64_t> as_integers(std::vector<GradientSum>& sums) {
 
 template <class T>
 const T* TreeState::upload(const std::vector<T>& values) {
-  const auto buffer = Buffer<T>::from_host(context_.memory(), values);
+  const auto buffer = Buffer<T>::from_host(context_.backend.tree_memory(), values);
   constants_.push_back(buffer.owner());
   return buffer.data();
 }
@@ -83,8 +83,8 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
                        int64_t{binning_->cells()} * planes * int64_t{sizeof(GradientSum)},
                        global_rows)),
       monotone_(monotone_directions(params, binning_->schema.columns)),
-      device_scales_(context.memory(), planes),
-      histograms_(context.memory(), int64_t{slots_} * planes * binning_->cells(),
+      device_scales_(context.backend.tree_memory(), planes),
+      histograms_(context.backend.tree_memory(), int64_t{slots_} * planes * binning_->cells(),
                   Residence::kResident) {
   host_.binning = binning_->view();
   host_.rules = {
@@ -114,28 +114,29 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
 void TreeState::set_scales(std::vector<FixedScale> scales) {
   scales_ = std::move(scales);
   host_.scales = scales_.data();
-  context_.memory().copy(device_scales_.data(), scales_.data(), device_scales_.bytes());
+  context_.backend.tree_memory().copy(device_scales_.data(), scales_.data(),
+                                      device_scales_.bytes());
 }
 
 void TreeState::reserve_nodes(int32_t count) {
-  device_nodes_.grow(context_.memory(), count * host_.nodes.stride());
+  device_nodes_.grow(context_.backend.tree_memory(), count * host_.nodes.stride());
   host_nodes_.grow(host_memory(), count * host_.nodes.stride());
   device_.nodes.data = device_nodes_.data();
   host_.nodes.data = host_nodes_.data();
 }
 
 void TreeState::fetch_nodes(int32_t first, int32_t end) {
-  context_.memory().copy(&host_.nodes[first], &device_.nodes[first],
-                         (end - first) * host_.nodes.stride());
+  context_.backend.tree_memory().copy(&host_.nodes[first], &device_.nodes[first],
+                                      (end - first) * host_.nodes.stride());
 }
 
 void TreeState::pool_root_sums() {
   if (context_.group.size() == 1) return;
   std::vector<GradientSum> sums(device_.planes());
   const size_t bytes = sums.size() * sizeof(GradientSum);
-  context_.memory().copy(sums.data(), device_.nodes.sums(0), bytes);
+  context_.backend.tree_memory().copy(sums.data(), device_.nodes.sums(0), bytes);
   context_.group.sum(as_integers(sums));
-  context_.memory().copy(device_.nodes.sums(0), sums.data(), bytes);
+  context_.backend.tree_memory().copy(device_.nodes.sums(0), sums.data(), bytes);
 }
 
 void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
@@ -154,7 +155,7 @@ void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const 
   };
   std::vector<GradientSum> message;
   for (const int32_t slot : slots) {
-    if (has_rows) context_.memory().copy(whole.data(), device_.histogram(slot), bytes);
+    if (has_rows) context_.backend.tree_memory().copy(whole.data(), device_.histogram(slot), bytes);
     for_each_column([&](auto bins) { message.insert(message.end(), bins.begin(), bins.end()); });
   }
   context_.group.sum(as_integers(message));
@@ -164,7 +165,7 @@ void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const 
       std::copy_n(next, bins.size(), bins.begin());
       next += bins.size();
     });
-    context_.memory().copy(device_.histogram(slot), whole.data(), bytes);
+    context_.backend.tree_memory().copy(device_.histogram(slot), whole.data(), bytes);
   }
 }
 

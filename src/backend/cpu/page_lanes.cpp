@@ -1,0 +1,144 @@
+#include "backend/cpu/page_lanes.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hornbeam::cpu {
+namespace {
+
+constexpr int64_t kTransposedRows = 1024;
+
+std::vector<Lane> plain_lanes(const Binning& binning) {
+  std::vector<Lane> lanes;
+  for (const int32_t index : binning.dense_columns) {
+    if (binning.columns[index].storage == Storage::kBytes) lanes.push_back({index, nullptr});
+  }
+  return lanes;
+}
+
+void copy_bytes(ByteRows from, uint8_t* to, size_t to_step, int64_t begin, int64_t end) {
+#pragma GCC unroll 4
+  for (int64_t row = begin; row < end; ++row) to[row * to_step] = from.first[row * from.step];
+}
+
+}  // namespace
+
+LaneLayout::LaneLayout(const Binning& binning) : LaneLayout(binning, plain_lanes(binning)) {}
+
+LaneLayout::LaneLayout(const Binning& binning, std::vector<Lane> all)
+    : lanes(std::move(all)), numbers(binning.byte_group_width()) {
+  for (int32_t lane = 0; lane < std::ssize(lanes); ++lane) {
+    const auto place = [&](int32_t index) {
+      numbers[binning.columns[index].offset + binning.columns[index].byte] = lane;
+    };
+    place(lanes[lane].column);
+    if (!lanes[lane].bundle) continue;
+    for (const Bundle::Member& member : lanes[lane].bundle->members()) place(member.column);
+  }
+}
+
+PageLanes::PageLanes(const Machine& machine, const Binning& binning, const Page& page,
+                     std::shared_ptr<const LaneLayout> plain, bool may_copy, uint8_t* room)
+    : page_(page), layout_(std::move(plain)), by_lane_(room) {
+  if (may_copy && bundle(machine, binning)) {
+    copy_by_row(machine);
+    return;
+  }
+  own_room_ = {};
+  by_lane_ = room;
+  if (by_lane_ != nullptr) copy_by_lane(machine);
+}
+
+ByteRows PageLanes::group(int32_t first_lane) const {
+  const uint8_t* groups = by_row_.empty() ? page_.dense.data() : by_row_.data();
+  const auto lanes = static_cast<int32_t>(layout_->lanes.size());
+  return {groups + first_lane * page_.padded_rows(),
+          static_cast<size_t>(group_stride(lesser(lanes - first_lane, kGroupBytes)))};
+}
+
+ByteRows PageLanes::lane(int32_t number) const {
+  if (by_lane_ != nullptr) return {by_lane_ + number * page_.padded_rows(), 1};
+  const ByteRows rows = group(number - number % kGroupBytes);
+  return {rows.first + number % kGroupBytes, rows.step};
+}
+
+// Takes the columns from fewest bins to most, and puts each in the latest bundle if it fits.
+bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
+  // Every node pays for every tuple, so few rows are worth only few tuples.
+  const auto most_tuples = static_cast<int32_t>(lesser<int64_t>(kByteCodes, page_.rows / 16));
+  const auto bins_of = [&](const Lane& lane) { return binning.columns[lane.column].bins; };
+  const auto is_small = [&](const Lane& lane) { return 2 * bins_of(lane) < most_tuples; };
+  std::vector<Lane> waiting = layout_->lanes;
+  std::ranges::stable_sort(waiting, {}, bins_of);
+  // Large copies, and those of paged data, must be paid for by a large saving.
+  const int64_t columns = std::ssize(waiting);
+  const int64_t most_lanes = by_lane_ == nullptr || page_.backing ? columns / 2 : columns * 7 / 8;
+  int64_t large = std::ranges::count_if(waiting, std::not_fn(is_small));
+  if (large >= most_lanes) return false;
+
+  const int64_t padded_rows = page_.padded_rows();
+  if (by_lane_ == nullptr) {
+    own_room_ = {host_memory(), (most_lanes + 1) * padded_rows, Residence::kLast};
+    by_lane_ = own_room_.data();
+  }
+  std::vector<Lane> lanes;
+  std::vector<std::shared_ptr<Bundle>> bundles;
+  for (const Lane& next : waiting) {
+    const BinnedColumn& column = binning.columns[next.column];
+    prepare_to_write(by_lane_ + std::ssize(lanes) * padded_rows, padded_rows);
+    const ByteRows codes{page_.view().address(0, column), column.stride};
+    uint8_t* copy = by_lane_ + std::ssize(lanes) * padded_rows;
+    machine.threads.run_ranges(page_.rows, 1 << 14, [&](int64_t begin, int64_t end, int) {
+      copy_bytes(codes, copy, 1, begin, end);
+    });
+    if (is_small(next) && !bundles.empty() &&
+        bundles.back()->absorb(machine, next.column, column, copy,
+                               {copy - padded_rows, static_cast<size_t>(page_.rows)},
+                               most_tuples)) {
+      lanes.back().bundle = bundles.back();
+      continue;
+    }
+    lanes.push_back(next);
+    if (is_small(next)) {
+      bundles.push_back(std::make_shared<Bundle>(next.column, column));
+    } else {
+      --large;
+    }
+    if (std::ssize(lanes) + large > most_lanes) return false;
+  }
+  for (const std::shared_ptr<Bundle>& bundle : bundles) bundle->seal();
+  layout_ = std::make_shared<LaneLayout>(binning, std::move(lanes));
+  return true;
+}
+
+void PageLanes::copy_by_row(const Machine& machine) {
+  const auto lanes = static_cast<int32_t>(layout_->lanes.size());
+  const int32_t last_group = (lanes - 1) / kGroupBytes * kGroupBytes;
+  by_row_ = {host_memory(), (last_group + group_stride(lanes - last_group)) * page_.padded_rows(),
+             Residence::kLast};
+  prepare_to_write(by_row_.data(), by_row_.bytes());
+  machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
+    for (int32_t first = 0; first < lanes; first += kGroupBytes) {
+      const size_t stride = group(first).step;
+      uint8_t* rows = by_row_.data() + first * page_.padded_rows();
+      std::fill(rows + begin * stride, rows + end * stride, 0);
+      for (int32_t number = first; number < lesser(lanes, first + kGroupBytes); ++number) {
+        copy_bytes(lane(number), rows + (number - first), stride, begin, end);
+      }
+    }
+  });
+}
+
+void PageLanes::copy_by_lane(const Machine& machine) {
+  const auto lanes = static_cast<int32_t>(layout_->lanes.size());
+  prepare_to_write(by_lane_, lanes * page_.padded_rows());
+  machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
+    for (int32_t number = 0; number < lanes; ++number) {
+      const ByteRows rows = group(number - number % kGroupBytes);
+      copy_bytes({rows.first + number % kGroupBytes, rows.step},
+                 by_lane_ + number * page_.padded_rows(), 1, begin, end);
+    }
+  });
+}
+
+}  // namespace hornbeam::cpu

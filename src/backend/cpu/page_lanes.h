@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/cpu/bundle.h"
+#include "data/page.h"
+
+// lane: a byte for each row, which holds one byte column or a bundle of them. Lanes lie in groups,
+//       as a page's byte columns do.
+namespace hornbeam::cpu {
+
+struct Lane {
+  int32_t column;                        // the first, if it is a bundle
+  std::shared_ptr<const Bundle> bundle;  // null for a single column
+};
+
+struct LaneLayout {
+  // A lane for each byte column, as pages store them.
+  explicit LaneLayout(const Binning& binning);
+  LaneLayout(const Binning& binning, std::vector<Lane> lanes);
+
+  int32_t lane_of(const BinnedColumn& column) const { return numbers[column.offset + column.byte]; }
+
+  std::vector<Lane> lanes;
+  std::vector<int32_t> numbers;
+};
+
+// Every `step` bytes from `first` on.
+struct ByteRows {
+  const uint8_t* first;
+  size_t step;
+};
+
+// The byte columns of one page, as training reads them: the page itself or, if bundles save much
+// work, a narrower copy.
+class PageLanes {
+ public:
+  // Makes copies only if `may_copy`. `room` is null, or holds the page's copy by column.
+  PageLanes(const Machine& machine, const Binning& binning, const Page& page,
+            std::shared_ptr<const LaneLayout> plain, bool may_copy, uint8_t* room);
+
+  const LaneLayout& layout() const { return *layout_; }
+
+  // The rows of the group that starts with this lane.
+  ByteRows group(int32_t first_lane) const;
+
+  ByteRows lane(int32_t number) const;
+  bool has_copy_by_lane() const { return by_lane_ != nullptr; }
+
+ private:
+  bool bundle(const Machine& machine, const Binning& binning);
+  void copy_by_row(const Machine& machine);
+  void copy_by_lane(const Machine& machine);
+
+  const Page& page_;
+  std::shared_ptr<const LaneLayout> layout_;
+  uint8_t* by_lane_;  // may be null
+  Buffer<uint8_t> own_room_;
+  Buffer<uint8_t> by_row_;  // empty if the page serves
+};
+
+}  // namespace hornbeam::cpu

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "backend/cpu/simd.h"
+#include "backend/cpu/sparse_index.h"
+#include "compute/growth.h"
+
+#ifdef HB_X86
+#include <tmmintrin.h>
+#endif
+
+// A routing maps a stripe's row to its side, 0 for left and 1 for right, and can fetch ahead what
+// that will read.
+namespace hornbeam::cpu {
+
+using ByteSides = std::array<uint8_t, kByteCodes>;
+
+template <bool kFarApart>
+struct ByteRouting {
+  const uint8_t* codes;
+  size_t step;
+  const uint8_t* sides;
+
+  const uint8_t* address(size_t row) const { return codes + (kFarApart ? row * step : row); }
+  size_t operator()(size_t row) const { return sides[*address(row)]; }
+  void fetch(size_t row) const {
+    if (kFarApart) __builtin_prefetch(address(row));
+  }
+};
+
+struct AnyRouting {
+  Router router;
+  PageView page;
+  int64_t stripe_begin;
+
+  size_t operator()(size_t row) const {
+    return router.goes_right(page.code(stripe_begin + static_cast<int64_t>(row), router.column));
+  }
+  void fetch(size_t row) const {
+    if (router.column.storage == Storage::kSparse) return;
+    __builtin_prefetch(page.address(stripe_begin + static_cast<int64_t>(row), router.column));
+  }
+};
+
+struct AllLeft {
+  size_t operator()(size_t /*row*/) const { return 0; }
+  void fetch(size_t /*row*/) const {}
+};
+
+constexpr size_t kRoutingBlock = 8;
+
+#ifdef HB_X86
+HB_AVX2 inline void shuffle_bytes(const void* from, const void* order, void* to) {
+  _mm_storeu_si128(static_cast<__m128i*>(to),
+                   _mm_shuffle_epi8(_mm_loadu_si128(static_cast<const __m128i*>(from)),
+                                    _mm_loadu_si128(static_cast<const __m128i*>(order))));
+}
+#endif
+
+// Calls use_block(position) for each whole block of the rows, and use_one(position) for the rest.
+template <class Routing, class UseBlock, class UseOne>
+void in_routing_blocks(const StripeRow* rows, size_t count, const Routing& routing,
+                       UseBlock use_block, UseOne use_one) {
+  constexpr size_t kAhead = 4 * kRoutingBlock;
+  for (size_t i = 0; i < lesser(kAhead, count); ++i) routing.fetch(rows[i]);
+  size_t i = 0;
+  for (; i + kRoutingBlock <= count; i += kRoutingBlock) {
+    if (i + kAhead + kRoutingBlock <= count) {
+#pragma GCC unroll 8
+      for (size_t step = 0; step < kRoutingBlock; ++step) routing.fetch(rows[i + kAhead + step]);
+    }
+    use_block(i);
+  }
+  for (; i < count; ++i) use_one(i);
+}
+
+// For each choice among a block's rows, the byte shuffle that moves the chosen ones to the front.
+inline constexpr auto kChosenFirst = [] {
+  std::array<std::array<uint8_t, 2 * kRoutingBlock>, 1 << kRoutingBlock> shuffles{};
+  for (size_t choice = 0; choice < shuffles.size(); ++choice) {
+    size_t next = 0;
+    for (size_t byte = 0; byte < 2 * kRoutingBlock; ++byte) {
+      if ((choice >> (byte / 2) & 1) != 0) shuffles[choice][next++] = static_cast<uint8_t>(byte);
+    }
+  }
+  return shuffles;
+}();
+
+// Puts the rows that go left first, keeping the order on both sides, and returns their number.
+// `spare` has room for the rows and one more block.
+template <Simd kLevel, class Routing>
+size_t divide_rows(StripeRow* rows, size_t count, StripeRow* spare, Routing routing) {
+  size_t right = 0;
+  const auto divide_one = [&](size_t i) {
+    const StripeRow row = rows[i];
+    const size_t side = routing(row);
+    rows[i - right] = row;
+    spare[right] = row;
+    right += side;
+  };
+  const auto divide_block = [&](size_t i) {
+#ifdef HB_X86
+    if constexpr (kLevel != Simd::kBaseline) {
+      size_t go_right = 0;
+#pragma GCC unroll 8
+      for (size_t step = 1; step <= kRoutingBlock; ++step)
+        go_right += go_right + routing(rows[i + kRoutingBlock - step]);
+      StripeRow block[kRoutingBlock];
+      std::memcpy(block, rows + i, sizeof block);
+      shuffle_bytes(block, kChosenFirst[go_right ^ 0xff].data(), rows + (i - right));
+      shuffle_bytes(block, kChosenFirst[go_right].data(), spare + right);
+      right += std::popcount(go_right);
+      return;
+    }
+#endif
+    for (size_t step = 0; step < kRoutingBlock; ++step) divide_one(i + step);
+  };
+  in_routing_blocks(rows, count, routing, divide_block, divide_one);
+  std::copy_n(spare, right, rows + (count - right));
+  return count - right;
+}
+
+}  // namespace hornbeam::cpu

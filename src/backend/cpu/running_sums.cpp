@@ -1,0 +1,63 @@
+#include "backend/cpu/running_sums.h"
+
+#include <cstring>
+
+namespace hornbeam::cpu {
+namespace {
+
+using TwoCells = int64_t __attribute__((vector_size(32)));
+
+template <class Vector>
+void store_running(const Accumulation& cells, int32_t cell, const Vector& running) {
+  std::memcpy(cells.built + cell, &running, sizeof running);
+  if (cells.parent == nullptr) return;
+  Vector sibling;
+  std::memcpy(&sibling, cells.parent + cell, sizeof sibling);
+  sibling -= running;
+  std::memcpy(cells.derived + cell, &sibling, sizeof sibling);
+}
+
+CellVector fresh_cell(const Accumulation& cells, int32_t cell) {
+  return *reinterpret_cast<const CellVector*>(cells.fresh + cell);
+}
+
+}  // namespace
+
+void accumulate_column(Simd simd, const Accumulation& column) {
+  with_simd(simd, [&column](auto level) {
+    const Accumulation cells = column;
+    CellVector running{};
+    int32_t cell = 0;
+    if constexpr (level != Simd::kBaseline) {
+      TwoCells before{};
+      TwoCells counted{0, 0, -1, -1};
+      for (; cell + 2 <= cells.cells; cell += 2) {
+        TwoCells own;
+        std::memcpy(&own, cells.fresh + cell, sizeof own);
+        own &= counted;
+        counted = ~TwoCells{};
+        const TwoCells swapped = __builtin_shufflevector(own, own, 2, 3, 0, 1);
+        const TwoCells both = own + swapped;
+        if (cells.parent != nullptr) __builtin_prefetch(cells.parent + cell + 128);
+        store_running(cells, cell, before + __builtin_shufflevector(own, both, 0, 1, 6, 7));
+        before += both;
+      }
+      running = CellVector{before[0], before[1]};
+    }
+    for (; cell < cells.cells; ++cell) {
+      if (cell > 0) running += fresh_cell(cells, cell);
+      store_running(cells, cell, running);
+    }
+  });
+}
+
+void accumulate_columns(const Accumulation& columns, const int8_t* continues) {
+  const Accumulation cells = columns;
+  CellVector running{};
+  for (int32_t cell = 0; cell < cells.cells; ++cell) {
+    running = (running + fresh_cell(cells, cell)) & int64_t{continues[cell]};
+    store_running(cells, cell, running);
+  }
+}
+
+}  // namespace hornbeam::cpu

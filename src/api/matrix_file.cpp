@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kMatrixMagic = "HORNBEAM MATRIX\n";
 constexpr std::string_view kXgboostMatrixMagic = "\x01\xab\xff\xff";
-constexpr int64_t kMatrixVersion = 1;
+constexpr int64_t kMatrixVersion = 2;
 
 struct MatrixHeader {
   std::array<char, kMatrixMagic.size()> magic;
@@ -101,9 +101,9 @@ std::string index_bytes(const BlockFile& file, const std::filesystem::path& path
                     "XGBoost reads: make the matrix from its data again");
   }
   if (magic != kMatrixMagic) file.refuse_damage("it does not start as a saved matrix does");
-  if (header.version != kMatrixVersion) {
+  if (header.version < 1 || header.version > kMatrixVersion) {
     throw FileError(path.string(), " has format version ", header.version,
-                    ", but this release reads only version ", kMatrixVersion);
+                    ", but this release reads only versions 1 to ", kMatrixVersion);
   }
   MatrixTrailer trailer;
   file.read(greater<int64_t>(0, file.size() - int64_t{sizeof trailer}), &trailer, sizeof trailer);

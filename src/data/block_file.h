@@ -39,6 +39,7 @@ class BlockFile {
   BlockFile& operator=(const BlockFile&) = delete;
 
   int64_t size() const { return size_; }
+  const Threads& threads() const { return threads_; }
 
   // Zeros follow the block, up to `room` bytes from its start and on to the next aligned offset.
   Block append(Memory& memory, const void* data, int64_t bytes, int64_t room = 0);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/caller.h"
+#include "data/packed_rows.h"
 
 namespace hornbeam {
 namespace {
@@ -89,6 +90,57 @@ class MappedBatch final : public BatchBacking {
   bool sparse_;
 };
 
+// Some rows of a dense page that is stored as sparse rows. They are loaded as columns, which unlike
+// sparse rows can be reordered and recoded to suit a model.
+class PackedBatch final : public BatchBacking {
+ public:
+  struct Source {
+    std::shared_ptr<const MappedBlocks> blocks;
+    PackedRows rows;
+    int32_t columns;
+    Threads threads;
+  };
+
+  PackedBatch(Source source, int64_t first, int64_t rows)
+      : source_(std::move(source)), first_(first), rows_(rows) {}
+
+  int64_t entries() const override { return 0; }
+
+  void prefetch() const override { source_.blocks->prefetch({.sparse = true}); }
+
+  Batch load() const override {
+    source_.blocks->load({.sparse = true});
+    return view_planes(unpack_rows(source_.threads, source_.rows, first_, rows_, source_.columns),
+                       rows_, source_.columns);
+  }
+
+ private:
+  Source source_;
+  int64_t first_;
+  int64_t rows_;
+};
+
+// A page that was saved under a larger limit becomes several batches.
+void add_packed_batches(const std::shared_ptr<const BlockFile>& file,
+                        const std::shared_ptr<void>& mapping, const StoredPage& page,
+                        Table& table) {
+  const int32_t columns = table.schema.columns;
+  if (columns > kMostPackedColumns) file->refuse_damage("a page has too many columns");
+  const auto blocks = std::make_shared<const MappedBlocks>(file, mapping, page.blocks);
+  const PackedBatch::Source source{
+      blocks,
+      {blocks->array<int64_t>(0, page.rows + 1), blocks->array<int32_t>(1, page.entries),
+       blocks->array<float>(2, page.entries)},
+      columns,
+      file->threads()};
+  const int64_t most_rows = Budget::current()->page_rows(4.0 * columns);
+  for (int64_t first = 0; first < page.rows; first += most_rows) {
+    const int64_t rows = lesser(most_rows, page.rows - first);
+    table.batches.push_back(
+        {.rows = rows, .backing = std::make_shared<const PackedBatch>(source, first, rows)});
+  }
+}
+
 // Unused lanes must hold 0.
 template <class Code>
 void check_group(const Binning& binning, const ColumnGroup& group, const PageView& page) {
@@ -161,6 +213,30 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
   return stored;
 }
 
+StoredPage store_planes(BlockFile& file, Memory& memory, const float* planes, int64_t rows,
+                        int32_t columns) {
+  Buffer<float> on_host;
+  if (memory.device().is_cuda()) {
+    on_host = {host_memory(), rows * columns, Residence::kResident};
+    copy_between(host_memory(), on_host.data(), memory, planes, on_host.bytes());
+    planes = on_host.data();
+  }
+  StoredPage stored{rows};
+  const auto append = [&](const void* data, int64_t bytes) {
+    stored.blocks.push_back(file.append(host_memory(), data, bytes));
+  };
+  if (const auto packed = pack_rows(file.threads(), planes, rows, columns)) {
+    stored.entries = packed->values.size();
+    append(packed->row_starts.data(), (rows + 1) * 8);
+    append(packed->columns.data(), stored.entries * 4);
+    append(packed->values.data(), stored.entries * 4);
+  } else {
+    append(planes, rows * columns * 4);
+  }
+  file.append_padding();
+  return stored;
+}
+
 BinnedMatrix map_codes(const std::shared_ptr<const BlockFile>& file,
                        std::shared_ptr<const Binning> binning, std::span<const StoredPage> pages) {
   BinnedMatrix matrix{std::move(binning)};
@@ -178,9 +254,15 @@ Table map_values(const std::shared_ptr<const BlockFile>& file, const Schema& sch
   const std::shared_ptr<void> mapping = file->map();
   for (const StoredPage& page : pages) {
     check_counts(*file, page);
+    const bool packed = !sparse && page.blocks.size() > 1;
     check_blocks(*file, page,
-                 sparse ? std::vector{(page.rows + 1) * 8, page.entries * 4, page.entries * 4}
-                        : std::vector{page.rows * schema.columns * 4});
+                 sparse || packed
+                     ? std::vector{(page.rows + 1) * 8, page.entries * 4, page.entries * 4}
+                     : std::vector{page.rows * schema.columns * 4});
+    if (packed) {
+      add_packed_batches(file, mapping, page, table);
+      continue;
+    }
     Batch& batch = table.batches.emplace_back(Batch{.rows = page.rows});
     if (sparse) batch.sparse.emplace();
     batch.backing =

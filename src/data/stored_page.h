@@ -11,7 +11,8 @@
 namespace hornbeam {
 
 // Binned rows have a block for each column group, and then their row starts and cells if any
-// column is sparse. Raw rows have one block of planes, or their row starts, columns and values.
+// column is sparse. Raw rows have one block of planes, or their row starts, columns and values:
+// those of sparse data always, and those of dense data where that is smaller.
 struct StoredPage {
   int64_t rows = 0;
   int64_t entries = 0;  // of the sparse part
@@ -23,6 +24,10 @@ struct StoredPage {
 // Appends `rows` rows of a page that lies in `memory`, from its row `first` on.
 StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
                        const PageView& page, int64_t first, int64_t rows);
+
+// Appends dense rows, whose planes lie in `memory` and hold NaN where a value is missing.
+StoredPage store_planes(BlockFile& file, Memory& memory, const float* planes, int64_t rows,
+                        int32_t columns);
 
 // These map pages under the current Budget. They throw a FileError unless the blocks have the sizes
 // and places that the pages need, but do not look at what the blocks hold.

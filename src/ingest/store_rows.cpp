@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 
 #include "base/caller.h"
 #include "compute/staging.h"
@@ -62,15 +63,13 @@ struct PagePlace {
 // Calls add(rows, place), which returns how many entries it added, until a page is full, and then
 // store(place). A row adds at most `longest_row` entries.
 template <class Add, class Store>
-std::vector<StoredPage> fill_pages(BlockFile& file, Memory& memory, const RowSource& source,
-                                   PagePlan plan, int64_t longest_row, const Add& add,
-                                   const Store& store) {
+void fill_pages(Memory& memory, const RowSource& source, PagePlan plan, int64_t longest_row,
+                const Add& add, const Store& store) {
   constexpr int64_t kSlicesPerPage = 8;
   const int64_t slice_entries = plan.entries / kSlicesPerPage;
-  std::vector<StoredPage> pages;
   PagePlace place;
   const auto end_page = [&] {
-    if (place.row > 0) pages.push_back(store(std::exchange(place, {})));
+    if (place.row > 0) store(std::exchange(place, {}));
   };
   source.read(memory, [&](const Batch& batch, int64_t /*first_row*/) {
     for (int64_t done = 0; done < batch.rows;) {
@@ -97,12 +96,10 @@ std::vector<StoredPage> fill_pages(BlockFile& file, Memory& memory, const RowSou
     }
   });
   end_page();
-  file.flush();
-  return pages;
 }
 
-std::vector<StoredPage> store_planes(BlockFile& file, Backend& backend, const RowSource& source,
-                                     int64_t most_rows) {
+std::vector<StoredPage> store_dense_rows(BlockFile& file, Backend& backend, const RowSource& source,
+                                         int64_t most_rows) {
   const int64_t columns = source.schema.columns;
   const PagePlan plan = plan_pages(most_rows, columns * 4, std::nullopt);
   const Buffer<float> planes(backend.memory(), plan.rows * columns, Residence::kResident);
@@ -111,12 +108,14 @@ std::vector<StoredPage> store_planes(BlockFile& file, Backend& backend, const Ro
     backend.copy_columns(rows, planes.data() + place.row, lesser(plan.rows, rows_left));
     return 0;
   };
-  return fill_pages(file, backend.memory(), source, plan, 0, add, [&](PagePlace end) {
-    const Block block = file.append(backend.memory(), planes.data(), end.row * columns * 4);
-    file.append_padding();
+  std::vector<StoredPage> pages;
+  fill_pages(backend.memory(), source, plan, 0, add, [&](PagePlace end) {
+    pages.push_back(
+        store_planes(file, backend.memory(), planes.data(), end.row, source.schema.columns));
     rows_left -= end.row;
-    return StoredPage{end.row, 0, {block}};
   });
+  file.flush();
+  return pages;
 }
 
 std::vector<StoredPage> store_sparse_rows(BlockFile& file, Backend& backend,
@@ -133,13 +132,16 @@ std::vector<StoredPage> store_sparse_rows(BlockFile& file, Backend& backend,
     return copy_sparse_rows(backend, rows, row_starts.data() + place.row, place.entry,
                             columns.data(), values.data());
   };
-  return fill_pages(file, memory, source, plan, source.schema.columns, add, [&](PagePlace end) {
+  std::vector<StoredPage> pages;
+  fill_pages(memory, source, plan, source.schema.columns, add, [&](PagePlace end) {
     const std::vector blocks{file.append(memory, row_starts.data(), (end.row + 1) * 8),
                              file.append(memory, columns.data(), end.entry * 4),
                              file.append(memory, values.data(), end.entry * 4)};
     file.append_padding();
-    return StoredPage{end.row, end.entry, blocks};
+    pages.push_back({end.row, end.entry, blocks});
   });
+  file.flush();
+  return pages;
 }
 
 PagePlan plan_binned(const Binning& binning, int64_t most_rows, double entries_per_row) {
@@ -161,25 +163,38 @@ std::vector<StoredPage> store_binned(BlockFile& file, Backend& backend, const Ro
   const PagePlan plan =
       plan_binned(*binning, lesser(most_rows, source.rows), per_row(entries, source.rows));
   Page page{.rows = plan.rows};
-  page.dense = {memory, page.padded_rows() * binning->row_bytes, Residence::kResident};
-  if (longest_row > 0) page.row_starts = {memory, plan.rows + 1, Residence::kResident};
   const auto binner = backend.make_binner(binning);
   const auto add = [&](const Batch& rows, PagePlace place) {
+    page.dense.ensure(memory, page.padded_rows() * binning->row_bytes, Residence::kResident);
+    if (longest_row > 0) page.row_starts.ensure(memory, plan.rows + 1, Residence::kResident);
     page.cells.ensure(memory, place.room, Residence::kResident);
     const SparseCodes codes = binner->bin(rows, page.view(), place.row);
     return longest_row == 0 ? 0
                             : copy_sparse_codes(backend, codes, page.row_starts.data() + place.row,
                                                 place.entry, page.cells.data());
   };
-  return fill_pages(file, memory, source, plan, longest_row, add, [&](PagePlace end) {
-    return store_codes(file, *binning, memory, page.view(), 0, end.row);
+  // A page on the host is written by another thread while the next is filled.
+  Page previous{.rows = plan.rows};
+  std::vector<StoredPage> pages;
+  std::future<void> writing;
+  fill_pages(memory, source, plan, longest_row, add, [&](PagePlace end) {
+    const auto write = [&, view = page.view(), end] {
+      pages.push_back(store_codes(file, *binning, memory, view, 0, end.row));
+    };
+    if (memory.device().is_cuda()) return write();
+    if (writing.valid()) writing.get();
+    std::swap(page, previous);
+    writing = std::async(std::launch::async, write);
   });
+  if (writing.valid()) writing.get();
+  file.flush();
+  return pages;
 }
 
 std::vector<StoredPage> store_values(BlockFile& file, Backend& backend, const RowSource& source,
                                      bool sparse, int64_t most_rows) {
-  return (sparse ? store_sparse_rows : store_planes)(file, backend, source,
-                                                     lesser(most_rows, source.rows));
+  return (sparse ? store_sparse_rows : store_dense_rows)(file, backend, source,
+                                                         lesser(most_rows, source.rows));
 }
 
 std::vector<StoredPage> store_pages(BlockFile& file, const BinnedMatrix& matrix,

@@ -7,7 +7,7 @@
 #include "ingest/row_source.h"
 
 // Writing rows to a file, in pages whose size suits the current Budget whatever the batches are.
-// Only one page is in memory at a time. No page has more than `most_rows` rows.
+// At most two pages are in memory at a time. No page has more than `most_rows` rows.
 namespace hornbeam {
 
 // The source follows the binning's schema.

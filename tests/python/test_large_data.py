@@ -30,6 +30,7 @@ ITERATED = pytest.mark.parametrize(
     "kind", [hb.ExtMemQuantileDMatrix, hb.DMatrix, hb.QuantileDMatrix]
 )
 SPARSE = scipy.sparse.random(len(X), 200, 0.03, format="csr", random_state=1, dtype=np.float32)
+GAPS = np.where(SPARSE.toarray() > 0, SPARSE.toarray(), np.nan)
 
 
 def model_of(matrix, rounds=3, **params):
@@ -266,7 +267,7 @@ def test_the_number_of_passes():
     assert (training.passes, held_out.passes, raw.passes) == (3, 2, 2)
 
 
-@pytest.mark.parametrize("x", [X, SPARSE], ids=["dense", "sparse"])
+@pytest.mark.parametrize("x", [X, SPARSE, GAPS], ids=["dense", "sparse", "gaps"])
 def test_raw_pages_are_binned_again_predicted_on_and_sliced(x, device):
     in_memory = hb.DMatrix(x, Y)
     with pages_of(450):
@@ -281,6 +282,19 @@ def test_raw_pages_are_binned_again_predicted_on_and_sliced(x, device):
         np.testing.assert_array_equal(model.predict(matrix, **options), expected)
     rows = np.random.default_rng(0).integers(0, len(Y), 500)
     assert model_of(matrix.slice(rows)) == model_of(in_memory.slice(rows))
+
+
+def test_missing_values_take_no_room_in_raw_pages(tmp_path):
+    frame = pd.DataFrame(GAPS).add_prefix("x").assign(town=np.resize(["b", None, "a"], len(Y)))
+    frame.iloc[:500, :200] = np.tile(X[:500], 40)
+    with pages_of(500):
+        matrix = hb.DMatrix(cut(700, data=frame, label=Y), cache_dir=tmp_path)
+    (cache,) = caches_in(tmp_path)
+    present = frame[500:].count().sum()
+    assert cache.stat().st_size < 4 * frame[:500].size + 8 * (present + len(Y)) + 4096
+    reordered = frame[frame.columns[::-1]].assign(town=np.resize(["c", "b", "a", None], len(Y)))
+    model = hb.train({}, hb.DMatrix(reordered, Y + (reordered["town"] == "b")), 3)
+    np.testing.assert_array_equal(model.predict(matrix), model.predict(hb.DMatrix(frame)))
 
 
 @PAGED

@@ -15,6 +15,7 @@ from hornbeam._environment import pages_of
 from hornbeam.core import XGBoostError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "matrices"
+EVERY_FIXTURE = pytest.mark.parametrize("fixture", sorted(FIXTURES.iterdir()), ids=lambda f: f.stem)
 KINDS = [hb.DMatrix, hb.QuantileDMatrix, hb.ExtMemQuantileDMatrix]
 ROWS = np.arange(70)
 FIELDS = {
@@ -36,6 +37,9 @@ SMALL = {
             "nothing": np.nan,
         }
     ),
+    "gaps": pd.DataFrame(
+        {f"x{number}": np.where(ROWS % 8 == number, ROWS, np.nan) for number in range(8)}
+    ).assign(town=pd.Categorical(np.array(["b", None, "a", None])[ROWS % 4])),
     "sparse": scipy.sparse.csr_matrix(
         np.column_stack([ROWS % 5, (ROWS[:, None] % 40 == np.arange(40)) * (1.0 + ROWS[:, None])])
     ),
@@ -76,10 +80,10 @@ def test_everything_comes_back(data, saved, opened, tmp_path):
     assert os.listdir(tmp_path) == ["matrix"]
 
 
-@pytest.mark.parametrize("data", SMALL)
-@pytest.mark.parametrize("kind", KINDS[:2])
-def test_files_of_version_1_open(data, kind):
-    assert_same(kind(FIXTURES / f"{data}-{kind.__name__}-1.bin"), small(data, kind))
+@EVERY_FIXTURE
+def test_files_of_every_version_open(fixture):
+    data, kind, _ = fixture.stem.split("-")
+    assert_same(getattr(hb, kind)(fixture), small(data, getattr(hb, kind)))
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (5, 0), (5, 3)])
@@ -122,10 +126,10 @@ def test_arguments_given_with_a_file(tmp_path):
         hb.QuantileDMatrix(binned, ref=hb.QuantileDMatrix(X + 1, max_bin=9))
 
 
-@pytest.mark.parametrize("data", SMALL)
-@pytest.mark.parametrize("kind", KINDS[:2])
-def test_damage_is_refused_unless_it_lies_in_padding(data, kind, tmp_path):
-    content = (FIXTURES / f"{data}-{kind.__name__}-1.bin").read_bytes()
+@EVERY_FIXTURE
+def test_damage_is_refused_unless_it_lies_in_padding(fixture, tmp_path):
+    content = fixture.read_bytes()
+    hb.DMatrix(fixture).save_binary(tmp_path / "sound")
     path = tmp_path / "harmed"
     for length in [0, 15, 16, 24, *range(64, len(content), 251), len(content) - 1]:
         path.write_bytes(content[:length])
@@ -140,7 +144,7 @@ def test_damage_is_refused_unless_it_lies_in_padding(data, kind, tmp_path):
         else:
             assert content[place] == 0
             opened.save_binary(tmp_path / "again")
-            assert (tmp_path / "again").read_bytes() == content
+            assert (tmp_path / "again").read_bytes() == (tmp_path / "sound").read_bytes()
 
 
 def test_a_file_may_be_overwritten_while_in_use(tmp_path):
@@ -173,6 +177,6 @@ def test_other_formats_are_refused_by_name(kind, tmp_path):
     xgboost.DMatrix(X, Y).save_binary(tmp_path / "theirs.buffer")
     with pytest.raises(XGBoostError, match="theirs.buffer is one of XGBoost's"):
         kind(tmp_path / "theirs.buffer")
-    (tmp_path / "later").write_bytes(b"HORNBEAM MATRIX\n\2" + bytes(999))
-    with pytest.raises(XGBoostError, match="later has format version 2"):
+    (tmp_path / "later").write_bytes(b"HORNBEAM MATRIX\n\3" + bytes(999))
+    with pytest.raises(XGBoostError, match="later has format version 3"):
         kind(tmp_path / "later")

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from ._evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
 from ._files import write_atomically
 from ._keywords import tolerate_positional
+from ._native import StoppingRule
 from ._warnings import warn
 from .core import Booster, DMatrix
 
@@ -119,7 +120,7 @@ class CallbackContainer:
         for key, score in scores.items():
             if math.isnan(mean_of(score)) and key not in self._reported_nan:
                 self._reported_nan.add(key)
-                warn(_describe_nan(*key, epoch))
+                warn(f"metric {key[1]!r} is NaN on {key[0]!r} in round {epoch}")
         return stop
 
     def _pass_through(self, hook: str, model: Any) -> Any:
@@ -128,10 +129,6 @@ class CallbackContainer:
             if not (hasattr(model, "cvfolds") if self.is_cv else isinstance(model, Booster)):
                 raise TypeError(f"{type(callback).__name__}.{hook} must return the model")
         return model
-
-
-def _describe_nan(data_name: str, metric_name: str, epoch: int) -> str:
-    return f"metric {metric_name!r} is NaN on {data_name!r} in round {epoch}"
 
 
 class LearningRateScheduler(TrainingCallback):
@@ -154,11 +151,6 @@ class LearningRateScheduler(TrainingCallback):
             raise ValueError(f"learning_rates has {len(rates)} values: none for round {epoch}")
         model.set_param("learning_rate", rates(epoch) if callable(rates) else rates[epoch])
         return False
-
-
-def _higher_is_better(metric_name: str) -> bool:
-    prefixes = ("auc", "pre", "map", "ndcg", "ams@", "interval-regression-accuracy")
-    return metric_name != "mape" and metric_name.startswith(prefixes)
 
 
 def _named_or_last(names: Iterable[str], wanted: str | None, argument: str) -> str:
@@ -199,17 +191,18 @@ class EarlyStopping(TrainingCallback):
         save_best: bool | None = False,
         min_delta: float = 0.0,
     ) -> None:
-        if rounds < 0:
-            raise ValueError(f"early stopping: rounds must not be negative, but is {rounds}")
-        if not min_delta >= 0:
-            raise ValueError(f"early stopping: min_delta must be 0 or more, but is {min_delta}")
         self.rounds = rounds
         self.metric_name = metric_name
         self.data = data_name
         self.maximize = maximize
         self.save_best = save_best
         self._min_delta = min_delta
+        self._rule()  # checks the arguments
         self._start_run(first_round=0)
+
+    def _rule(self) -> StoppingRule:
+        maximize = None if self.maximize is None else bool(self.maximize)
+        return StoppingRule(math.ceil(self.rounds), maximize, self._min_delta)
 
     def _start_run(self, first_round: int) -> None:
         self.starting_round = first_round
@@ -231,25 +224,12 @@ class EarlyStopping(TrainingCallback):
         metric_name = _named_or_last(evals_log[data_name], self.metric_name, "metric_name")
         scores = evals_log[data_name][metric_name]
         self.stopping_history = {data_name: {metric_name: scores}}
-        score = mean_of(scores[-1])
-        if math.isnan(score):
-            raise ValueError(
-                f"{_describe_nan(data_name, metric_name, epoch)}, so it cannot guide early stopping"
-            )
-        if self._improves(score, metric_name):
-            self._best_score = score
-            self.current_rounds = 0
-            model.set_attr(best_score=str(score), best_iteration=str(self.starting_round + epoch))
-        else:
-            self.current_rounds += 1
-        return self.current_rounds >= self.rounds
-
-    def _improves(self, score: float, metric_name: str) -> bool:
-        if self._best_score is None:
-            return True
-        if _higher_is_better(metric_name) if self.maximize is None else self.maximize:
-            return score - self._min_delta > self._best_score
-        return score + self._min_delta < self._best_score
+        watched = data_name, metric_name, self.starting_round + epoch, mean_of(scores[-1])
+        self._best_score, self.current_rounds, stops, attributes = self._rule().after(
+            self._best_score, self.current_rounds, *watched
+        )
+        model.set_attr(**attributes)
+        return stops
 
     def after_training(self, model: Any) -> Any:
         if not self.save_best or self._best_score is None:

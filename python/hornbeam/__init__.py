@@ -3,7 +3,8 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import _native, callback
+from . import _native, callback, interpret
+from ._xgboost import from_xgboost
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
 from .plotting import plot_importance, plot_tree, to_graphviz
@@ -37,7 +38,9 @@ __all__ = [
     "callback",
     "config_context",
     "cv",
+    "from_xgboost",
     "get_config",
+    "interpret",
     "plot_importance",
     "plot_tree",
     "set_config",
@@ -47,11 +50,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _typing.Any:
-    # scikit-learn is optional and slow to import, so the estimators load on first use.
-    if name != "sklearn" and name not in __all__:
+    # These need libraries that are optional and slow to import, so they load on first use.
+    if name in ("mlflow", "optuna", "sklearn"):
+        return _importlib.import_module(f".{name}", __name__)
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    estimators = _importlib.import_module(".sklearn", __name__)
-    return estimators if name == "sklearn" else getattr(estimators, name)
+    return getattr(_importlib.import_module(".sklearn", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ._keywords import tolerate_positional
+from ._optional import require
 from ._warnings import warn
 from .core import Booster
 
@@ -31,8 +32,7 @@ def _as_booster(model: Any) -> Booster:
 
 def _new_axes(width: float, height: float) -> "Axes":
     """Make a figure of the user's default size, or larger if its content needs these inches."""
-    from matplotlib import pyplot
-
+    pyplot = require("matplotlib.pyplot", "plotting")
     default = pyplot.rcParams["figure.figsize"]
     width, height = (
         max(least, min(needed, _LARGEST_FIGURE_INCHES))
@@ -148,8 +148,7 @@ def to_graphviz(
     condition_node_params, leaf_node_params
         Attributes of the splits and of the leaves, such as `{"shape": "box"}`.
     """
-    from graphviz import Source
-
+    graphviz = require("graphviz", "drawing a tree")
     if num_trees is not None:
         if tree_idx not in (0, num_trees):
             raise ValueError("num_trees is the old name of tree_idx: give only one of them")
@@ -168,7 +167,7 @@ def to_graphviz(
     trees = _as_booster(booster).get_dump(fmap, with_stats, f"dot:{json.dumps(options)}")
     if not -len(trees) <= tree_idx < len(trees):
         raise IndexError(f"tree_idx is {tree_idx}, but the model has {len(trees)} trees")
-    return Source(trees[tree_idx])
+    return graphviz.Source(trees[tree_idx])
 
 
 @tolerate_positional
@@ -184,8 +183,7 @@ def plot_tree(
     **kwargs: Any,
 ) -> "Axes":
     """Draw one tree on `ax`, or on a new figure. The other arguments go to `to_graphviz`."""
-    from matplotlib import pyplot
-
+    pyplot = require("matplotlib.pyplot", "plotting")
     graph = to_graphviz(
         booster,
         fmap=fmap,

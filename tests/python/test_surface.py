@@ -5,23 +5,22 @@ import inspect
 import pkgutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 import xgboost
 
 import hornbeam as hb
 
-MODULES = ["callback", "config", "core", "plotting", "sklearn", "training"]
+MODULES = ["callback", "config", "core", "interpret", "plotting", "sklearn", "training"]
 
 ABSENT_MODULES = {
     "distributed training": "collective dask federated spark tracker",
-    "SHAP values": "interpret",
     "experimental class-based objectives": "objective",
     "XGBoost's internals": "compat data libpath testing",
 }
 ABSENT_NAMES = {
     "distributed training": "RabitTracker collective",
-    "SHAP values": "interpret",
     "glue to XGBoost's C library": """
         c_array ctypes2buffer ctypes2numpy SingleBatchInternalIter
         DataIter.get_callbacks DataIter.proxy DataIter.reraise QuantileDMatrix.ref
@@ -42,6 +41,7 @@ if xgboost.__version__.startswith(("3.2.", "3.3.")):
         ExtMemQuantileDMatrix.data_split_mode
         c_str from_cstr_to_pystr from_pystr_to_cstr make_jcargs
     """
+    MODULES = [name for name in MODULES if find_spec(f"xgboost.{name}")]
     OTHER_DEFAULTS |= {"data_split_mode", "enable_categorical", "verbose"}
 
 
@@ -127,5 +127,6 @@ def test_estimators_have_xgboosts_parameters(name):
 
 def test_import_is_light():
     heavy = {"graphviz", "matplotlib", "pandas", "pyarrow", "rich", "scipy", "sklearn"}
+    heavy |= {"mlflow", "onnx", "optuna", "shap", "treelite", "xgboost"}
     script = f"import hornbeam, sys; hornbeam.train; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

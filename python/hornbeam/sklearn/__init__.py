@@ -1,9 +1,9 @@
 """Estimators with scikit-learn's interface, under XGBoost's names."""
 
-from importlib.util import find_spec as _find_spec
+# ruff: noqa: E402 (the check must come before the modules that import scikit-learn)
+from .._optional import require as _require
 
-if _find_spec("sklearn") is None:
-    raise ImportError("Hornbeam's estimators need scikit-learn: pip install scikit-learn")
+_require("sklearn", "hornbeam.sklearn")
 
 from ._classifier import XGBClassifier
 from ._forests import XGBRFClassifier, XGBRFRegressor

@@ -11,10 +11,11 @@ from sklearn.exceptions import NotFittedError
 
 from .._classes import store_classes, stored_classes
 from .._keywords import tolerate_positional
+from .._learner import learner_config, objective_of
 from ..core import Booster
 from ._inputs import Rows, checked_target
 from ._labels import array_module, decode, encode, find_classes, label_array
-from ._model import ModelSource, XGBModel, as_booster, learner_config
+from ._model import ModelSource, XGBModel, as_booster
 from ._parameters import show_inherited_arguments
 
 
@@ -127,7 +128,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):
 
     def _adopt(self, booster: Booster) -> None:
         self._classes = _classes_of(booster)
-        self._fitted_objective = learner_config(booster)["objective"]["name"]
+        self._fitted_objective = objective_of(booster)
         super()._adopt(booster)
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:

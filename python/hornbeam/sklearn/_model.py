@@ -10,11 +10,13 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from .._keywords import tolerate_positional
+from .._learner import best_rounds, learner_config, objective_of
 from .._warnings import warn
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
+from ._exports import EstimatorExports
 from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
 from ._parameters import EstimatorParameters, show_inherited_arguments
 
@@ -31,10 +33,6 @@ def as_booster(source: ModelSource) -> Booster | None:
     return source if source is None or isinstance(source, Booster) else Booster(model_file=source)
 
 
-def learner_config(booster: Booster) -> dict[str, Any]:
-    return json.loads(booster.save_config())["learner"]
-
-
 def _can_bin_at_once(X: Any, params: dict[str, Any]) -> bool:
     """Whether a QuantileDMatrix, which saves a float copy, would bin `X` as and where we train."""
     if params.get("tree_method") not in (None, "auto", "hist") or params.get("updater"):
@@ -42,7 +40,7 @@ def _can_bin_at_once(X: Any, params: dict[str, Any]) -> bool:
     return on_gpu(X) or params.get("device") in (None, "cpu")
 
 
-class XGBModel(EstimatorParameters):
+class XGBModel(EstimatorExports, EstimatorParameters):
     """Base class of the estimators.
 
     Arguments not listed here, named or in `**kwargs`, are training parameters; None stands for
@@ -225,8 +223,7 @@ class XGBModel(EstimatorParameters):
 
     def _rounds(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
         begin, end = (0, 0) if iteration_range is None else iteration_range
-        best = self.get_booster().attr("best_iteration")
-        return (begin, int(best) + 1) if end == 0 and best is not None else (begin, end)
+        return begin, end or best_rounds(self.get_booster())
 
     @tolerate_positional
     def predict(
@@ -282,14 +279,16 @@ class XGBModel(EstimatorParameters):
 
     def load_model(self, fname: str | os.PathLike[str] | bytearray) -> None:
         """Read a model written by Hornbeam or XGBoost, and take over its objective."""
-        booster = Booster(self._run_time(self.get_params()), model_file=fname)
+        self._take_over(Booster(self._run_time(self.get_params()), model_file=fname))
+
+    def _take_over(self, booster: Booster) -> None:
         kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
         if kind and self._model_kind and kind != self._model_kind:
             raise TypeError(f"{type(self).__name__} cannot load a model saved by a {kind}")
         booster.set_attr(scikit_learn=None)
         self._adopt(booster)
         if not callable(self.objective):
-            self.objective = learner_config(booster)["objective"]["name"]
+            self.objective = objective_of(booster)
 
     def evals_result(self) -> dict[str, dict[str, list[float]]]:
         """Return the scores on `eval_set`, as `result["validation_0"][metric][round]`."""

@@ -1,0 +1,24 @@
+"""Models for Treelite, and so for the compilers and servers that build on it."""
+
+import json
+from typing import Any
+
+from ._learner import forest_in, objective_of
+from ._optional import require
+from ._warnings import warn
+from .core import Booster, XGBoostError
+
+
+def to_treelite(booster: Booster, iteration_range: tuple[int, int]) -> Any:
+    frontend = require("treelite.frontend", "to_treelite")
+    objective = objective_of(booster)
+    if objective == "reg:expectileerror":
+        raise XGBoostError(f"Treelite cannot express {objective}")
+    first, end = iteration_range
+    document = json.loads((booster[first:end] if first or end else booster).save_raw("json"))
+    # Treelite refuses a file that lists the values of categories. The trees need only their codes.
+    del forest_in(document)["cats"]
+    outputs = int(document["learner"]["learner_model_param"]["num_target"])
+    if objective == "reg:quantileerror" and outputs > 1:
+        warn("Treelite does not sort each row's quantiles, as predict does where they cross")
+    return frontend.from_xgboost_json(json.dumps(document))

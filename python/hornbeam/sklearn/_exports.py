@@ -1,0 +1,133 @@
+"""The estimators' ways into other tools. Like `predict`, they stop at the best round."""
+
+import copy
+import os
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+
+from .._learner import objective_of
+from .._onnx import to_onnx
+from .._optional import require
+from .._shap import explanation
+from .._warnings import warn
+from .._xgboost import estimator_name
+from ..config import config_context
+from ..core import Booster
+
+if TYPE_CHECKING:
+    from ._model import XGBModel
+
+_Self = TypeVar("_Self", bound="EstimatorExports")
+
+
+class EstimatorExports:
+    """A base class of XGBModel."""
+
+    def explain(
+        self,
+        X: Any,
+        *,
+        background: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+        validate_features: bool = True,
+    ) -> Any:
+        """Return the SHAP values of the margins as a `shap.Explanation`, which shap's plots take.
+
+        With `background`, rows like those of `X`, the values are interventional: they explain how
+        each margin differs from the mean margin of those rows.
+        """
+        model = cast("XGBModel", self)
+        with config_context(verbosity=model.verbosity):
+            return explanation(
+                model.get_booster(),
+                model._features(X),
+                background=None if background is None else model._features(background),
+                iteration_range=model._rounds(iteration_range),
+                missing=model.missing,
+                validate_features=validate_features,
+                classes=getattr(model, "classes_", None),
+            )
+
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        by_name: bool = False,
+        output_margin: bool = False,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return an `onnx.ModelProto`. See `Booster.to_onnx` for the arguments.
+
+        A classifier's outputs are "label" and "probabilities", as from `predict` and
+        `predict_proba`.
+        """
+        model = cast("XGBModel", self)
+        return to_onnx(
+            model.get_booster(),
+            path,
+            by_name=by_name,
+            output_margin=output_margin,
+            iteration_range=model._rounds(iteration_range),
+            missing=model.missing,
+            classes=getattr(model, "classes_", None),
+        )
+
+    def to_treelite(self, *, iteration_range: tuple[int, int] | None = None) -> Any:
+        """Return a `treelite.Model`. See `Booster.to_treelite`."""
+        model = cast("XGBModel", self)
+        if model.missing is not None and not np.isnan(model.missing):
+            warn(f"only NaN is missing for Treelite: replace {model.missing} in its input")
+        return model.get_booster().to_treelite(iteration_range=model._rounds(iteration_range))
+
+    def to_xgboost(self) -> Any:
+        """Return a copy, fitted or not, as XGBoost's estimator of the same name."""
+        model = cast("XGBModel", self)
+        name = estimator_name(model, "hornbeam.sklearn")
+        arguments = _portable_arguments(model, "to_xgboost")
+        if arguments.pop("min_samples_leaf"):
+            warn("XGBoost has no min_samples_leaf, so fitting the copy will give other trees")
+        theirs = getattr(require("xgboost", "to_xgboost"), str(name))(**arguments)
+        if not model.__sklearn_is_fitted__():
+            return theirs
+        theirs._Booster = model.get_booster().to_xgboost()
+        if (classes := getattr(model, "classes_", None)) is not None:
+            # XGBoost's own `fit` sets these two, and its `predict` relies on them.
+            theirs.n_classes_ = len(classes)
+            if not callable(model.objective):
+                theirs.objective = objective_of(model.get_booster())
+            if classes.dtype.kind not in "biuf" or (classes != np.arange(len(classes))).any():
+                warn("XGBoost has no class labels: the copy predicts positions in classes_")
+        _copy_scores(model, theirs)
+        return theirs
+
+    @classmethod
+    def from_xgboost(cls: type[_Self], model: Any) -> _Self:
+        """Return a copy of one of XGBoost's estimators, fitted or not, or of its Booster."""
+        kind = cast("type[XGBModel]", cls)
+        name = estimator_name(model, "xgboost.sklearn")
+        if name is None:
+            ours = kind()
+            ours._take_over(Booster.from_xgboost(model))
+            return cast(_Self, ours)
+        from .. import sklearn
+
+        if kind._model_kind not in (None, getattr(sklearn, name)._model_kind):
+            raise TypeError(f"{kind.__name__} cannot stand for XGBoost's {name}")
+        ours = kind(**_portable_arguments(model, "from_xgboost"))
+        if model.__sklearn_is_fitted__():
+            ours._adopt(Booster.from_xgboost(model))
+            _copy_scores(model, ours)
+        return cast(_Self, ours)
+
+
+def _portable_arguments(estimator: Any, method: str) -> dict[str, Any]:
+    arguments = estimator.get_params(deep=False)
+    if arguments.pop("callbacks", None):
+        warn(f"{method} leaves out the callbacks, which work only in their own library")
+    return arguments
+
+
+def _copy_scores(source: Any, target: Any) -> None:
+    if hasattr(source, "evals_result_"):
+        target.evals_result_ = copy.deepcopy(source.evals_result_)

@@ -1,0 +1,75 @@
+"""Logging to MLflow and loading back, with a store in a temporary folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from model_kinds import FRAME, GRADE, SIGNAL, coded, model_of
+from numpy.testing import assert_array_equal
+
+import hornbeam as hb
+
+mlflow = pytest.importorskip("mlflow")
+pytestmark = pytest.mark.usefixtures("mlflow_store")
+
+STORED = Path(__file__).parents[1] / "fixtures" / "mlflow" / "classifier-1"
+
+
+def test_a_classifier_is_logged_registered_and_loaded():
+    labels = np.array(["low", "middling", "high"])[GRADE]
+    frame = FRAME[["size", "town"]].astype({"town": object}).fillna({"town": "?"})
+    model = hb.XGBClassifier(learning_rate=1, early_stopping_rounds=2, missing=0, n_jobs=1)
+    model.fit(frame[:400], labels[:400], eval_set=[(frame[400:], labels[400:])], verbose=False)
+    with mlflow.start_run():
+        logged = hb.mlflow.log_model(
+            model, input_example=frame[:99], registered_model_name="grades"
+        )
+    assert logged.signature.inputs.input_names() == ["size", "town"]
+    loaded = hb.mlflow.load_model("models:/grades/1")
+    assert type(loaded) is hb.XGBClassifier and loaded.best_iteration == model.best_iteration
+    assert (loaded.learning_rate, loaded.missing, loaded.n_jobs) == (1, 0, None)
+    assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
+    served = mlflow.pyfunc.load_model(logged.model_uri)
+    assert_array_equal(served.predict(frame), model.predict(frame))
+
+
+def test_a_booster_is_logged_and_loaded():
+    booster = model_of("vector classes")
+    with mlflow.start_run():
+        logged = hb.mlflow.log_model(booster, extra_pip_requirements=["pandas"])
+    assert hb.mlflow.load_model(logged.model_uri).save_raw() == booster.save_raw()
+    served = mlflow.pyfunc.load_model(logged.model_uri)
+    assert_array_equal(served.predict(FRAME), booster.inplace_predict(FRAME))
+    needs = Path(mlflow.pyfunc.get_model_dependencies(logged.model_uri)).read_text().split()
+    assert {f"hornbeam=={hb.__version__}", "pandas"} < set(needs)
+
+
+def test_arguments_that_are_code_are_left_out():
+    def worst(labels, predictions):
+        return np.abs(labels - predictions).max()
+
+    model = hb.XGBRegressor(n_estimators=2, eval_metric=worst, feature_weights=np.ones(6))
+    with pytest.warns(UserWarning, match="eval_metric is not stored"):
+        hb.mlflow.save_model(model.fit(coded(), SIGNAL), "saved")
+    loaded = hb.mlflow.load_model("saved")
+    assert loaded.eval_metric is None and loaded.feature_weights == [1] * 6
+    assert_array_equal(loaded.predict(coded()), model.predict(coded()))
+
+
+def test_a_stored_model_of_format_1_loads():
+    model = hb.mlflow.load_model(STORED)
+    assert model.predict([[0.0], [1.0], [-9.0]]).tolist() == ["no", "yes", "yes"]
+
+
+def test_what_is_not_ours_is_refused():
+    with pytest.raises(TypeError, match="Booster or a fitted estimator"):
+        hb.mlflow.save_model("model.ubj", "saved")
+    shutil.copytree(STORED, "later")
+    Path("later/data/hornbeam/hornbeam.json").write_text(json.dumps({"version": 2}))
+    with pytest.raises(ValueError, match="later release"):
+        hb.mlflow.load_model("later")
+    mlflow.pyfunc.save_model("other", loader_module="json", pip_requirements=["numpy"])
+    with pytest.raises(ValueError, match="not stored by hornbeam.mlflow"):
+        hb.mlflow.load_model("other")

@@ -8,5 +8,6 @@ void bind_early_stopping(nanobind::module_& module);
 void bind_environment(nanobind::module_& module);
 void bind_matrix(nanobind::module_& module);
 void bind_booster(nanobind::module_& module);
+void bind_explanations(nanobind::module_& module);
 
 }  // namespace hornbeam

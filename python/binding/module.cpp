@@ -56,4 +56,5 @@ NB_MODULE(_native, module) {
   hornbeam::bind_environment(module);
   hornbeam::bind_matrix(module);
   hornbeam::bind_booster(module);
+  hornbeam::bind_explanations(module);
 }

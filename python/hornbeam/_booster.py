@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _environment, _native, _pickling
 from ._categories import Categories
+from ._explanations import Explanations
 from ._exports import Exports
 from ._files import write_atomically
 from ._inputs import to_table
@@ -29,7 +30,7 @@ _Objective: TypeAlias = Callable[[np.ndarray, DMatrix], tuple[Any, Any]]
 _Metric: TypeAlias = Callable[[np.ndarray, DMatrix], Any]
 
 
-class Booster(Exports):
+class Booster(Explanations, Exports):
     """A model, with the parameters that train it and choose its device.
 
     Any number of threads may share one. A call that fails or is interrupted leaves the model as it
@@ -213,7 +214,7 @@ class Booster(Exports):
         pred_leaf
             Give the number of the leaf that each row reaches in each tree.
         pred_contribs, approx_contribs, pred_interactions
-            Not supported.
+            Explain the margins as `shap_values` does: approximately, or with interactions.
         validate_features
             Find columns by name if the model and the data both have names. False goes by position.
         training
@@ -224,7 +225,18 @@ class Booster(Exports):
             Always give (rows, outputs), or (rows, rounds, outputs, parallel trees) for leaves.
         """
         if pred_contribs or pred_interactions:
-            raise XGBoostError("pred_contribs and pred_interactions are not supported")
+            if pred_leaf:
+                raise XGBoostError("pred_leaf excludes pred_contribs and pred_interactions")
+            engine_matrix(data, "data")
+            explained: np.ndarray = self.shap_values(
+                data,
+                interactions=pred_interactions,
+                approximate=approx_contribs,
+                iteration_range=iteration_range,
+                validate_features=validate_features,
+                strict_shape=strict_shape,
+            )
+            return explained
         kind = Predicted.MARGINS if output_margin else Predicted.VALUES
         options = _options(
             Predicted.LEAVES if pred_leaf else kind,

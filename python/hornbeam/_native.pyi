@@ -203,3 +203,25 @@ class Table:
 def parse_libsvm(
     blocks: Iterable[bytes], missing: float, first_index: int, columns: int, /
 ) -> tuple[Table, np.ndarray | None, np.ndarray | None, np.ndarray | None]: ...
+def shapley_values(
+    booster: Booster,
+    data: Matrix | Table,
+    background: Matrix | Table | None,
+    interactions: bool,
+    approximate: bool,
+    rounds: tuple[int, int],
+    strict_shape: bool,
+    by_name: bool,
+    environment: Environment,
+) -> Any: ...
+def partial_dependence(
+    booster: Booster,
+    data: Matrix | Table,
+    axes: Sequence[tuple[int, Sequence[float]]],
+    resolution: int,
+    margins: bool,
+    rounds: tuple[int, int],
+    by_name: bool,
+    environment: Environment,
+    /,
+) -> tuple[list[np.ndarray], np.ndarray]: ...

@@ -8,6 +8,7 @@
 #include "base/caller.h"
 #include "model/model_params.h"
 #include "model/slice.h"
+#include "predict/explain/explainer.h"
 #include "train/dropout.h"
 #include "train/model_setup.h"
 
@@ -101,6 +102,7 @@ void Booster::replace_params(Params params) {
   silent_ = params_.verbosity == 0;
   objective_.reset();
   scorer_.reset();
+  explainer_.reset();
   if (session_) session_->on_params_changed();
 }
 
@@ -165,6 +167,7 @@ void Booster::set_feature_types(std::vector<std::string> types) {
 void Booster::drop_derived_state() {
   objective_.reset();
   scorer_.reset();
+  explainer_.reset();
   session_.reset();
 }
 
@@ -243,6 +246,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
       session.on_trees_changed();
     }
     scorer_.reset();
+    explainer_.reset();
   } catch (...) {
     if (before) model_ = std::move(*before);
     unrevised_ = unrevised_before;
@@ -351,6 +355,18 @@ int32_t Booster::predict_row(std::span<const float> row, const PredictOptions& o
   if (std::ssize(out) < count) throw InputError("the result needs room for ", count, " values");
   prediction.values.memory().copy(out.data(), prediction.values.data(), count * sizeof(float));
   return static_cast<int32_t>(count);
+}
+
+std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
+  const Turn turn(*this, Purpose::kRead);
+  require_columns(model_);
+  const Objective& objective = settle();
+  if (!explainer_ || &explainer_->memory() != &memory) {
+    const BudgetScope uncounted(nullptr);
+    explainer_ =
+        std::make_shared<const Explainer>(memory, model_, objective.to_margin(model_.base_score));
+  }
+  return explainer_;
 }
 
 void Booster::reset() {

@@ -13,6 +13,8 @@
 
 namespace hornbeam {
 
+class Explainer;  // predict/explain/explainer.h
+
 // A model with its parameters: XGBoost's Booster. Any number of threads may share one. Predictions
 // run side by side, and other calls take turns. A call that throws leaves the model as it was.
 class Booster {
@@ -67,6 +69,9 @@ class Booster {
   int32_t predict_row(std::span<const float> row, const PredictOptions& options,
                       std::span<float> out);
 
+  // The model as it is now, for the functions of explain.h.
+  std::shared_ptr<const Explainer> explainer_for(Memory& memory);
+
   // Frees what is kept between rounds.
   void reset();
 
@@ -100,6 +105,7 @@ class Booster {
 
   std::shared_ptr<const Objective> objective_;  // null until the model follows the parameters
   std::shared_ptr<const Scorer> scorer_;
+  std::shared_ptr<const Explainer> explainer_;
   std::unique_ptr<Session> session_;
 };
 

@@ -31,6 +31,12 @@ PackedForest pack_trees(Memory& memory, const Model& model, const Translation& t
   return pack_trees(memory, model, to_data, numbers);
 }
 
+void check_base_margin_columns(int32_t columns, int64_t outputs) {
+  if (columns == outputs) return;
+  throw InputError("base_margin must have one column for each of the model's ", outputs,
+                   " outputs, but has ", columns);
+}
+
 void start_margins(Arrays& arrays, std::span<const float> intercept, const RowFields& fields,
                    float* margins) {
   if (fields.base_margins.empty()) {
@@ -40,10 +46,7 @@ void start_margins(Arrays& arrays, std::span<const float> intercept, const RowFi
     }
     return;
   }
-  if (fields.base_margin_columns != std::ssize(intercept)) {
-    throw InputError("base_margin must have one column for each of the model's ", intercept.size(),
-                     " outputs, but has ", fields.base_margin_columns);
-  }
+  check_base_margin_columns(fields.base_margin_columns, std::ssize(intercept));
   arrays.memory().copy(margins, fields.base_margins.data(), fields.base_margins.bytes());
 }
 

@@ -30,6 +30,9 @@ PackedForest pack_trees(Memory& memory, const Model& model, const Translation& t
 PackedForest pack_trees(Memory& memory, const Model& model, const Translation& to_data,
                         int32_t first = 0);
 
+// Throws an InputError unless there is a column for each output.
+void check_base_margin_columns(int32_t columns, int64_t outputs);
+
 // Sets `margins`, a plane per output, to the rows' base margins or else to the intercept.
 void start_margins(Arrays& arrays, std::span<const float> intercept, const RowFields& fields,
                    float* margins);

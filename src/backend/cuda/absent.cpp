@@ -1,4 +1,5 @@
 #include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/explain_kernels.h"
 
 namespace hornbeam::cuda {
 namespace {
@@ -15,6 +16,7 @@ bool is_built() { return false; }
 int device_count() { return 0; }
 Memory& device_memory(int /*ordinal*/) { refuse(); }
 std::unique_ptr<Backend> make_backend(int /*ordinal*/) { refuse(); }
+std::unique_ptr<ExplainKernels> make_explain_kernels(int /*ordinal*/) { refuse(); }
 int adopt_foreign_array(const void* /*address*/) { refuse(); }
 
 }  // namespace hornbeam::cuda

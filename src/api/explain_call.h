@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "api/explain.h"
+#include "predict/explain/row_reader.h"
+
+// What every kind of explanation begins with.
+namespace hornbeam {
+
+// Those of the GPU where a table lies, or else of the parameters' device.
+std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
+                                                    const Environment& environment);
+
+// Keeps rows readable from one device's memory. A matrix's budget is current while this lives.
+class HeldRows {
+ public:
+  HeldRows(RowsToExplain rows, Memory& memory);
+
+  MatchedRows matched_to(const Schema& model, bool by_name) const;
+
+  // Null for a table.
+  const MatrixContent* content() const { return matrix_ ? matrix_->content.get() : nullptr; }
+
+ private:
+  std::optional<MatrixInUse> matrix_;
+  StoredRows rows_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,233 @@
+// All that matters about a row at a leaf is its misses: a bit for each column on the path, set if
+// the row goes astray at a split on it. Two rows' mixtures reach the leaf only if they share no
+// miss, and then the columns that the background row misses must come from the row, and the other
+// way round. So background rows are counted by their misses, and rows with equal misses share the
+// sum over them.
+#include "backend/cpu/explain/background_tables.h"
+
+#include <array>
+#include <bit>
+#include <mutex>
+
+namespace hornbeam::cpu {
+namespace {
+
+constexpr int kTabledPlayers = 8;
+constexpr int kMissPatterns = 1 << kTabledPlayers;
+constexpr int kTabledLevels = 32;
+
+// A number for each column on a path, in the order in which they appear.
+using ByPlayer = int64_t __attribute__((vector_size(kTabledPlayers * sizeof(int64_t))));
+
+struct alignas(sizeof(ByPlayer)) PlayerSums {
+  ByPlayer of;
+};
+
+// All ones for the players in each pattern.
+const std::array<PlayerSums, kMissPatterns> kPlayerMasks = [] {
+  std::array<PlayerSums, kMissPatterns> masks{};
+  for (int pattern = 0; pattern < kMissPatterns; ++pattern) {
+    for (int player = 0; player < kTabledPlayers; ++player) {
+      masks[pattern].of[player] = -((pattern >> player) & 1);
+    }
+  }
+  return masks;
+}();
+
+bool tables_pay(const ExplainPass& pass, const Walk& walk) {
+  if (pass.slots.pairs || walk.players > kTabledPlayers || walk.levels > kTabledLevels ||
+      pass.values.lanes != kExplainedLanes) {
+    return false;
+  }
+  const int64_t patterns = int64_t{1} << walk.players;
+  const int64_t per_leaf = 200 + 2 * (pass.rows + pass.background_rows) +
+                           lesser(pass.rows, patterns) * lesser(pass.background_rows, patterns) / 4;
+  return per_leaf * walk.splits < 16 * walk.levels * pass.rows * pass.background_rows;
+}
+
+// The misses of some rows below each place of the current path.
+class Misses {
+ public:
+  Misses(Tiled<const float> values, int64_t rows)
+      : values_(values), rows_(rows), padded_(ceil_div<int64_t>(rows, kLanes) * kLanes) {}
+
+  void prepare(int32_t levels) { patterns_.resize(padded_ * (2 * levels + 2)); }
+
+  // The root is at place 0, and has none.
+  std::span<const uint8_t> at(int32_t place) const {
+    return {patterns_.data() + place * padded_, static_cast<size_t>(rows_)};
+  }
+
+  void pass_through(const ExplainedSplit& split, int player, const uint32_t* category_words) {
+    const PackedNode test = split.test();
+    const uint8_t* above = at(2 * split.level + split.side).data();
+    uint8_t* first = patterns_.data() + (2 * split.level + 2) * padded_;
+    uint8_t* left = split.first_is_left != 0 ? first : first + padded_;
+    uint8_t* right = split.first_is_left != 0 ? first + padded_ : first;
+    const auto bit = static_cast<uint8_t>(1 << player);
+    for (int64_t row = 0, end = padded_; row < end; row += kLanes) {
+      const float* values = values_.data + row * values_.slots + int64_t{test.column} * kLanes;
+      std::array<uint8_t, kLanes> sides{};
+      if (test.categorical) {
+        for (int i = 0; i < kLanes; ++i) sides[i] = test.goes_right(values[i], category_words);
+      } else {
+        for (int i = 0; i < kLanes; ++i) sides[i] = test.goes_right_of_threshold(values[i]);
+      }
+#pragma GCC ivdep
+      for (int i = 0; i < kLanes; ++i) {
+        left[row + i] = above[row + i] | (bit & -sides[i]);
+        right[row + i] = above[row + i] | (bit & ~-sides[i]);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kLanes = kExplainedLanes;
+
+  Tiled<const float> values_;
+  int64_t rows_;
+  int64_t padded_;
+  std::vector<uint8_t> patterns_;
+};
+
+// Threads work on different trees, and take turns at a slot of the sums.
+using SlotLocks = std::array<std::mutex, 64>;
+
+class TableWalker {
+ public:
+  TableWalker(const ExplainPass& pass, SlotLocks& locks)
+      : pass_(pass),
+        locks_(locks),
+        rows_(pass.values, pass.rows),
+        background_(pass.background, pass.background_rows) {}
+
+  void run(const Walk& walk) {
+    rows_.prepare(walk.levels);
+    background_.prepare(walk.levels);
+    open_sums_.resize(pass_.rows);
+    const ExplainedSplit* splits = pass_.trees.splits + walk.first_split;
+    std::array<int, kTabledLevels> player_at{};
+    int players = 0;
+    int64_t bias = 0;
+    for (int32_t number = 0; number < walk.splits; ++number) {
+      const ExplainedSplit* split = splits + number;
+      const int32_t level = split->level;
+      player_at[level] = split->earlier_place < 0 ? players++ : player_at[split->earlier_place / 2];
+      rows_.pass_through(*split, player_at[level], pass_.trees.category_words);
+      background_.pass_through(*split, player_at[level], pass_.trees.category_words);
+      for (int32_t side = 0; side < 2; ++side) {
+        if (split->child(number, side) >= 0) continue;
+        bias += add_leaf(pass_.trees.values[walk.first_value + 2 * number + side],
+                         2 * level + 2 + side, players);
+      }
+      for (int32_t open = level; open >= static_cast<int32_t>(splits[number + 1].level); --open) {
+        if (split->earlier_place < 0) close_player(--players, split->column);
+        if (open > 0) split = splits + split->parent;
+      }
+    }
+    add_to_slot(pass_.slots.bias(), [&](int64_t) { return bias; });
+  }
+
+ private:
+  struct Terms {
+    int64_t paid;
+    int64_t taken;
+  };
+
+  // Returns what the leaf adds to the bias.
+  int64_t add_leaf(float value, int32_t place, int players) {
+    const int patterns = 1 << players;
+    std::fill_n(counts_.begin(), patterns, 0);
+    for (const uint8_t misses : background_.at(place)) ++counts_[misses];
+    met_count_ = 0;
+    for (int misses = 0; misses < patterns; ++misses) {
+      met_[met_count_] = static_cast<uint8_t>(misses);
+      met_count_ += static_cast<int>(counts_[misses] > 0);
+    }
+    for (int own = 0; own <= players; ++own) {
+      for (int other = 0; own + other <= players; ++other) {
+        terms_[other][own] = {pass_.weights.term(value, own, other),
+                              pass_.weights.term(value, other, own)};
+      }
+    }
+    const std::span<const uint8_t> rows = rows_.at(place);
+    std::array<bool, kMissPatterns> wanted{};
+    for (const uint8_t misses : rows) wanted[misses] = true;
+    for (int misses = 0; misses < patterns; ++misses) {
+      if (wanted[misses]) fill_entry(misses, patterns - 1 - misses);
+    }
+    PlayerSums* sums = open_sums_.data();
+    for (size_t row = 0; row < rows.size(); ++row) sums[row].of += table_[rows[row]].of;
+    return counts_[0] * terms_[0][0].paid;
+  }
+
+  void fill_entry(int misses, int hits) {
+    const auto& terms = terms_[std::popcount<unsigned>(misses)];
+    ByPlayer paid{};
+    int64_t taken = 0;
+    const auto add = [&](int theirs) {
+      const Terms& term = terms[std::popcount<unsigned>(theirs)];
+      paid += kPlayerMasks[theirs].of & (counts_[theirs] * term.paid);
+      taken += counts_[theirs] * term.taken;
+    };
+    if (1 << std::popcount<unsigned>(hits) < met_count_) {
+      add(0);
+      for (int theirs = hits; theirs != 0; theirs = (theirs - 1) & hits) add(theirs);
+    } else {
+      for (int index = 0; index < met_count_; ++index) {
+        if ((met_[index] & misses) == 0) add(met_[index]);
+      }
+    }
+    table_[misses].of = paid - (kPlayerMasks[misses].of & taken);
+  }
+
+  void close_player(int player, int32_t column) {
+    PlayerSums* sums = open_sums_.data();
+    add_to_slot(column, [&](int64_t row) {
+      const int64_t units = sums[row].of[player];
+      sums[row].of[player] = 0;
+      return units;
+    });
+  }
+
+  template <class Units>
+  void add_to_slot(int64_t slot, const Units& units_of) {
+    const std::lock_guard lock(locks_[slot % locks_.size()]);
+    for (int64_t first = 0, rows = pass_.rows; first < rows; first += kExplainedLanes) {
+      int64_t* sums = pass_.sums.data + first * pass_.sums.slots + slot * kExplainedLanes;
+      const int64_t lanes = lesser<int64_t>(kExplainedLanes, rows - first);
+      for (int64_t lane = 0; lane < lanes; ++lane) sums[lane] += units_of(first + lane);
+    }
+  }
+
+  const ExplainPass& pass_;
+  SlotLocks& locks_;
+  Misses rows_;
+  Misses background_;
+  std::vector<PlayerSums> open_sums_;  // by row, for the columns on the current path
+
+  // These describe the current leaf.
+  std::array<int64_t, kMissPatterns> counts_{};
+  std::array<uint8_t, kMissPatterns + 1> met_{};  // the patterns that have a count
+  int met_count_ = 0;
+  std::array<std::array<Terms, kTabledPlayers + 1>, kTabledPlayers + 1> terms_{};
+  std::array<PlayerSums, kMissPatterns> table_{};
+};
+
+}  // namespace
+
+std::vector<Walk> add_by_background_tables(const Machine& machine, const ExplainPass& pass,
+                                           std::span<const Walk> walks) {
+  std::vector<Walk> tabled;
+  std::vector<Walk> others;
+  for (const Walk& walk : walks) (tables_pay(pass, walk) ? tabled : others).push_back(walk);
+  SlotLocks locks;
+  std::vector<std::unique_ptr<TableWalker>> walkers(machine.threads.count());
+  machine.threads.run(std::ssize(tabled), [&](int64_t index, int worker) {
+    if (!walkers[worker]) walkers[worker] = std::make_unique<TableWalker>(pass, locks);
+    with_simd(machine.simd, [&](auto) { walkers[worker]->run(tabled[index]); });
+  });
+  return others;
+}
+
+}  // namespace hornbeam::cpu

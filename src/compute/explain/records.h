@@ -1,0 +1,163 @@
+#pragma once
+
+#include "base/portable.h"
+#include "math/routing.h"
+
+// Trees as the explanations read them, on either device.
+//
+// walk:  one tree's share in one output. A tree with vector leaves has several.
+// side:  0 for a split's child of lesser cover, 1 for the other.
+// edge:  2 * a split's number within its tree + a side.
+// place: 2 * a split's level + a side.
+// unit:  what 1 stands for in the sums of an output. Values are stored in units, and each term is
+//        rounded to a whole number of them, so that the order of addition cannot matter.
+namespace hornbeam {
+
+// A tree's splits lie in depth-first order, side 0 first.
+struct alignas(16) ExplainedSplit {
+  float threshold;  // as in PackedNode
+  int32_t column;   // among the used ones
+  float share;      // of side 0 in the cover: above 0, and at most a half
+  int32_t parent;
+  int32_t second_child;  // if that is a split
+
+  // The last edge above on the same column, and the product of the shares of all such edges.
+  int32_t earlier_place;  // -1 if there is none
+  float earlier_share;
+
+  uint32_t level : 26;
+  uint32_t side : 1;
+  uint32_t first_is_leaf : 1;
+  uint32_t second_is_leaf : 1;
+  uint32_t first_is_left : 1;
+  uint32_t missing_right : 1;
+  uint32_t categorical : 1;
+
+  static constexpr int32_t kMostLevels = 1 << 20;
+
+  HB_PORTABLE PackedNode test() const {
+    return {threshold, 0, column, missing_right != 0, categorical != 0};
+  }
+
+  HB_PORTABLE int32_t side_of(float value, const uint32_t* category_words) const {
+    return static_cast<int32_t>(test().goes_right(value, category_words) == (first_is_left != 0));
+  }
+
+  // The product of the shares of this column's edges, down to that side.
+  HB_PORTABLE float share_through(int32_t child_side) const {
+    return earlier_share * (child_side == 0 ? share : 1.0F - share);
+  }
+
+  // For the split that has this number; -1 for a leaf.
+  HB_PORTABLE int32_t child(int32_t number, int32_t child_side) const {
+    if (child_side == 0) return first_is_leaf != 0 ? -1 : number + 1;
+    return second_is_leaf != 0 ? -1 : second_child;
+  }
+};
+
+// Some of the points of a Gauss-Legendre rule on [0, 1].
+struct PointGroup {
+  static constexpr int kMost = 4;
+
+  float at[kMost];
+  float weight[kMost];
+  float astray_slope[kMost];  // -1 / (1 - at)
+  int32_t count;              // at least 2
+};
+
+struct Walk {
+  int64_t first_split;
+  int64_t first_value;  // of one for each edge: the leaf's value, or the mean of the leaves below
+  double mean;
+  int32_t splits;
+  int32_t levels;
+  int32_t players;  // the most columns on one path
+  int32_t first_group;
+  int32_t groups;
+  int32_t tree;
+};
+
+struct ExplainedTrees {
+  const Walk* walks;
+  const ExplainedSplit* splits;  // a root follows every tree, even the last
+  const float* values;
+  const uint32_t* category_words;
+  const PointGroup* groups;
+};
+
+// An array of rows by slots, stored slot by slot within tiles of `lanes` rows.
+template <class T>
+struct Tiled {
+  T* data;
+  int64_t slots;
+  int64_t lanes;
+
+  // The row's first slot. The next is `lanes` further on.
+  HB_PORTABLE T* of(int64_t row) const { return data + row / lanes * lanes * slots + row % lanes; }
+};
+
+// The lanes that kernels are fast with. They also take a single one.
+constexpr int kExplainedLanes = 32;
+
+// A row's sums have a slot for each used column, one for the bias, and for interactions one for
+// each pair of used columns.
+struct SumSlots {
+  int64_t columns;
+  bool pairs;
+
+  HB_PORTABLE int64_t bias() const { return columns; }
+  HB_PORTABLE int64_t count() const { return pairs ? pair(0, columns) : columns + 1; }
+  HB_PORTABLE int64_t pair(int64_t one, int64_t other) const {
+    const int64_t high = greater(one, other);
+    return columns + 1 + (high * (high - 1) >> 1) + lesser(one, other);
+  }
+};
+
+// The nearest integer to a term below 2^51, in a way that vectorises on every instruction set.
+HB_PORTABLE int64_t whole_units(double term) {
+  constexpr double kShift = 0x1.8p52;
+  return bits_as<int64_t>(term + kShift) - bits_as<int64_t>(kShift);
+}
+
+// What a leaf pays to a column when the leaf is reached exactly if `own` columns, that one among
+// them, all come from one row and `other` columns all come from another: Shapley's weight
+// (own - 1)! other! / (own + other)!. All are scaled by the same power of two, which is also the
+// entry for an `own` of 0.
+struct CoalitionWeights {
+  // With more than this many on both sides, every term rounds to zero.
+  static constexpr int32_t kMostOfFewer = 32;
+
+  const double* table;
+
+  HB_PORTABLE static int64_t position(int32_t own, int32_t other) {
+    return (int64_t{greater(own, other)} * (kMostOfFewer + 1) + lesser(own, other)) * 2 +
+           static_cast<int>(own > other);
+  }
+
+  HB_PORTABLE int64_t term(float value, int32_t own, int32_t other) const {
+    if (lesser(own, other) > kMostOfFewer) return 0;
+    return whole_units(value * table[position(own, other)]);
+  }
+};
+
+enum class Attribution : uint8_t {
+  kByCover,       // Shapley values, with absent columns averaged by the covers
+  kByBackground,  // Shapley values, with absent columns taken from background rows
+  kAlongPath,     // the change of the mean at each split that the row passes
+};
+
+// Adds what some walks of one output give to some rows' sums.
+struct ExplainPass {
+  Attribution attribution;
+  ExplainedTrees trees;
+  SumSlots slots;
+  int64_t rows;
+  Tiled<const float> values;
+  Tiled<int64_t> sums;  // with as many lanes as the values
+
+  int64_t background_rows = 0;
+  Tiled<const float> background{};
+  CoalitionWeights weights{};
+};
+
+}  // namespace hornbeam

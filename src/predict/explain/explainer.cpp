@@ -1,0 +1,179 @@
+#include "predict/explain/explainer.h"
+
+#include <bit>
+#include <utility>
+
+#include "model/columns_in_use.h"
+#include "predict/explain/quadrature.h"
+
+namespace hornbeam {
+namespace {
+
+// A whole tile takes about as long as this many single rows.
+constexpr int64_t kFewestForTiles = 3;
+
+template <class T>
+struct TiledBuffer {
+  Buffer<T> buffer;
+  int64_t slots = 0;
+  int64_t lanes = 1;
+
+  TiledBuffer() = default;
+
+  // Kernels also work on the lanes past the last row, which must hold something.
+  TiledBuffer(Memory& memory, int64_t rows, int64_t slots, int64_t lanes)
+      : buffer(Buffer<T>::zeros(memory, ceil_div(rows, lanes) * lanes * slots)),
+        slots(slots),
+        lanes(lanes) {}
+
+  Tiled<T> view() const { return {buffer.data(), slots, lanes}; }
+  Tiled<const T> read_only() const { return {buffer.data(), slots, lanes}; }
+};
+
+// Refuses at once what could only end with the system killing the process.
+Buffer<float> allocate_result(Memory& memory, int64_t rows, int32_t outputs, int64_t width) {
+  constexpr double kMegabyte = 1e6;
+  const double bytes = static_cast<double>(rows) * outputs * static_cast<double>(width) * 4;
+  if (bytes > 1000 * kMegabyte && bytes > static_cast<double>(memory.available_bytes())) {
+    throw InputError("explaining ", rows, " rows with ", outputs, " x ", width,
+                     " values each takes ", bytes / kMegabyte / 1000,
+                     " GB, which is more memory than is available");
+  }
+  const BudgetScope uncounted(nullptr);
+  return {memory, rows * outputs * width};
+}
+
+}  // namespace
+
+// One call's arrays, which serve one run of rows and one output after another.
+class Explainer::Job {
+ public:
+  Job(const Explainer& explainer, ExplainKernels& kernels, const ExplainRequest& request)
+      : explainer_(explainer), forest_(explainer.forest_), kernels_(kernels), request_(request) {
+    pass_.attribution = request.background    ? Attribution::kByBackground
+                        : request.approximate ? Attribution::kAlongPath
+                                              : Attribution::kByCover;
+    pass_.slots = {std::ssize(forest_.used_columns()),
+                   request.interactions && !request.approximate};
+    width_ = int64_t{explainer.schema().columns} + 1;
+    if (request.interactions) width_ *= width_;
+  }
+
+  Buffer<float> run(Memory& destination) {
+    const int64_t rows = request_.rows.count();
+    const Buffer<float> result = allocate_result(destination, rows, explainer_.outputs(), width_);
+    if (request_.background) {
+      read_background(*request_.background);
+    } else {
+      forest_.require_covers();
+    }
+    if (rows == 0) return result;
+
+    Memory& memory = kernels_.memory();
+    const bool staged = &destination != &memory;
+    const int64_t row_stride = explainer_.outputs() * width_;
+    const RowReader reader(kernels_, request_.rows, forest_.used_columns());
+    const int64_t length = reader.run_length(4 * pass_.slots.columns + 8 * pass_.slots.count() +
+                                             (staged ? 4 * row_stride : 0));
+    const bool tiles_fit = length == rows || length >= kExplainedLanes;
+    const bool wastes_much =
+        length < kExplainedLanes && 8 * kExplainedLanes * pass_.slots.count() > kMostIdleBytes;
+    const int64_t lanes =
+        rows >= kFewestForTiles && tiles_fit && !wastes_much ? kExplainedLanes : 1;
+    const TiledBuffer<float> values(memory, length, pass_.slots.columns, lanes);
+    sums_ = {memory, length, pass_.slots.count(), lanes};
+    pass_.values = values.read_only();
+    pass_.sums = sums_.view();
+    const Buffer<float> stage(memory, staged ? length * row_stride : 0);
+
+    reader.for_each_run(values.view(), length, [&](int64_t first_row, int64_t count) {
+      float* const target = result.data() + first_row * row_stride;
+      float* const out = staged ? stage.data() : target;
+      const size_t bytes = count * row_stride * sizeof(float);
+      memory.fill_zero(out, bytes);
+      for (int32_t output = 0; output < explainer_.outputs(); ++output) {
+        const float* base = request_.base_margins.data();
+        explain_output(output, count, base == nullptr ? nullptr : base + output * rows + first_row,
+                       out + output * width_);
+      }
+      if (staged) copy_between(destination, target, memory, out, bytes);
+    });
+    memory.synchronize();
+    return result;
+  }
+
+ private:
+  static constexpr int64_t kMostIdleBytes = 16 << 20;
+
+  void read_background(const MatchedRows& rows) {
+    const int64_t count = rows.count();
+    if (count == 0) throw InputError("the background has no rows");
+    background_ = {kernels_.memory(), count, pass_.slots.columns, kExplainedLanes};
+    RowReader(kernels_, rows, forest_.used_columns())
+        .for_each_run(background_.view(), count, [](int64_t, int64_t) {});
+    // Terms are made smaller if the sum over all background rows would not fit otherwise.
+    const int count_bits = std::bit_width(static_cast<uint64_t>(count));
+    const double scale = power_of_two(lesser(0, forest_.spare_bits() - count_bits));
+    weights_ = Buffer<double>::from_host(kernels_.memory(),
+                                         coalition_weights(forest_.most_players(), scale));
+    divisor_ = scale * static_cast<double>(count);
+    pass_.background_rows = count;
+    pass_.background = background_.read_only();
+    pass_.weights = {weights_.data()};
+  }
+
+  void explain_output(int32_t output, int64_t rows, const float* base_margins, float* out) {
+    const ExplainedForest::Part part =
+        forest_.part(output, request_.trees.first, request_.trees.end);
+    double bias = part.constant + (base_margins == nullptr ? explainer_.intercept_[output] : 0);
+    if (!request_.background) {
+      for (const Walk& walk : part.walks) bias += walk.mean * part.unit;
+    }
+    if (std::exchange(sums_are_used_, true)) {
+      kernels_.memory().fill_zero(sums_.buffer.data(), sums_.buffer.bytes());
+    }
+    pass_.trees = part.trees;
+    pass_.rows = rows;
+    if (!part.walks.empty()) kernels_.add(pass_, part.walks);
+    kernels_.write({sums_.read_only(), pass_.slots, forest_.resident_used_columns(),
+                    explainer_.schema().columns, request_.interactions, part.unit / divisor_, bias,
+                    base_margins, out, explainer_.outputs() * width_},
+                   rows);
+  }
+
+  const Explainer& explainer_;
+  const ExplainedForest& forest_;
+  ExplainKernels& kernels_;
+  const ExplainRequest& request_;
+  int64_t width_;  // of the result, for one row and output
+  ExplainPass pass_{};
+  TiledBuffer<int64_t> sums_;
+  bool sums_are_used_ = false;
+  TiledBuffer<float> background_;
+  Buffer<double> weights_;
+  double divisor_ = 1;
+};
+
+Explainer::Explainer(Memory& memory, const Model& model, std::vector<float> intercept)
+    : memory_(memory),
+      schema_(schema_in_use(model)),
+      intercept_(std::move(intercept)),
+      round_starts_(model.round_starts),
+      forest_(memory, model) {}
+
+TreeRange Explainer::trees_of(int32_t first_round, int32_t end_round) const {
+  const auto rounds = static_cast<int32_t>(round_starts_.size()) - 1;
+  const int32_t end = end_round == 0 ? rounds : end_round;
+  if (first_round < 0 || first_round > end || end > rounds) {
+    throw InputError("iteration_range (", first_round, ", ", end_round,
+                     ") is not within the model's ", rounds, " rounds");
+  }
+  return {round_starts_[first_round], round_starts_[end]};
+}
+
+Buffer<float> Explainer::explain(ExplainKernels& kernels, const ExplainRequest& request,
+                                 Memory& destination) const {
+  return Job(*this, kernels, request).run(destination);
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,87 @@
+#include "predict/explain/row_reader.h"
+
+#include <algorithm>
+
+#include "base/caller.h"
+#include "compute/staging.h"
+
+namespace hornbeam {
+
+int64_t MatchedRows::count() const {
+  const auto* table = std::get_if<const Table*>(&rows);
+  return table != nullptr ? (*table)->rows() : std::get<const BinnedMatrix*>(rows)->rows;
+}
+
+RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
+                     std::span<const int32_t> columns)
+    : kernels_(kernels), rows_(rows.rows), count_(rows.count()) {
+  std::vector<WantedColumn> wanted;
+  std::vector<int32_t> known_codes;
+  for (const int32_t column : columns) {
+    const std::vector<int32_t>& codes = rows.match.known_codes[column];
+    const int32_t position = rows.match.columns[column];
+    wanted.push_back({position, static_cast<int32_t>(codes.size()), std::ssize(known_codes)});
+    known_codes.insert(known_codes.end(), codes.begin(), codes.end());
+    if (position >= 0) positions_.push_back(position);
+  }
+  std::ranges::sort(positions_);
+  wanted_ = Buffer<WantedColumn>::from_host(kernels.memory(), wanted);
+  known_codes_ = Buffer<int32_t>::from_host(kernels.memory(), known_codes);
+
+  const auto* table = std::get_if<const Table*>(&rows_);
+  if (table == nullptr || !(*table)->is_sparse() || positions_.empty()) return;
+  std::vector<int32_t> slot_of(positions_.back() + 1, -1);
+  for (int32_t slot = 0; slot < std::ssize(wanted); ++slot) {
+    if (wanted[slot].position >= 0) slot_of[wanted[slot].position] = slot;
+  }
+  slot_of_ = Buffer<int32_t>::from_host(kernels.memory(), slot_of);
+}
+
+int64_t RowReader::run_length(int64_t row_bytes) const {
+  auto [rows, bytes] = kernels_.appetite();
+  if (const Budget* budget = Budget::current()) {
+    bytes = lesser(bytes, budget->share(kernels_.memory()) / 4);
+  }
+  rows = clamped<int64_t>(bytes / greater<int64_t>(row_bytes, 1), 1, rows);
+  if (rows > kExplainedLanes) rows -= rows % kExplainedLanes;
+  return lesser(rows, count_);
+}
+
+void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
+                             const std::function<void(int64_t, int64_t)>& use) const {
+  TileWriter writer{wanted_.data(),  known_codes_.data(),
+                    slot_of_.data(), static_cast<int32_t>(slot_of_.size()),
+                    tiles,           0};
+  int64_t done = 0;
+  // read(first, count) copies some of a batch's or a page's rows.
+  const auto take = [&](int64_t rows, const std::function<void(int64_t, int64_t)>& read) {
+    for (int64_t first = 0; first < rows;) {
+      const int64_t count = lesser(rows - first, length - writer.first_row);
+      read(first, count);
+      first += count;
+      writer.first_row += count;
+      if (writer.first_row < length && done + writer.first_row < count_) continue;
+      use(done, writer.first_row);
+      done += std::exchange(writer.first_row, 0);
+      poll_interrupt();
+    }
+  };
+  if (const auto* matrix = std::get_if<const BinnedMatrix*>(&rows_)) {
+    const PageParts parts = (*matrix)->binning->parts_holding(positions_);
+    (*matrix)->for_each_page(parts, [&](size_t number) {
+      const Page& page = (*matrix)->pages[number];
+      take(page.rows, [&](int64_t first, int64_t count) {
+        kernels_.read(writer, **matrix, page, parts, first, count);
+      });
+    });
+    return;
+  }
+  std::get<const Table*>(rows_)->for_each_batch([&](const Batch& batch) {
+    for_each_part_on(kernels_.memory(), batch, [&](const Batch& part, int64_t) {
+      take(part.rows,
+           [&](int64_t first, int64_t count) { kernels_.read(writer, part.slice(first, count)); });
+    });
+  });
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "compute/explain/kernels.h"
+#include "predict/predictor.h"
+
+namespace hornbeam {
+
+// Rows, and how a model's columns appear in them.
+struct MatchedRows {
+  Rows rows;
+  SchemaMatch match;
+
+  int64_t count() const;
+};
+
+// Reads some of a model's columns into tiles on the kernels' device, a run of rows at a time.
+class RowReader {
+ public:
+  RowReader(ExplainKernels& kernels, const MatchedRows& rows, std::span<const int32_t> columns);
+
+  // How many rows to work on at once, if each takes this much memory. Whole tiles, if one fits.
+  int64_t run_length(int64_t row_bytes) const;
+
+  // Fills `tiles` with each run of up to `length` rows in turn, and calls use(first row, rows).
+  void for_each_run(Tiled<float> tiles, int64_t length,
+                    const std::function<void(int64_t, int64_t)>& use) const;
+
+ private:
+  ExplainKernels& kernels_;
+  Rows rows_;
+  int64_t count_;
+  std::vector<int32_t> positions_;  // of the columns that the data has, ascending
+  Buffer<WantedColumn> wanted_;
+  Buffer<int32_t> known_codes_;
+  Buffer<int32_t> slot_of_;
+};
+
+}  // namespace hornbeam

@@ -147,20 +147,12 @@ void ByteHistogram::finish() {
 
 void ByteHistogram::empty_table() {
   rows_in_table_ = 0;
-  with_simd(job_.simd, [this](auto) {
-    PackedPair* __restrict packed = table_.data();
-    for (LaneSums& lane : job_.lanes) {
-      GradientSum* __restrict cells = lane.cells;
-      const int32_t count = lane.codes;
-      if (std::exchange(lane.replace, false)) {
-        for (int32_t code = 0; code < count; ++code) cells[code] = packed[code].unpacked();
-      } else {
-        for (int32_t code = 0; code < count; ++code) cells[code] += packed[code].unpacked();
-      }
-      std::fill_n(packed, count, PackedPair{});
-      packed += kTableStride;
-    }
-  });
+  PackedPair* packed = table_.data();
+  for (LaneSums& lane : job_.lanes) {
+    move_packed_sums(job_.simd, {packed, packed + lane.codes}, lane.cells,
+                     std::exchange(lane.replace, false));
+    packed += kTableStride;
+  }
 }
 
 }  // namespace hornbeam::cpu

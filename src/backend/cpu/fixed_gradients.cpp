@@ -1,7 +1,7 @@
 #include "backend/cpu/fixed_gradients.h"
 
+#include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -42,6 +42,20 @@ void pack_pairs(Simd simd, const FixedScale& scale, const void* pairs, size_t co
           reinterpret_cast<Words>(reinterpret_cast<Floats>(chosen) + kWindow) - windows;
       std::memcpy(to + i, &words, sizeof words);
     }
+  });
+}
+
+void move_packed_sums(Simd simd, std::span<PackedPair> packed, GradientSum* cells, bool replace) {
+  with_simd(simd, [=](auto) {
+    PackedPair* __restrict from = packed.data();
+    GradientSum* __restrict to = cells;
+    const size_t count = packed.size();
+    if (replace) {
+      for (size_t i = 0; i < count; ++i) to[i] = from[i].unpacked();
+    } else {
+      for (size_t i = 0; i < count; ++i) to[i] += from[i].unpacked();
+    }
+    std::fill_n(from, count, PackedPair{});
   });
 }
 

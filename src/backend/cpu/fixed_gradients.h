@@ -42,6 +42,9 @@ struct FixedGradients {
 void pack_pairs(Simd simd, const FixedScale& scale, const void* pairs, size_t count,
                 uint64_t* packed);
 
+// Adds the packed sums to the cells, or replaces those, and clears them.
+void move_packed_sums(Simd simd, std::span<PackedPair> packed, GradientSum* cells, bool replace);
+
 GradientSum fixed_sum(Simd simd, const FixedGradients& gradients, int64_t count);
 
 // Both halves of a GradientSum, for work on them with one instruction.

@@ -1,5 +1,7 @@
 #include "backend/cpu/histogram_builder.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -65,7 +67,8 @@ void HistogramBuilder::choose_smaller_children(const RowPartition& page) const {
     GrowthNode& left = tree_.nodes[expansion.left];
     GrowthNode& right = tree_.nodes[expansion.left + 1];
     if (left.built == right.built) continue;
-    if (left.built == (page.count_rows(expansion.left) > page.count_rows(expansion.left + 1))) {
+    const auto count = [&](int32_t node) { return page.count_rows(node, 0, page.stripes()); };
+    if (left.built == (count(expansion.left) > count(expansion.left + 1))) {
       std::swap(left.built, right.built);
       std::swap(left.slot, right.slot);
     }
@@ -101,8 +104,8 @@ void HistogramBuilder::plan(const PageRows& rows) {
   for (int32_t number = 0; number < wave_.size; ++number) {
     for (int32_t side = 0; side < 2; ++side) {
       if (!is_built(number, side)) continue;
-      total_rows += counts[number][side] =
-          static_cast<double>(rows.page.count_rows(wave_.expansions[number].left + side));
+      total_rows += counts[number][side] = static_cast<double>(rows.page.count_rows(
+          wave_.expansions[number].left + side, rows.first_stripe, rows.end_stripe));
     }
   }
   double total_cost = 0;
@@ -132,8 +135,9 @@ void HistogramBuilder::plan(const PageRows& rows) {
         const double least = kCostOfPartialCell * set.cells * planes;
         wanted = greater(wanted, lesser(std::ceil(cost / fair_cost), cost / least));
       }
-      const int32_t parts = grant_parts(parts_[2 * number + side],
-                                        lesser(static_cast<int64_t>(wanted), rows.page.stripes()));
+      const int32_t parts =
+          grant_parts(parts_[2 * number + side],
+                      lesser(static_cast<int64_t>(wanted), rows.end_stripe - rows.first_stripe));
       for (const ColumnSet& set : sets_) {
         const double cost = cost_of(set, counts[number][side] / parts);
         for (int32_t part = 0; part < parts; ++part) {
@@ -155,13 +159,13 @@ GradientSum* HistogramBuilder::histogram(int32_t expansion, int32_t side, int32_
 
 HistogramKernels::Job HistogramBuilder::job_for(const Task& task, int32_t side, int32_t plane,
                                                 const PageRows& rows) const {
-  const int64_t stripes = rows.page.stripes();
+  const int64_t stripes = rows.end_stripe - rows.first_stripe;
   return {*task.set,
           rows.page,
           {rows.gradients + plane * rows.plane_stride, tree_.scales[plane], wide_},
           wave_.expansions[task.expansion].left + side,
-          task.part * stripes / task.parts,
-          (task.part + 1) * stripes / task.parts,
+          rows.first_stripe + task.part * stripes / task.parts,
+          rows.first_stripe + (task.part + 1) * stripes / task.parts,
           task.part >= parts_[2 * task.expansion + side].written[plane],
           histogram(task.expansion, side, task.part, plane) + task.set->first_cell};
 }
@@ -197,6 +201,34 @@ void HistogramBuilder::add(const PageRows& rows) {
     sets_ = column_sets(binning_, layout, tree_columns_);
   }
   if (rows.is_all) choose_smaller_children(rows.page);
+  const int64_t stripes = rows.end_stripe - rows.first_stripe;
+  const int64_t blocks = greater<int64_t>(stripes / stripes_per_block(rows.page), 1);
+  for (int64_t number = 0; number < blocks; ++number) {
+    PageRows block = rows;
+    block.first_stripe = rows.first_stripe + number * stripes / blocks;
+    block.end_stripe = rows.first_stripe + (number + 1) * stripes / blocks;
+    block.is_all = rows.is_all && blocks == 1;
+    add_block(block);
+  }
+}
+
+// Short rows of different nodes share cache lines, which are fetched once if all nodes take their
+// turn at a block of rows that fits the last-level cache. Each turn must outweigh the node's cells.
+int64_t HistogramBuilder::stripes_per_block(const RowPartition& page) const {
+  constexpr int64_t kRowsPerTurn = 4096;
+  const auto has_short_rows = [&](const ColumnSet& set) {
+    return set.storage == Storage::kBytes &&
+           page.lanes().group(static_cast<int32_t>(set.place)).step < kGroupBytes;
+  };
+  if (wave_.size < 4 || sets_.size() != 1 || !has_short_rows(sets_[0])) return page.stripes();
+  const auto row_bytes = static_cast<int64_t>(page.lanes().group(0).step + sizeof(GradientPair));
+  static const int64_t cache_bytes = greater(sysconf(_SC_LEVEL3_CACHE_SIZE), long{16} << 20);
+  const int64_t rows = greater(cache_bytes / 4 / row_bytes,
+                               kRowsPerTurn * greater(wave_.size, 4 * machine_.threads.count()));
+  return ceil_div(rows, page.stripe_begin(1));
+}
+
+void HistogramBuilder::add_block(const PageRows& rows) {
   plan(rows);
   machine_.threads.run(std::ssize(tasks_), [&](int64_t index, int number) {
     std::unique_ptr<Worker>& worker = workers_[number];
@@ -223,15 +255,13 @@ void HistogramBuilder::finish_expansions(bool search) {
       waiting.push_back(number);
     }
   }
-  const std::span<const SearchItem> items = search_plan_.items();
-  if (waiting.empty() || items.empty()) return;
-  constexpr int64_t kFewestCells = 512;
+  if (waiting.empty()) return;
+  constexpr int64_t kFewestCells = 256;
   constexpr int64_t kMostCells = 1 << 20;
   const int64_t cells = search_plan_.cells();
-  const int64_t for_threads =
-      ceil_div<int64_t>(int64_t{3} * machine_.threads.count(), std::ssize(waiting));
-  const int64_t shares = clamped<int64_t>(
-      greater(lesser(for_threads, cells / kFewestCells), cells / kMostCells), 1, std::ssize(items));
+  const int64_t for_threads = ceil_div(int64_t{2} * machine_.threads.count(), std::ssize(waiting));
+  const int64_t shares =
+      std::max({lesser(for_threads, cells / kFewestCells), cells / kMostCells, int64_t{1}});
 
   const auto add_up = [&](int32_t number, const SearchItem& item) {
     for (int32_t side = 0; side < 2; ++side) {
@@ -246,8 +276,7 @@ void HistogramBuilder::finish_expansions(bool search) {
   };
   machine_.threads.run(std::ssize(waiting) * shares, [&](int64_t task, int) {
     const int32_t number = waiting[task / shares];
-    const size_t first = task % shares * items.size() / shares;
-    const auto share = items.subspan(first, (task % shares + 1) * items.size() / shares - first);
+    const auto share = search_plan_.share(task % shares, shares);
     SplitFinder::Search searcher(finder_, number);
     for (const SearchItem& item : share) {
       add_up(number, item);

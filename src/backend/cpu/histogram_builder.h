@@ -15,6 +15,8 @@ class HistogramBuilder {
  public:
   struct PageRows {
     const RowPartition& page;
+    int64_t first_stripe;
+    int64_t end_stripe;
     PlaneSpan planes;
     const GradientPair* gradients;  // from the page's first row on
     int64_t plane_stride;
@@ -56,6 +58,8 @@ class HistogramBuilder {
   };
 
   void choose_smaller_children(const RowPartition& page) const;
+  int64_t stripes_per_block(const RowPartition& page) const;
+  void add_block(const PageRows& rows);
   void plan(const PageRows& rows);
   int32_t grant_parts(NodeParts& node, int64_t wanted);
   GradientSum* histogram(int32_t expansion, int32_t side, int32_t part, int32_t plane) const;

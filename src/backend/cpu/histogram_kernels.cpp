@@ -120,11 +120,32 @@ void HistogramKernels::add_dense(const Job& job) {
 void HistogramKernels::add_sparse(const Job& job) {
   const PageView page = job.page.view();
   const int32_t first_cell = job.set.first_cell;
-  if (job.replace) std::fill_n(job.sums, job.set.cells, GradientSum{});
+  // Packed sums take half the cache, but all cells must be emptied whenever they might overflow.
+  constexpr int32_t kMostPackedCells = 1 << 16;
+  const bool fills_cells =
+      page.row_starts[page.rows] * PackedPair::kMostTerms >= job.set.cells * page.rows;
+  if (job.gradients.wide || job.set.cells > kMostPackedCells || !fills_cells ||
+      job.page.is_backed()) {
+    if (job.replace) std::fill_n(job.sums, job.set.cells, GradientSum{});
+    return for_each_tile(job, [&](RowTile tile) {
+      add_entries(page, job.gradients, tile, reinterpret_cast<CellVector*>(job.sums), first_cell,
+                  as_vector);
+    });
+  }
+  sparse_table_.resize(job.set.cells);
+  bool replace = job.replace;
+  int64_t rows_in_table = 0;
+  const auto empty_table = [&] {
+    move_packed_sums(simd_, sparse_table_, job.sums, std::exchange(replace, false));
+    rows_in_table = 0;
+  };
   for_each_tile(job, [&](RowTile tile) {
-    add_entries(page, job.gradients, tile, reinterpret_cast<CellVector*>(job.sums), first_cell,
-                as_vector);
+    if (rows_in_table + static_cast<int64_t>(tile.count) > PackedPair::kMostTerms) empty_table();
+    rows_in_table += static_cast<int64_t>(tile.count);
+    add_entries(page, job.gradients, tile, &sparse_table_.data()->bits, first_cell,
+                [](GradientSum sum) { return PackedPair::of(sum).bits; });
   });
+  empty_table();
 }
 
 }  // namespace hornbeam::cpu

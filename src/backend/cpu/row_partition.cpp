@@ -78,9 +78,10 @@ RowPartition::RowPartition(const Machine& machine, const Binning& binning, const
   });
 }
 
-int64_t RowPartition::count_rows(int32_t node) const {
+int64_t RowPartition::count_rows(int32_t node, int64_t first_stripe, int64_t end_stripe) const {
   int64_t count = 0;
-  for (const std::vector<Segment>& nodes : segments_) count += nodes[node].end - nodes[node].begin;
+  for (int64_t stripe = first_stripe; stripe < end_stripe; ++stripe)
+    count += std::ssize(rows(stripe, node));
   return count;
 }
 

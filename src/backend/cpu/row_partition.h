@@ -29,6 +29,7 @@ class RowPartition {
                StripeRow* order, std::span<Scratch> scratch);
 
   PageView view() const { return page_.view(); }
+  bool is_backed() const { return page_.backing != nullptr; }
   const PageLanes& lanes() const { return lanes_; }
 
   int64_t stripes() const { return std::ssize(segments_); }
@@ -39,7 +40,7 @@ class RowPartition {
     return {order_ + segment.begin, order_ + segment.end};
   }
 
-  int64_t count_rows(int32_t node) const;
+  int64_t count_rows(int32_t node, int64_t first_stripe, int64_t end_stripe) const;
 
   // Gives node 0 the stripe's rows for which takes_part(row of the page) holds.
   template <class TakesPart>

@@ -64,8 +64,18 @@ void SearchPlan::use_columns(std::span<const int32_t> tree_columns, bool with_ru
       if (is_used(index)) items_.push_back(item_of(index));
     }
   }
-  cells_ = 0;
-  for (const SearchItem& item : items_) cells_ += item.cells;
+  cells_before_.assign(items_.size() + 1, 0);
+  for (size_t item = 0; item < items_.size(); ++item) {
+    cells_before_[item + 1] = cells_before_[item] + items_[item].cells;
+  }
+}
+
+std::span<const SearchItem> SearchPlan::share(int64_t number, int64_t shares) const {
+  const auto start = [&](int64_t share) {
+    return items_.begin() + (std::ranges::lower_bound(cells_before_, share * cells() / shares) -
+                             cells_before_.begin());
+  };
+  return {start(number), start(number + 1)};
 }
 
 }  // namespace hornbeam::cpu

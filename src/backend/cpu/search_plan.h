@@ -40,9 +40,14 @@ class SearchPlan {
 
   bool uses(int32_t column) const { return used_[column]; }
   SearchItem item_of(int32_t column) const;
-  std::span<const SearchItem> items() const { return items_; }
-  std::span<const SearchItem> sparse_items() const { return items().subspan(first_sparse_); }
-  int64_t cells() const { return cells_; }
+  std::span<const SearchItem> sparse_items() const {
+    return std::span(items_).subspan(first_sparse_);
+  }
+
+  int64_t cells() const { return cells_before_.back(); }
+
+  // One of `shares` runs of the items, with about equal cells.
+  std::span<const SearchItem> share(int64_t number, int64_t shares) const;
 
  private:
   const Binning& binning_;
@@ -51,7 +56,7 @@ class SearchPlan {
   std::vector<bool> used_;
   std::vector<SearchItem> items_;
   size_t first_sparse_ = 0;
-  int64_t cells_ = 0;
+  std::vector<int64_t> cells_before_;  // each item, and the end
 };
 
 }  // namespace hornbeam::cpu

@@ -1,6 +1,7 @@
 #include "backend/cpu/split_finder.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "backend/cpu/running_sums.h"
@@ -62,13 +63,13 @@ SplitFinder::Search::Search(SplitFinder& finder, int32_t number)
       thresholds_{{{finder.machine_.simd, finder.wide_, tree_, nodes_[0]},
                    {finder.machine_.simd, finder.wide_, tree_, nodes_[1]}}} {
   // What others have found rules out more, and cannot change the winner.
-  const std::lock_guard lock(finder.bests_[number].mutex);
+  const std::lock_guard lock(finder.bests_[number]);
   best_ = finder.bests_[number].children;
 }
 
 void SplitFinder::Search::finish() {
   Bests& shared = finder_.bests_[number_];
-  const std::lock_guard lock(shared.mutex);
+  const std::lock_guard lock(shared);
   for (size_t side = 0; side < 2; ++side) {
     if (best_[side].split.beats(shared.children[side].split)) shared.children[side] = best_[side];
   }

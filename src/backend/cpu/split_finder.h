@@ -1,7 +1,8 @@
 #pragma once
 
 #include <array>
-#include <mutex>
+#include <atomic>
+#include <thread>
 #include <vector>
 
 #include "backend/cpu/machine.h"
@@ -29,7 +30,13 @@ class SplitFinder {
     GradientSum left{};  // if found in a numeric column of a single plane
   };
   struct alignas(64) Bests {
-    std::mutex mutex;
+    // Held for nanoseconds, where a thread that slept on a mutex would lose many microseconds.
+    void lock() {
+      while (busy.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+    }
+    void unlock() { busy.clear(std::memory_order_release); }
+
+    std::atomic_flag busy;
     std::array<Best, 2> children;
   };
 

@@ -99,8 +99,8 @@ class CpuTreeBuilder final : public TreeBuilder {
       in_plane_steps(tree_.planes(), [&](PlaneSpan span) {
         const bool is_all = !start_.is_pooled && matrix_.pages.size() == 1 &&
                             span.end - span.first == tree_.planes();
-        histograms_.add({partitions_[page], span, start_.gradients + matrix_.pages[page].first_row,
-                         matrix_.rows, is_all});
+        histograms_.add({partitions_[page], 0, partitions_[page].stripes(), span,
+                         start_.gradients + matrix_.pages[page].first_row, matrix_.rows, is_all});
       });
     });
     if (start_.is_pooled) histograms_.add_up_parts();

@@ -215,7 +215,7 @@ void HistogramBuilder::add(const PageRows& rows) {
 // Short rows of different nodes share cache lines, which are fetched once if all nodes take their
 // turn at a block of rows that fits the last-level cache. Each turn must outweigh the node's cells.
 int64_t HistogramBuilder::stripes_per_block(const RowPartition& page) const {
-  constexpr int64_t kRowsPerTurn = 4096;
+  constexpr int64_t kRowsPerTurn = 2048;
   const auto has_short_rows = [&](const ColumnSet& set) {
     return set.storage == Storage::kBytes &&
            page.lanes().group(static_cast<int32_t>(set.place)).step < kGroupBytes;
@@ -223,7 +223,7 @@ int64_t HistogramBuilder::stripes_per_block(const RowPartition& page) const {
   if (wave_.size < 4 || sets_.size() != 1 || !has_short_rows(sets_[0])) return page.stripes();
   const auto row_bytes = static_cast<int64_t>(page.lanes().group(0).step + sizeof(GradientPair));
   static const int64_t cache_bytes = greater(sysconf(_SC_LEVEL3_CACHE_SIZE), long{16} << 20);
-  const int64_t rows = greater(cache_bytes / 4 / row_bytes,
+  const int64_t rows = greater(cache_bytes / 8 / row_bytes,
                                kRowsPerTurn * greater(wave_.size, 4 * machine_.threads.count()));
   return ceil_div(rows, page.stripe_begin(1));
 }

@@ -81,6 +81,19 @@ const std::vector<Case>& cases() {
        [](Case& c) {
          c.columns = 330, c.rows = 1200, c.reshape = few_values, c.params.max_depth = 3;
        }},
+      {"few_columns_of_many",
+       [](Case& c) { c.columns = 150, c.rows = 600, c.params.colsample_bytree = 0.3F; }},
+      {"few_bundles_of_many",
+       [](Case& c) {
+         c.columns = 110, c.rows = 1200, c.params.colsample_bytree = 0.1F;
+         c.reshape = [](int64_t row, int32_t column, float value) {
+           return column < 60 ? few_values(row, column, value) : value;
+         };
+       }},
+      {"blocks_of_short_rows",
+       [](Case& c) {
+         c.rows = 600'000, c.columns = 2, c.params.max_depth = 4, c.params.max_bin = 8;
+       }},
       {"missing_in_blocks",
        [](Case& c) { c.columns = 40, c.reshape = missing_in_blocks, c.params.max_depth = 3; }},
       {"tiny_gradients",

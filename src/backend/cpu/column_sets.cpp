@@ -14,11 +14,7 @@ std::vector<ColumnSet> column_sets(const Binning& binning, const LaneLayout& lay
     set = {storage, place, stride, INT32_MAX};
   };
   const auto add = [&](size_t byte, const Lane& lane) {
-    std::vector<int32_t> members{lane.column};
-    if (lane.bundle) {
-      members.resize(lane.bundle->members().size());
-      std::ranges::transform(lane.bundle->members(), members.begin(), &Bundle::Member::column);
-    }
+    const std::vector<int32_t> members = lane.columns();
     const size_t before = set.columns.size();
     std::ranges::copy_if(members, std::back_inserter(set.columns), [&](int32_t index) {
       return std::ranges::binary_search(tree_columns, index);

@@ -10,19 +10,41 @@ constexpr size_t kLookAhead = RowTile::kLookAhead;
 
 CellVector as_vector(GradientSum sum) { return CellVector{sum.gradient, sum.hessian}; }
 
-template <class Code>
-void add_unpacked(std::span<const LaneSums> lanes, ByteRows group, FixedGradients gradients,
-                  RowTile tile) {
+// Adds a tile's terms to a few lanes, whose cells the cache can hold. The first pass over a tile
+// fetches its rows, and makes the terms.
+template <class Code, size_t kLanes, bool kFirst>
+void add_unpacked_pass(const LaneSums* lanes, ByteRows group, FixedGradients gradients,
+                       RowTile tile, CellVector* terms) {
+  std::array<LaneSums, kLanes> own{};
+  std::copy_n(lanes, kLanes, own.begin());
   for (size_t i = 0; i < tile.count; ++i) {
-    __builtin_prefetch(group.first + tile.rows[i + kLookAhead] * group.step);
-    __builtin_prefetch(gradients.pairs + tile.rows[i + kLookAhead]);
+    if (kFirst) {
+      __builtin_prefetch(group.first + tile.rows[i + kLookAhead] * group.step);
+      __builtin_prefetch(gradients.pairs + tile.rows[i + kLookAhead]);
+      terms[i] = as_vector(gradients.scale.to_fixed(gradients.pairs[tile.rows[i]]));
+    }
     const uint8_t* codes = group.first + tile.rows[i] * group.step;
-    const CellVector term = as_vector(gradients.scale.to_fixed(gradients.pairs[tile.rows[i]]));
+    const CellVector term = terms[i];
 #pragma GCC unroll 4
-    for (const LaneSums& lane : lanes) {
+    for (const LaneSums& lane : own) {
       const Code code = *reinterpret_cast<const Code*>(codes + lane.byte);
       *reinterpret_cast<CellVector*>(lane.cells + code) += term;
     }
+  }
+}
+
+template <class Code>
+void add_unpacked(std::span<const LaneSums> lanes, ByteRows group, FixedGradients gradients,
+                  RowTile tile) {
+  constexpr size_t kPassLanes = 4;
+  constexpr auto kPasses = []<size_t... kLess>(std::index_sequence<kLess...>) {
+    return std::array{std::array{add_unpacked_pass<Code, kLess + 1, true>...},
+                      std::array{add_unpacked_pass<Code, kLess + 1, false>...}};
+  }(std::make_index_sequence<kPassLanes>());
+  CellVector terms[RowTile::kRows];
+  for (size_t first = 0; first < lanes.size(); first += kPassLanes) {
+    const size_t count = lesser(kPassLanes, lanes.size() - first);
+    kPasses[first == 0 ? 0 : 1][count - 1](&lanes[first], group, gradients, tile, terms);
   }
 }
 

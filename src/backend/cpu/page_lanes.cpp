@@ -6,7 +6,7 @@
 namespace hornbeam::cpu {
 namespace {
 
-constexpr int64_t kTransposedRows = 1024;
+constexpr int64_t kTransposedRows = 512;
 
 std::vector<Lane> plain_lanes(const Binning& binning) {
   std::vector<Lane> lanes;
@@ -23,25 +23,31 @@ void copy_bytes(ByteRows from, uint8_t* to, size_t to_step, int64_t begin, int64
 
 }  // namespace
 
+std::vector<int32_t> Lane::columns() const {
+  if (!bundle) return {column};
+  std::vector<int32_t> members(bundle->members().size());
+  std::ranges::transform(bundle->members(), members.begin(), &Bundle::Member::column);
+  return members;
+}
+
 LaneLayout::LaneLayout(const Binning& binning) : LaneLayout(binning, plain_lanes(binning)) {}
 
 LaneLayout::LaneLayout(const Binning& binning, std::vector<Lane> all)
     : lanes(std::move(all)), numbers(binning.byte_group_width()) {
   for (int32_t lane = 0; lane < std::ssize(lanes); ++lane) {
-    const auto place = [&](int32_t index) {
+    for (const int32_t index : lanes[lane].columns()) {
       numbers[binning.columns[index].offset + binning.columns[index].byte] = lane;
-    };
-    place(lanes[lane].column);
-    if (!lanes[lane].bundle) continue;
-    for (const Bundle::Member& member : lanes[lane].bundle->members()) place(member.column);
+    }
   }
 }
 
 PageLanes::PageLanes(const Machine& machine, const Binning& binning, const Page& page,
                      std::shared_ptr<const LaneLayout> plain, bool may_copy, uint8_t* room)
-    : page_(page), layout_(std::move(plain)), by_lane_(room) {
+    : page_(page), all_{std::move(plain)}, by_lane_(room) {
   if (may_copy && bundle(machine, binning)) {
-    copy_by_row(machine);
+    std::vector<ByteRows> lanes(all_.layout->lanes.size());
+    for (int32_t number = 0; number < std::ssize(lanes); ++number) lanes[number] = lane(number);
+    copy_by_row(machine, lanes, all_);
     return;
   }
   own_room_ = {};
@@ -49,17 +55,44 @@ PageLanes::PageLanes(const Machine& machine, const Binning& binning, const Page&
   if (by_lane_ != nullptr) copy_by_lane(machine);
 }
 
-ByteRows PageLanes::group(int32_t first_lane) const {
-  const uint8_t* groups = by_row_.empty() ? page_.dense.data() : by_row_.data();
-  const auto lanes = static_cast<int32_t>(layout_->lanes.size());
-  return {groups + first_lane * page_.padded_rows(),
+void PageLanes::use_columns(const Machine& machine, const Binning& binning,
+                            std::span<const int32_t> tree_columns) {
+  sampled_.layout = nullptr;
+  const std::vector<Lane>& all = all_.layout->lanes;
+  if (page_.backing || all.size() <= kGroupBytes) return;
+  const auto in_tree = [&](int32_t index) {
+    return std::ranges::binary_search(tree_columns, index);
+  };
+  sampled_from_.clear();
+  std::vector<Lane> lanes;
+  std::vector<ByteRows> sources;
+  for (int32_t number = 0; number < std::ssize(all); ++number) {
+    if (std::ranges::none_of(all[number].columns(), in_tree)) continue;
+    sampled_from_.push_back(number);
+    lanes.push_back(all[number]);
+    sources.push_back(lane(number));
+  }
+  // The copy costs about as much as the fetching of rows that it saves when half are sampled.
+  if (lanes.empty() || 5 * lanes.size() > 2 * all.size()) return;
+  sampled_.layout = std::make_shared<LaneLayout>(binning, std::move(lanes));
+  copy_by_row(machine, sources, sampled_);
+}
+
+ByteRows PageLanes::group_of(const Groups& groups, int32_t first_lane) const {
+  const uint8_t* rows = groups.copy.empty() ? page_.dense.data() : groups.copy.data();
+  const auto lanes = static_cast<int32_t>(groups.layout->lanes.size());
+  return {rows + first_lane * page_.padded_rows(),
           static_cast<size_t>(group_stride(lesser(lanes - first_lane, kGroupBytes)))};
 }
 
-ByteRows PageLanes::lane(int32_t number) const {
-  if (by_lane_ != nullptr) return {by_lane_ + number * page_.padded_rows(), 1};
-  const ByteRows rows = group(number - number % kGroupBytes);
+ByteRows PageLanes::lane_within(const Groups& groups, int32_t number) const {
+  const ByteRows rows = group_of(groups, number - number % kGroupBytes);
   return {rows.first + number % kGroupBytes, rows.step};
+}
+
+ByteRows PageLanes::lane(int32_t number) const {
+  if (by_lane_ == nullptr) return lane_within(in_use(), number);
+  return {by_lane_ + (sampled_.layout ? sampled_from_[number] : number) * page_.padded_rows(), 1};
 }
 
 // Takes the columns from fewest bins to most, and puts each in the latest bundle if it fits.
@@ -68,7 +101,7 @@ bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
   const auto most_tuples = static_cast<int32_t>(lesser<int64_t>(kByteCodes, page_.rows / 16));
   const auto bins_of = [&](const Lane& lane) { return binning.columns[lane.column].bins; };
   const auto is_small = [&](const Lane& lane) { return 2 * bins_of(lane) < most_tuples; };
-  std::vector<Lane> waiting = layout_->lanes;
+  std::vector<Lane> waiting = all_.layout->lanes;
   std::ranges::stable_sort(waiting, {}, bins_of);
   // Large copies, and those of paged data, must be paid for by a large saving.
   const int64_t columns = std::ssize(waiting);
@@ -107,36 +140,36 @@ bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
     if (std::ssize(lanes) + large > most_lanes) return false;
   }
   for (const std::shared_ptr<Bundle>& bundle : bundles) bundle->seal();
-  layout_ = std::make_shared<LaneLayout>(binning, std::move(lanes));
+  all_.layout = std::make_shared<LaneLayout>(binning, std::move(lanes));
   return true;
 }
 
-void PageLanes::copy_by_row(const Machine& machine) {
-  const auto lanes = static_cast<int32_t>(layout_->lanes.size());
-  const int32_t last_group = (lanes - 1) / kGroupBytes * kGroupBytes;
-  by_row_ = {host_memory(), (last_group + group_stride(lanes - last_group)) * page_.padded_rows(),
-             Residence::kLast};
-  prepare_to_write(by_row_.data(), by_row_.bytes());
+void PageLanes::copy_by_row(const Machine& machine, std::span<const ByteRows> lanes,
+                            Groups& into) const {
+  const auto count = static_cast<int32_t>(lanes.size());
+  const int32_t last_group = (count - 1) / kGroupBytes * kGroupBytes;
+  into.copy.ensure(host_memory(),
+                   (last_group + group_stride(count - last_group)) * page_.padded_rows(),
+                   Residence::kLast);
+  prepare_to_write(into.copy.data(), into.copy.bytes());
   machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
-    for (int32_t first = 0; first < lanes; first += kGroupBytes) {
-      const size_t stride = group(first).step;
-      uint8_t* rows = by_row_.data() + first * page_.padded_rows();
+    for (int32_t first = 0; first < count; first += kGroupBytes) {
+      const size_t stride = group_of(into, first).step;
+      uint8_t* rows = into.copy.data() + first * page_.padded_rows();
       std::fill(rows + begin * stride, rows + end * stride, 0);
-      for (int32_t number = first; number < lesser(lanes, first + kGroupBytes); ++number) {
-        copy_bytes(lane(number), rows + (number - first), stride, begin, end);
+      for (int32_t number = first; number < lesser(count, first + kGroupBytes); ++number) {
+        copy_bytes(lanes[number], rows + (number - first), stride, begin, end);
       }
     }
   });
 }
 
 void PageLanes::copy_by_lane(const Machine& machine) {
-  const auto lanes = static_cast<int32_t>(layout_->lanes.size());
+  const auto lanes = static_cast<int32_t>(all_.layout->lanes.size());
   prepare_to_write(by_lane_, lanes * page_.padded_rows());
   machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
     for (int32_t number = 0; number < lanes; ++number) {
-      const ByteRows rows = group(number - number % kGroupBytes);
-      copy_bytes({rows.first + number % kGroupBytes, rows.step},
-                 by_lane_ + number * page_.padded_rows(), 1, begin, end);
+      copy_bytes(lane_within(all_, number), by_lane_ + number * page_.padded_rows(), 1, begin, end);
     }
   });
 }

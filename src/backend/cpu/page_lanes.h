@@ -13,6 +13,8 @@ namespace hornbeam::cpu {
 struct Lane {
   int32_t column;                        // the first, if it is a bundle
   std::shared_ptr<const Bundle> bundle;  // null for a single column
+
+  std::vector<int32_t> columns() const;
 };
 
 struct LaneLayout {
@@ -40,24 +42,37 @@ class PageLanes {
   PageLanes(const Machine& machine, const Binning& binning, const Page& page,
             std::shared_ptr<const LaneLayout> plain, bool may_copy, uint8_t* room);
 
-  const LaneLayout& layout() const { return *layout_; }
+  // Copies the lanes of a tree's columns together, if they are few among many.
+  void use_columns(const Machine& machine, const Binning& binning,
+                   std::span<const int32_t> tree_columns);
+
+  const LaneLayout& layout() const { return *in_use().layout; }
 
   // The rows of the group that starts with this lane.
-  ByteRows group(int32_t first_lane) const;
+  ByteRows group(int32_t first_lane) const { return group_of(in_use(), first_lane); }
 
   ByteRows lane(int32_t number) const;
   bool has_copy_by_lane() const { return by_lane_ != nullptr; }
 
  private:
+  struct Groups {
+    std::shared_ptr<const LaneLayout> layout;
+    Buffer<uint8_t> copy;  // empty if the page serves
+  };
+
+  const Groups& in_use() const { return sampled_.layout ? sampled_ : all_; }
+  ByteRows group_of(const Groups& groups, int32_t first_lane) const;
+  ByteRows lane_within(const Groups& groups, int32_t number) const;
   bool bundle(const Machine& machine, const Binning& binning);
-  void copy_by_row(const Machine& machine);
+  void copy_by_row(const Machine& machine, std::span<const ByteRows> lanes, Groups& into) const;
   void copy_by_lane(const Machine& machine);
 
   const Page& page_;
-  std::shared_ptr<const LaneLayout> layout_;
-  uint8_t* by_lane_;  // may be null
+  Groups all_;
+  Groups sampled_;                     // has no layout unless it is in use
+  std::vector<int32_t> sampled_from_;  // each sampled lane's number among all
+  uint8_t* by_lane_;                   // may be null
   Buffer<uint8_t> own_room_;
-  Buffer<uint8_t> by_row_;  // empty if the page serves
 };
 
 }  // namespace hornbeam::cpu

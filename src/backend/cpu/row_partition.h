@@ -31,6 +31,7 @@ class RowPartition {
   PageView view() const { return page_.view(); }
   bool is_backed() const { return page_.backing != nullptr; }
   const PageLanes& lanes() const { return lanes_; }
+  PageLanes& lanes() { return lanes_; }
 
   int64_t stripes() const { return std::ssize(segments_); }
   int64_t stripe_begin(int64_t stripe) const { return lesser(stripe * stripe_rows_, page_.rows); }

@@ -71,6 +71,8 @@ class CpuTreeBuilder final : public TreeBuilder {
 
   void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns) override {
     parts_ = matrix_.binning->parts_holding(columns);
+    for (RowPartition& page : partitions_)
+      page.lanes().use_columns(machine_, *matrix_.binning, columns);
     histograms_.use_columns(columns);
   }
 

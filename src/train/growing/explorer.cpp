@@ -58,8 +58,10 @@ void Explorer::expand(int32_t node, int64_t splits_left) {
     const auto turn = [&](int32_t n) { return std::tuple(n != node, -nodes_[n].priority, n); };
     return turn(a) < turn(b);
   });
-  // By gain, the children of the best nodes will take about half of the splits that are left.
-  const int64_t useful = by_gain_ ? ceil_div<int64_t>(splits_left, 2) : splits_left;
+  // By gain, descendants of the best nodes will take most of the splits that are left. Larger waves
+  // than this were found to waste expansions without saving any waves.
+  const int64_t useful =
+      by_gain_ ? lesser(ceil_div<int64_t>(splits_left, 2), 8 + splits_left / 8) : splits_left;
   const int64_t size =
       std::min({std::ssize(waiting_), useful, int64_t{state_.slots() / 2}, kLargestWave});
   std::vector<int32_t> slots = free_slots(size);

@@ -23,9 +23,11 @@ class Threads {
   // Calls task(begin, end, worker) for consecutive ranges of `grain` items that cover `items`.
   template <class Task>
   void run_ranges(int64_t items, int64_t grain, const Task& task) const {
-    run(ceil_div(items, grain), [&](int64_t index, int worker) {
+    const auto range = [&](int64_t index, int worker) {
       task(index * grain, lesser(items, (index + 1) * grain), worker);
-    });
+    };
+    // By reference, so that the std::function allocates nothing.
+    run(ceil_div(items, grain), std::cref(range));
   }
 
  private:

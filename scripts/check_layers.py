@@ -18,9 +18,11 @@ LAYERS = [
     "predict",
     "train",
     "api",
+    "capi",
 ]
 # Headers that only some folders may include.
 HOMES = {
+    r"hornbeam/.*": ("capi/",),
     r"backend/.*": ("backend/", "api/"),
     r"(cuda|cub/|thrust/).*": ("backend/cuda/",),
     r".*intrin\.h": ("backend/cpu/",),

@@ -12,4 +12,4 @@ if(NOT SKBUILD)
   set_target_properties(_native PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/hornbeam")
 endif()
-install(TARGETS _native LIBRARY DESTINATION hornbeam)
+install(TARGETS _native LIBRARY DESTINATION hornbeam COMPONENT python)

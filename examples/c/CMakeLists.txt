@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.25)
+project(rents LANGUAGES C)
+
+find_package(hornbeam REQUIRED)
+add_executable(rents rents.c)
+target_link_libraries(rents PRIVATE hornbeam::hornbeam)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <hornbeam/hornbeam.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/scorer.h"
+
+// The C API's results, each with the storage that it points into.
+namespace hornbeam::capi {
+
+class OwnedResult : public hornbeam_result {
+ public:
+  // Moves the values to `memory` if they lie elsewhere.
+  explicit OwnedResult(const Prediction& prediction, Memory& memory = host_memory());
+  explicit OwnedResult(std::span<const float> list);
+  ~OwnedResult();
+  OwnedResult(const OwnedResult&) = delete;
+  OwnedResult& operator=(const OwnedResult&) = delete;
+
+ private:
+  Prediction prediction_;
+};
+
+class OwnedTexts : public hornbeam_texts {
+ public:
+  explicit OwnedTexts(std::vector<std::string> texts);
+  OwnedTexts(const OwnedTexts&) = delete;
+  OwnedTexts& operator=(const OwnedTexts&) = delete;
+
+ private:
+  std::vector<std::string> texts_;
+  std::vector<const char*> starts_;
+  std::vector<size_t> lengths_;
+};
+
+struct NamedScore {
+  std::string data;
+  std::string metric;
+  double value = 0;
+};
+
+class OwnedScores : public hornbeam_scores {
+ public:
+  explicit OwnedScores(std::vector<NamedScore> scores);
+  OwnedScores(const OwnedScores&) = delete;
+  OwnedScores& operator=(const OwnedScores&) = delete;
+
+ private:
+  std::vector<NamedScore> scores_;
+  std::vector<hornbeam_score> views_;
+};
+
+}  // namespace hornbeam::capi

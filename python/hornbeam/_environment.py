@@ -1,6 +1,6 @@
-"""How calls from the current thread are carried out. None of it changes a result."""
+"""How calls from the current thread are carried out. None of it changes a model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -12,10 +12,30 @@ _Result = TypeVar("_Result")
 
 _rank: ContextVar[_native.Rank | None] = ContextVar("hornbeam_rank", default=None)
 _page_rows = ContextVar("hornbeam_page_rows", default=0)
+_row_runs: ContextVar[tuple[tuple[int, int], ...]] = ContextVar("hornbeam_row_runs", default=())
 
 
 def current(nthread: int | None = None) -> _native.Environment:
-    return _native.Environment(nthread or get_config()["nthread"], _rank.get(), _page_rows.get())
+    threads = nthread or get_config()["nthread"]
+    return _native.Environment(threads, _rank.get(), _page_rows.get(), list(_row_runs.get()))
+
+
+def current_rank() -> _native.Rank | None:
+    return _rank.get()
+
+
+def set_rank(rank: _native.Rank | None) -> None:
+    _rank.set(rank)
+
+
+@contextmanager
+def rows_at(runs: Iterable[tuple[int, int]]) -> Iterator[None]:
+    """Make matrices whose rows are these runs, each (first row, rows), of the group's data."""
+    token = _row_runs.set(tuple(runs))
+    try:
+        yield
+    finally:
+        _row_runs.reset(token)
 
 
 @contextmanager

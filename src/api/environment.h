@@ -2,17 +2,19 @@
 
 #include <memory>
 
+#include "comm/row_share.h"
 #include "compute/context.h"
 #include "data/page.h"
 #include "data/table.h"
 
 namespace hornbeam {
 
-// How a call is carried out. Nothing here changes its result.
+// How a call is carried out. Nothing here changes what the group as a whole computes.
 struct Environment {
   int threads = 0;                      // unless `nthread` says otherwise; 0 is all cores
   std::shared_ptr<Communicator> group;  // null for a single process
   int64_t page_rows = kMostPageRows;
+  std::vector<RowRun> row_runs{};  // of the matrices that are made; see RowShare
 
   Communicator& communicator() const { return group ? *group : single_process(); }
   bool operator==(const Environment&) const = default;

@@ -8,8 +8,8 @@
 
 namespace hornbeam {
 
-// The workers that train one model together. Rows are split over them in rank order. Every rank
-// makes the same calls in the same order, with host memory.
+// The workers that train one model together. Rows are split over them, as a RowShare tells. Every
+// rank makes the same calls in the same order, with host memory.
 class Communicator {
  public:
   virtual ~Communicator() = default;

@@ -12,15 +12,15 @@ namespace hornbeam {
 class Grower::Growth {
  public:
   Growth(const Context& context, const BinnedMatrix& matrix, const Params& params,
-         int32_t leaf_width, std::vector<float> feature_weights)
+         int32_t leaf_width, std::vector<float> feature_weights, std::span<const RowRun> runs)
       : context_(context),
         seed_(params.seed),
         most_splits_(params.max_leaves > 0 ? params.max_leaves - 1 : INT32_MAX),
         by_gain_(params.grow_policy == "lossguide"),
-        share_(context.group, matrix.rows),
+        share_(context.group, matrix.rows, runs),
         rows_(context, params, share_, leaf_width),
         columns_(params, matrix.binning, std::move(feature_weights)),
-        state_(context, matrix.binning, params, leaf_width, rows_.planes(), share_.global_rows),
+        state_(context, matrix.binning, params, leaf_width, rows_.planes(), share_.global_rows()),
         builder_(context.backend.make_tree_builder(matrix)),
         explorer_(context, params, matrix.rows > 0, state_, *builder_, columns_) {}
 
@@ -86,9 +86,9 @@ class Grower::Growth {
 };
 
 Grower::Grower(const Context& context, const BinnedMatrix& matrix, const Params& params,
-               int32_t leaf_width, std::vector<float> feature_weights)
+               int32_t leaf_width, std::vector<float> feature_weights, std::span<const RowRun> runs)
     : growth_(std::make_unique<Growth>(context, matrix, params, leaf_width,
-                                       std::move(feature_weights))) {}
+                                       std::move(feature_weights), runs)) {}
 
 Grower::~Grower() = default;
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "comm/row_share.h"
 #include "compute/context.h"
 #include "data/page.h"
 #include "math/gradient.h"
@@ -23,9 +24,10 @@ struct TreeRequest {
 class Grower {
  public:
   // Collective. `matrix` lies in the context's memory. `feature_weights` is empty or has one per
-  // column. The back end and the group must outlive the grower; the rest is copied.
+  // column. `runs` are as for RowShare. The back end and the group must outlive the grower; the
+  // rest is copied.
   Grower(const Context& context, const BinnedMatrix& matrix, const Params& params,
-         int32_t leaf_width, std::vector<float> feature_weights);
+         int32_t leaf_width, std::vector<float> feature_weights, std::span<const RowRun> runs = {});
   ~Grower();
 
   // Collective. Samples rows and columns as the parameters say. The tree reads the matrix's columns

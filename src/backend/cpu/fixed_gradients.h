@@ -4,30 +4,9 @@
 
 #include "backend/cpu/simd.h"
 #include "base/memory.h"
-#include "math/fixed_point.h"
+#include "math/packed_pair.h"
 
 namespace hornbeam::cpu {
-
-// A narrow gradient and hessian in one word, so that one addition serves both.
-struct PackedPair {
-  // How many pairs can be added before a half might overflow.
-  static constexpr int64_t kMostTerms = (int64_t{1} << (31 - kNarrowBits)) - 1;
-
-  int64_t bits;
-
-  static PackedPair of(GradientSum sum) {
-    return {sum.hessian * (int64_t{1} << 32) + sum.gradient};
-  }
-
-  GradientSum unpacked() const {
-    // A negative gradient has borrowed one from the hessian. Only logical shifts are used, because
-    // AVX2 has no arithmetic one for 64 bits.
-    constexpr uint64_t kHalf = uint64_t{1} << 31;
-    const uint64_t biased = static_cast<uint64_t>(bits) + (kHalf << 32) + kHalf;
-    return {static_cast<int64_t>((biased & UINT32_MAX) - kHalf),
-            static_cast<int64_t>((biased >> 32) - kHalf)};
-  }
-};
 
 // One plane's gradients from some row on. Kernels make them integers as they gather them, which is
 // no slower than reading a converted copy.

@@ -1,5 +1,7 @@
 #include "train/growing/row_sampler.h"
 
+#include <utility>
+
 #include "compute/array_kernel.h"
 
 namespace hornbeam {
@@ -7,7 +9,7 @@ namespace hornbeam {
 RowSampler::RowSampler(const Context& context, const Params& params, RowShare share,
                        int32_t outputs)
     : context_(context),
-      share_(share),
+      share_(std::move(share)),
       outputs_(outputs),
       rate_(params.subsample),
       by_importance_(params.sampling_method == "gradient_based" && rate_ > 0 && rate_ < 1),
@@ -15,17 +17,18 @@ RowSampler::RowSampler(const Context& context, const Params& params, RowShare sh
 
 const GradientPair* RowSampler::draw(const GradientPair* gradients, RandomKey key) {
   if (!drops_rows() && !counts_rows_) return gradients;
-  const int64_t rows = share_.rows;
+  const int64_t rows = share_.rows();
   drawn_.ensure(context_.memory(), planes() * rows);
   const double threshold = by_importance_ ? find_threshold(gradients) : 0;
   for (int32_t plane = 0; plane < outputs_; ++plane) {
-    const DrawRows uniform{gradients + plane * rows, drawn_.data() + plane * rows, key,
-                           share_.first_global_row, rate_};
-    if (by_importance_) {
-      context_.arrays().run(DrawRowsByImportance{uniform, importances_.data(), threshold}, rows);
-    } else {
-      context_.arrays().run(uniform, rows);
-    }
+    share_.for_each_run(0, rows, [&](int64_t first, RowRun run) {
+      const int64_t offset = plane * rows + first;
+      const DrawRows uniform{gradients + offset, drawn_.data() + offset, key, run.first_global_row,
+                             rate_};
+      if (!by_importance_) return context_.arrays().run(uniform, run.rows);
+      context_.arrays().run(DrawRowsByImportance{uniform, importances_.data() + first, threshold},
+                            run.rows);
+    });
   }
   if (counts_rows_) context_.arrays().run(CountRows{drawn_.data(), rows, outputs_}, rows);
   return drawn_.data();
@@ -35,11 +38,11 @@ const GradientPair* RowSampler::draw(const GradientPair* gradients, RandomKey ke
 // Each step solves for it as if the rows that are certain so far were all that will be.
 double RowSampler::find_threshold(const GradientPair* gradients) {
   constexpr int kMostSteps = 12;
-  const int64_t rows = share_.rows;
+  const int64_t rows = share_.rows();
   importances_.ensure(context_.memory(), rows);
   terms_.ensure(context_.memory(), 2 * rows);
   context_.arrays().run(RowImportance{gradients, importances_.data(), rows, outputs_}, rows);
-  const double wanted = rate_ * static_cast<double>(share_.global_rows);
+  const double wanted = rate_ * static_cast<double>(share_.global_rows());
   double threshold = sum_over_group(context_, importances_.data(), rows) / wanted;
   double known_certain = 0;
   for (int step = 0; step < kMostSteps && threshold > 0; ++step) {

@@ -1,21 +1,12 @@
 #pragma once
 
 #include "base/random.h"
+#include "comm/row_share.h"
 #include "compute/context.h"
 #include "math/gradient.h"
 #include "params/params.h"
 
 namespace hornbeam {
-
-// One rank's place among the rows of all ranks.
-struct RowShare {
-  int64_t rows;
-  int64_t first_global_row;
-  int64_t global_rows;
-
-  RowShare(Communicator& group, int64_t rows)
-      : rows(rows), first_global_row(group.sum_before(rows)), global_rows(group.sum_of(rows)) {}
-};
 
 // Makes the planes that a tree is grown on: the gradients of the rows drawn, and after them, if
 // min_samples_leaf needs it, a plane that counts those rows.

@@ -19,9 +19,9 @@ void pool(Communicator& group, std::vector<GradientRange>& ranges) {
 
 [[noreturn]] void refuse(const Context& context, const RowShare& share, const GradientPair* plane) {
   const int64_t local = context.arrays().find_outside(
-      reinterpret_cast<const float*>(plane), 2 * share.rows, {-kLargestFloat, kLargestFloat});
-  const int64_t first =
-      -context.group.max_of(local < 0 ? -INT64_MAX : -(2 * share.first_global_row + local));
+      reinterpret_cast<const float*>(plane), 2 * share.rows(), {-kLargestFloat, kLargestFloat});
+  const int64_t first = -context.group.max_of(
+      local < 0 ? -INT64_MAX : -(2 * share.global_row(local / 2) + local % 2));
   throw InputError("the ", first % 2 == 0 ? "gradient" : "hessian", " of row ", first / 2,
                    " is not finite: check its label, weight and base margin, and the objective");
 }
@@ -55,14 +55,14 @@ bool needs_wide(const GradientRange& range, const SplitRules& rules) {
 TreeScale choose_scale(const Context& context, const SplitRules& rules, const RowShare& share,
                        const GradientPair* gradients, std::vector<GradientRange> ranges) {
   pool(context.group, ranges);
-  const int row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(share.global_rows)));
+  const int row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(share.global_rows())));
   // With few rows precision costs no time. With very many, narrow sums could pass 2^51, which the
   // kernels do not allow for.
-  TreeScale scale{{}, share.global_rows < kFewRows || kNarrowBits + row_bits > 50};
+  TreeScale scale{{}, share.global_rows() < kFewRows || kNarrowBits + row_bits > 50};
   for (int64_t plane = 0; plane < std::ssize(ranges); ++plane) {
     const GradientRange& range = ranges[plane];
     if (greater(range.largest_gradient, range.largest_hessian) >= kInfinityBits) {
-      refuse(context, share, gradients + plane * share.rows);
+      refuse(context, share, gradients + plane * share.rows());
     }
     scale.wide = scale.wide || needs_wide(range, rules);
   }

@@ -142,30 +142,31 @@ void TreeState::pool_root_sums() {
 void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
                                 bool has_rows) {
   if (context_.group.size() == 1 && has_rows) return;
-  std::vector<GradientSum> whole(device_.planes() * device_.cells);
-  const size_t bytes = whole.size() * sizeof(GradientSum);
+  Memory& memory = context_.backend.tree_memory();
+  const int64_t cells = device_.planes() * device_.cells;
+  const size_t bytes = cells * sizeof(GradientSum);
+  const bool is_staged = memory.device().is_cuda();
+  if (is_staged) staged_.ensure(host_memory(), std::ssize(slots) * cells, Residence::kResident);
+  const auto on_host = [&](size_t number) {
+    return is_staged ? staged_.data() + number * cells : device_.histogram(slots[number]);
+  };
   // Only the bins of the tree's columns travel, all slots in one message.
-  const auto for_each_column = [&](auto use) {
+  std::vector<std::span<GradientSum>> runs;
+  runs.reserve(slots.size() * device_.planes() * columns.size());
+  for (size_t number = 0; number < slots.size(); ++number) {
+    if (!has_rows) memory.fill_zero(device_.histogram(slots[number]), bytes);
+    if (is_staged) memory.copy(on_host(number), device_.histogram(slots[number]), bytes);
     for (int32_t plane = 0; plane < device_.planes(); ++plane) {
       for (const int32_t index : columns) {
         const BinnedColumn& column = binning_->columns[index];
-        use(std::span(whole).subspan(plane * device_.cells + column.first_cell + 1, column.bins));
+        runs.emplace_back(on_host(number) + plane * device_.cells + column.first_cell + 1,
+                          column.bins);
       }
     }
-  };
-  std::vector<GradientSum> message;
-  for (const int32_t slot : slots) {
-    if (has_rows) context_.backend.tree_memory().copy(whole.data(), device_.histogram(slot), bytes);
-    for_each_column([&](auto bins) { message.insert(message.end(), bins.begin(), bins.end()); });
   }
-  context_.group.sum(as_integers(message));
-  const GradientSum* next = message.data();
-  for (const int32_t slot : slots) {
-    for_each_column([&](auto bins) {
-      std::copy_n(next, bins.size(), bins.begin());
-      next += bins.size();
-    });
-    context_.backend.tree_memory().copy(device_.histogram(slot), whole.data(), bytes);
+  pool_.add_up(context_.group, runs);
+  for (size_t number = 0; is_staged && number < slots.size(); ++number) {
+    memory.copy(device_.histogram(slots[number]), on_host(number), bytes);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "compute/growth.h"
 #include "data/binning.h"
 #include "params/params.h"
+#include "train/growing/histogram_pool.h"
 
 namespace hornbeam {
 
@@ -52,6 +53,8 @@ class TreeState {
   Buffer<GradientSum> histograms_;
   Buffer<std::byte> device_nodes_;
   Buffer<std::byte> host_nodes_;
+  Buffer<GradientSum> staged_;  // a GPU's histograms while they are pooled
+  HistogramPool pool_;
 };
 
 }  // namespace hornbeam

@@ -1,0 +1,78 @@
+"""Workers that train one model together, and how their messages travel."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from .. import _environment, _native
+
+Reduction: TypeAlias = Literal["sum", "max"]
+
+
+class WorkerFailure(_native.XGBoostError):
+    """Another worker of the job raised an exception."""
+
+
+class WorkerLost(WorkerFailure):
+    """Another worker of the job died, or cannot be reached."""
+
+
+class Transport(Protocol):
+    """One worker's place in a group. Every worker makes the same calls in the same order."""
+
+    rank: int
+    size: int
+
+    def reduce(self, operation: Reduction, values: np.ndarray) -> np.ndarray:
+        """Combine all workers' int64 values, element by element. `values` may be overwritten."""
+
+    def gather(self, mine: bytes) -> bytes:
+        """Join all workers' bytes in rank order."""
+
+    def leave(self, failure: BaseException | None) -> None:
+        """End this worker's part. A failure must stop the others too."""
+
+
+_transport: ContextVar[Transport | None] = ContextVar("hornbeam_transport", default=None)
+
+
+def join(transport: Transport) -> None:
+    """Make this thread's matrices and boosters work with the transport's group."""
+    if _environment.current_rank() is not None:
+        raise _native.XGBoostError("this thread is in a group already: finalize that first")
+    _environment.set_rank(_native.Rank(transport))
+    _transport.set(transport)
+
+
+def leave(failure: BaseException | None = None) -> None:
+    transport, rank = _transport.get(), _environment.current_rank()
+    if transport is None or rank is None:
+        return
+    _transport.set(None)
+    _environment.set_rank(None)
+    rank.leave()
+    transport.leave(failure)
+
+
+@contextmanager
+def member_of(transport: Transport) -> Iterator[None]:
+    join(transport)
+    try:
+        yield
+    except BaseException as failure:
+        leave(failure)
+        raise
+    leave()
+
+
+def gather_each(mine: bytes) -> list[bytes]:
+    """Every worker's bytes, by rank."""
+    rank = _environment.current_rank()
+    if rank is None:
+        return [mine]
+    ends = np.frombuffer(rank.gather(np.int64(len(mine)).tobytes()), np.int64).cumsum().tolist()
+    joined = rank.gather(mine)
+    return [joined[start:end] for start, end in zip([0, *ends], ends)]

@@ -7,6 +7,7 @@ Under `hornbeam.dask` and `hornbeam.spark` the group is set up for you, and the 
 no `init` work in callbacks and custom objectives.
 """
 
+import atexit
 import io
 import json
 import socket
@@ -86,6 +87,7 @@ def init(communicator: Any = None, **args: Any) -> None:
             " mpirun, or use hornbeam.dask or hornbeam.spark"
         )
     _group.join(MpiTransport(communicator))
+    atexit.register(_group.leave)
     previous = sys.excepthook
 
     def end_the_job(kind: Any, failure: BaseException, trace: TracebackType | None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._optional import require
-from . import Reduction
+from . import Reduction, WorkerFailure
 
 
 class MpiTransport:
@@ -17,23 +17,47 @@ class MpiTransport:
         self._group = (self._mpi.COMM_WORLD if communicator is None else communicator).Dup()
         self.rank: int = self._group.Get_rank()
         self.size: int = self._group.Get_size()
+        self._calls = 0
+        self._calls_of_leaver = np.zeros(1, np.int64)
+        self._leaving = self._group.Irecv(self._calls_of_leaver, source=self._mpi.ANY_SOURCE)
+
+    def _meet(self) -> None:
+        """Wait until all ranks make this call, unless one has left before it."""
+        self._calls += 1
+        meeting, status = self._group.Ibarrier(), self._mpi.Status()
+        if self._leaving and self._mpi.Request.Waitany([meeting, self._leaving], status) == 0:
+            return
+        if self._calls_of_leaver[0] < self._calls:
+            raise WorkerFailure("another rank has ended or left the group before this call")
+        meeting.Wait()
 
     def reduce(self, operation: Reduction, values: np.ndarray) -> np.ndarray:
+        self._meet()
         combine = self._mpi.SUM if operation == "sum" else self._mpi.MAX
         self._group.Allreduce(self._mpi.IN_PLACE, [values, self._mpi.INT64_T], combine)
         return values
 
     def gather(self, mine: bytes) -> bytes:
+        self._meet()
         sizes = np.empty(self.size, np.int64)
         self._group.Allgather(np.array([len(mine)], np.int64), sizes)
         joined = bytearray(int(sizes.sum()))
         self._group.Allgatherv(mine, [joined, sizes.tolist()])
         return bytes(joined)
 
+    def _say_goodbye(self) -> None:
+        calls = np.array([self._calls], np.int64)
+        sends = [self._group.Isend(calls, rank) for rank in range(self.size)]
+        self._leaving.Wait()
+        for _ in range(self.size - 1):
+            self._group.Recv(self._calls_of_leaver, source=self._mpi.ANY_SOURCE)
+        self._mpi.Request.Waitall(sends)
+        self._group.Free()
+
     def leave(self, failure: BaseException | None) -> None:
         is_clean_exit = isinstance(failure, SystemExit) and not failure.code
         if failure is None or is_clean_exit or self.size == 1:
-            self._group.Free()
+            self._say_goodbye()
             return
         # MPI has no way to wake ranks that wait in a call but to end them all.
         report = "".join(traceback.format_exception(failure))

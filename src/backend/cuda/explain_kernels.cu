@@ -16,8 +16,11 @@ constexpr int kWalkThreads = 64;
 constexpr int64_t kMostSharedScratch = 48 << 10;
 constexpr int64_t kMostGlobalScratch = 256 << 20;
 
-struct AddUnitsAtomically {
-  __device__ void operator()(int64_t* sum, int64_t units) const {
+struct WalkingThread {
+  using Held = ExplainedSplit;
+  static constexpr bool kPointsInVector = false;
+
+  __device__ static void add(int64_t* sum, int64_t units) {
     if (units != 0) add_atomically(sum, units);
   }
 };
@@ -39,8 +42,8 @@ __global__ void __launch_bounds__(kWalkThreads)
   for (int64_t task = blockIdx.x; task < plan.row_blocks * plan.shares; task += gridDim.x) {
     const int64_t index = task / plan.shares * kWalkThreads + threadIdx.x;
     if (index >= pass.rows) return;
-    const OneRow<AddUnitsAtomically> row(pass, pass.values.of(index), pass.sums.of(index), scratch,
-                                         plan.levels, threadIdx.x, kWalkThreads);
+    const OneRow<WalkingThread> row(pass, pass.values.of(index), pass.sums.of(index), scratch,
+                                    plan.levels, threadIdx.x, kWalkThreads);
     for (int32_t walk = task % plan.shares; walk < plan.walks; walk += plan.shares) {
       walk_row<kAttribution, kPairs>(pass, pass.trees.walks[walk], row);
     }

@@ -32,9 +32,12 @@ struct alignas(16) AtPoints {
 };
 
 // A tile has kLanes rows, and gives for each of them
-//   value(column, lane), add(slot, lane, units),
-//   load<kPoints>(cell, lane), store<kPoints>(cell, lane, AtPoints), lean(level, lane),
-// and for all of them column_at(level). A level takes this many cells.
+//   add(slot, lane, units), lean(level, lane),
+//   load<kPoints>(cell, lane), store<kPoints>(cell, lane, AtPoints),
+// and for all of them
+//   column_at(level), set_leans(level, test, category words, if left, if right).
+// Held is how it keeps hold of a split: by value or by reference. With kPointsInVector it works on
+// whole groups, whose unused points have no weight. A level takes this many cells.
 HB_PORTABLE constexpr int cells_per_level(bool pairs) { return pairs ? 3 : 2; }
 
 template <int kPoints, bool kPairs, class Tile>
@@ -54,20 +57,24 @@ class CoverWalk {
     AtPoints weights{};
     for (int q = 0; q < kPoints; ++q) weights.at[q] = points_.weight[q];
     HB_EACH_LANE store(cell(0, 0), lane, weights);
-    ExplainedSplit next = splits_[0];
+    typename Tile::Held next = splits_[0];
     for (int32_t number = 0; number < count_; ++number) {
-      ExplainedSplit split = next;
+      const typename Tile::Held held = next;
+      const ExplainedSplit& split = held;
       next = splits_[number + 1];
       find_leans(split);
       if constexpr (kPairs) note_path(split);
-      if (split.first_is_leaf == 0 || split.second_is_leaf == 0) {
+      if ((split.first_is_leaf & split.second_is_leaf) == 0) {
         descend(split, number);
         continue;
       }
       ascend<true>(split, number);
-      while (split.level != next.level) {
-        split = splits_[split.parent];
-        ascend<false>(split, 0);
+      int32_t finished = split.level - static_cast<const ExplainedSplit&>(next).level;
+      for (int32_t above = split.parent; finished > 0; --finished) {
+        const typename Tile::Held held_above = splits_[above];
+        const ExplainedSplit& parent = held_above;
+        ascend<false>(parent, above);
+        above = parent.parent;
       }
     }
   }
@@ -105,7 +112,8 @@ class CoverWalk {
       trust.level.at[q] = points_.at[q];
       trust.slope.at[q] = 1;
     }
-    if (split.earlier_place < 0) return trust;
+    // The formula would give exactly this, and in one vector it is cheaper than a wrong guess.
+    if (!Tile::kPointsInVector && split.earlier_place < 0) return trust;
     for (int q = 0; q < kPoints; ++q) {
       const float inverse = inverse_of_passing(split.earlier_share, q);
       trust.level.at[q] *= inverse;
@@ -115,30 +123,19 @@ class CoverWalk {
   }
 
   // Positive times a lean if the row belongs to that side.
-  HB_PORTABLE static float sign_of(int32_t side) { return side == 0 ? 1.0F : -1.0F; }
+  HB_PORTABLE static float sign_of(int32_t side) { return static_cast<float>(1 - 2 * side); }
 
   HB_PORTABLE void find_leans(const ExplainedSplit& split) const {
-    const PackedNode test = split.test();
     const int32_t level = split.level;
-    const float if_left = split.first_is_left != 0 ? 1.0F - split.share : -split.share;
-    const float if_right = split.first_is_left != 0 ? -split.share : 1.0F - split.share;
-    if (test.categorical) {
-      HB_EACH_LANE {
-        const bool right = test.goes_right(tile_.value(test.column, lane), category_words_);
-        tile_.lean(level, lane) = right ? if_right : if_left;
-      }
-    } else {
-      HB_EACH_LANE {
-        const bool right = test.goes_right_of_threshold(tile_.value(test.column, lane));
-        tile_.lean(level, lane) = right ? if_right : if_left;
-      }
-    }
+    const auto first_is_left = static_cast<float>(split.first_is_left);
+    tile_.set_leans(level, split.test(), category_words_, first_is_left - split.share,
+                    (1.0F - first_is_left) - split.share);
     if (split.earlier_place < 0) return;
     const int32_t earlier = split.earlier_place >> 1;
     const float sign = sign_of(split.earlier_place & 1);
     HB_EACH_LANE {
-      const float lean = tile_.lean(level, lane);
-      tile_.lean(level, lane) = tile_.lean(earlier, lane) * sign > 0 ? lean : 0.0F;
+      const uint32_t kept = -static_cast<uint32_t>(tile_.lean(earlier, lane) * sign > 0);
+      tile_.lean(level, lane) = bits_as<float>(bits_as<uint32_t>(tile_.lean(level, lane)) & kept);
     }
   }
 
@@ -147,7 +144,8 @@ class CoverWalk {
     tile_.column_at(split.level) = split.column;
     if (split.earlier_place >= 0) tile_.column_at(split.earlier_place >> 1) = -1;
     if (split.level == 0) return;
-    const ExplainedSplit parent = splits_[split.parent];
+    const typename Tile::Held held = splits_[split.parent];
+    const ExplainedSplit& parent = held;
     const int32_t level = parent.level;
     const float share = parent.share_through(split.side);
     const float sign = sign_of(split.side);
@@ -207,14 +205,15 @@ class CoverWalk {
       const AtPoints reach = load(own, lane);
       const float lean = tile_.lean(level, lane);
       AtPoints expected{};
-      float integral = 0;
+      AtPoints by_lean{};
       for (int q = 0; q < kPoints; ++q) {
         const float gap = first.at[q] - second.at[q];
         expected.at[q] = second.at[q] + (share + trust.level.at[q] * lean) * gap;
-        const float by_lean = reach.at[q] * (gap * trust.slope.at[q]);
-        integral = q == 0 ? by_lean : integral + by_lean;
-        if constexpr (kPairs) derivatives[q][lane] = by_lean * lean;
+        by_lean.at[q] = reach.at[q] * (gap * trust.slope.at[q]);
+        if constexpr (kPairs) derivatives[q][lane] = by_lean.at[q] * lean;
       }
+      float integral = by_lean.at[0];
+      for (int q = 1; q < kPoints; ++q) integral += by_lean.at[q];
       store(own, lane, expected);
       tile_.add(column, lane, whole_units(integral * lean));
     }
@@ -247,7 +246,9 @@ template <bool kPairs, class Tile>
 HB_PORTABLE void walk_by_cover(const ExplainPass& pass, const Walk& walk, const Tile& tile) {
   for (int32_t group = 0; group < walk.groups; ++group) {
     const PointGroup& points = pass.trees.groups[walk.first_group + group];
-    if (points.count == 2) {
+    if constexpr (Tile::kPointsInVector) {
+      CoverWalk<PointGroup::kMost, kPairs, Tile>(pass, walk, points, tile).run();
+    } else if (points.count == 2) {
       CoverWalk<2, kPairs, Tile>(pass, walk, points, tile).run();
     } else if (points.count == 3) {
       CoverWalk<3, kPairs, Tile>(pass, walk, points, tile).run();

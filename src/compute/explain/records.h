@@ -40,7 +40,9 @@ struct alignas(16) ExplainedSplit {
   }
 
   HB_PORTABLE int32_t side_of(float value, const uint32_t* category_words) const {
-    return static_cast<int32_t>(test().goes_right(value, category_words) == (first_is_left != 0));
+    const bool right = categorical != 0 ? test().goes_right(value, category_words)
+                                        : test().goes_right_of_threshold(value);
+    return static_cast<int32_t>(right) ^ first_is_left ^ 1;
   }
 
   // The product of the shares of this column's edges, down to that side.
@@ -62,7 +64,7 @@ struct PointGroup {
   float at[kMost];
   float weight[kMost];
   float astray_slope[kMost];  // -1 / (1 - at)
-  int32_t count;              // at least 2
+  int32_t count;              // at least 2; the other points have no weight
 };
 
 struct Walk {

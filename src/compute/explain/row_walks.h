@@ -22,10 +22,12 @@ HB_PORTABLE int64_t row_scratch_bytes(const ExplainPass& pass, int64_t levels) {
   return levels * (cells + (pass.slots.pairs ? 8 : 4));
 }
 
-// A tile of one lane. Add()(address, units) adds to a sum.
-template <class Add>
+// A tile of one lane. The processor says how to add(address, units), and what suits it otherwise.
+template <class Processor>
 class OneRow {
  public:
+  using Held = typename Processor::Held;
+  static constexpr bool kPointsInVector = Processor::kPointsInVector;
   static constexpr int kLanes = 1;
 
   // `scratch` is interleaved among `sharers` rows, of which this is number `sharer`.
@@ -41,11 +43,9 @@ class OneRow {
     columns_ = reinterpret_cast<int32_t*>(leans_ + levels * sharers);
   }
 
-  HB_PORTABLE float value(int32_t column, int /*lane*/ = 0) const {
-    return values_[int64_t{column} * step_];
-  }
+  HB_PORTABLE float value(int32_t column) const { return values_[int64_t{column} * step_]; }
   HB_PORTABLE void add(int64_t slot, int /*lane*/, int64_t units) const {
-    Add()(sums_ + slot * step_, units);
+    Processor::add(sums_ + slot * step_, units);
   }
 
   template <int kPoints>
@@ -57,6 +57,14 @@ class OneRow {
     cells_[cell * sharers_] = numbers;
   }
   HB_PORTABLE float& lean(int32_t level, int /*lane*/) const { return leans_[level * sharers_]; }
+  HB_PORTABLE void set_leans(int32_t level, const PackedNode& test, const uint32_t* category_words,
+                             float if_left, float if_right) const {
+    const float own = value(test.column);
+    const bool right =
+        test.categorical ? test.goes_right(own, category_words) : test.goes_right_of_threshold(own);
+    const uint32_t change = bits_as<uint32_t>(if_left) ^ bits_as<uint32_t>(if_right);
+    lean(level, 0) = bits_as<float>(bits_as<uint32_t>(if_left) ^ (change & -uint32_t{right}));
+  }
   HB_PORTABLE int32_t& column_at(int32_t level) const { return columns_[level * sharers_]; }
   HB_PORTABLE Fork& fork(int32_t number) const {
     return *reinterpret_cast<Fork*>(cells_ + number * sharers_);
@@ -72,18 +80,23 @@ class OneRow {
   int32_t sharers_;
 };
 
-template <class Row>
-HB_PORTABLE void walk_along_path(const ExplainPass& pass, const Walk& walk, const Row& row) {
-  int64_t mean = whole_units(walk.mean);
-  for (int32_t number = 0; number >= 0;) {
-    const ExplainedSplit split = pass.trees.splits[walk.first_split + number];
-    const int32_t side = split.side_of(row.value(split.column), pass.trees.category_words);
+// A row on its own way down a tree.
+struct PathWalker {
+  int32_t number;  // of its next split; -1 once it is at a leaf
+  int64_t mean;    // of the leaves below that
+
+  // Calls add(column, units). It has no branch by the side, so that several rows' steps overlap.
+  template <class Value, class Add>
+  HB_PORTABLE void step(const ExplainPass& pass, const Walk& walk, const Value& value,
+                        const Add& add) {
+    const ExplainedSplit& split = pass.trees.splits[walk.first_split + number];
+    const int32_t side = split.side_of(value(split.column), pass.trees.category_words);
     const int64_t below = whole_units(pass.trees.values[walk.first_value + 2 * number + side]);
-    row.add(split.column, 0, below - mean);
+    add(split.column, below - mean);
     mean = below;
-    number = split.child(number, side);
+    number = (split.child(number, 0) & (side - 1)) | (split.child(number, 1) & -side);
   }
-}
+};
 
 // The interactions that a leaf pays when `own` of the forks follow the row.
 template <class Row>
@@ -117,7 +130,8 @@ HB_PORTABLE void walk_by_background(const ExplainPass& pass, const Walk& walk, c
   int64_t paid = 0;
   int64_t taken = 0;
   for (int32_t number = 0;;) {
-    const ExplainedSplit split = splits[number];
+    const typename Row::Held held = splits[number];
+    const ExplainedSplit& split = held;
     int32_t side = split.side_of(row.value(split.column), words);
     if (side != split.side_of(background[split.column * pass.background.lanes], words)) {
       int32_t found = split.earlier_place < 0 ? forks : 0;
@@ -157,7 +171,11 @@ HB_PORTABLE void walk_row(const ExplainPass& pass, const Walk& walk, const Row& 
   if constexpr (kAttribution == Attribution::kByCover) {
     walk_by_cover<kPairs>(pass, walk, row);
   } else if constexpr (kAttribution == Attribution::kAlongPath) {
-    walk_along_path(pass, walk, row);
+    for (PathWalker walker{0, whole_units(walk.mean)}; walker.number >= 0;) {
+      walker.step(
+          pass, walk, [&](int32_t column) { return row.value(column); },
+          [&](int32_t column, int64_t units) { row.add(column, 0, units); });
+    }
   } else {
     for (int64_t first = 0; first < pass.background_rows; first += pass.background.lanes) {
       const float* tile = pass.background.data + first * pass.background.slots;

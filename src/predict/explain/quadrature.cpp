@@ -45,7 +45,7 @@ void append_rule(int32_t points, std::vector<PointGroup>& groups) {
   int32_t done = 0;
   for (int32_t left = ceil_div(points, PointGroup::kMost); left > 0; --left) {
     poll_interrupt();
-    PointGroup group{.count = ceil_div(points - done, left)};
+    PointGroup group{.at = {0.5, 0.5, 0.5, 0.5}, .count = ceil_div(points - done, left)};
     for (int32_t q = 0; q < group.count; ++q) {
       const RulePoint point = rule_point(points, done++);
       group.at[q] = lesser(static_cast<float>(point.at), kBelowOne);

@@ -9,6 +9,8 @@
 #include <bit>
 #include <mutex>
 
+#include "backend/cpu/explain/lane_routing.h"
+
 namespace hornbeam::cpu {
 namespace {
 
@@ -17,10 +19,18 @@ constexpr int kMissPatterns = 1 << kTabledPlayers;
 constexpr int kTabledLevels = 32;
 
 // A number for each column on a path, in the order in which they appear.
-using ByPlayer = int64_t __attribute__((vector_size(kTabledPlayers * sizeof(int64_t))));
+struct alignas(64) PlayerSums {
+  int64_t of[kTabledPlayers];
+};
 
-struct alignas(sizeof(ByPlayer)) PlayerSums {
-  ByPlayer of;
+// The same numbers as a few registers.
+template <Simd kLevel>
+struct Parts {
+  using Part __attribute__((may_alias)) = typename VectorOf<int64_t, kLevel>::Type;
+  static constexpr int kCount = sizeof(PlayerSums) / sizeof(Part);
+
+  static Part* of(PlayerSums& sums) { return reinterpret_cast<Part*>(&sums); }
+  static const Part* of(const PlayerSums& sums) { return reinterpret_cast<const Part*>(&sums); }
 };
 
 // All ones for the players in each pattern.
@@ -68,11 +78,7 @@ class Misses {
     for (int64_t row = 0, end = padded_; row < end; row += kLanes) {
       const float* values = values_.data + row * values_.slots + int64_t{test.column} * kLanes;
       std::array<uint8_t, kLanes> sides{};
-      if (test.categorical) {
-        for (int i = 0; i < kLanes; ++i) sides[i] = test.goes_right(values[i], category_words);
-      } else {
-        for (int i = 0; i < kLanes; ++i) sides[i] = test.goes_right_of_threshold(values[i]);
-      }
+      route_lanes(test, values, category_words, [&](int i, bool goes) { sides[i] = goes; });
 #pragma GCC ivdep
       for (int i = 0; i < kLanes; ++i) {
         left[row + i] = above[row + i] | (bit & -sides[i]);
@@ -101,6 +107,7 @@ class TableWalker {
         rows_(pass.values, pass.rows),
         background_(pass.background, pass.background_rows) {}
 
+  template <Simd kLevel>
   void run(const Walk& walk) {
     rows_.prepare(walk.levels);
     background_.prepare(walk.levels);
@@ -117,8 +124,8 @@ class TableWalker {
       background_.pass_through(*split, player_at[level], pass_.trees.category_words);
       for (int32_t side = 0; side < 2; ++side) {
         if (split->child(number, side) >= 0) continue;
-        bias += add_leaf(pass_.trees.values[walk.first_value + 2 * number + side],
-                         2 * level + 2 + side, players);
+        bias += add_leaf<kLevel>(pass_.trees.values[walk.first_value + 2 * number + side],
+                                 2 * level + 2 + side, players);
       }
       for (int32_t open = level; open >= static_cast<int32_t>(splits[number + 1].level); --open) {
         if (split->earlier_place < 0) close_player(--players, split->column);
@@ -135,15 +142,17 @@ class TableWalker {
   };
 
   // Returns what the leaf adds to the bias.
+  template <Simd kLevel>
   int64_t add_leaf(float value, int32_t place, int players) {
     const int patterns = 1 << players;
     std::fill_n(counts_.begin(), patterns, 0);
     for (const uint8_t misses : background_.at(place)) ++counts_[misses];
-    met_count_ = 0;
+    int met = 0;
     for (int misses = 0; misses < patterns; ++misses) {
-      met_[met_count_] = static_cast<uint8_t>(misses);
-      met_count_ += static_cast<int>(counts_[misses] > 0);
+      met_[met] = static_cast<uint8_t>(misses);
+      met += static_cast<int>(counts_[misses] > 0);
     }
+    met_count_ = met;
     for (int own = 0; own <= players; ++own) {
       for (int other = 0; own + other <= players; ++other) {
         terms_[other][own] = {pass_.weights.term(value, own, other),
@@ -152,22 +161,32 @@ class TableWalker {
     }
     const std::span<const uint8_t> rows = rows_.at(place);
     std::array<bool, kMissPatterns> wanted{};
-    for (const uint8_t misses : rows) wanted[misses] = true;
+    const bool wants_all = std::ssize(rows) > 16 * patterns;
+    for (const uint8_t misses : rows.first(wants_all ? 0 : rows.size())) wanted[misses] = true;
     for (int misses = 0; misses < patterns; ++misses) {
-      if (wanted[misses]) fill_entry(misses, patterns - 1 - misses);
+      if (wants_all || wanted[misses]) fill_entry<kLevel>(misses, patterns - 1 - misses);
     }
     PlayerSums* sums = open_sums_.data();
-    for (size_t row = 0; row < rows.size(); ++row) sums[row].of += table_[rows[row]].of;
+    for (const uint8_t misses : rows) {
+      for (int part = 0; part < Parts<kLevel>::kCount; ++part) {
+        Parts<kLevel>::of(*sums)[part] += Parts<kLevel>::of(table_[misses])[part];
+      }
+      ++sums;
+    }
     return counts_[0] * terms_[0][0].paid;
   }
 
+  template <Simd kLevel>
   void fill_entry(int misses, int hits) {
+    using Registers = Parts<kLevel>;
     const auto& terms = terms_[std::popcount<unsigned>(misses)];
-    ByPlayer paid{};
+    typename Registers::Part paid[Registers::kCount] = {};
     int64_t taken = 0;
     const auto add = [&](int theirs) {
       const Terms& term = terms[std::popcount<unsigned>(theirs)];
-      paid += kPlayerMasks[theirs].of & (counts_[theirs] * term.paid);
+      for (int part = 0; part < Registers::kCount; ++part) {
+        paid[part] += Registers::of(kPlayerMasks[theirs])[part] & (counts_[theirs] * term.paid);
+      }
       taken += counts_[theirs] * term.taken;
     };
     if (1 << std::popcount<unsigned>(hits) < met_count_) {
@@ -178,7 +197,10 @@ class TableWalker {
         if ((met_[index] & misses) == 0) add(met_[index]);
       }
     }
-    table_[misses].of = paid - (kPlayerMasks[misses].of & taken);
+    for (int part = 0; part < Registers::kCount; ++part) {
+      Registers::of(table_[misses])[part] =
+          paid[part] - (Registers::of(kPlayerMasks[misses])[part] & taken);
+    }
   }
 
   void close_player(int player, int32_t column) {
@@ -225,7 +247,8 @@ std::vector<Walk> add_by_background_tables(const Machine& machine, const Explain
   std::vector<std::unique_ptr<TableWalker>> walkers(machine.threads.count());
   machine.threads.run(std::ssize(tabled), [&](int64_t index, int worker) {
     if (!walkers[worker]) walkers[worker] = std::make_unique<TableWalker>(pass, locks);
-    with_simd(machine.simd, [&](auto) { walkers[worker]->run(tabled[index]); });
+    with_simd(machine.simd,
+              [&]<Simd kLevel>(SimdTag<kLevel>) { walkers[worker]->run<kLevel>(tabled[index]); });
   });
   return others;
 }

@@ -1,17 +1,24 @@
 #include "backend/cpu/explain/explain_kernels.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <mutex>
+#include <utility>
 
 #include "backend/cpu/explain/background_tables.h"
+#include "backend/cpu/explain/lane_routing.h"
 #include "backend/cpu/machine.h"
 #include "compute/explain/row_walks.h"
 
 namespace hornbeam::cpu {
 namespace {
 
-struct AddPlainly {
-  void operator()(int64_t* sum, int64_t units) const { *sum += units; }
+struct OneCore {
+  using Held = std::reference_wrapper<const ExplainedSplit>;
+  static constexpr bool kPointsInVector = true;
+
+  static void add(int64_t* sum, int64_t units) { *sum += units; }
 };
 
 // A number for each row of a tile.
@@ -21,6 +28,8 @@ struct alignas(64) LaneNumbers {
 
 // The tile of a CoverWalk whose loops run across the rows.
 struct RowsInLanes {
+  using Held = OneCore::Held;
+  static constexpr bool kPointsInVector = false;
   static constexpr int kLanes = kExplainedLanes;
 
   const float* values;
@@ -29,10 +38,15 @@ struct RowsInLanes {
   LaneNumbers* leans;
   int32_t* columns;
 
-  float value(int64_t column, int lane) const { return values[column * kLanes + lane]; }
   void add(int64_t slot, int lane, int64_t units) const { sums[slot * kLanes + lane] += units; }
   float& lean(int64_t level, int lane) const { return leans[level].of[lane]; }
   int32_t& column_at(int64_t level) const { return columns[level]; }
+
+  void set_leans(int64_t level, const PackedNode& test, const uint32_t* category_words,
+                 float if_left, float if_right) const {
+    route_lanes(test, values + int64_t{test.column} * kLanes, category_words,
+                [&](int lane, bool right) { lean(level, lane) = right ? if_right : if_left; });
+  }
 
   template <int kPoints>
   AtPoints load(int64_t cell, int lane) const {
@@ -62,14 +76,18 @@ class TileWalker {
                              columns_.data()};
       return (pass.slots.pairs ? walk_lanes<true> : walk_lanes<false>)(simd, pass, walks, tile);
     }
+    if (pass.attribution == Attribution::kAlongPath && pass.values.lanes > 1) {
+      for (const Walk& walk : walks) walk_paths(pass, walk, values, sums);
+      return;
+    }
     scratch_.resize(ceil_div<int64_t>(row_scratch_bytes(pass, levels), sizeof(AtPoints)) +
                     3 * int64_t{levels});
     const int64_t rows = lesser(pass.values.lanes, pass.rows - first_row);
     with_walk_kind(pass, [&]<Attribution kAttribution, bool kPairs>() {
       for (const Walk& walk : walks) {
         for (int64_t lane = 0; lane < rows; ++lane) {
-          const OneRow<AddPlainly> row(pass, values + lane, sums + lane, scratch_.data(), levels, 0,
-                                       1);
+          const OneRow<OneCore> row(pass, values + lane, sums + lane, scratch_.data(), levels, 0,
+                                    1);
           walk_row<kAttribution, kPairs>(pass, walk, row);
         }
       }
@@ -89,6 +107,21 @@ class TileWalker {
     with_simd(simd, [&](auto) {
       for (const Walk& walk : walks) walk_by_cover<kPairs>(pass, walk, tile);
     });
+  }
+
+  static void walk_paths(const ExplainPass& pass, const Walk& walk, const float* values,
+                         int64_t* sums) {
+    std::array<PathWalker, kExplainedLanes> walkers;
+    walkers.fill({0, whole_units(walk.mean)});
+    for (bool moved = true; std::exchange(moved, false);) {
+      for (int lane = 0; lane < kExplainedLanes; ++lane) {
+        if (walkers[lane].number < 0) continue;
+        walkers[lane].step(
+            pass, walk, [&](int64_t column) { return values[column * kExplainedLanes + lane]; },
+            [&](int64_t column, int64_t units) { sums[column * kExplainedLanes + lane] += units; });
+        moved |= walkers[lane].number >= 0;
+      }
+    }
   }
 
   std::vector<LaneNumbers> numbers_;

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "compute/device_link.h"
 #include "compute/growth.h"
 
 namespace hornbeam {
@@ -36,6 +37,9 @@ class TreeBuilder {
 
   // Whether calls only queue work, so that reading a result costs a wait.
   virtual bool queues_work() const = 0;
+
+  // Not yet connected. Null if histograms can only be pooled through the host.
+  virtual std::unique_ptr<DeviceLink> make_link() const { return nullptr; }
 
   // One range for each plane.
   virtual std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) = 0;

@@ -22,7 +22,9 @@ class Grower::Growth {
         columns_(params, matrix.binning, std::move(feature_weights)),
         state_(context, matrix.binning, params, leaf_width, rows_.planes(), share_.global_rows()),
         builder_(context.backend.make_tree_builder(matrix)),
-        explorer_(context, params, matrix.rows > 0, state_, *builder_, columns_) {}
+        explorer_(context, params, matrix.rows > 0, state_, *builder_, columns_) {
+    state_.offer_link(builder_->make_link());
+  }
 
   Tree grow(const TreeRequest& request) {
     start(request);

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam import collective
+from hornbeam import _group, collective
 from hornbeam._environment import run_ranks
 
 OPEN_MPI_IN_CONTAINERS = {
@@ -130,3 +130,20 @@ def test_a_tracker_is_refused():
         collective.init(dmlc_tracker_uri="localhost")
     with pytest.raises(hb.core.XGBoostError, match="tracker_port"):
         collective.Config(tracker_port=1)
+
+
+@pytest.mark.gpu
+def test_nccl_with_one_rank_gives_the_same_bytes(monkeypatch):
+    pytest.importorskip("nvidia.nccl")
+    x = np.random.default_rng(0).normal(size=(5000, 8))
+
+    def fit(_rank=0):
+        return hb.train({"device": "cuda"}, hb.DMatrix(x, x[:, 0] * x[:, 1]), 3).save_raw("ubj")
+
+    expected = fit()
+    _group._point_to_nccl_wheel()
+    monkeypatch.setenv("HORNBEAM_NCCL", "always")
+    assert fit() == expected
+    assert "libnccl" in Path("/proc/self/maps").read_text()
+    with pytest.raises(hb.core.XGBoostError, match="a GPU of its own"):
+        run_ranks(2, fit)

@@ -1,8 +1,10 @@
 """Workers that train one model together, and how their messages travel."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -39,10 +41,18 @@ class Transport(Protocol):
 _transport: ContextVar[Transport | None] = ContextVar("hornbeam_transport", default=None)
 
 
+def _point_to_nccl_wheel() -> None:
+    """The system's loader does not look in Python's packages."""
+    wheel = find_spec("nvidia") and find_spec("nvidia.nccl")
+    for folder in (wheel.submodule_search_locations or ()) if wheel else ():
+        os.environ.setdefault("HORNBEAM_NCCL_LIBRARY", f"{folder}/lib/libnccl.so.2")
+
+
 def join(transport: Transport) -> None:
     """Make this thread's matrices and boosters work with the transport's group."""
     if _environment.current_rank() is not None:
         raise _native.XGBoostError("this thread is in a group already: finalize that first")
+    _point_to_nccl_wheel()
     _environment.set_rank(_native.Rank(transport))
     _transport.set(transport)
 

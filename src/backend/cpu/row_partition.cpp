@@ -1,6 +1,7 @@
 #include "backend/cpu/row_partition.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -69,13 +70,27 @@ RowPartition::RowPartition(const Machine& machine, const Binning& binning, const
       lanes_(std::move(lanes)),
       stripe_rows_(stripe_rows_for(page.rows, machine.threads.count(), lanes_.has_copy_by_lane())),
       order_(order),
-      segments_(ceil_div(page.rows, stripe_rows_)),
-      sparse_(segments_.size()),
       scratch_(scratch) {
+  reserve_nodes(1);
   if (page.cells.empty() || page.backing) return;
+  sparse_.resize(stripes());
   machine.threads.run(stripes(), [&](int64_t stripe, int) {
     sparse_[stripe] = {binning, view(), stripe_begin(stripe), stripe_begin(stripe + 1)};
   });
+}
+
+void RowPartition::reserve_nodes(int64_t count) {
+  if (count > most_nodes_) {
+    constexpr uint64_t kFewestNodes = 64;
+    const auto most = static_cast<int64_t>(std::bit_ceil(greater<uint64_t>(count, kFewestNodes)));
+    const Buffer<Segment> larger(host_memory(), stripes() * most);
+    for (int64_t stripe = 0; stripe < stripes(); ++stripe) {
+      std::copy_n(segments_of(stripe), most_nodes_, larger.data() + stripe * most);
+    }
+    segments_ = larger;
+    most_nodes_ = most;
+  }
+  prepare_to_write(segments_.data(), segments_.bytes());
 }
 
 int64_t RowPartition::count_rows(int32_t node, int64_t first_stripe, int64_t end_stripe) const {
@@ -89,7 +104,7 @@ void RowPartition::reset(int64_t stripe) {
   const auto begin = static_cast<uint32_t>(stripe_begin(stripe));
   const auto end = static_cast<uint32_t>(stripe_begin(stripe + 1));
   std::iota(order_ + begin, order_ + end, StripeRow{0});
-  segments_[stripe].assign(1, {begin, end});
+  segments_of(stripe)[0] = {begin, end};
 }
 
 template <class Use>
@@ -107,16 +122,18 @@ void RowPartition::with_routing(const Route& route, int64_t stripe, size_t rows,
   }
   // Searching a row costs about as much as marking and clearing this many.
   constexpr size_t kMarksPerSearch = 32;
-  const SparseIndex& index = sparse_[stripe];
-  if (column.storage != Storage::kSparse || index.empty() ||
-      index.rows(column, 1, column.bins + 1).size() + column.bins > kMarksPerSearch * rows) {
+  const auto is_quicker = [&](const SparseIndex& index) {
+    return !index.empty() &&
+           index.rows(column, 1, column.bins + 1).size() + column.bins <= kMarksPerSearch * rows;
+  };
+  if (column.storage != Storage::kSparse || sparse_.empty() || !is_quicker(sparse_[stripe])) {
     return use(AnyRouting{route.router, view(), begin});
   }
   std::vector<uint8_t>& marks = scratch_[worker].marks;
   marks.resize(kLongestStripe);
   const auto mark = [&](uint8_t value) {
     for_each_run_leaving_missing(route.router, [&, out = marks.data()](int32_t first, int32_t end) {
-      for (const StripeRow row : index.rows(column, first, end)) out[row] = value;
+      for (const StripeRow row : sparse_[stripe].rows(column, first, end)) out[row] = value;
     });
   };
   const uint8_t missing_side = route.router.goes_right(0) ? 1 : 0;
@@ -152,9 +169,9 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
     splits.emplace_back(expansion, Route(Router(tree, expansion.parent), lanes_));
   }
   if (splits.empty()) return;
+  reserve_nodes(node_count);
   machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
-    std::vector<Segment>& segments = segments_[stripe];
-    segments.resize(node_count);
+    Segment* segments = segments_of(stripe);
     for (const auto& [expansion, route] : splits) {
       divide_segment(segments[expansion.parent], route, stripe, worker, &segments[expansion.left]);
     }
@@ -186,9 +203,11 @@ void RowPartition::add_leaf_values(const FinishedTree& finished, PlaneSpan plane
       }
     };
     // The rows that took no part follow the root's, and are divided only now.
-    const std::vector<Segment>& grown = segments_[stripe];
+    const Segment* grown = segments_of(stripe);
     std::vector<Segment> left_out(nodes.size());
-    left_out[0] = {grown[0].end, static_cast<uint32_t>(stripe_begin(stripe + 1))};
+    // After a failed read from the disk, `grown` holds zeros until the step ends and reports it.
+    left_out[0] = {greater(grown[0].end, static_cast<uint32_t>(stripe_begin(stripe))),
+                   static_cast<uint32_t>(stripe_begin(stripe + 1))};
     for (int64_t number = 0; number < std::ssize(nodes); ++number) {
       const FinishedNode& node = nodes[number];
       if (node.growth < 0) continue;

@@ -33,11 +33,11 @@ class RowPartition {
   const PageLanes& lanes() const { return lanes_; }
   PageLanes& lanes() { return lanes_; }
 
-  int64_t stripes() const { return std::ssize(segments_); }
+  int64_t stripes() const { return ceil_div(page_.rows, stripe_rows_); }
   int64_t stripe_begin(int64_t stripe) const { return lesser(stripe * stripe_rows_, page_.rows); }
 
   std::span<const StripeRow> rows(int64_t stripe, int32_t node) const {
-    const Segment segment = segments_[stripe][node];
+    const Segment segment = segments_of(stripe)[node];
     return {order_ + segment.begin, order_ + segment.end};
   }
 
@@ -57,7 +57,7 @@ class RowPartition {
       taken += part;
       left_out -= 1 - part;
     }
-    segments_[stripe].assign(1, {begin, taken});
+    segments_of(stripe)[0] = {begin, taken};
   }
 
   // Gives node 0 all the stripe's rows.
@@ -78,6 +78,9 @@ class RowPartition {
   // A split, made ready for this page's lanes.
   struct Route;
 
+  Segment* segments_of(int64_t stripe) const { return segments_.data() + stripe * most_nodes_; }
+  void reserve_nodes(int64_t count);
+
   // Calls use(routing), with a routing that suits the column and the number of rows.
   template <class Use>
   void with_routing(const Route& route, int64_t stripe, size_t rows, int worker, Use use);
@@ -90,8 +93,9 @@ class RowPartition {
   PageLanes lanes_;
   int64_t stripe_rows_;
   StripeRow* order_;
-  std::vector<std::vector<Segment>> segments_;  // by stripe and node
-  std::vector<SparseIndex> sparse_;             // by stripe
+  int64_t most_nodes_ = 0;
+  Buffer<Segment> segments_;         // by stripe and node
+  std::vector<SparseIndex> sparse_;  // by stripe; may be empty
   std::span<Scratch> scratch_;
 };
 

@@ -62,7 +62,7 @@ int32_t category_words(const Binning& binning) {
   return ceil_div(codes, 32);
 }
 
-std::span<int64_t> as_integers(std::vector<GradientSum>& sums) {
+std::span<int64_t> as_integers(std::span<GradientSum> sums) {
   return {reinterpret_cast<int64_t*>(sums.data()), 2 * sums.size()};
 }
 
@@ -141,10 +141,20 @@ void TreeState::pool_root_sums() {
 
 void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
                                 bool has_rows) {
-  if (context_.group.size() == 1 && has_rows) return;
+  if (context_.group.size() == 1 && has_rows && !link_) return;
   Memory& memory = context_.backend.tree_memory();
   const int64_t cells = device_.planes() * device_.cells;
   const size_t bytes = cells * sizeof(GradientSum);
+  for (size_t number = 0; !has_rows && number < slots.size(); ++number) {
+    memory.fill_zero(device_.histogram(slots[number]), bytes);
+  }
+  if (link_) {
+    std::vector<std::span<int64_t>> arrays(slots.size());
+    std::ranges::transform(slots, arrays.begin(), [&](int32_t slot) {
+      return as_integers({device_.histogram(slot), static_cast<size_t>(cells)});
+    });
+    return link_->sum(context_.group, arrays);
+  }
   const bool is_staged = memory.device().is_cuda();
   if (is_staged) staged_.ensure(host_memory(), std::ssize(slots) * cells, Residence::kResident);
   const auto on_host = [&](size_t number) {
@@ -154,7 +164,6 @@ void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const 
   std::vector<std::span<GradientSum>> runs;
   runs.reserve(slots.size() * device_.planes() * columns.size());
   for (size_t number = 0; number < slots.size(); ++number) {
-    if (!has_rows) memory.fill_zero(device_.histogram(slots[number]), bytes);
     if (is_staged) memory.copy(on_host(number), device_.histogram(slots[number]), bytes);
     for (int32_t plane = 0; plane < device_.planes(); ++plane) {
       for (const int32_t index : columns) {

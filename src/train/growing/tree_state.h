@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compute/context.h"
+#include "compute/device_link.h"
 #include "compute/growth.h"
 #include "data/binning.h"
 #include "params/params.h"
@@ -32,6 +33,11 @@ class TreeState {
   // Waits for the back end.
   void fetch_nodes(int32_t first, int32_t end);
 
+  // Collective. `link` may be null.
+  void offer_link(std::unique_ptr<DeviceLink> link) {
+    link_ = connect_if_possible(context_.group, std::move(link));
+  }
+
   // Collective: each adds up what the ranks have summed over their own rows.
   void pool_root_sums();
   void pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
@@ -55,6 +61,7 @@ class TreeState {
   Buffer<std::byte> host_nodes_;
   Buffer<GradientSum> staged_;  // a GPU's histograms while they are pooled
   HistogramPool pool_;
+  std::unique_ptr<DeviceLink> link_;
 };
 
 }  // namespace hornbeam

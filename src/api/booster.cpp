@@ -242,8 +242,8 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     const GivenGradients* custom = given ? &*given : nullptr;
     if (unrevised_) {
       trainer.revise_round(params_, custom, *unrevised_, model_);
-    } else if (trainer.grow_round(params_, custom, model_)) {
-      session.on_trees_changed();
+    } else {
+      trainer.grow_round(params_, custom, model_);
     }
     scorer_.reset();
     explainer_.reset();

@@ -91,16 +91,13 @@ Scores Session::evaluate(const MatrixInUse& data, const Params& params, const Mo
   if (entry.metrics.empty()) return {};
 
   const RowFields& fields = entry.cache.fields();
-  const int64_t values = fields.rows * model.outputs();
-  predictions_.ensure(backend_->memory(), values);
-  backend_->memory().copy(predictions_.data(), entry.cache.margins(model, objective),
-                          values * sizeof(float));
-  objective.prepare_for_metrics(backend_->arrays(), predictions_.data(), fields.rows,
-                                model.outputs());
+  const float* predictions = objective.prepare_for_metrics(
+      backend_->arrays(), entry.cache.margins_without(model, objective), fields.rows,
+      model.outputs(), predictions_);
   Scores scores;
   for (const std::unique_ptr<Metric>& metric : entry.metrics) {
     scores.emplace_back(metric->name(),
-                        metric->evaluate(context(), fields, predictions_.data(), model.outputs()));
+                        metric->evaluate(context(), fields, predictions, model.outputs()));
   }
   return scores;
 }
@@ -110,8 +107,9 @@ Prediction Session::predict(const MatrixInUse& data, const Model& model, const O
   MarginCache& cache = entry_for(data, model).cache;
   const int64_t rows = cache.fields().rows;
   Buffer<float> margins(backend_->memory(), rows * model.outputs());
-  backend_->memory().copy(margins.data(), cache.margins_without(model, objective, dropped),
-                          margins.bytes());
+  const float* cached = options.training ? cache.margins_without(model, objective, dropped)
+                                         : cache.margins(model, objective);
+  backend_->memory().copy(margins.data(), cached, margins.bytes());
   return prediction_from(backend_->arrays(), objective, std::move(margins), rows, model.outputs(),
                          options);
 }

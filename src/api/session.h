@@ -29,7 +29,8 @@ struct MatrixInUse {
 
 // What a booster keeps between rounds on one device: the margins of each matrix that it has trained
 // on or evaluated, and a trainer for the last that it trained on. None of it changes any result.
-// The owner reports changes to the model and the parameters, and drops it if the schema changes.
+// The owner reports changes to existing trees and the parameters, and drops it if the schema
+// changes.
 class Session {
  public:
   Session(Device device, Environment environment);
@@ -46,7 +47,7 @@ class Session {
   Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
                   const Objective& objective);
 
-  // From all trees but the `dropped` ones.
+  // From all trees, or with `options.training` from all but the `dropped` ones.
   Prediction predict(const MatrixInUse& data, const Model& model, const Objective& objective,
                      std::span<const int32_t> dropped, const PredictOptions& options);
 

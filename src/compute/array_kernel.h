@@ -11,15 +11,23 @@
 
 namespace hornbeam {
 
-// Any of the functors that Arrays::run accepts. Each back end compiles all of them.
-struct ArrayKernel {
-  using Variant = JoinKernels<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels,
-                              LossKernels>::As<std::variant>;
-
+template <class... Lists>
+struct AnyKernelOf {
   template <class Functor>
-  ArrayKernel(const Functor& functor) : functor(functor) {}  // NOLINT(google-explicit-constructor)
+  AnyKernelOf(const Functor& functor) : functor(functor) {}  // NOLINT(google-explicit-constructor)
 
-  Variant functor;
+  typename JoinKernels<Lists...>::template As<std::variant> functor;
+};
+
+// Any of the functors that Arrays::run accepts. Each back end compiles all of them.
+struct ArrayKernel
+    : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels, LossKernels> {
+  using AnyKernelOf::AnyKernelOf;
+};
+
+// The same for Arrays::sum.
+struct TermKernel : AnyKernelOf<BasicTerms, BoostingTerms, LossTerms> {
+  using AnyKernelOf::AnyKernelOf;
 };
 
 }  // namespace hornbeam

@@ -3,11 +3,12 @@
 #include <cstdint>
 
 #include "base/memory.h"
-#include "math/exact_sum.h"
 
 namespace hornbeam {
 
 struct ArrayKernel;  // compute/array_kernel.h
+struct TermKernel;
+class ExactSum;  // math/exact_sum.h
 
 // The values that an array may hold. NaN is never among them.
 struct ValueRange {
@@ -15,11 +16,18 @@ struct ValueRange {
   float highest;
   bool whole_numbers = false;
 
+  // Without branches, so that loops vectorise. From 2^23 on every float is whole.
   HB_PORTABLE bool contains(float value) const {
-    return value >= lowest && value <= highest &&
-           (!whole_numbers || value >= 0x1p23F || value <= -0x1p23F ||
-            value == static_cast<float>(static_cast<int32_t>(value)));
+    const float small = lesser(0x1p23F, __builtin_fabsf(value));
+    const bool whole = (small + 0x1p23F) - 0x1p23F == small;
+    return (value >= lowest) & (value <= highest) & (whole | !whole_numbers);
   }
+};
+
+// The bits of a key that a sort looks at: from `first`, counted from the lowest, up to `end`.
+struct KeyBits {
+  int first = 0;
+  int end = 64;
 };
 
 // The array operations from which objectives, metrics and sampling are written once for every
@@ -35,14 +43,11 @@ class Arrays {
   // The first position whose value is outside `range`, or -1.
   virtual int64_t find_outside(const float* values, int64_t count, ValueRange range) = 0;
 
-  // NaN if any value is NaN; 0 if there are none.
-  virtual double largest_magnitude(const double* values, int64_t count) = 0;
+  // Of what the kernel returns for each index below `count`.
+  virtual ExactSum sum(const TermKernel& kernel, int64_t count) = 0;
 
-  // Of the values times `scale`.
-  virtual ExactSum sum_scaled(const double* values, int64_t count, double scale) = 0;
-
-  // Stable, by ascending key, in place. `count` is below 2^31.
-  virtual void sort_pairs(uint64_t* keys, uint32_t* values, int64_t count) = 0;
+  // Stable, by ascending key, in place. `values` may be null. `count` is below 2^31.
+  virtual void sort_pairs(uint64_t* keys, uint32_t* values, int64_t count, KeyBits bits = {}) = 0;
 
   // Replaces each value by the sum of the values up to and including it.
   virtual void running_sum(int64_t* values, int64_t count) = 0;

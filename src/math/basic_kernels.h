@@ -46,6 +46,23 @@ struct WidenWeights {
   }
 };
 
+struct StoredTerms {
+  const double* values;
+
+  HB_PORTABLE double operator()(int64_t index) const { return values[index]; }
+};
+
+// The weights, or 1 for each that is positive.
+struct WeightTerms {
+  const float* weights;
+  bool count_only;
+
+  HB_PORTABLE double operator()(int64_t row) const {
+    return count_only && weights[row] > 0 ? 1 : weights[row];
+  }
+};
+
 using BasicKernels = KernelList<FillFloats, WidenWeights, PlanesToRows<float>, AddOffset>;
+using BasicTerms = KernelList<StoredTerms, WeightTerms>;
 
 }  // namespace hornbeam

@@ -6,6 +6,14 @@
 #include "base/random.h"
 
 namespace hornbeam {
+namespace {
+
+// "forest" counts the dropped trees together as one.
+double dropped_count(const Params& params, std::span<const int32_t> dropped) {
+  return params.normalize_type == "forest" ? 1 : static_cast<double>(dropped.size());
+}
+
+}  // namespace
 
 std::vector<int32_t> choose_dropped_trees(const Params& params, const Model& model) {
   if (model.trees.empty() || (params.rate_drop == 0 && !params.one_drop)) return {};
@@ -35,20 +43,26 @@ std::vector<int32_t> choose_dropped_trees(const Params& params, const Model& mod
   return dropped;
 }
 
+bool has_dropped_trees(const Model& model) {
+  return std::ranges::any_of(model.tree_weights, [](float weight) { return weight != 1; });
+}
+
+float shrink_of_dropped(const Params& params, std::span<const int32_t> dropped) {
+  const double count = dropped_count(params, dropped);
+  return static_cast<float>(count / (count + params.learning_rate));
+}
+
 void weigh_last_round(const Params& params, std::span<const int32_t> dropped, Model& model) {
   if (dropped.empty()) {
     if (!model.tree_weights.empty()) model.tree_weights.resize(model.trees.size(), 1);
     return;
   }
   const int32_t old_trees = model.round_starts[model.rounds() - 1];
-  const double step = params.learning_rate;
-  // "forest" counts the dropped trees together as one.
-  const double count = params.normalize_type == "forest" ? 1 : static_cast<double>(dropped.size());
+  const double share = 1 / (dropped_count(params, dropped) + params.learning_rate);
   model.tree_weights.resize(old_trees, 1);
-  model.tree_weights.resize(model.trees.size(), static_cast<float>(1 / (count + step)));
-  for (const int32_t tree : dropped) {
-    model.tree_weights[tree] *= static_cast<float>(count / (count + step));
-  }
+  model.tree_weights.resize(model.trees.size(), static_cast<float>(share));
+  const float shrink = shrink_of_dropped(params, dropped);
+  for (const int32_t tree : dropped) model.tree_weights[tree] *= shrink;
 }
 
 }  // namespace hornbeam

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ingest/copy.h"
+#include "train/dropout.h"
 
 namespace hornbeam {
 
@@ -17,28 +18,42 @@ float* MarginCache::margins(const Model& model, const Objective& objective) {
   std::vector<float> intercept = objective.to_margin(model.base_score);
   // Until the work below has succeeded the margins are worth nothing.
   int64_t scored = std::exchange(scored_trees_, kNothing);
-  if (scored == kNothing || intercept != intercept_) {
+  if (scored == kNothing || intercept != intercept_ || !has_weights_of(model)) {
     restart(std::move(intercept));
     scored = 0;
   }
   if (scored < std::ssize(model.trees)) {
-    add(pack_trees(backend_.memory(), model, to_data_, static_cast<int32_t>(scored)));
+    const PackedForest forest =
+        pack_trees(backend_.memory(), model, to_data_, static_cast<int32_t>(scored));
+    add_trees(backend_, forest, {0, forest.size()}, rows_for_a_pass(), margins_.data());
   }
   mark_current(model);
   return margins_.data();
 }
 
 float* MarginCache::margins_without(const Model& model, const Objective& objective,
-                                    std::span<const int32_t> dropped) {
-  if (dropped.empty()) return margins(model, objective);
-  std::vector<int32_t> kept;
-  for (int32_t tree = 0; tree < std::ssize(model.trees); ++tree) {
-    if (!std::ranges::binary_search(dropped, tree)) kept.push_back(tree);
-  }
-  forget();
+                                    std::span<const int32_t> dropped, float shrink) {
+  if (dropped.empty() && !has_dropped_trees(model)) return margins(model, objective);
+  scored_trees_ = kNothing;
   restart(objective.to_margin(model.base_score));
-  add(pack_trees(backend_.memory(), model, to_data_, kept));
+  if (dropped.size() == model.trees.size()) return margins_.data();
+  const TreeTotals::LeafFinder finder = [&](std::span<const int32_t> trees, float* leaves) {
+    const PackedForest forest = pack_trees(backend_.memory(), model, to_data_, trees);
+    find_leaves(backend_, forest, {0, forest.size()}, rows_for_a_pass(), leaves);
+  };
+  totals_.add_without({backend_.arrays(), model, fields_.rows, finder, margins_.data()}, dropped,
+                      shrink);
   return margins_.data();
+}
+
+void MarginCache::mark_current(const Model& model) {
+  scored_weights_ = model.tree_weights;
+  scored_trees_ = std::ssize(model.trees);
+}
+
+void MarginCache::forget() {
+  scored_trees_ = kNothing;
+  totals_ = {};
 }
 
 void MarginCache::leaves_in(const Tree& tree, float* leaves) {
@@ -54,8 +69,9 @@ void MarginCache::restart(std::vector<float> intercept) {
   start_margins(backend_.arrays(), intercept_, fields_, margins_.data());
 }
 
-void MarginCache::add(const PackedForest& forest) {
-  add_trees(backend_, forest, {0, forest.size()}, rows_for_a_pass(), margins_.data());
+bool MarginCache::has_weights_of(const Model& model) const {
+  if (scored_weights_.empty()) return model.tree_weights.empty();
+  return std::ranges::mismatch(scored_weights_, model.tree_weights).in1 == scored_weights_.end();
 }
 
 Rows MarginCache::rows_for_a_pass() {

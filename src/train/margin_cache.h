@@ -5,12 +5,13 @@
 
 #include "predict/model_margins.h"
 #include "train/objective.h"
+#include "train/tree_totals.h"
 
 namespace hornbeam {
 
 // One matrix's margins under a model that grows. They always equal, bit for bit, what scoring the
 // rows from scratch would give, so training that is resumed goes on as if it had never stopped.
-// The owner calls forget() when the model changes other than by gaining trees.
+// The owner calls forget() when the model changes other than by gaining trees or tree weights.
 class MarginCache {
  public:
   // `fields` lie in the back end's memory, and the back end can read `rows`.
@@ -21,14 +22,16 @@ class MarginCache {
   // A plane per output, valid until the next call. Scores only trees that it has not seen.
   float* margins(const Model& model, const Objective& objective);
 
-  // The margins without the `dropped` trees, whose numbers ascend.
+  // What training and evaluation see: the margins without the `dropped` trees, whose numbers
+  // ascend. Under dropout they come from TreeTotals, which takes `shrink`, and round otherwise than
+  // margins().
   float* margins_without(const Model& model, const Objective& objective,
-                         std::span<const int32_t> dropped);
+                         std::span<const int32_t> dropped = {}, float shrink = 1);
 
   // Notes that the caller has added the model's newest trees to margins() itself.
-  void mark_current(const Model& model) { scored_trees_ = std::ssize(model.trees); }
+  void mark_current(const Model& model);
 
-  void forget() { scored_trees_ = kNothing; }
+  void forget();
 
   // The leaf that each row reaches in `tree`, which is in the model's terms.
   void leaves_in(const Tree& tree, float* leaves);
@@ -37,7 +40,7 @@ class MarginCache {
   static constexpr int64_t kNothing = -1;
 
   void restart(std::vector<float> intercept);
-  void add(const PackedForest& forest);
+  bool has_weights_of(const Model& model) const;
   Rows rows_for_a_pass();
 
   Backend& backend_;
@@ -47,6 +50,8 @@ class MarginCache {
   Buffer<float> margins_;
   std::vector<float> intercept_;
   int64_t scored_trees_ = kNothing;
+  std::vector<float> scored_weights_;
+  TreeTotals totals_;
   int64_t passes_ = 0;
 };
 

@@ -39,11 +39,9 @@ class Objective {
   // Turns margins into predictions in place, and returns how many planes those take.
   virtual int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const = 0;
 
-  // Turns margins into what metrics expect, in place. All planes stay.
-  virtual void prepare_for_metrics(Arrays& arrays, float* margins, int64_t rows,
-                                   int32_t outputs) const {
-    predict(arrays, margins, rows, outputs);
-  }
+  // What metrics expect, with as many planes: `margins` themselves, or the contents of `storage`.
+  virtual const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
+                                           int32_t outputs, Buffer<float>& storage) const = 0;
 
   // What the objective has learnt so far, as entries of Model::objective_params. Store it there
   // after each round, and hand those entries to a new objective before its first, so that resumed

@@ -1,10 +1,13 @@
 #include "train/refresh.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "compute/array_kernel.h"
 #include "model/tree_walk.h"
+#include "train/rows/slices.h"
+#include "train/rows/sorted_rows.h"
 
 namespace hornbeam {
 namespace {
@@ -42,62 +45,61 @@ Tree without_unreached_nodes(const Tree& tree) {
   return kept;
 }
 
-}  // namespace
-
-std::vector<NodeSums> LeafSums::of(const Context& context, MarginCache& rows, const Tree& tree,
-                                   const GradientPair* gradients) {
-  const int64_t count = rows.fields().rows;
-  if (count > INT32_MAX) {
-    throw InputError("updater=refresh takes at most ", INT32_MAX, " rows, not ", count);
-  }
-  Arrays& arrays = context.arrays();
-  leaves_.ensure(context.memory(), count);
-  keys_.ensure(context.memory(), count);
-  order_.ensure(context.memory(), count);
-  values_.ensure(context.memory(), count);
-  rows.leaves_in(tree, leaves_.data());
-  arrays.run(KeyRowsByLeaf{leaves_.data(), keys_.data(), order_.data()}, count);
-  arrays.sort_pairs(keys_.data(), order_.data(), count);
-
-  const int64_t nodes = std::ssize(tree.nodes);
-  std::vector<NodeSums> sums(nodes * tree.leaf_width);
-  for (int32_t target = 0; target < tree.leaf_width; ++target) {
-    for (const bool hessian : {false, true}) {
-      const GradientPair* plane = gradients + target * count;
-      arrays.run(GatherDerivative{plane, order_.data(), hessian, values_.data()}, count);
-      const std::vector<double> totals = sum_values_by_key(context, count, nodes);
-      for (int64_t node = 0; node < nodes; ++node) {
-        NodeSums& sum = sums[node * tree.leaf_width + target];
-        (hessian ? sum.hessian : sum.gradient) = totals[node];
-      }
-    }
-  }
-  return sums;
+// The largest power of two by which every rank's terms can be scaled and summed as integers.
+double per_unit_for(const Context& context, DerivativeTerms terms, int64_t rows) {
+  const double largest = largest_over_group(context, terms, rows);
+  if (!std::isfinite(largest)) throw InputError("a gradient or hessian is NaN or infinite");
+  const auto row_bits =
+      static_cast<int>(std::bit_width(static_cast<uint64_t>(context.group.sum_of(rows))));
+  return largest == 0 ? 1 : std::ldexp(1.0, 62 - row_bits - std::ilogb(largest));
 }
 
-std::vector<double> LeafSums::sum_values_by_key(const Context& context, int64_t rows,
-                                                int64_t keys) {
-  std::vector<double> sums(keys);
-  const double largest = largest_over_group(context, values_.data(), rows);
-  if (!std::isfinite(largest)) throw InputError("a gradient or hessian is NaN or infinite");
-  if (largest == 0) return sums;
-  const int shift = exact_sum_shift(largest);
+}  // namespace
 
+std::vector<NodeSums> sum_by_leaf(const Context& context, MarginCache& rows, const Tree& tree,
+                                  const GradientPair* gradients) {
   Arrays& arrays = context.arrays();
-  limbs_.ensure(context.memory(), 2 * rows);
-  totals_.ensure(context.memory(), 2 * keys);
-  arrays.run(
-      CutIntoLimbs{values_.data(), std::ldexp(1.0, shift), limbs_.data(), limbs_.data() + rows},
-      rows);
-  for (int64_t limb = 0; limb < 2; ++limb) {
-    int64_t* terms = limbs_.data() + limb * rows;
-    arrays.running_sum(terms, rows);
-    arrays.run(TotalOfEachKey{keys_.data(), terms, rows, totals_.data() + limb * keys}, keys);
+  Memory& memory = context.memory();
+  const int64_t count = rows.fields().rows;
+  const Buffer<float> leaves(memory, count);
+  rows.leaves_in(tree, leaves.data());
+
+  // Two series for each value in a leaf: its gradients, then its hessians.
+  const auto series = [&](int32_t number, int64_t first_row) {
+    return DerivativeTerms{gradients + number / 2 * count + first_row, number % 2 == 1};
+  };
+  std::vector<double> per_unit(2 * tree.leaf_width);
+  for (int32_t number = 0; number < std::ssize(per_unit); ++number) {
+    per_unit[number] = per_unit_for(context, series(number, 0), count);
   }
-  std::vector<int64_t> totals = totals_.to_host(0, 2 * keys);
-  context.group.sum(totals);
-  for (int64_t key = 0; key < keys; ++key) {
-    sums[key] = std::ldexp(ExactSum{totals[key], totals[keys + key]}.value(), -shift);
+
+  const int64_t nodes = std::ssize(tree.nodes);
+  const int64_t slice = lesser(count, rows_per_slice(memory, sizeof(uint64_t) + sizeof(int64_t)));
+  const Buffer<uint64_t> entries(memory, slice, Residence::kResident);
+  const Buffer<int64_t> terms(memory, slice, Residence::kResident);
+  const auto totals = Buffer<int64_t>::zeros(memory, std::ssize(per_unit) * nodes);
+  for (int64_t first = 0; first < count; first += slice) {
+    const SortedView sorted{entries.data(), lesser(slice, count - first)};
+    arrays.run(MakeLeafEntries{leaves.data() + first, entries.data()}, sorted.count);
+    sort_entries(arrays, entries.data(), nullptr, sorted.count);
+    for (int32_t number = 0; number < std::ssize(per_unit); ++number) {
+      arrays.run(GatherFixedDerivatives{sorted.entries, series(number, first), per_unit[number],
+                                        terms.data()},
+                 sorted.count);
+      arrays.running_sum(terms.data(), sorted.count);
+      arrays.run(AddTotalOfEachKey{sorted, terms.data(), totals.data() + number * nodes}, nodes);
+    }
+  }
+
+  std::vector<int64_t> fixed = totals.to_host();
+  context.group.sum(fixed);
+  std::vector<NodeSums> sums(nodes * tree.leaf_width);
+  for (int64_t slot = 0; slot < std::ssize(sums); ++slot) {
+    const auto total = [&](int64_t number) {
+      return static_cast<double>(fixed[number * nodes + slot / tree.leaf_width]) / per_unit[number];
+    };
+    const int64_t target = slot % tree.leaf_width;
+    sums[slot] = {total(2 * target), total(2 * target + 1)};
   }
   return sums;
 }

@@ -79,7 +79,7 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
   to_model_ = std::move(growing->to_model);
 }
 
-bool Trainer::grow_round(const Params& params, const GivenGradients* given, Model& model) {
+void Trainer::grow_round(const Params& params, const GivenGradients* given, Model& model) {
   if (given == nullptr) {
     check_labels(model);
     if (model.trees.empty() && params.boost_from_average && params.base_score.empty()) {
@@ -88,10 +88,11 @@ bool Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
   }
   const std::vector<int32_t> dropped = choose_dropped_trees(params, model);
   // The grower knows each row's leaf, so it can keep the margins current for next to nothing.
-  const bool grower_scores = dropped.empty();
-  float* margins = given == nullptr || grower_scores
-                       ? cache_.margins_without(model, *objective_, dropped)
-                       : nullptr;
+  const bool grower_scores = dropped.empty() && !has_dropped_trees(model);
+  float* margins =
+      given == nullptr || grower_scores
+          ? cache_.margins_without(model, *objective_, dropped, shrink_of_dropped(params, dropped))
+          : nullptr;
   set_gradients(given, margins, model);
 
   std::vector<NewTree> trees;
@@ -112,7 +113,6 @@ bool Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
   weigh_last_round(params, dropped, model);
   record_state(*objective_, model);
   if (grower_scores) cache_.mark_current(model);
-  return !dropped.empty();
 }
 
 void Trainer::revise_round(const Params& params, const GivenGradients* given, const Model& original,
@@ -123,7 +123,8 @@ void Trainer::revise_round(const Params& params, const GivenGradients* given, co
                      original.rounds(), " rounds");
   }
   if (given == nullptr) check_labels(model);
-  set_gradients(given, given == nullptr ? cache_.margins(model, *objective_) : nullptr, model);
+  set_gradients(given, given == nullptr ? cache_.margins_without(model, *objective_) : nullptr,
+                model);
 
   const int32_t end = original.round_starts[round + 1];
   std::vector<NewTree> trees;
@@ -169,8 +170,7 @@ void Trainer::revise(const Params& params, int32_t output, Tree& tree) {
       tree = pruned(tree, params, step_per_tree(params));
     } else {
       const GradientPair* gradients = gradients_.data() + output * cache_.fields().rows;
-      refresh(leaf_sums_.of(context_, cache_, tree, gradients), params, step_per_tree(params),
-              tree);
+      refresh(sum_by_leaf(context_, cache_, tree, gradients), params, step_per_tree(params), tree);
     }
   }
 }

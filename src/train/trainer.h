@@ -47,9 +47,8 @@ class Trainer {
   Trainer(const Context& context, const Params& params, const Model& model, MarginCache& cache,
           std::optional<GrowingSet> growing);
 
-  // Estimates the base score first if the model has no trees. `given` may be null. Returns whether
-  // dropout changed the weights of older trees.
-  bool grow_round(const Params& params, const GivenGradients* given, Model& model);
+  // Estimates the base score first if the model has no trees. `given` may be null.
+  void grow_round(const Params& params, const GivenGradients* given, Model& model);
 
   // Adds the revised trees of the next round of `original`.
   void revise_round(const Params& params, const GivenGradients* given, const Model& original,
@@ -69,7 +68,6 @@ class Trainer {
   int32_t leaf_width_;
   std::optional<Grower> grower_;
   Translation to_model_;
-  LeafSums leaf_sums_;
 };
 
 }  // namespace hornbeam

@@ -3,8 +3,10 @@
 #include <numeric>
 #include <random>
 
+#include "backend/cpu/merge_sort.h"
 #include "backends.h"
 #include "compute/array_kernel.h"
+#include "math/exact_sum.h"
 
 namespace hornbeam {
 namespace {
@@ -44,10 +46,70 @@ TEST_P(ArraysTest, SumDoesNotDependOnOrder) {
   const double sum = sum_over_group(context(), upload(values).data(), kCount);
   std::shuffle(values.begin(), values.end(), random);
   EXPECT_EQ(sum_over_group(context(), upload(values).data(), kCount), sum);
-  EXPECT_NEAR(sum / plain, 1, 1e-10);
+  EXPECT_NEAR(sum / plain, 1, 1e-14);
   values[5] = NAN;
   EXPECT_TRUE(std::isnan(sum_over_group(context(), upload(values).data(), kCount)));
   EXPECT_EQ(sum_over_group(context(), nullptr, 0), 0);
+}
+
+TEST_P(ArraysTest, SumOfAnyMagnitudesEqualsOneTermAtATime) {
+  for (const int lowest : {-1074, -500, -30, 800}) {
+    std::vector<double> values(5000);
+    ExactSum plain;
+    for (double& value : values) {
+      value = std::ldexp(static_cast<double>(static_cast<int64_t>(random()) >> 11),
+                         lowest + static_cast<int>(random() % 150));
+      plain.add(value);
+    }
+    std::ranges::sort(values);
+    const ExactSum sum = backend().arrays().sum(StoredTerms{upload(values).data()}, 5000);
+    EXPECT_EQ(sum.value(), plain.value());
+    EXPECT_EQ(sum.largest(), std::max(-values.front(), values.back()));
+    EXPECT_NEAR(sum.value() / std::accumulate(values.begin(), values.end(), 0.0L), 1, 1e-14);
+  }
+  EXPECT_EQ(sum_over_group(context(), upload<double>({1e15, 0.125, -1e15}).data(), 3), 0.125);
+}
+
+// Random, ascending, descending and equal keys in the bits from 40 to 60, above their positions.
+std::vector<std::vector<uint64_t>> keys_with_positions(int64_t count) {
+  std::mt19937_64 random(2);
+  std::vector<std::vector<uint64_t>> lists(4);
+  for (int64_t at = 0; at < count; ++at) {
+    const uint64_t keys[] = {random() % 5000, uint64_t(at / 3), uint64_t(count - at) / 3, 7};
+    for (int list = 0; list < 4; ++list)
+      lists[list].push_back(random() << 60 | keys[list] << 40 | (count - at));
+  }
+  return lists;
+}
+
+constexpr uint64_t kMiddleBits = uint64_t{0xfffff} << 40;
+
+std::vector<uint64_t> sorted_by_middle_bits(std::vector<uint64_t> keys) {
+  std::ranges::stable_sort(keys, {}, [](uint64_t key) { return key & kMiddleBits; });
+  return keys;
+}
+
+TEST_P(ArraysTest, SortLooksOnlyAtTheBitsNamed) {
+  for (const int64_t count : {50, 3000}) {
+    for (const std::vector<uint64_t>& keys : keys_with_positions(count)) {
+      const auto sorted = upload(keys);
+      backend().arrays().sort_pairs(sorted.data(), nullptr, count, {40, 60});
+      EXPECT_TRUE(sorted.to_host() == sorted_by_middle_bits(keys));
+    }
+  }
+}
+
+// With room for 100 items these take no pass of merging, one, and two.
+TEST(MergeSortTest, IsStableThroughAnyNumberOfMerges) {
+  for (const int64_t count : {0, 100, 101, 3200, 3301}) {
+    for (std::vector<uint64_t> keys : keys_with_positions(count)) {
+      const std::vector<uint64_t> expected = sorted_by_middle_bits(keys);
+      std::vector<uint32_t> values(keys.begin(), keys.end());
+      cpu::merge_sort(Threads(2), keys.data(), values.data(), count, kMiddleBits, 2400);
+      EXPECT_TRUE(keys == expected);
+      EXPECT_TRUE(values == std::vector<uint32_t>(expected.begin(), expected.end()));
+    }
+  }
 }
 
 TEST_P(ArraysTest, SortIsStable) {

@@ -39,7 +39,9 @@ std::vector<Case> all_cases() {
       {{.objective = "binary:hinge"}, kBinary},
       {{.objective = "multi:softprob", .num_class = 3}, kClasses},
       {{.objective = "multi:softmax", .num_class = 3}, kClasses},
+      {{.objective = "multi:softprob", .num_class = 35}, kClasses},
       {{.objective = "survival:cox"}, kTimes},
+      {{.objective = "rank:map", .lambdarank_pair_method = "mean"}, kBinary, 1, 300},
       {{.objective = "rank:ndcg"}, kGrades, 1, 70},
       {{.objective = "rank:ndcg", .lambdarank_num_pair_per_sample = 3}, kGrades, 1, 700},
       {{.objective = "rank:map"}, kBinary, 1, 20},
@@ -288,7 +290,9 @@ TEST_P(ObjectiveTest, PairsAreWeightedByWhatSwappingThemChanges) {
     for (int at = 0; at < 21; ++at) sum += labels[at] * (hits += labels[at]) / (at + 1);
     return sum / hits;
   };
-  for (const std::string objective : {"rank:ndcg", "rank:map"}) {
+  for (const std::string objective : {"rank:ndcg", "rank:map", "rank:ndcg", "rank:map"}) {
+    // In the later turns the scores lie too far apart for their exponentials to be kept.
+    data.scores[0] += 12;
     const auto metric = [&](const auto& labels) {
       return objective == "rank:map" ? map(labels) : ndcg(labels);
     };
@@ -324,6 +328,18 @@ TEST_P(ObjectiveTest, DrawnPartnersAreUniformAmongOtherLabels) {
   EXPECT_NEAR(rows[1][0], -(1 + 2 / 4. + 3 / 3.) / 2, 0.04);
   for (const int row : {2, 4}) EXPECT_NEAR(rows[row][0], (1 / 4. + 1 / 5. - 3 / 4. - 1) / 2, 0.04);
   for (const int row : {0, 3, 5}) EXPECT_NEAR(rows[row][0], (1 + 1 / 5. + 2 / 4.) / 2, 0.04);
+}
+
+// More documents than a CPU delivers drawn pairs to by walking their query, beside short queries.
+TEST_P(ObjectiveTest, ShortQueriesGetTheSameGradientsBesideALongOne) {
+  auto data = LabelledRows::random(Labels::kGrades, 67'000, 1, 1);
+  data.query_starts = {0, 40, 45, 100, data.rows};
+  for (const char* method : {"topk", "mean"}) {
+    const Params params{.objective = "rank:ndcg", .lambdarank_pair_method = method};
+    auto rows = run(context(), params, data, 1, 1).rows;
+    rows.resize(100);
+    EXPECT_TRUE(rows == run(plain_cpu(), params, data.part(0, 100), 1, 1).rows) << method;
+  }
 }
 
 TEST_P(ObjectiveTest, RestoredPositionBiasContinuesExactly) {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "backend/cpu/merge_sort.h"
 #include "backend/cpu/radix_sort.h"
 
 namespace hornbeam::cpu {
@@ -14,41 +15,26 @@ constexpr int64_t kGrain = 1 << 15;
 int64_t CpuArrays::find_outside(const float* values, int64_t count, ValueRange range) {
   std::vector<int64_t> firsts(machine_.threads.count(), count);
   machine_.run_ranges(count, kGrain, [&](int64_t begin, int64_t end, int worker) {
+    int32_t outside = 0;
+    for (int64_t i = begin; i < end; ++i) outside |= range.contains(values[i]) ? 0 : 1;
+    if (outside == 0) return;
     const float* found = std::find_if_not(values + begin, values + end,
                                           [range](float value) { return range.contains(value); });
-    if (found != values + end) firsts[worker] = lesser<int64_t>(firsts[worker], found - values);
+    firsts[worker] = lesser<int64_t>(firsts[worker], found - values);
   });
   const int64_t first = *std::min_element(firsts.begin(), firsts.end());
   return first < count ? first : -1;
 }
 
-double CpuArrays::largest_magnitude(const double* values, int64_t count) {
-  std::vector<int64_t> largest(machine_.threads.count());
-  machine_.run_ranges(count, kGrain, [&](int64_t begin, int64_t end, int worker) {
-    int64_t bits = largest[worker];
-    for (int64_t i = begin; i < end; ++i) {
-      bits = greater(bits, bits_as<int64_t>(values[i]) & INT64_MAX);
-    }
-    largest[worker] = bits;
-  });
-  return bits_as<double>(*std::max_element(largest.begin(), largest.end()));
-}
-
-ExactSum CpuArrays::sum_scaled(const double* values, int64_t count, double scale) {
-  std::vector<ExactSum> sums(machine_.threads.count());
-  machine_.run_ranges(count, kGrain, [&](int64_t begin, int64_t end, int worker) {
-    ExactSum sum = sums[worker];
-    for (int64_t i = begin; i < end; ++i) sum.add(values[i] * scale);
-    sums[worker] = sum;
-  });
-  return std::accumulate(sums.begin(), sums.end(), ExactSum(), [](ExactSum a, ExactSum b) {
-    return ExactSum{a.high + b.high, a.low + b.low};
-  });
-}
-
-void CpuArrays::sort_pairs(uint64_t* keys, uint32_t* values, int64_t count) {
-  // Only the calling thread can keep to a budget's steps.
-  radix_sort(is_paging() ? Threads(1) : machine_.threads, keys, values, count);
+void CpuArrays::sort_pairs(uint64_t* keys, uint32_t* values, int64_t count, KeyBits bits) {
+  const uint64_t sorted_bits = (UINT64_MAX >> (64 - bits.end)) & (UINT64_MAX << bits.first);
+  const Budget* budget = Budget::current();
+  const int64_t spare_bytes = count * static_cast<int64_t>(sizeof(*keys) + sizeof(*values));
+  if (budget == nullptr || (!is_paging() && spare_bytes <= budget->share() / 2)) {
+    radix_sort(machine_.threads, keys, values, count, sorted_bits);
+  } else {
+    merge_sort(machine_.threads, keys, values, count, sorted_bits, budget->share() / 2);
+  }
 }
 
 void CpuArrays::running_sum(int64_t* values, int64_t count) {

@@ -12,9 +12,8 @@ class CpuArrays final : public Arrays {
   Memory& memory() const override { return host_memory(); }
   void run(const ArrayKernel& kernel, int64_t count) override;
   int64_t find_outside(const float* values, int64_t count, ValueRange range) override;
-  double largest_magnitude(const double* values, int64_t count) override;
-  ExactSum sum_scaled(const double* values, int64_t count, double scale) override;
-  void sort_pairs(uint64_t* keys, uint32_t* values, int64_t count) override;
+  ExactSum sum(const TermKernel& kernel, int64_t count) override;
+  void sort_pairs(uint64_t* keys, uint32_t* values, int64_t count, KeyBits bits = {}) override;
   void running_sum(int64_t* values, int64_t count) override;
 
  private:

@@ -12,12 +12,19 @@ struct Machine {
   Simd simd;
 
   // Threads::run_ranges, with the task compiled for each instruction set. Ranges may be shorter
-  // than `grain`, because they keep to the steps of the current Budget.
+  // than `grain`, because they keep to the steps of the current Budget. The task may take the
+  // SimdTag as a fourth argument.
   template <class Task>
   void run_ranges(int64_t items, int64_t grain, const Task& task) const {
     in_steps(items, [&](int64_t first, int64_t last) {
       const auto run = [&](int64_t begin, int64_t end, int worker) {
-        with_simd(simd, [&](auto) { task(first + begin, first + end, worker); });
+        with_simd(simd, [&](auto level) {
+          if constexpr (requires { task(begin, end, worker); }) {
+            task(first + begin, first + end, worker);
+          } else {
+            task(first + begin, first + end, worker, level);
+          }
+        });
       };
       // Which arrays the task writes is unknown, so it does the work of prepare_to_write itself, on
       // about one item of each huge page.

@@ -111,23 +111,21 @@ struct FailureTimeLogLosses {
   FailureTimeModel model;
   const float* margins;
   TimeIntervals times;
-  double* out;
 
-  HB_PORTABLE void operator()(int64_t row) const {
-    out[row] = weighted<double>(model.log_loss(margins[row], times.lower[row], times.upper[row]),
-                                times.weights[row]);
+  HB_PORTABLE double operator()(int64_t row) const {
+    return weighted<double>(model.log_loss(margins[row], times.lower[row], times.upper[row]),
+                            times.weights[row]);
   }
 };
 
 struct IntervalHits {
   const float* margins;
   TimeIntervals times;
-  double* out;
 
-  HB_PORTABLE void operator()(int64_t row) const {
+  HB_PORTABLE double operator()(int64_t row) const {
     const double time = portable_exp<double>(margins[row]);
     const double hit = time >= times.lower[row] && time <= times.upper[row] ? 1 : 0;
-    out[row] = weighted<double>(is_missing(margins[row]) ? time : hit, times.weights[row]);
+    return weighted<double>(is_missing(margins[row]) ? time : hit, times.weights[row]);
   }
 };
 
@@ -138,7 +136,7 @@ struct IntervalLengths {
   HB_PORTABLE void operator()(int64_t row) const { out[row] = times.upper[row] - times.lower[row]; }
 };
 
-using FailureTimeKernels =
-    KernelList<FailureTimeGradients, FailureTimeLogLosses, IntervalHits, IntervalLengths>;
+using FailureTimeKernels = KernelList<FailureTimeGradients, IntervalLengths>;
+using FailureTimeTerms = KernelList<FailureTimeLogLosses, IntervalHits>;
 
 }  // namespace hornbeam

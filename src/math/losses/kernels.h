@@ -13,9 +13,11 @@
 
 namespace hornbeam {
 
-// The array kernels of all objectives and metrics.
-using LossKernels = JoinKernels<PointwiseKernels, PointwiseMetricKernels, SoftmaxKernels,
-                                OrderedOutputKernels, SortedKernels, CurveKernels, CoxKernels,
-                                FailureTimeKernels, QueryKernels, LambdaRankKernels>;
+// The array kernels and the term kernels of all objectives and metrics.
+using LossKernels =
+    JoinKernels<PointwiseKernels, SoftmaxKernels, OrderedOutputKernels, SortedKernels, CurveKernels,
+                CoxKernels, FailureTimeKernels, QueryKernels, LambdaRankKernels>;
+using LossTerms = JoinKernels<PointwiseTerms, PointwiseMetricTerms, CurveTerms, CoxTerms,
+                              FailureTimeTerms, QueryTerms, LambdaRankTerms>;
 
 }  // namespace hornbeam

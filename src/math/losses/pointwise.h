@@ -153,24 +153,26 @@ struct PointwiseGradients {
   }
 };
 
+// In these three, `out` may be `margins`.
 struct ApplySigmoid {
-  float* values;
+  const float* margins;
+  float* out;
 
-  HB_PORTABLE void operator()(int64_t index) const { values[index] = sigmoid(values[index]); }
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = sigmoid(margins[index]); }
 };
 
 struct ApplyExp {
-  float* values;
+  const float* margins;
+  float* out;
 
-  HB_PORTABLE void operator()(int64_t index) const { values[index] = portable_exp(values[index]); }
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = portable_exp(margins[index]); }
 };
 
 struct ApplyStep {
-  float* values;
+  const float* margins;
+  float* out;
 
-  HB_PORTABLE void operator()(int64_t index) const {
-    values[index] = values[index] > 0 ? 1.0F : 0.0F;
-  }
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = margins[index] > 0 ? 1 : 0; }
 };
 
 template <class... Losses>
@@ -180,8 +182,7 @@ using PointwiseKernels =
     JoinKernels<GradientKernelsOf<SquaredLoss, LogisticLoss, HingeLoss, SquaredLogLoss, PoissonLoss,
                                   GammaLoss, TweedieLoss, PseudoHuberLoss, SmoothAbsoluteLoss,
                                   SmoothQuantileLoss, ExpectileLoss>,
-                KernelList<ApplySigmoid, ApplyExp, ApplyStep, MaskWeightless, WidenGradients,
-                           RowTerms<CountRow>, RowTerms<LabelItself>, RowTerms<LabelEquals>,
-                           RowTerms<RootOfResidual>>>;
+                KernelList<ApplySigmoid, ApplyExp, ApplyStep, MaskWeightless>>;
+using PointwiseTerms = RowTermsOf<LabelItself, LabelEquals, RootOfResidual>;
 
 }  // namespace hornbeam

@@ -132,12 +132,9 @@ struct TweedieLogLoss {
   }
 };
 
-template <class... Terms>
-using TermKernelsOf = KernelList<RowTerms<Terms>...>;
-
-using PointwiseMetricKernels =
-    TermKernelsOf<SquaredError, SquaredLogError, AbsoluteError, RelativeError, PseudoHuberError,
-                  PinballError, ExpectileError, BinaryLogLoss, BinaryMistake, ClassLogLoss,
-                  ClassMistake, PoissonLogLoss, GammaLogLoss, GammaDeviance, TweedieLogLoss>;
+using PointwiseMetricTerms =
+    RowTermsOf<SquaredError, SquaredLogError, AbsoluteError, RelativeError, PseudoHuberError,
+               PinballError, ExpectileError, BinaryLogLoss, BinaryMistake, ClassLogLoss,
+               ClassMistake, PoissonLogLoss, GammaLogLoss, GammaDeviance, TweedieLogLoss>;
 
 }  // namespace hornbeam

@@ -2,6 +2,7 @@
 
 #include "base/portable.h"
 #include "math/gradient.h"
+#include "math/kernel_list.h"
 
 namespace hornbeam {
 
@@ -49,22 +50,16 @@ struct MaskWeightless {
   }
 };
 
-// Writes weight * term(prediction, label), ready to be summed.
 template <class Term>
 struct RowTerms {
   Term term;
   const float* predictions;
   const float* labels;
   RowWeights weights;
-  double* out;
 
-  HB_PORTABLE void operator()(int64_t row) const {
-    out[row] = weighted<double>(term(predictions[row], labels[row]), weights[row]);
+  HB_PORTABLE double operator()(int64_t row) const {
+    return weighted<double>(term(predictions[row], labels[row]), weights[row]);
   }
-};
-
-struct CountRow {
-  HB_PORTABLE double operator()(float /*prediction*/, float /*label*/) const { return 1; }
 };
 
 struct LabelItself {
@@ -79,15 +74,7 @@ struct LabelEquals {
   }
 };
 
-struct WidenGradients {
-  const GradientPair* pairs;
-  double* gradients;
-  double* hessians;
-
-  HB_PORTABLE void operator()(int64_t row) const {
-    gradients[row] = pairs[row].gradient;
-    hessians[row] = pairs[row].hessian;
-  }
-};
+template <class... Terms>
+using RowTermsOf = KernelList<RowTerms<Terms>...>;
 
 }  // namespace hornbeam

@@ -4,7 +4,7 @@
 #include "math/kernel_list.h"
 #include "math/losses/pointwise.h"
 
-// These kernels run over rows. Softmax takes one class's plane at a time, so that it vectorises.
+// These kernels run over rows.
 namespace hornbeam {
 
 struct ClassPlanes {
@@ -27,58 +27,79 @@ struct ClassPlanes {
   }
 };
 
-// `earlier` is `peaks`, or for the first pass another class's plane.
-struct SoftmaxPeaks {
-  const float* earlier;
-  const float* margins;
-  float* peaks;
-
-  HB_PORTABLE void operator()(int64_t row) const {
-    peaks[row] = greater(earlier[row], margins[row]);
+// Calls use(row, label, probability) for each class of each row, which may overwrite that margin.
+// It walks a block of rows class by class, so that the loops vectorise and the block stays in the
+// cache.
+template <int32_t kLanes, class Use>
+HB_PORTABLE void for_each_probability(ClassPlanes margins, int64_t begin, int64_t end, Use use) {
+  // A CPU keeps the exponentials of this many classes, and works out any others twice.
+  constexpr int32_t kKept = kLanes == 1 ? 0 : 32;
+  constexpr int32_t kBlockRows = kLanes == 1 ? 1 : 256;
+  for (int64_t first = begin; first < end; first += kBlockRows) {
+    const auto size = static_cast<int32_t>(lesser<int64_t>(kBlockRows, end - first));
+    float peaks[kBlockRows];
+    float totals[kBlockRows];
+    float odds[kKept + 1][kBlockRows];
+    for (int32_t at = 0; at < size; ++at) {
+      peaks[at] = margins.values[first + at];
+      totals[at] = 0;
+    }
+    for (int32_t label = 1; label < margins.classes; ++label) {
+      const float* plane = margins.values + label * margins.rows + first;
+      for (int32_t at = 0; at < size; ++at) peaks[at] = greater(peaks[at], plane[at]);
+    }
+    for (int32_t label = 0; label < margins.classes; ++label) {
+      const float* plane = margins.values + label * margins.rows + first;
+      float* kept = odds[lesser(label, +kKept)];
+      for (int32_t at = 0; at < size; ++at) {
+        kept[at] = portable_exp(plane[at] - peaks[at]);
+        totals[at] += kept[at];
+      }
+    }
+    for (int32_t label = 0; label < margins.classes; ++label) {
+      const float* plane = margins.values + label * margins.rows + first;
+      float* kept = odds[lesser(label, +kKept)];
+      if (label >= kKept) {
+        for (int32_t at = 0; at < size; ++at) kept[at] = portable_exp(plane[at] - peaks[at]);
+      }
+      HB_INDEPENDENT_LOOP
+      for (int32_t at = 0; at < size; ++at) use(first + at, label, kept[at] / totals[at]);
+    }
   }
-};
-
-struct SoftmaxTotals {
-  const float* margins;
-  const float* peaks;
-  float* totals;
-
-  HB_PORTABLE void operator()(int64_t row) const {
-    totals[row] += portable_exp(margins[row] - peaks[row]);
-  }
-};
-
-// What the two passes above found.
-struct SoftmaxRows {
-  const float* peaks;
-  const float* totals;
-
-  HB_PORTABLE float probability(int64_t row, float margin) const {
-    return portable_exp(margin - peaks[row]) / totals[row];
-  }
-};
+}
 
 struct SoftmaxGradients {
-  SoftmaxRows softmax;
-  const float* margins;
+  static constexpr int64_t kGrain = 4096;
+
+  ClassPlanes margins;
   const float* labels;
   RowWeights weights;
   GradientPair* out;
-  float label;
 
-  HB_PORTABLE void operator()(int64_t row) const {
-    const float probability = softmax.probability(row, margins[row]);
-    store_weighted(out[row], probability - (labels[row] == label ? 1.0F : 0.0F),
-                   greater(2 * probability * (1 - probability), kLeastHessian), weights[row]);
+  template <int32_t kLanes>
+  HB_PORTABLE void over(int64_t begin, int64_t end) const {
+    for_each_probability<kLanes>(
+        margins, begin, end, [&](int64_t row, int32_t label, float probability) {
+          const float truth = labels[row] == static_cast<float>(label) ? 1 : 0;
+          store_weighted(out[label * margins.rows + row], probability - truth,
+                         greater(2 * probability * (1 - probability), kLeastHessian), weights[row]);
+        });
   }
 };
 
+// `out` may be the margins.
 struct ApplySoftmax {
-  SoftmaxRows softmax;
-  float* values;
+  static constexpr int64_t kGrain = 4096;
 
-  HB_PORTABLE void operator()(int64_t row) const {
-    values[row] = softmax.probability(row, values[row]);
+  ClassPlanes margins;
+  float* out;
+
+  template <int32_t kLanes>
+  HB_PORTABLE void over(int64_t begin, int64_t end) const {
+    for_each_probability<kLanes>(margins, begin, end,
+                                 [&](int64_t row, int32_t label, float probability) {
+                                   out[label * margins.rows + row] = probability;
+                                 });
   }
 };
 
@@ -104,7 +125,7 @@ struct PickProbabilityOfLabel {
   }
 };
 
-using SoftmaxKernels = KernelList<SoftmaxPeaks, SoftmaxTotals, SoftmaxGradients, ApplySoftmax,
-                                  PickClass, PickProbabilityOfLabel>;
+using SoftmaxKernels =
+    KernelList<SoftmaxGradients, ApplySoftmax, PickClass, PickProbabilityOfLabel>;
 
 }  // namespace hornbeam

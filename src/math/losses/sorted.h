@@ -4,30 +4,22 @@
 #include "math/kernel_list.h"
 #include "math/losses/row_terms.h"
 
-// Sorting rows, and walking along them in order. A "place" is an index into the sorted rows.
+// Sorting rows, and walking along them in order. A "place" is an index into the sorted rows. What
+// is needed of a row travels with its key, so that nothing has to be looked up afterwards.
 namespace hornbeam {
 
-enum class SortBy : uint8_t { kAscending, kDescending, kMagnitude };
+// Ascending keys put NaN first, then the values in order, then the rows of weight 0.
+constexpr uint32_t kMissingKey = 0;
+constexpr uint32_t kWeightlessKey = UINT32_MAX;
 
-// Rows of weight 0 get this key, which sorts after all others.
-constexpr uint64_t kWeightlessKey = uint64_t{1} << 32;
+HB_PORTABLE uint32_t sort_key(float value) {
+  return is_missing(value) ? kMissingKey : order_key(value);
+}
 
-struct MakeSortKeys {
-  const float* values;
-  RowWeights weights;
-  SortBy by;
-  uint64_t* keys;
-  uint32_t* rows;
-
-  HB_PORTABLE void operator()(int64_t row) const {
-    const uint32_t flipped = by == SortBy::kDescending ? 1U << 31 : 0;
-    const uint32_t kept = by == SortBy::kMagnitude ? ~(1U << 31) : ~0U;
-    const uint32_t key =
-        order_key(bits_as<float>((bits_as<uint32_t>(values[row]) & kept) ^ flipped));
-    keys[row] = weights[row] == 0 ? kWeightlessKey : key;
-    rows[row] = static_cast<uint32_t>(row);
-  }
-};
+// An entry is a key in its high half, and any 32 bits in its low half.
+HB_PORTABLE uint64_t make_entry(uint32_t key, uint32_t load) { return uint64_t{key} << 32 | load; }
+HB_PORTABLE uint32_t key_of(uint64_t entry) { return static_cast<uint32_t>(entry >> 32); }
+HB_PORTABLE uint32_t load_of(uint64_t entry) { return static_cast<uint32_t>(entry); }
 
 // The first index from `low` on at which `reached`, which turns true only once, holds; or else
 // `high`, which is not tested.
@@ -44,21 +36,22 @@ HB_PORTABLE int64_t first_reaching(int64_t low, int64_t high, const Predicate& r
 }
 
 struct SortedView {
-  const uint64_t* keys;
-  const uint32_t* rows;
+  const uint64_t* entries;
   int64_t count;
 
+  HB_PORTABLE uint32_t key(int64_t place) const { return key_of(entries[place]); }
+
   HB_PORTABLE bool ends_tie(int64_t place) const {
-    return place + 1 == count || keys[place + 1] != keys[place];
+    return place + 1 == count || key(place + 1) != key(place);
   }
 
   // Looks back in doubling steps, since most ties are short.
   HB_PORTABLE int64_t start_of_tie(int64_t place) const {
-    const uint64_t key = keys[place];
+    const uint32_t tied = key(place);
     int64_t reach = 1;
-    while (reach <= place && keys[place - reach] == key) reach *= 2;
+    while (reach <= place && key(place - reach) == tied) reach *= 2;
     return first_reaching(greater<int64_t>(place - reach + 1, 0), place - reach / 2,
-                          [&](int64_t other) { return keys[other] == key; });
+                          [&](int64_t other) { return key(other) == tied; });
   }
 };
 
@@ -67,41 +60,86 @@ struct SortedView {
 constexpr int64_t kRunningSumBlock = 64;
 
 // Runs over blocks.
+template <class T>
 struct SumWithinBlocks {
   static constexpr int64_t kGrain = 256;
 
-  double* values;
+  T* values;
   int64_t count;
-  double* block_totals;
+  T* block_totals;
 
   HB_PORTABLE void operator()(int64_t block) const {
     const int64_t end = lesser(count, (block + 1) * kRunningSumBlock);
-    double sum = 0;
+    T sum{};
     for (int64_t index = block * kRunningSumBlock; index < end; ++index) {
-      sum += values[index];
+      sum = sum + values[index];
       values[index] = sum;
     }
     block_totals[block] = sum;
   }
 };
 
+template <class T>
 struct AddEarlierBlocks {
-  double* from_second_block;
-  const double* running_totals;
+  T* from_second_block;
+  const T* running_totals;
 
   HB_PORTABLE void operator()(int64_t index) const {
-    from_second_block[index] += running_totals[static_cast<uint64_t>(index) / kRunningSumBlock];
+    from_second_block[index] =
+        from_second_block[index] + running_totals[static_cast<uint64_t>(index) / kRunningSumBlock];
   }
 };
 
-struct GatherWeights {
-  const uint32_t* rows;
-  RowWeights weights;
-  double* out;
+template <class T>
+using RunningSumKernels = KernelList<SumWithinBlocks<T>, AddEarlierBlocks<T>>;
 
-  HB_PORTABLE void operator()(int64_t place) const { out[place] = weights[rows[place]]; }
+// These move items of one or two 32-bit words. The first word fits in an entry.
+template <class T>
+struct GatherItems {
+  const T* items;
+  const uint32_t* sources;
+  T* out;
+
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = items[sources[index]]; }
 };
 
-using SortedKernels = KernelList<MakeSortKeys, SumWithinBlocks, AddEarlierBlocks, GatherWeights>;
+template <class T>
+struct AddressItems {
+  const T* items;
+  const uint32_t* destinations;
+  uint64_t* entries;
+  uint32_t* second_words;
+
+  HB_PORTABLE void operator()(int64_t index) const {
+    if constexpr (sizeof(T) == sizeof(uint32_t)) {
+      entries[index] = make_entry(destinations[index], bits_as<uint32_t>(items[index]));
+    } else {
+      const auto words = bits_as<uint64_t>(items[index]);
+      entries[index] = make_entry(destinations[index], load_of(words));
+      second_words[index] = key_of(words);
+    }
+  }
+};
+
+template <class T>
+struct UnpackItems {
+  const uint64_t* entries;
+  const uint32_t* second_words;
+  T* out;
+
+  HB_PORTABLE void operator()(int64_t index) const {
+    if constexpr (sizeof(T) == sizeof(uint32_t)) {
+      out[index] = bits_as<T>(load_of(entries[index]));
+    } else {
+      out[index] = bits_as<T>(make_entry(second_words[index], load_of(entries[index])));
+    }
+  }
+};
+
+template <class T>
+using MovingKernels = KernelList<GatherItems<T>, AddressItems<T>, UnpackItems<T>>;
+
+using SortedKernels = JoinKernels<RunningSumKernels<double>, MovingKernels<float>,
+                                  MovingKernels<GradientPair>, KernelList<UnpackItems<uint32_t>>>;
 
 }  // namespace hornbeam

@@ -1,55 +1,34 @@
 // Metrics over all thresholds: the areas under the ROC and precision-recall curves, and AMS.
 #include "train/metrics/families.h"
+#include "train/rows/curve.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/row_sums.h"
-#include "train/rows/sorted_rows.h"
 
 namespace hornbeam {
 namespace {
 
-// The weights of positives and negatives among the rows of all ranks, down the predictions.
-class Curve {
- public:
-  // Collective. `all` holds the fields of all ranks, and `predictions` one plane of this rank's.
-  void trace(const Context& context, const RowFields& all, const float* predictions, int64_t rows,
-             int32_t label_column, PositiveRule rule) {
-    Arrays& arrays = context.arrays();
-    sorted_.sort(arrays, all, gather_plane(context, predictions, rows, gathered_),
-                 SortBy::kDescending);
-    for (Buffer<double>* values : {&positives_, &negatives_, &measures_}) {
-      values->ensure(context.memory(), places());
-    }
-    arrays.run(CurveSteps{sorted_.view().rows, label_plane(all, label_column), weights_of(all),
-                          rule, positives_.data(), negatives_.data()},
-               places());
-    running_sums_(arrays, positives_.data(), places());
-    running_sums_(arrays, negatives_.data(), places());
+// The fields of all ranks, and how many of their rows have weight.
+struct CurveRows {
+  RowFields all;
+  int64_t places;
+
+  // Collective.
+  CurveRows(const Context& context, const RowFields& fields)
+      : all(gather_fields(context, fields)), places(count_weighted(context.arrays(), all)) {}
+
+  // Collective. Goes down `predictions`, which are one plane of this rank's `rows`.
+  Curve trace(const Context& context, const float* predictions, int64_t rows, int32_t label_column,
+              PositiveRule rule) const {
+    Buffer<float> gathered;
+    return {context.arrays(),
+            all,
+            places,
+            gather_plane(context, predictions, rows, gathered),
+            Curve::Order::kDescending,
+            label_plane(all, label_column),
+            rule};
   }
-
-  int64_t places() const { return sorted_.count(); }
-
-  bool has_missing() const { return sorted_.has_missing(); }
-
-  CurvePoint after(int64_t rows) const {
-    if (rows == 0) return {0, 0};
-    return {element_of(positives_, rows - 1), element_of(negatives_, rows - 1)};
-  }
-
-  const double* measure(Arrays& arrays, CurveMeasure kind) {
-    arrays.run(
-        MeasureCurve{sorted_.view(), positives_.data(), negatives_.data(), kind, measures_.data()},
-        places());
-    return measures_.data();
-  }
-
- private:
-  Buffer<float> gathered_;
-  SortedRows sorted_;
-  Buffer<double> positives_;
-  Buffer<double> negatives_;
-  Buffer<double> measures_;
-  RunningSums running_sums_;
 };
 
 // A mean over label columns, or over classes scored one against the rest. As in XGBoost, the ROC
@@ -70,10 +49,10 @@ class AreaUnderCurve final : public NamedMetric {
     if (!by_class) check_outputs(outputs, columns);
     if (outputs != outputs_) gathered_ = {};
     outputs_ = outputs;
-    const RowFields& all = gathered_.get(context, fields, [&] {
+    const CurveRows& rows = gathered_.get(context, fields, [&] {
       check_labels(context, fields, by_class ? class_numbers(outputs) : probabilities(),
                    description());
-      return gather_fields(context, fields);
+      return CurveRows(context, fields);
     });
 
     double total = 0;
@@ -81,12 +60,11 @@ class AreaUnderCurve final : public NamedMetric {
     for (int32_t output = 0; output < outputs; ++output) {
       const PositiveRule rule{by_class ? PositiveRule::kLabelEquals : PositiveRule::kLabelIsShare,
                               static_cast<float>(output)};
-      curve_.trace(context, all, predictions + output * fields.rows, fields.rows,
-                   by_class ? 0 : output, rule);
-      const CurvePoint end = curve_.after(curve_.places());
-      if (curve_.has_missing() || end.positives <= 0 || end.negatives <= 0) return missing_value();
-      const double area = sum_over_group({context.backend, single_process()},
-                                         curve_.measure(context.arrays(), kind_), curve_.places());
+      const Curve curve = rows.trace(context, predictions + output * fields.rows, fields.rows,
+                                     by_class ? 0 : output, rule);
+      const CurvePoint end = curve.after(rows.places);
+      if (!(end.positives > 0 && end.negatives > 0)) return missing_value();
+      const double area = curve.measure(kind_, rows.places).value();
       const double whole = end.positives * (kind_ == CurveMeasure::kRocArea ? end.negatives : 1);
       const double share = by_class && kind_ == CurveMeasure::kRocArea ? end.positives : 1;
       total += share * lesser(area / whole, 1.0);
@@ -102,8 +80,7 @@ class AreaUnderCurve final : public NamedMetric {
   CurveMeasure kind_;
   std::unique_ptr<NamedMetric> by_query_;
   int32_t outputs_ = 0;
-  FieldsCache<RowFields> gathered_;
-  Curve curve_;
+  FieldsCache<CurveRows> gathered_;
 };
 
 // At the threshold that selects `ratio` of the rows; at the best one if that is none or all.
@@ -115,24 +92,23 @@ class MedianSignificance final : public NamedMetric {
   double measure(const Context& context, const RowFields& fields, const float* predictions,
                  int32_t outputs) override {
     check_outputs(outputs, 1);
-    const RowFields& all = gathered_.get(context, fields, [&] {
+    const CurveRows& rows = gathered_.get(context, fields, [&] {
       check_one_label_column(context, fields, description());
       check_weights_are_per_row(context, fields, description());
       check_labels(context, fields, finite_values(), description());
-      return gather_fields(context, fields);
+      return CurveRows(context, fields);
     });
-    curve_.trace(context, all, predictions, fields.rows, 0, {PositiveRule::kLabelExceeds, 0.5F});
-    const int64_t places = curve_.places();
-    if (places == 0 || curve_.has_missing()) return missing_value();
+    const Curve curve =
+        rows.trace(context, predictions, fields.rows, 0, {PositiveRule::kLabelExceeds, 0.5F});
+    const int64_t places = rows.places;
+    if (places == 0 || is_missing(curve.key_at(0))) return missing_value();
     const auto selected = static_cast<int64_t>(ratio_ * static_cast<float>(places));
-    if (selected > 0 && selected < places) return median_significance(curve_.after(selected));
-    return context.arrays().largest_magnitude(
-        curve_.measure(context.arrays(), CurveMeasure::kSignificance), places - 1);
+    if (selected > 0 && selected < places) return median_significance(curve.after(selected));
+    return curve.measure(CurveMeasure::kSignificance, places - 1).largest();
   }
 
   float ratio_;
-  FieldsCache<RowFields> gathered_;
-  Curve curve_;
+  FieldsCache<CurveRows> gathered_;
 };
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "math/float_bits.h"
-
 namespace hornbeam {
 
 MetricName::MetricName(std::string text)
@@ -31,11 +29,6 @@ void NamedMetric::check_outputs(int32_t outputs, int32_t expected) const {
   throw InputError(description(), " takes ", expected, " prediction", expected == 1 ? "" : "s",
                    " per row here, but the model makes ", outputs,
                    expected == 1 ? "; for several classes use mlogloss, merror or auc" : "");
-}
-
-bool any_missing(const Context& context, const float* values, int64_t count) {
-  const ValueRange numbers{-float_infinity(), float_infinity()};
-  return context.group.max_of(context.arrays().find_outside(values, count, numbers)) >= 0;
 }
 
 }  // namespace hornbeam

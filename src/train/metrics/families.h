@@ -43,9 +43,6 @@ class NamedMetric : public Metric {
   std::string name_;
 };
 
-// Whether any rank has a NaN among its values, which a sort would hide. Collective.
-bool any_missing(const Context& context, const float* values, int64_t count);
-
 // Each family makes the metric of this name, or returns null if it has none.
 std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Params& params);
 std::unique_ptr<Metric> make_curve_metric(const MetricName& name, const Params& params);

@@ -12,13 +12,13 @@ namespace {
 
 // The weighted sum of a term over the predictions and labels of one plane.
 using PlaneSum =
-    std::function<double(RowSums&, const Context&, const RowFields&, const float*, const float*)>;
+    std::function<double(const Context&, const RowFields&, const float*, const float*)>;
 
 template <class Term>
 PlaneSum plane_sum(Term term) {
-  return [term](RowSums& sums, const Context& context, const RowFields& fields,
-                const float* predictions, const float* labels) {
-    return sums.weighted(context, fields, term, predictions, labels);
+  return [term](const Context& context, const RowFields& fields, const float* predictions,
+                const float* labels) {
+    return weighted_sum(context, fields, term, predictions, labels);
   };
 }
 
@@ -34,14 +34,14 @@ class MeanOverPlanes final : public NamedMetric {
     const double weight = weights_.get(context, fields, [&] {
       check_weights_are_per_row(context, fields, description());
       check_labels(context, fields, finite_values(), description());
-      return sums_.weight(context, fields, fields.labels.data());
+      return total_weight(context, fields);
     });
     if (weight == 0) return missing_value();
     const int32_t columns = label_columns_of(context, fields);
     check_outputs(outputs, columns * static_cast<int32_t>(terms_.size()));
     double total = 0;
     for (int32_t output = 0; output < outputs; ++output) {
-      total += terms_[output / columns](sums_, context, fields, predictions + output * fields.rows,
+      total += terms_[output / columns](context, fields, predictions + output * fields.rows,
                                         label_plane(fields, output % columns));
     }
     const double mean = total / (weight * outputs);
@@ -50,7 +50,6 @@ class MeanOverPlanes final : public NamedMetric {
 
   std::vector<PlaneSum> terms_;
   bool takes_root_;
-  RowSums sums_;
   FieldsCache<double> weights_;
 };
 
@@ -72,21 +71,20 @@ class MeanOverClasses final : public NamedMetric {
       check_one_label_column(context, fields, description());
       check_weights_are_per_row(context, fields, description());
       check_labels(context, fields, class_numbers(outputs), description());
-      return sums_.weight(context, fields, labels);
+      return total_weight(context, fields);
     });
     const ClassPlanes planes{predictions, fields.rows, outputs};
     picked_.ensure(context.memory(), fields.rows);
     if (name() == "mlogloss") {
       context.arrays().run(PickProbabilityOfLabel{planes, labels, picked_.data()}, fields.rows);
-      return sums_.weighted(context, fields, ClassLogLoss{}, picked_.data(), labels) / weight;
+      return weighted_sum(context, fields, ClassLogLoss{}, picked_.data(), labels) / weight;
     }
     context.arrays().run(PickClass{planes, picked_.data()}, fields.rows);
-    return sums_.weighted(context, fields, ClassMistake{}, picked_.data(), labels) / weight;
+    return weighted_sum(context, fields, ClassMistake{}, picked_.data(), labels) / weight;
   }
 
   int32_t classes_ = 0;
   Buffer<float> picked_;
-  RowSums sums_;
   FieldsCache<double> weights_;
 };
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compute/array_kernel.h"
+#include "math/exact_sum.h"
 #include "train/metrics/families.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/queries.h"
@@ -26,51 +27,52 @@ class MeanOverQueries final : public NamedMetric {
   struct Prepared {
     Queries queries;
     Buffer<double> ideal_gains;
+    double weight;
   };
 
-  Prepared prepare(const Context& context, const RowFields& fields) {
-    check_ranking_fields(context, fields, scoring_.labels, description());
-    Prepared prepared{Queries(context, fields)};
-    if (scoring_.measure == QueryMeasure::kNdcg) {
-      prepared.queries.order_by(context.arrays(), fields.labels.data(), order_);
-      sum_gains(context, fields, prepared.queries, prepared.ideal_gains);
-    }
-    return prepared;
+  WeighScoredQueries weights_in(const QueryView& slice, const RowFields& fields) const {
+    return {slice, scoring_.measure, fields.labels.data() + slice.first_row};
   }
 
-  void sum_gains(const Context& context, const RowFields& fields, const Queries& queries,
-                 Buffer<double>& sums) const {
-    queries.sum_gains(context.arrays(), {fields.labels.data(), scoring_.exponential_gain}, order_,
-                      scoring_.cutoff, sums);
+  Prepared prepare(const Context& context, const RowFields& fields) const {
+    check_ranking_fields(context, fields, scoring_.labels, description());
+    Prepared prepared{Queries(context, fields, sizeof(uint32_t))};
+    if (scoring_.measure == QueryMeasure::kNdcg) {
+      prepared.ideal_gains = prepared.queries.ideal_gains(
+          context.arrays(), {fields.labels.data(), scoring_.exponential_gain}, scoring_.cutoff);
+    }
+    ExactSum weight;
+    for (const QueryView& slice : prepared.queries.slices()) {
+      weight.add(context.arrays().sum(weights_in(slice, fields), slice.count));
+    }
+    prepared.weight = pooled(context.group, weight).value();
+    return prepared;
   }
 
   double measure(const Context& context, const RowFields& fields, const float* predictions,
                  int32_t outputs) override {
     check_outputs(outputs, 1);
-    auto& [queries, ideal_gains] =
+    const auto& [queries, ideal_gains, weight] =
         prepared_.get(context, fields, [&] { return prepare(context, fields); });
-    if (any_missing(context, predictions, fields.rows)) return missing_value();
     Arrays& arrays = context.arrays();
-    const float* labels = fields.labels.data();
-    if (scoring_.measure == QueryMeasure::kRocArea) {
-      achieved_.ensure(context.memory(), fields.rows);
-      arrays.run(CountConcordantPairs{queries.view(), labels, predictions, achieved_.data()},
-                 fields.rows);
-    } else {
-      queries.order_by(arrays, predictions, order_);
-      if (scoring_.measure == QueryMeasure::kNdcg) sum_gains(context, fields, queries, achieved_);
+    const Buffer<uint32_t> order = queries.scratch<uint32_t>();
+    ExactSum total;
+    for (const QueryView& slice : queries.slices()) {
+      const WeighScoredQueries weights = weights_in(slice, fields);
+      const float* scores = predictions + slice.first_row;
+      if (scoring_.measure == QueryMeasure::kRocArea) {
+        arrays.run(CountConcordantPairs{slice, weights.labels, scores, order.data()}, slice.rows);
+      } else {
+        queries.order_by(arrays, slice, scores, order.data());
+      }
+      const DiscountedGains gains{
+          slice, {weights.labels, scoring_.exponential_gain}, order.data(), scoring_.cutoff};
+      const double* ideals = ideal_gains.empty() ? nullptr : ideal_gains.data() + slice.first_query;
+      total.add(
+          arrays.sum(ScoreQueries{weights, gains, scores, scoring_.score_without_relevant, ideals},
+                     slice.count));
     }
-
-    const int64_t count = queries.count();
-    terms_.ensure(context.memory(), 2 * count);
-    double* scores = terms_.data();
-    double* weights = scores + count;
-    arrays.run(ScoreQueries{queries.view(), scoring_.measure, labels, predictions, order_.data(),
-                            scoring_.cutoff, scoring_.score_without_relevant, achieved_.data(),
-                            ideal_gains.data(), scores, weights},
-               count);
-    const double total = sum_over_group(context, scores, count);
-    return lesser(total / sum_over_group(context, weights, count), 1.0);
+    return lesser(pooled(context.group, total).value() / weight, 1.0);
   }
 
   std::string cause_of_nan() const override {
@@ -79,9 +81,6 @@ class MeanOverQueries final : public NamedMetric {
 
   Scoring scoring_;
   FieldsCache<Prepared> prepared_;
-  Buffer<uint32_t> order_;
-  Buffer<double> achieved_;
-  Buffer<double> terms_;
 };
 
 // XGBoost cuts even a name without a number at 32 positions, except for the NDCG that an objective

@@ -22,16 +22,9 @@ class CoxLogLoss final : public NamedMetric {
       check_labels(context, fields, finite_values(), description());
       return RiskSets(context, fields);
     });
-    const int64_t places = sets.places();
-    const float* hazards = gather_plane(context, predictions, fields.rows, gathered_);
-    terms_.ensure(context.memory(), 2 * places);
-    double* losses = terms_.data();
-    double* events = losses + places;
-    context.arrays().run(
-        CoxLogLosses{sets.sum_hazards(context.arrays(), hazards, false), hazards, losses, events},
-        places);
-    const Context alone{context.backend, single_process()};
-    return sum_over_group(alone, losses, places) / sum_over_group(alone, events, places);
+    const RiskSetView risks = sets.sum_hazards(context, predictions, fields.rows, false);
+    return context.arrays().sum(CoxLogLosses{risks}, sets.places()).value() /
+           context.arrays().sum(CountEvents{risks}, sets.places()).value();
   }
 
   std::string cause_of_nan() const override {
@@ -39,8 +32,6 @@ class CoxLogLoss final : public NamedMetric {
   }
 
   FieldsCache<RiskSets> risk_sets_;
-  Buffer<float> gathered_;
-  Buffer<double> terms_;
 };
 
 // With a model, its negative log likelihood; without, the share of times within their intervals.
@@ -56,17 +47,14 @@ class MeanOverIntervals final : public NamedMetric {
     const TimeIntervals times = time_intervals_of(fields);
     const double weight = weights_.get(context, fields, [&] {
       check_time_intervals(context, fields, description());
-      return sums_.weight(context, fields, times.lower);
+      return total_weight(context, fields);
     });
-    const auto terms = [&](double* out) -> ArrayKernel {
-      if (model_) return FailureTimeLogLosses{*model_, margins, times, out};
-      return IntervalHits{margins, times, out};
-    };
-    return sums_.total(context, fields.rows, terms) / weight;
+    const TermKernel terms = model_ ? TermKernel(FailureTimeLogLosses{*model_, margins, times})
+                                    : TermKernel(IntervalHits{margins, times});
+    return sum_over_group(context, terms, fields.rows) / weight;
   }
 
   std::optional<FailureTimeModel> model_;
-  RowSums sums_;
   FieldsCache<double> weights_;
 };
 

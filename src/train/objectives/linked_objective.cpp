@@ -34,22 +34,35 @@ std::vector<float> LinkedObjective::to_margin(const std::vector<float>& base_sco
   return margins;
 }
 
+void LinkedObjective::apply_link(Arrays& arrays, const float* margins, int64_t count,
+                                 float* out) const {
+  if (link_ == Link::kLogit) arrays.run(ApplySigmoid{margins, out}, count);
+  if (link_ == Link::kLog) arrays.run(ApplyExp{margins, out}, count);
+  if (link_ == Link::kSign) arrays.run(ApplyStep{margins, out}, count);
+}
+
 int32_t LinkedObjective::predict(Arrays& arrays, float* margins, int64_t rows,
                                  int32_t outputs) const {
-  if (link_ == Link::kLogit) arrays.run(ApplySigmoid{margins}, rows * outputs);
-  if (link_ == Link::kLog) arrays.run(ApplyExp{margins}, rows * outputs);
-  if (link_ == Link::kSign) arrays.run(ApplyStep{margins}, rows * outputs);
+  apply_link(arrays, margins, rows * outputs, margins);
   return outputs;
+}
+
+const float* LinkedObjective::prepare_for_metrics(Arrays& arrays, const float* margins,
+                                                  int64_t rows, int32_t outputs,
+                                                  Buffer<float>& storage) const {
+  if (link_ == Link::kIdentity) return margins;
+  storage.ensure(arrays.memory(), rows * outputs);
+  apply_link(arrays, margins, rows * outputs, storage.data());
+  return storage.data();
 }
 
 std::vector<float> LinkedObjective::label_means(const Context& context,
                                                 const RowFields& fields) const {
-  RowSums sums;
-  const double weight = sums.weight(context, fields, fields.labels.data());
+  const double weight = total_weight(context, fields);
   std::vector<float> means(label_columns_of(context, fields));
   for (int32_t column = 0; float& mean : means) {
     const float* labels = label_plane(fields, column++);
-    const double total = sums.weighted(context, fields, LabelItself{}, labels, labels);
+    const double total = weighted_sum(context, fields, LabelItself{}, labels, labels);
     mean = weight > 0 ? static_cast<float>(total / weight) : 0;
     if (link_ == Link::kLog && mean == 0) mean = kLeastResponse;
   }
@@ -84,11 +97,8 @@ Buffer<float> constant_planes(const Context& context, const std::vector<float>& 
 }
 
 double newton_step_of(const Context& context, const GradientPair* pairs, int64_t rows) {
-  const Buffer<double> gradients(context.memory(), rows);
-  const Buffer<double> hessians(context.memory(), rows);
-  context.arrays().run(WidenGradients{pairs, gradients.data(), hessians.data()}, rows);
-  const double gradient = sum_over_group(context, gradients.data(), rows);
-  const double hessian = sum_over_group(context, hessians.data(), rows);
+  const double gradient = sum_over_group(context, DerivativeTerms{pairs, false}, rows);
+  const double hessian = sum_over_group(context, DerivativeTerms{pairs, true}, rows);
   return hessian > 0 ? -gradient / hessian : 0;
 }
 

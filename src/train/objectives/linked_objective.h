@@ -20,6 +20,8 @@ class LinkedObjective : public Objective {
   std::string default_metric() const override { return default_metric_; }
   std::vector<float> to_margin(const std::vector<float>& base_score) const override;
   int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override;
+  const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
+                                   int32_t outputs, Buffer<float>& storage) const override;
 
  protected:
   const std::string& name() const { return name_; }
@@ -32,6 +34,8 @@ class LinkedObjective : public Objective {
                                  const std::vector<float>& start);
 
  private:
+  void apply_link(Arrays& arrays, const float* margins, int64_t count, float* out) const;
+
   std::string name_;
   std::string default_metric_;
   Link link_;

@@ -3,11 +3,11 @@
 
 #include "train/objectives/families.h"
 #include "train/objectives/linked_objective.h"
+#include "train/rows/curve.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/levels.h"
 #include "train/rows/row_sums.h"
-#include "train/rows/sorted_rows.h"
 
 namespace hornbeam {
 namespace {
@@ -28,13 +28,12 @@ class ResidualScale {
   float operator()(const Context& context, const RowFields& fields, const float* margins,
                    const float* labels) {
     const double weight =
-        weights_.get(context, fields, [&] { return sums_.weight(context, fields, labels); });
-    const double roots = sums_.weighted(context, fields, RootOfResidual{}, margins, labels);
+        weights_.get(context, fields, [&] { return total_weight(context, fields); });
+    const double roots = weighted_sum(context, fields, RootOfResidual{}, margins, labels);
     return weight > 0 ? static_cast<float>((roots / weight) * (roots / weight)) : 0;
   }
 
  private:
-  RowSums sums_;
   FieldsCache<double> weights_;
 };
 
@@ -84,6 +83,15 @@ class AtLevels : public LinkedObjective {
     check_labels(context, fields, finite_values(), name());
   }
 
+  const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
+                                   int32_t outputs, Buffer<float>& storage) const override {
+    if (outputs == 1) return margins;
+    storage.ensure(arrays.memory(), rows * outputs);
+    arrays.memory().copy(storage.data(), margins, rows * outputs * sizeof(float));
+    predict(arrays, storage.data(), rows, outputs);
+    return storage.data();
+  }
+
  protected:
   int32_t count() const { return static_cast<int32_t>(levels_.size()); }
   float level(int32_t output) const { return levels_[output]; }
@@ -96,40 +104,33 @@ class AtLevels : public LinkedObjective {
 class LabelQuantiles {
  public:
   LabelQuantiles(const Context& context, const RowFields& fields)
-      : all_(gather_fields(context, fields)) {
-    Arrays& arrays = context.arrays();
-    sorted_.sort(arrays, all_, all_.labels.data(), SortBy::kAscending);
-    if (all_.weights.empty()) return;
-    running_weights_.ensure(context.memory(), sorted_.count());
-    arrays.run(GatherWeights{sorted_.view().rows, weights_of(all_), running_weights_.data()},
-               sorted_.count());
-    RunningSums()(arrays, running_weights_.data(), sorted_.count());
-  }
+      : all_(gather_fields(context, fields)),
+        places_(count_weighted(context.arrays(), all_)),
+        sorted_(context.arrays(), all_, places_, all_.labels.data(), Curve::Order::kAscending,
+                all_.labels.data(), {PositiveRule::kLabelExceeds, -float_infinity()}) {}
 
   float at(float level) const {
-    if (sorted_.count() == 0) return 0;
-    const int64_t last = sorted_.count() - 1;
+    if (places_ == 0) return 0;
+    const int64_t last = places_ - 1;
     if (!all_.weights.empty()) {
       // In float, as the level is: a tenth of ten equal weights is the first of them.
-      const double total = element_of(running_weights_, last);
-      return label_at(first_reaching(0, last, [&](int64_t place) {
-        return static_cast<float>(element_of(running_weights_, place) / total) >= level;
+      const double total = sorted_.after(places_).positives;
+      return sorted_.key_at(first_reaching(0, last, [&](int64_t place) {
+        return static_cast<float>(sorted_.after(place + 1).positives / total) >= level;
       }));
     }
     const double position =
         clamped(level * static_cast<double>(last + 2) - 1, 0.0, static_cast<double>(last));
     const auto below = static_cast<int64_t>(position);
-    const double low = label_at(below);
-    const double high = label_at(lesser(below + 1, last));
+    const double low = sorted_.key_at(below);
+    const double high = sorted_.key_at(lesser(below + 1, last));
     return static_cast<float>(low + (position - static_cast<double>(below)) * (high - low));
   }
 
  private:
-  float label_at(int64_t place) const { return element_of(all_.labels, sorted_.row_at(place)); }
-
   RowFields all_;
-  SortedRows sorted_;
-  Buffer<double> running_weights_;
+  int64_t places_;
+  Curve sorted_;  // on which every row is a positive
 };
 
 class Quantile final : public AtLevels {
@@ -201,13 +202,8 @@ class Expectile final : public AtLevels {
   void gradients(const Context& context, const RowFields& fields, const float* margins,
                  int32_t /*round*/, GradientPair* out) override {
     const int64_t rows = fields.rows;
-    const float* expectiles = margins;
-    if (count() > 1) {
-      expectiles_.ensure(context.memory(), count() * rows);
-      context.memory().copy(expectiles_.data(), margins, count() * rows * sizeof(float));
-      predict(context.arrays(), expectiles_.data(), rows, count());
-      expectiles = expectiles_.data();
-    }
+    const float* expectiles =
+        prepare_for_metrics(context.arrays(), margins, rows, count(), expectiles_);
     for (int32_t output = 0; output < count(); ++output) {
       run_loss(context, fields, ExpectileLoss{level(output)}, expectiles + output * rows,
                fields.labels.data(), out + output * rows);

@@ -24,7 +24,11 @@ std::vector<float> read(const Objective::State& entries, const std::string& key)
   return values;
 }
 
-void update(std::vector<float>& propensities, const std::vector<double>& losses, double exponent) {
+void update(Communicator& group, std::vector<float>& propensities,
+            const std::vector<ExactSum>& my_losses, double exponent) {
+  std::vector<double> losses;
+  losses.reserve(my_losses.size());
+  for (const ExactSum& loss : my_losses) losses.push_back(pooled(group, loss).value());
   if (losses.empty() || losses[0] < PositionBias::kLeastPropensity) return;
   for (size_t position = 0; position < losses.size(); ++position) {
     const double propensity = portable_pow(losses[position] / losses[0], exponent);
@@ -49,27 +53,28 @@ void Propensities::restore(const Objective::State& entries) {
 PositionBias Propensities::upload(Memory& memory, int64_t positions) {
   relevant_.resize(positions, 1);
   irrelevant_.resize(positions, 1);
+  losses_as_better_.assign(positions, {});
+  losses_as_worse_.assign(positions, {});
   uploaded_.ensure(memory, 2 * positions);
   memory.copy(uploaded_.data(), relevant_.data(), positions * sizeof(float));
   memory.copy(uploaded_.data() + positions, irrelevant_.data(), positions * sizeof(float));
   return {uploaded_.data(), uploaded_.data() + positions, positions};
 }
 
-void Propensities::learn(const Context& context, const Queries& queries,
-                         const uint32_t* place_of_row, const PairSums* sums) {
-  const int64_t count = queries.count();
-  losses_.ensure(context.memory(), 2 * count);
-  std::vector<double> as_better;
-  std::vector<double> as_worse;
+void Propensities::observe(Arrays& arrays, const QueryView& slice, const uint32_t* place_of_row,
+                           const PairSums* sums) {
   for (int64_t position = 0; position < std::ssize(relevant_); ++position) {
-    const LossesAtPosition losses{queries.view(), place_of_row,   sums,
-                                  position,       losses_.data(), losses_.data() + count};
-    context.arrays().run(losses, count);
-    as_better.push_back(sum_over_group(context, losses.as_better, count));
-    as_worse.push_back(sum_over_group(context, losses.as_worse, count));
+    for (const bool as_better : {true, false}) {
+      const LossesAtPosition losses{slice, place_of_row, sums, position, as_better};
+      (as_better ? losses_as_better_ : losses_as_worse_)[position].add(
+          arrays.sum(losses, slice.count));
+    }
   }
-  update(relevant_, as_better, exponent_);
-  update(irrelevant_, as_worse, exponent_);
+}
+
+void Propensities::learn(Communicator& group) {
+  update(group, relevant_, losses_as_better_, exponent_);
+  update(group, irrelevant_, losses_as_worse_, exponent_);
 }
 
 }  // namespace hornbeam

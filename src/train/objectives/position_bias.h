@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "compute/context.h"
+#include "math/exact_sum.h"
 #include "math/losses/lambdarank.h"
 #include "train/objective.h"
-#include "train/rows/queries.h"
 
 namespace hornbeam {
 
@@ -21,16 +21,21 @@ class Propensities {
   // Positions that are new start without bias. The result is good until the next call.
   PositionBias upload(Memory& memory, int64_t positions);
 
-  // Collective. Sets each position's propensity by its loss relative to the first position's.
-  void learn(const Context& context, const Queries& queries, const uint32_t* place_of_row,
-             const PairSums* sums);
+  // Notes the losses at each position in one slice of the queries.
+  void observe(Arrays& arrays, const QueryView& slice, const uint32_t* place_of_row,
+               const PairSums* sums);
+
+  // Collective. Sets each position's propensity by its loss since upload(), relative to the first
+  // position's.
+  void learn(Communicator& group);
 
  private:
   double exponent_;
   std::vector<float> relevant_;
   std::vector<float> irrelevant_;
   Buffer<float> uploaded_;
-  Buffer<double> losses_;
+  std::vector<ExactSum> losses_as_better_;
+  std::vector<ExactSum> losses_as_worse_;
 };
 
 }  // namespace hornbeam

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "base/caller.h"
 #include "compute/array_kernel.h"
 #include "train/objectives/families.h"
@@ -22,6 +24,28 @@ std::string metric_for(const Params& params, SwapMetric metric) {
   const std::string family = metric == SwapMetric::kAveragePrecision ? "map" : "ndcg";
   return draws_pairs(params) ? family : join_text(family, '@', pair_count(params));
 }
+
+// What is kept for the slice of queries in hand.
+struct RankingScratch {
+  static constexpr int64_t kBytesPerRow =
+      2 * sizeof(uint32_t) + DocumentPlanes::kPlanes * sizeof(float) + sizeof(PairSums);
+  static constexpr int64_t kDrawingBytesPerRow = sizeof(uint64_t) + sizeof(PairSums);
+
+  RankingScratch(const Queries& queries, bool draws)
+      : order(queries.scratch<uint32_t>()),
+        place_of_row(queries.scratch<uint32_t>()),
+        documents(queries.scratch<float>(DocumentPlanes::kPlanes)),
+        sums(queries.scratch<PairSums>()),
+        handed_entries(queries.scratch<uint64_t>(draws ? 1 : 0)),
+        handed_shares(queries.scratch<PairSums>(draws ? 1 : 0)) {}
+
+  Buffer<uint32_t> order;
+  Buffer<uint32_t> place_of_row;
+  Buffer<float> documents;
+  Buffer<PairSums> sums;
+  Buffer<uint64_t> handed_entries;
+  Buffer<PairSums> handed_shares;
+};
 
 class LambdaRank final : public LinkedObjective {
  public:
@@ -48,24 +72,41 @@ class LambdaRank final : public LinkedObjective {
   void gradients(const Context& context, const RowFields& fields, const float* margins,
                  int32_t round, GradientPair* out) override {
     Arrays& arrays = context.arrays();
-    Prepared& prepared = prepared_.get(context, fields, [&] { return prepare(context, fields); });
+    const Prepared& prepared =
+        prepared_.get(context, fields, [&] { return prepare(context, fields); });
     const Queries& queries = prepared.queries;
-    const Pairing pairing = rank_documents(arrays, fields, prepared, margins);
-    sum_pairs(context, fields, prepared, pairing, round);
+    const RankingScratch& scratch = prepared.scratch;
+    const bool draws = draws_pairs(params_);
+    const bool normalizes = params_.lambdarank_normalization;
+    const double divisor = queries.mean_weight() * (normalizes && draws ? pairs_ : 1);
+    PositionBias bias{};
     if (params_.lambdarank_unbiased) {
-      propensities_.learn(context, queries, place_of_row_.data(), sums_.data());
+      const int64_t positions = draws ? kDefaultTopPositions : pairs_;
+      bias = propensities_.upload(context.memory(), lesser(positions, queries.longest()));
     }
 
-    const bool normalizes = params_.lambdarank_normalization;
-    const double divisor =
-        queries.mean_weight() * (normalizes && draws_pairs(params_) ? pairs_ : 1);
-    query_factors_.ensure(context.memory(), queries.count());
-    arrays.run(WeighQueries{queries.view(), sums_.data(), normalizes && !draws_pairs(params_),
-                            1 / divisor, query_factors_.data()},
-               queries.count());
-    arrays.run(LambdaGradients{queries.view().query_of_row, place_of_row_.data(), sums_.data(),
-                               query_factors_.data(), out},
-               fields.rows);
+    for (const QueryView& slice : queries.slices()) {
+      const Ranking ranking = rank_documents(arrays, fields, prepared, slice, margins);
+      const SumTopPairs top_pairs{ranking, pairs_, scratch.sums.data()};
+      if (draws) {
+        sum_drawn_pairs(arrays, prepared, ranking, bias, round);
+      } else if (params_.lambdarank_unbiased) {
+        arrays.run(SumTopPairsWithBias{top_pairs, bias}, slice.rows);
+      } else {
+        arrays.run(top_pairs, slice.rows);
+      }
+      if (params_.lambdarank_unbiased) {
+        propensities_.observe(arrays, slice, scratch.place_of_row.data(), scratch.sums.data());
+      }
+      query_factors_.ensure(context.memory(), slice.count, Residence::kResident);
+      arrays.run(WeighQueries{slice, scratch.sums.data(), normalizes && !draws, 1 / divisor,
+                              query_factors_.data()},
+                 slice.count);
+      arrays.run(LambdaGradients{slice, scratch.place_of_row.data(), scratch.sums.data(),
+                                 query_factors_.data(), out + slice.first_row},
+                 slice.rows);
+    }
+    if (params_.lambdarank_unbiased) propensities_.learn(context.group);
   }
 
   State state() const override {
@@ -76,82 +117,88 @@ class LambdaRank final : public LinkedObjective {
  private:
   struct Prepared {
     Queries queries;
-    Buffer<uint32_t> order_by_label;
+    RankingScratch scratch;
+    int64_t first_global_row;
     Buffer<double> ideal_gains;
+    Buffer<uint32_t> order_by_label;  // these two only for drawn pairs
+    Buffer<LabelSpan> label_spans;
   };
 
-  Relevance relevance(const RowFields& fields) const {
-    return {fields.labels.data(), metric_ == SwapMetric::kNdcg && params_.ndcg_exp_gain};
+  Relevance relevance(const RowFields& fields, int64_t first_row) const {
+    return {fields.labels.data() + first_row,
+            metric_ == SwapMetric::kNdcg && params_.ndcg_exp_gain};
   }
 
   Prepared prepare(const Context& context, const RowFields& fields) const {
-    Prepared prepared{Queries(context, fields)};
-    prepared.queries.order_by(context.arrays(), fields.labels.data(), prepared.order_by_label);
-    prepared.queries.sum_gains(context.arrays(), relevance(fields), prepared.order_by_label,
-                               draws_pairs(params_) ? INT32_MAX : pairs_, prepared.ideal_gains);
-    return prepared;
+    const bool draws = draws_pairs(params_);
+    const Queries queries(
+        context, fields,
+        RankingScratch::kBytesPerRow + (draws ? RankingScratch::kDrawingBytesPerRow : 0));
+    const Buffer<uint32_t> order_by_label(context.memory(), draws ? fields.rows : 0);
+    const Buffer<LabelSpan> label_spans(context.memory(), order_by_label.size());
+    const Buffer<double> ideal_gains = queries.ideal_gains(
+        context.arrays(), relevance(fields, 0), draws ? INT32_MAX : pairs_, order_by_label.data());
+    for (const QueryView& slice : queries.slices()) {
+      if (!draws) break;
+      const int64_t first = slice.first_row;
+      context.arrays().run(
+          FindLabelSpans{slice, fields.labels.data() + first, order_by_label.data() + first,
+                         label_spans.data() + first},
+          slice.rows);
+    }
+    return {queries,
+            RankingScratch(queries, draws),
+            context.group.sum_before(fields.rows),
+            ideal_gains,
+            order_by_label,
+            label_spans};
   }
 
-  Pairing rank_documents(Arrays& arrays, const RowFields& fields, Prepared& prepared,
-                         const float* margins) {
-    const int64_t rows = fields.rows;
-    Queries& queries = prepared.queries;
-    queries.order_by(arrays, margins, order_);
-    by_place_.ensure(arrays.memory(), 4 * rows);
-    place_of_row_.ensure(arrays.memory(), rows);
-    query_units_.ensure(arrays.memory(), queries.count());
-    sums_.ensure(arrays.memory(), rows);
-    float* planes = by_place_.data();
-    const RankedDocuments documents{planes,
-                                    planes + rows,
-                                    planes + 2 * rows,
-                                    planes + 3 * rows,
-                                    place_of_row_.data(),
-                                    query_units_.data()};
-    arrays.run(
-        GatherDocuments{queries.view(), relevance(fields), margins, order_.data(), documents},
-        rows);
-    arrays.run(PriceSwaps{queries.view(), metric_, prepared.ideal_gains.data(), documents},
-               queries.count());
-    return {queries.view(), documents,   metric_, params_.lambdarank_score_normalization,
-            pairs_,         sums_.data()};
+  Ranking rank_documents(Arrays& arrays, const RowFields& fields, const Prepared& prepared,
+                         const QueryView& slice, const float* all_margins) const {
+    const RankingScratch& scratch = prepared.scratch;
+    const float* margins = all_margins + slice.first_row;
+    prepared.queries.order_by(arrays, slice, margins, scratch.order.data());
+    const Ranking ranking{slice,
+                          scratch.order.data(),
+                          {scratch.documents.data(), slice.rows},
+                          metric_,
+                          params_.lambdarank_score_normalization};
+    arrays.run(GatherDocuments{ranking, relevance(fields, slice.first_row), margins,
+                               prepared.ideal_gains.data() + slice.first_query,
+                               scratch.place_of_row.data()},
+               slice.rows);
+    if (metric_ == SwapMetric::kAveragePrecision)
+      arrays.run(PricePrecisionSwaps{ranking}, slice.count);
+    return ranking;
   }
 
-  void sum_pairs(const Context& context, const RowFields& fields, const Prepared& prepared,
-                 const Pairing& pairing, int32_t round) {
-    Arrays& arrays = context.arrays();
-    const int64_t rows = fields.rows;
-    if (!draws_pairs(params_) && !params_.lambdarank_unbiased) {
-      arrays.run(SumTopPairs{pairing}, rows);
-      return;
-    }
-    PositionBias bias{};
-    if (params_.lambdarank_unbiased) {
-      const int64_t positions = draws_pairs(params_) ? kDefaultTopPositions : pairs_;
-      bias = propensities_.upload(context.memory(), lesser(positions, prepared.queries.longest()));
-    }
-    context.memory().fill_zero(sums_.data(), sums_.bytes());
-    if (!draws_pairs(params_)) {
-      arrays.run(AddPairsWithBias{pairing, bias, order_.data()}, rows);
-      return;
-    }
-
-    // Sorting the draws tells each document who drew it. One draw at a time bounds the memory.
-    partners_.ensure(context.memory(), rows);
-    drawn_.ensure(context.memory(), rows);
-    drawers_.ensure(context.memory(), rows);
+  // One draw at a time bounds the memory.
+  void sum_drawn_pairs(Arrays& arrays, const Prepared& prepared, const Ranking& ranking,
+                       PositionBias bias, int32_t round) const {
+    const QueryView& slice = ranking.queries;
+    const RankingScratch& scratch = prepared.scratch;
+    PairSums* sums = scratch.sums.data();
+    const HandedShares handed{scratch.handed_entries.data(), scratch.handed_shares.data()};
+    // A sort is quicker than one thread walking a query that is longer than this.
+    const int64_t longest_walk = arrays.memory().device().is_cuda() ? 64 : 1 << 16;
     const RandomKey key = RandomKey(params_.seed, Draw::kRankingPairs).child(round);
-    const int64_t first_row = context.group.sum_before(rows);
+    arrays.memory().fill_zero(sums, slice.rows * sizeof(PairSums));
     for (int32_t draw = 0; draw < pairs_; ++draw) {
       poll_interrupt();
-      arrays.run(DrawPartners{pairing.queries, fields.labels.data(), prepared.order_by_label.data(),
-                              key.child(draw), first_row, partners_.data(), drawn_.data(),
-                              drawers_.data()},
-                 rows);
-      arrays.sort_pairs(drawn_.data(), drawers_.data(), rows);
-      arrays.run(AddPairsWithBias{pairing, bias, order_.data(), partners_.data(), drawn_.data(),
-                                  drawers_.data()},
-                 rows);
+      arrays.run(DrawPairs{ranking, scratch.place_of_row.data(),
+                           prepared.order_by_label.data() + slice.first_row,
+                           prepared.label_spans.data() + slice.first_row, key.child(draw),
+                           prepared.first_global_row + slice.first_row, bias, sums, handed},
+                 slice.rows);
+      if (prepared.queries.longest() <= longest_walk) {
+        arrays.run(DeliverSharesInTurn{slice, handed, sums}, slice.count);
+      } else {
+        const auto place_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(slice.rows)));
+        arrays.sort_pairs(handed.entries, nullptr, slice.rows, {32, 32 + place_bits});
+        arrays.run(DeliverSortedShares{{handed.entries, slice.rows}, handed.shares, sums},
+                   slice.rows);
+      }
     }
   }
 
@@ -160,16 +207,7 @@ class LambdaRank final : public LinkedObjective {
   int32_t pairs_;
   Propensities propensities_;
   FieldsCache<Prepared> prepared_;
-
-  Buffer<uint32_t> order_;
-  Buffer<uint32_t> place_of_row_;
-  Buffer<float> by_place_;
-  Buffer<double> query_units_;
   Buffer<float> query_factors_;
-  Buffer<PairSums> sums_;
-  Buffer<uint32_t> partners_;
-  Buffer<uint64_t> drawn_;
-  Buffer<uint32_t> drawers_;
 };
 
 }  // namespace

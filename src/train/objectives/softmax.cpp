@@ -8,22 +8,6 @@
 namespace hornbeam {
 namespace {
 
-SoftmaxRows normalize(Arrays& arrays, ClassPlanes margins, Buffer<float>& scratch) {
-  const auto [planes, rows, classes] = margins;
-  scratch.ensure(arrays.memory(), 2 * rows);
-  float* peaks = scratch.data();
-  float* totals = peaks + rows;
-  arrays.run(SoftmaxPeaks{planes, planes + (classes - 1) * rows, peaks}, rows);
-  for (int32_t label = 1; label < classes - 1; ++label) {
-    arrays.run(SoftmaxPeaks{peaks, planes + label * rows, peaks}, rows);
-  }
-  arrays.run(FillFloats{totals, 0}, rows);
-  for (int32_t label = 0; label < classes; ++label) {
-    arrays.run(SoftmaxTotals{planes + label * rows, peaks, totals}, rows);
-  }
-  return {peaks, totals};
-}
-
 // Its base score is a margin already.
 class Softmax final : public LinkedObjective {
  public:
@@ -45,13 +29,12 @@ class Softmax final : public LinkedObjective {
   // The logarithms of the classes' shares, centred.
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
     constexpr double kShareOfAbsentClass = 1e-6;
-    RowSums sums;
     const float* labels = fields.labels.data();
-    const double weight = sums.weight(context, fields, labels);
+    const double weight = total_weight(context, fields);
     std::vector<double> logarithms(classes_);
     for (int32_t label = 0; label < classes_; ++label) {
       const double of_class =
-          sums.weighted(context, fields, LabelEquals{static_cast<float>(label)}, labels, labels);
+          weighted_sum(context, fields, LabelEquals{static_cast<float>(label)}, labels, labels);
       logarithms[label] = portable_log((weight > 0 ? of_class / weight : 0) + kShareOfAbsentClass);
     }
     const double mean = std::accumulate(logarithms.begin(), logarithms.end(), 0.0) / classes_;
@@ -61,38 +44,31 @@ class Softmax final : public LinkedObjective {
 
   void gradients(const Context& context, const RowFields& fields, const float* margins,
                  int32_t /*round*/, GradientPair* out) override {
-    const int64_t rows = fields.rows;
-    const SoftmaxRows softmax = normalize(context.arrays(), {margins, rows, classes_}, scratch_);
-    for (int32_t label = 0; label < classes_; ++label) {
-      context.arrays().run(
-          SoftmaxGradients{softmax, margins + label * rows, fields.labels.data(),
-                           weights_of(fields), out + label * rows, static_cast<float>(label)},
-          rows);
-    }
+    context.arrays().run(
+        SoftmaxGradients{
+            {margins, fields.rows, classes_}, fields.labels.data(), weights_of(fields), out},
+        fields.rows);
   }
 
   int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
     if (!predicts_class_) {
-      prepare_for_metrics(arrays, margins, rows, outputs);
+      arrays.run(ApplySoftmax{{margins, rows, outputs}, margins}, rows);
       return outputs;
     }
     arrays.run(PickClass{{margins, rows, outputs}, margins}, rows);
     return 1;
   }
 
-  void prepare_for_metrics(Arrays& arrays, float* margins, int64_t rows,
-                           int32_t outputs) const override {
-    Buffer<float> scratch;  // not the member, because threads predict at once
-    const SoftmaxRows softmax = normalize(arrays, {margins, rows, outputs}, scratch);
-    for (int32_t label = 0; label < outputs; ++label) {
-      arrays.run(ApplySoftmax{softmax, margins + label * rows}, rows);
-    }
+  const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
+                                   int32_t outputs, Buffer<float>& storage) const override {
+    storage.ensure(arrays.memory(), rows * outputs);
+    arrays.run(ApplySoftmax{{margins, rows, outputs}, storage.data()}, rows);
+    return storage.data();
   }
 
  private:
   int32_t classes_;
   bool predicts_class_;
-  Buffer<float> scratch_;
 };
 
 }  // namespace

@@ -28,29 +28,31 @@ class Cox final : public LinkedObjective {
     Arrays& arrays = context.arrays();
     RiskSets& sets = risk_sets_.get(context, fields, [&] { return RiskSets(context, fields); });
     const int64_t places = sets.places();
-    const float* all_margins = gather_plane(context, margins, fields.rows, gathered_);
-    const RiskSetView risks = sets.sum_hazards(arrays, all_margins, true);
+    const RiskSetView risks = sets.sum_hazards(context, margins, fields.rows, true);
 
     inverses_.ensure(context.memory(), 2 * places);
     double* inverses = inverses_.data();
     double* squared_inverses = inverses + places;
     arrays.run(InvertRiskSets{risks, inverses, squared_inverses}, places);
-    running_sums_(arrays, inverses, places);
-    running_sums_(arrays, squared_inverses, places);
+    running_sums(arrays, inverses, places);
+    running_sums(arrays, squared_inverses, places);
 
-    // Rows of weight 0 have no place.
-    if (places < sets.all().rows)
-      context.memory().fill_zero(out, fields.rows * sizeof(GradientPair));
-    arrays.run(CoxGradients{risks, all_margins, weights_of(sets.all()), inverses, squared_inverses,
-                            context.group.sum_before(fields.rows), fields.rows, out},
-               places);
+    // The rows of weight 0 get whatever lies past the last place, until they are weighed.
+    by_place_.ensure(context.memory(), sets.rows());
+    arrays.run(CoxGradients{risks, inverses, squared_inverses, by_place_.data()}, places);
+    const Buffer<GradientPair> of_all_ranks(context.memory(),
+                                            sets.rows() > fields.rows ? sets.rows() : 0);
+    GradientPair* by_row = of_all_ranks.empty() ? out : of_all_ranks.data();
+    sets.return_to_rows(arrays, by_place_.data(), by_row);
+    arrays.run(
+        WeighGradients{by_row + context.group.sum_before(fields.rows), weights_of(fields), out},
+        fields.rows);
   }
 
  private:
   FieldsCache<RiskSets> risk_sets_;
-  Buffer<float> gathered_;
   Buffer<double> inverses_;
-  RunningSums running_sums_;
+  Buffer<GradientPair> by_place_;
 };
 
 class AcceleratedFailureTime final : public LinkedObjective {
@@ -75,8 +77,10 @@ class AcceleratedFailureTime final : public LinkedObjective {
   }
 
   // Its metrics take the logarithm of the time, which the margin is.
-  void prepare_for_metrics(Arrays& /*arrays*/, float* /*margins*/, int64_t /*rows*/,
-                           int32_t /*outputs*/) const override {}
+  const float* prepare_for_metrics(Arrays& /*arrays*/, const float* margins, int64_t /*rows*/,
+                                   int32_t /*outputs*/, Buffer<float>& /*storage*/) const override {
+    return margins;
+  }
 
  private:
   FailureTimeModel model_;

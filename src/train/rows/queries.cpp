@@ -1,13 +1,17 @@
 #include "train/rows/queries.h"
 
+#include <bit>
+
 #include "compute/array_kernel.h"
+#include "math/exact_sum.h"
+#include "train/rows/slices.h"
 #include "train/rows/sorted_rows.h"
 
 namespace hornbeam {
 namespace {
 
 // Up to about this many comparisons per row, counting is quicker than a radix sort.
-constexpr double kMostComparisonsPerRow = 256;
+constexpr double kMostComparisonsPerRow = 512;
 
 }  // namespace
 
@@ -28,58 +32,85 @@ void check_ranking_fields(const Context& context, const RowFields& fields, const
   check_labels(context, unweighted, labels, user);
 }
 
-Queries::Queries(const Context& context, const RowFields& fields) : weights_(fields.query_weights) {
+Queries::Queries(const Context& context, const RowFields& fields, int64_t scratch_bytes_per_row)
+    : starts_(fields.query_starts), weights_(fields.query_weights) {
   check_sortable(context.group.max_of(fields.rows));
-  const std::vector<int64_t> starts =
-      fields.queries() > 0 ? fields.query_starts.to_host() : std::vector<int64_t>{0, fields.rows};
-  starts_ = Buffer<int64_t>::from_host(context.memory(), starts);
-  const std::vector<float> weights = weights_.to_host();
-
-  std::vector<double> live_weights;
-  int64_t longest_here = 0;
-  double comparisons = 0;
-  for (int64_t query = 0; query < count(); ++query) {
-    const int64_t size = starts[query + 1] - starts[query];
-    const float weight = weights.empty() ? 1 : weights[query];
-    longest_here = greater(longest_here, size);
-    comparisons += static_cast<double>(size * size);
-    if (size == 0 || weight == 0) continue;
-    longest_ = greater(longest_, size);
-    live_weights.push_back(weight);
+  Arrays& arrays = context.arrays();
+  if (fields.queries() == 0) {
+    starts_ = Buffer<int64_t>::from_host(context.memory(), std::vector<int64_t>{0, fields.rows});
   }
-  orders_by_counting_ = comparisons <= kMostComparisonsPerRow * static_cast<double>(fields.rows);
-  longest_ = context.group.max_of(longest_);
-  const auto uploaded = Buffer<double>::from_host(context.memory(), live_weights);
-  const double total_weight = sum_over_group(context, uploaded.data(), uploaded.size());
-  const int64_t live_queries = context.group.sum_of(uploaded.size());
-  if (live_queries > 0) mean_weight_ = total_weight / static_cast<double>(live_queries);
-
   query_of_row_ = Buffer<uint32_t>(context.memory(), fields.rows);
-  discounts_ = Buffer<double>(context.memory(), longest_here);
-  context.arrays().run(FindQueryOfRow{starts_.data(), count(), query_of_row_.data()}, fields.rows);
-  context.arrays().run(FillDiscounts{discounts_.data()}, longest_here);
+  arrays.run(FindQueryOfRow{starts_.data(), count(), query_of_row_.data()}, fields.rows);
+  QueryView all{starts_.data(), query_of_row_.data(), weights_.data(), nullptr, 0, count(), 0,
+                fields.rows};
+
+  const auto mine = [&](QueryStatistic::Kind kind) {
+    return arrays.sum(QueryStatistic{all, kind}, count());
+  };
+  const auto of_all = [&](QueryStatistic::Kind kind) { return pooled(context.group, mine(kind)); };
+  orders_by_counting_ = mine(QueryStatistic::kSquaredSize).value() <=
+                        kMostComparisonsPerRow * static_cast<double>(fields.rows);
+  longest_ = static_cast<int64_t>(of_all(QueryStatistic::kLiveSize).largest());
+  if (longest_ > 0) {
+    mean_weight_ =
+        of_all(QueryStatistic::kWeight).value() / of_all(QueryStatistic::kIsLive).value();
+  }
+
+  discounts_ =
+      Buffer<double>(context.memory(), static_cast<int64_t>(mine(QueryStatistic::kSize).largest()));
+  arrays.run(FillDiscounts{discounts_.data()}, discounts_.size());
+  all.discounts = discounts_.data();
+  // Ordering takes up to an entry for each row.
+  cut_into_slices(all, rows_per_slice(context.memory(), scratch_bytes_per_row + sizeof(uint64_t)));
 }
 
-QueryView Queries::view() const {
-  return {starts_.data(), query_of_row_.data(), weights_.data(), discounts_.data()};
+// A query that is longer than `most_rows` is a slice by itself.
+void Queries::cut_into_slices(const QueryView& all, int64_t most_rows) {
+  for (QueryView slice = all; slice.first_row < all.rows;) {
+    int64_t end = all.count;
+    if (slice.first_row + most_rows < all.rows) {
+      end = greater<int64_t>(element_of(query_of_row_, slice.first_row + most_rows),
+                             slice.first_query + 1);
+      end_step();
+    }
+    slice.count = end - slice.first_query;
+    slice.rows = element_of(starts_, end) - slice.first_row;
+    slices_.push_back(slice);
+    slice_rows_ = greater(slice_rows_, slice.rows);
+    slice.first_query = end;
+    slice.first_row += slice.rows;
+  }
+  if (slice_rows_ > most_rows) scratch_residence_ = Residence::kPageable;
 }
 
-void Queries::order_by(Arrays& arrays, const float* values, Buffer<uint32_t>& order) {
-  const int64_t rows = query_of_row_.size();
-  order.ensure(arrays.memory(), rows);
+void Queries::order_by(Arrays& arrays, const QueryView& slice, const float* values,
+                       uint32_t* order) const {
   if (orders_by_counting_) {
-    arrays.run(OrderByCounting{view(), values, order.data()}, rows);
+    const Buffer<int32_t> keys = scratch<int32_t>();
+    arrays.run(MakeCountingKeys{values, keys.data()}, slice.rows);
+    arrays.run(OrderByCounting{slice, keys.data(), order}, slice.rows);
     return;
   }
-  sort_keys_.ensure(arrays.memory(), rows);
-  arrays.run(MakeQueryKeys{query_of_row_.data(), values, sort_keys_.data(), order.data()}, rows);
-  arrays.sort_pairs(sort_keys_.data(), order.data(), rows);
+  const Buffer<uint64_t> entries = scratch<uint64_t>();
+  arrays.run(MakeQueryEntries{slice, values, entries.data(), order}, slice.rows);
+  const auto query_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(slice.count - 1)));
+  arrays.sort_pairs(entries.data(), order, slice.rows, {0, 32 + query_bits});
 }
 
-void Queries::sum_gains(Arrays& arrays, Relevance relevance, const Buffer<uint32_t>& order,
-                        int64_t cutoff, Buffer<double>& sums) const {
-  sums.ensure(arrays.memory(), count());
-  arrays.run(DiscountedGains{view(), relevance, order.data(), cutoff, sums.data()}, count());
+Buffer<double> Queries::ideal_gains(Arrays& arrays, Relevance relevance, int64_t cutoff,
+                                    uint32_t* orders) const {
+  Buffer<double> gains(arrays.memory(), count());
+  const Buffer<uint32_t> order = scratch<uint32_t>();
+  for (const QueryView& slice : slices_) {
+    const Relevance of_slice{relevance.labels + slice.first_row, relevance.exponential};
+    order_by(arrays, slice, of_slice.labels, order.data());
+    arrays.run(
+        DiscountedGains{slice, of_slice, order.data(), cutoff, gains.data() + slice.first_query},
+        slice.count);
+    if (orders == nullptr) continue;
+    arrays.memory().copy(orders + slice.first_row, order.data(), slice.rows * sizeof(uint32_t));
+  }
+  return gains;
 }
 
 }  // namespace hornbeam

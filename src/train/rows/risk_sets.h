@@ -5,25 +5,30 @@
 
 namespace hornbeam {
 
-// The rows of all ranks in the order of their survival times, for Cox's partial likelihood.
+// The rows of all ranks in the order of their survival times, for Cox's partial likelihood. Those
+// of weight 0 come after the last place.
 class RiskSets {
  public:
   // Collective.
   RiskSets(const Context& context, const RowFields& fields);
 
-  const RowFields& all() const { return all_; }
-  int64_t places() const { return by_time_.count(); }
+  int64_t rows() const { return row_of_place_.size(); }
+  int64_t places() const { return risk_set_ends_.size(); }
 
-  // `values` are hazards or their logarithms, for the rows of all ranks. The result is good until
-  // the next call.
-  RiskSetView sum_hazards(Arrays& arrays, const float* values, bool are_margins);
+  // Collective. `values` are hazards or their logarithms, for the `count` rows of this rank. The
+  // result is good until the next call.
+  RiskSetView sum_hazards(const Context& context, const float* values, int64_t count,
+                          bool are_margins);
+
+  // Both arrays are as long as rows().
+  void return_to_rows(Arrays& arrays, const GradientPair* by_place, GradientPair* out) const;
 
  private:
-  RowFields all_;
-  SortedRows by_time_;
+  Buffer<uint32_t> row_of_place_;
+  Buffer<uint32_t> place_of_row_;
   Buffer<uint32_t> risk_set_ends_;
+  Buffer<float> values_;
   Buffer<double> running_hazards_;
-  RunningSums running_sums_;
 };
 
 }  // namespace hornbeam

@@ -3,6 +3,7 @@
 #include "compute/array_kernel.h"
 #include "compute/context.h"
 #include "data/row_fields.h"
+#include "math/exact_sum.h"
 
 namespace hornbeam {
 
@@ -15,37 +16,23 @@ inline const float* label_plane(const RowFields& fields, int32_t column) {
   return fields.labels.data() + column * fields.rows;
 }
 
-// Collective sums over the rows of all ranks. Keeps its scratch space.
-class RowSums {
- public:
-  // Of what `fill(terms)` has a kernel write, one term per row.
-  template <class Fill>
-  double total(const Context& context, int64_t rows, const Fill& fill) {
-    terms_.ensure(context.memory(), rows);
-    context.arrays().run(fill(terms_.data()), rows);
-    return sum_over_group(context, terms_.data(), rows);
-  }
+// The sum of weight * term(prediction, label) over the rows of all ranks. Collective.
+template <class Term>
+double weighted_sum(const Context& context, const RowFields& fields, const Term& term,
+                    const float* predictions, const float* labels) {
+  const RowWeights weights(fields.weights.data(), labels);
+  return sum_over_group(context, RowTerms<Term>{term, predictions, labels, weights}, fields.rows);
+}
 
-  // Of weight * term(prediction, label).
-  template <class Term>
-  double weighted(const Context& context, const RowFields& fields, const Term& term,
-                  const float* predictions, const float* labels) {
-    const RowWeights weights(fields.weights.data(), labels);
-    return total(context, fields.rows, [&](double* out) {
-      return RowTerms<Term>{term, predictions, labels, weights, out};
-    });
+// Of the rows of all ranks. Collective.
+inline double total_weight(const Context& context, const RowFields& fields) {
+  ExactSum mine;
+  if (fields.weights.empty()) {
+    mine.add(static_cast<double>(fields.rows));
+  } else {
+    mine = context.arrays().sum(WeightTerms{fields.weights.data(), false}, fields.rows);
   }
-
-  // `stand_in` is any array with a value per row.
-  double weight(const Context& context, const RowFields& fields, const float* stand_in) {
-    if (context.group.max_of(fields.weights.size()) == 0) {
-      return static_cast<double>(context.group.sum_of(fields.rows));
-    }
-    return weighted(context, fields, CountRow{}, stand_in, stand_in);
-  }
-
- private:
-  Buffer<double> terms_;
-};
+  return pooled(context.group, mine).value();
+}
 
 }  // namespace hornbeam

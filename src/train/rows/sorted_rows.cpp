@@ -1,6 +1,6 @@
 #include "train/rows/sorted_rows.h"
 
-#include "compute/array_kernel.h"
+#include "math/exact_sum.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/row_sums.h"
 
@@ -17,6 +17,7 @@ std::vector<float> gather_to_host(const Context& context, const float* mine, int
 }  // namespace
 
 RowFields gather_fields(const Context& context, const RowFields& fields) {
+  check_sortable(context.group.sum_of(fields.rows));
   RowFields all = fields;
   all.label_columns = label_columns_of(context, fields);
   if (context.group.size() == 1) return all;
@@ -47,43 +48,10 @@ void check_sortable(int64_t rows) {
   }
 }
 
-void RunningSums::operator()(Arrays& arrays, double* values, int64_t count) {
-  // Each level sums the block totals of the one before, until one block is left.
-  block_totals_.ensure(arrays.memory(), count / (kRunningSumBlock - 1) + kRunningSumBlock);
-  std::vector<SumWithinBlocks> levels;
-  for (double* totals = block_totals_.data(); count > 1;) {
-    const int64_t blocks = ceil_div(count, kRunningSumBlock);
-    levels.push_back({values, count, totals});
-    arrays.run(levels.back(), blocks);
-    values = totals;
-    count = blocks;
-    totals += blocks;
-  }
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (level->count <= kRunningSumBlock) continue;
-    arrays.run(AddEarlierBlocks{level->values + kRunningSumBlock, level->block_totals},
-               level->count - kRunningSumBlock);
-  }
-}
-
-void SortedRows::sort(Arrays& arrays, const RowFields& fields, const float* values, SortBy by) {
-  check_sortable(fields.rows);
-  keys_.ensure(arrays.memory(), fields.rows);
-  rows_.ensure(arrays.memory(), fields.rows);
-  arrays.run(MakeSortKeys{values, weights_of(fields), by, keys_.data(), rows_.data()}, fields.rows);
-  arrays.sort_pairs(keys_.data(), rows_.data(), fields.rows);
-  count_ = fields.rows;
-  const auto weightless = [&](int64_t place) { return element_of(keys_, place) == kWeightlessKey; };
-  if (!fields.weights.empty() && weightless(count_ - 1))
-    count_ = first_reaching(0, count_, weightless);
-}
-
-// A NaN sorts to one end or the other.
-bool SortedRows::has_missing() const {
-  const auto missing_at = [&](int64_t place) {
-    return is_missing(from_order_key(static_cast<uint32_t>(element_of(keys_, place))));
-  };
-  return count_ > 0 && (missing_at(0) || missing_at(count_ - 1));
+int64_t count_weighted(Arrays& arrays, const RowFields& fields) {
+  if (fields.weights.empty()) return fields.rows;
+  return static_cast<int64_t>(
+      arrays.sum(WeightTerms{fields.weights.data(), true}, fields.rows).value());
 }
 
 }  // namespace hornbeam

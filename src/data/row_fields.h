@@ -1,6 +1,9 @@
 #pragma once
 
+#include <vector>
+
 #include "base/memory.h"
+#include "comm/row_share.h"
 
 namespace hornbeam {
 
@@ -15,8 +18,14 @@ struct RowFields {
   Buffer<float> base_margins;
   Buffer<float> label_lower_bounds;
   Buffer<float> label_upper_bounds;
-  Buffer<int64_t> query_starts;  // each query's first row, then `rows`; no query spans two ranks
+  Buffer<int64_t> query_starts;  // each query's first row, then `rows`
   Buffer<float> query_weights;
+
+  // With several ranks: the runs as for RowShare, and the first and the last qid of each of
+  // RowShare::runs(). A query ends where a run does. Pieces of neighbouring runs with equal qids
+  // are one query; queries that came as group sizes have no qids, and are whole.
+  std::vector<RowRun> runs{};
+  std::vector<int64_t> boundary_qids{};
 
   int64_t queries() const { return query_starts.empty() ? 0 : query_starts.size() - 1; }
 

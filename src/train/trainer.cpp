@@ -75,7 +75,7 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
   Params growth = growing->to_data ? params_for_data(params, *growing->to_data, columns) : params;
   growth.max_bin = plan_.max_bin;
   grower_.emplace(context, growing->binned, growth, leaf_width_,
-                  std::move(growing->feature_weights));
+                  std::move(growing->feature_weights), cache.fields().runs);
   to_model_ = std::move(growing->to_model);
 }
 

@@ -137,6 +137,7 @@ void bind_environment(nb::module_& module) {
            "row_runs"_a);
 
   module.def("cuda_device_count", &gpu_count);
+  module.def("cuda_streamed_bytes", &gpu_streamed_bytes);
   module.def("is_built_with_cuda", &is_built_with_cuda);
   module.def("simd_in_use", &simd_in_use);
 }

@@ -1,10 +1,15 @@
 #include "api/environment.h"
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/cuda/cuda_backend.h"
 #include "ingest/copy.h"
 
 namespace hornbeam {
+
+Environment with_rows_on_host(Environment environment) {
+  if (environment.rows_on_host || environment.communicator().size() > 1) throw;
+  environment.rows_on_host = true;
+  return environment;
+}
 
 std::unique_ptr<Backend> make_backend(Device device, int threads) {
   return device.is_cuda() ? cuda::make_backend(device.cuda_ordinal) : cpu::make_backend(threads);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backend/cuda/cuda_backend.h"
 #include "comm/row_share.h"
 #include "compute/context.h"
 #include "data/page.h"
@@ -15,10 +16,15 @@ struct Environment {
   std::shared_ptr<Communicator> group;  // null for a single process
   int64_t page_rows = kMostPageRows;
   std::vector<RowRun> row_runs{};  // of the matrices that are made; see RowShare
+  bool rows_on_host = false;       // whether a GPU only grows the trees; see make_host_rows_backend
 
   Communicator& communicator() const { return group ? *group : single_process(); }
   bool operator==(const Environment&) const = default;
 };
+
+// For a second attempt at a call, in the handler of its RowsOutgrowGpu. Throws that again if it was
+// the second already, or if other ranks are in the middle of the call.
+Environment with_rows_on_host(Environment environment);
 
 // Throws a DeviceError if the device cannot be used.
 std::unique_ptr<Backend> make_backend(Device device, int threads);

@@ -1,5 +1,6 @@
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/explain_kernels.h"
+#include "compute/tree_builder.h"
 
 namespace hornbeam::cuda {
 namespace {
@@ -17,6 +18,11 @@ int device_count() { return 0; }
 Memory& device_memory(int /*ordinal*/) { refuse(); }
 std::unique_ptr<Backend> make_backend(int /*ordinal*/) { refuse(); }
 std::unique_ptr<ExplainKernels> make_explain_kernels(int /*ordinal*/) { refuse(); }
+std::pair<int64_t, int64_t> streamed_bytes(int /*ordinal*/) { refuse(); }
+std::unique_ptr<TreeBuilder> make_tree_builder_for_host_rows(int /*ordinal*/,
+                                                             const BinnedMatrix& /*matrix*/) {
+  refuse();
+}
 int adopt_foreign_array(const void* /*address*/) { refuse(); }
 
 }  // namespace hornbeam::cuda

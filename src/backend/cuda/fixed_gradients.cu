@@ -5,14 +5,29 @@ namespace hornbeam::cuda {
 namespace {
 
 constexpr int32_t kMostLayersOfBlocks = 1024;
+constexpr int kPairsInFlight = 8;
 
-__global__ void measure_planes(const GradientPair* gradients, int64_t rows, int32_t planes,
-                               GradientRange* ranges) {
-  for (int32_t plane = blockIdx.y; plane < planes; plane += gridDim.y) {
+// Calls use(pair) for this thread's share of the pairs, and perhaps for some zeros.
+template <class Use>
+__device__ void for_my_pairs(const GradientPair* pairs, int64_t rows, Use use) {
+  constexpr int64_t kTile = kBlock * kPairsInFlight;
+  for (int64_t first = blockIdx.x * kTile + threadIdx.x; first < rows; first += gridDim.x * kTile) {
+    GradientPair loaded[kPairsInFlight];
+#pragma unroll
+    for (int i = 0; i < kPairsInFlight; ++i) {
+      loaded[i] = first + i * kBlock < rows ? pairs[first + i * kBlock] : GradientPair{};
+    }
+#pragma unroll
+    for (const GradientPair pair : loaded) use(pair);
+  }
+}
+
+__global__ void __launch_bounds__(kBlock)
+    measure_planes(GradientPlanes gradients, int64_t rows, GradientRange* ranges) {
+  await_earlier_kernels();
+  for (int32_t plane = blockIdx.y; plane < gradients.count; plane += gridDim.y) {
     GradientRange mine;
-    const GradientPair* pairs = gradients + plane * rows;
-#pragma unroll 4
-    for (const int64_t row : each_index(rows)) mine.add(pairs[row]);
+    for_my_pairs(gradients.plane(plane), rows, [&](GradientPair pair) { mine.add(pair); });
     mine = block_reduce(mine, [](GradientRange a, const GradientRange& b) {
       a.merge(b);
       return a;
@@ -27,26 +42,18 @@ __global__ void measure_planes(const GradientPair* gradients, int64_t rows, int3
   }
 }
 
-__global__ void convert_planes(const GradientPair* __restrict__ gradients, int64_t rows,
-                               int32_t planes, const FixedScale* scales, int32_t limbs,
-                               int2* __restrict__ layers, GradientSum* totals) {
-  constexpr int kBits = GradientLayers::kLimbBits;
-  constexpr int64_t kLowMask = (int64_t{1} << kBits) - 1;
-  for (int32_t plane = blockIdx.y; plane < planes; plane += gridDim.y) {
+__global__ void __launch_bounds__(kBlock)
+    sum_planes(GradientPlanes gradients, int64_t rows, const FixedScale* scales, bool wide,
+               GradientSum* totals) {
+  await_earlier_kernels();
+  for (int32_t plane = blockIdx.y; plane < gradients.count; plane += gridDim.y) {
     const FixedScale scale = scales[plane];
-    int2* out = layers + plane * limbs * rows;
+    const NarrowLimb narrow(scale, 0);
     GradientSum total{};
-#pragma unroll 4
-    for (const int64_t row : each_index(rows)) {
-      const GradientSum fixed = scale.to_fixed(gradients[plane * rows + row]);
-      total += fixed;
-      if (limbs == 1) {
-        out[row] = make_int2(fixed.gradient, fixed.hessian);
-      } else {
-        out[row] = make_int2(fixed.gradient & kLowMask, fixed.hessian & kLowMask);
-        out[rows + row] = make_int2(fixed.gradient >> kBits, fixed.hessian >> kBits);
-      }
-    }
+    for_my_pairs(gradients.plane(plane), rows, [&](GradientPair pair) {
+      const int2 limbs = narrow.of(pair);
+      total += wide ? scale.to_fixed(pair) : GradientSum{limbs.x, limbs.y};
+    });
     total = block_reduce(total, Plus());
     if (threadIdx.x != 0) continue;
     add_atomically(&totals[plane].gradient, total.gradient);
@@ -57,37 +64,21 @@ __global__ void convert_planes(const GradientPair* __restrict__ gradients, int64
 // Few blocks, because each ends with atomics on the same words.
 Grid reduction_grid(const Gpu& gpu, int64_t rows, int32_t planes) {
   const int64_t threads =
-      lesser<int64_t>(ceil_div<int64_t>(rows, 4), 8 * kBlock * gpu.multiprocessors());
+      lesser<int64_t>(ceil_div<int64_t>(rows, kPairsInFlight), 4 * kBlock * gpu.multiprocessors());
   return gpu.grid_for(threads, lesser(planes, kMostLayersOfBlocks));
 }
 
 }  // namespace
 
-std::vector<GradientRange> FixedGradients::measure(const GradientPair* gradients, int32_t planes) {
-  gpu_.upload<GradientRange>(std::vector<GradientRange>(planes), ranges_);
-  gpu_.launch(measure_planes, reduction_grid(gpu_, rows_, planes), gradients, rows_, planes,
-              ranges_.data());
-  return ranges_.to_host(0, planes);
+void GradientMeter::add(GradientPlanes gradients, int64_t rows) {
+  gpu_.launch_early(measure_planes, reduction_grid(gpu_, rows, gradients.count), gradients, rows,
+                    ranges_.data());
 }
 
-void FixedGradients::convert(const TreeView& tree, const TreeStart& start) {
-  planes_ = tree.planes();
-  limbs_ = start.wide ? 2 : 1;
-  pairs_.ensure(gpu_, tree.planes() * limbs_ * rows_);
-  gpu_.fill_zero(tree.nodes.sums(0), tree.planes() * sizeof(GradientSum));
-  gpu_.launch(convert_planes, reduction_grid(gpu_, rows_, tree.planes()), start.gradients, rows_,
-              tree.planes(), tree.scales, limbs_, pairs_.data(), tree.nodes.sums(0));
-}
-
-GradientLayers FixedGradients::of_page(const Page& page) {
-  const int2* first = pairs_.data() + page.first_row;
-  // A page's share of the GPU's memory has room for two layers.
-  if (!gpu_.is_overflow(first) || planes_ * limbs_ > 2) return {first, rows_, limbs_};
-  window_.ensure(gpu_, planes_ * limbs_ * page.rows, Residence::kResident);
-  for (int32_t layer = 0; layer < planes_ * limbs_; ++layer) {
-    gpu_.copy(window_.data() + layer * page.rows, first + layer * rows_, page.rows * sizeof(int2));
-  }
-  return {window_.data(), page.rows, limbs_};
+void add_to_root(Gpu& gpu, const TreeView& tree, bool wide, GradientPlanes gradients,
+                 int64_t rows) {
+  gpu.launch_early(sum_planes, reduction_grid(gpu, rows, gradients.count), gradients, rows,
+                   tree.scales, wide, tree.nodes.sums(0));
 }
 
 }  // namespace hornbeam::cuda

@@ -12,6 +12,14 @@ namespace {
 constexpr size_t kStagingHalf = size_t{16} << 20;
 constexpr int64_t kIdleBytesKept = int64_t{1} << 30;
 
+// Up to this size, handing over to a copy engine and back takes longer than the copy.
+constexpr size_t kLargestCopyByKernel = size_t{128} << 10;
+
+__global__ void copy_words(uint32_t* to, const uint32_t* from, int64_t count) {
+  await_earlier_kernels();
+  for (const int64_t i : each_index(count)) to[i] = from[i];
+}
+
 // One thread copies at a fraction of the rate at which a GPU can take the bytes.
 void copy_on_host(std::byte* to, const std::byte* from, size_t bytes) {
   constexpr int64_t kPiece = 1 << 19;
@@ -80,6 +88,13 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   constexpr const char* kDoing = "setting up the GPU";
   const CurrentGpu current(ordinal);
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), kDoing);
+  check(cudaDeviceGetAttribute(&shared_bytes_per_block_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                               ordinal),
+        kDoing);
+  // A new GPU may be running code for an older one, in which kernels cannot wait for each other.
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, copy_words), kDoing);
+  starts_early_ = compiled.ptxVersion >= 90;
   check(cudaStreamCreate(&stream_), kDoing);
   check(cudaStreamCreateWithFlags(&copy_stream_, cudaStreamNonBlocking), kDoing);
   cudaMemPoolProps properties{};
@@ -128,7 +143,12 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes, Residence residence) {
   std::shared_ptr<void> claim;
   if (Budget* budget = Budget::current()) {
     claim = budget->claim(*this, bytes, residence);
-    if (!claim) return allocate_overflow(bytes, budget->claim_pinned(bytes));
+    if (!claim) {
+      claim = budget->claim(host_memory(), bytes, Residence::kPageable);
+      if (claim) return allocate_overflow(bytes, claim);
+      throw RowsOutgrowGpu("an array of ", ceil_div<size_t>(bytes, 1 << 20), " MiB for the GPU ",
+                           "fits neither device_memory_limit nor memory_limit: raise one of them");
+    }
   }
   void* block = nullptr;
   const cudaError_t status = cudaMallocFromPoolAsync(&block, bytes + kPadding, pool_, stream_);
@@ -200,16 +220,28 @@ std::byte* Gpu::reserve_staging(size_t bytes) {
   return place;
 }
 
+// One end is on this GPU, and the other in the staging area.
+void Gpu::queue_copy(void* to, const void* from, size_t bytes, const char* doing) {
+  const uintptr_t alignment =
+      reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes;
+  if (bytes > kLargestCopyByKernel || alignment % sizeof(uint32_t) != 0) {
+    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), doing);
+  }
+  const auto words = static_cast<int64_t>(bytes / sizeof(uint32_t));
+  launch_early(copy_words, grid_for(words), static_cast<uint32_t*>(to),
+               static_cast<const uint32_t*>(from), words);
+}
+
 // Does not wait for queued kernels.
 void Gpu::copy_in(std::byte* to, const std::byte* from, size_t bytes) {
   std::byte* staged = reserve_staging(bytes);
   copy_on_host(staged, from, bytes);
-  check(cudaMemcpyAsync(to, staged, bytes, cudaMemcpyDefault, stream_), "copying to the GPU");
+  queue_copy(to, staged, bytes, "copying to the GPU");
 }
 
 void Gpu::copy_out(std::byte* to, const std::byte* from, size_t bytes) {
   std::byte* staged = reserve_staging(bytes);
-  check(cudaMemcpyAsync(staged, from, bytes, cudaMemcpyDefault, stream_), "copying from the GPU");
+  queue_copy(staged, from, bytes, "copying from the GPU");
   synchronize();
   copy_on_host(to, staged, bytes);
 }
@@ -226,6 +258,11 @@ int device_count() {
 }
 
 Memory& device_memory(int ordinal) { return Gpu::numbered(ordinal); }
+
+std::pair<int64_t, int64_t> streamed_bytes(int ordinal) {
+  const StreamedBytes& streamed = Gpu::numbered(ordinal).streamed();
+  return {streamed.of_pages.load(), streamed.of_gradients.load()};
+}
 
 int adopt_foreign_array(const void* address) {
   const cudaPointerAttributes attributes = attributes_of(address);

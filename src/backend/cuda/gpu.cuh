@@ -29,6 +29,12 @@ class CurrentGpu {
   int previous_ = -1;
 };
 
+// What PageWindows have sent to a GPU so far.
+struct StreamedBytes {
+  std::atomic<int64_t> of_pages = 0;
+  std::atomic<int64_t> of_gradients = 0;
+};
+
 struct Grid {
   dim3 blocks;
   int threads = kBlock;
@@ -68,6 +74,8 @@ class Gpu final : public Memory {
   // For copies that overlap with kernels, ordered with them by events.
   cudaStream_t copy_stream() const { return copy_stream_; }
   int multiprocessors() const { return multiprocessors_; }
+  int shared_bytes_per_block() const { return shared_bytes_per_block_; }
+  StreamedBytes& streamed() { return streamed_; }
 
   // For a kernel that loops over each_index(count).
   Grid grid_for(int64_t count, unsigned layers = 1) const {
@@ -82,6 +90,20 @@ class Gpu final : public Memory {
     const CurrentGpu current(ordinal_);
     kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream_>>>(arguments...);
     check(cudaGetLastError(), "starting a kernel");
+  }
+
+  // Likewise, but the blocks may start while the kernel before still runs, which hides most of the
+  // gap between two short kernels. All threads must await_earlier_kernels() before they touch
+  // global memory or return.
+  template <class... Parameters, class... Arguments>
+  void launch_early(void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) const {
+    if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
+    const CurrentGpu current(ordinal_);
+    cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{grid.blocks, dim3(grid.threads),     grid.shared_bytes, stream_,
+                                    &early,      starts_early_ ? 1U : 0U};
+    check(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
   }
 
   template <class T>
@@ -104,10 +126,14 @@ class Gpu final : public Memory {
   void release(void* block, size_t bytes) noexcept;
   void copy_in(std::byte* to, const std::byte* from, size_t bytes);
   void copy_out(std::byte* to, const std::byte* from, size_t bytes);
+  void queue_copy(void* to, const void* from, size_t bytes, const char* doing);
   std::byte* reserve_staging(size_t bytes);
 
   int ordinal_;
   int multiprocessors_ = 0;
+  int shared_bytes_per_block_ = 0;
+  bool starts_early_ = false;
+  StreamedBytes streamed_;
   cudaStream_t stream_ = nullptr;
   cudaStream_t copy_stream_ = nullptr;
   cudaMemPool_t pool_ = nullptr;
@@ -146,14 +172,12 @@ __device__ inline int64_t add_atomically(int64_t* sum, int64_t term) {
   return static_cast<int64_t>(atomicAdd(reinterpret_cast<Word*>(sum), static_cast<Word>(term)));
 }
 
-// Which of `count` spans holds `position`, given where each ends. All of a block's threads ask
-// together, which takes one trip to memory where a binary search would take many.
-__device__ inline int32_t find_span(const int64_t* ends, int32_t count, int64_t position) {
-  for (int32_t first = 0;; first += blockDim.x) {
-    const int32_t mine = first + threadIdx.x;
-    const int passed = __syncthreads_count(mine < count && ends[mine] <= position);
-    if (passed < blockDim.x) return first + passed;
-  }
+// See Gpu::launch_early.
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 }  // namespace hornbeam::cuda

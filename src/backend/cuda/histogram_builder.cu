@@ -1,279 +1,237 @@
-// Blocks sum rows into 32-bit counters in shared memory, and then add those to the 64-bit
-// histograms. The rare addition that wraps a counter round passes its carry on at once, so the sums
-// are exact for any number of rows.
 #include <algorithm>
+#include <bit>
 
 #include "backend/cuda/block.cuh"
+#include "backend/cuda/byte_sweep.cuh"
 #include "backend/cuda/histogram_builder.cuh"
+#include "backend/cuda/wave.cuh"
+#include "backend/cuda/window_sweep.cuh"
 
 namespace hornbeam::cuda {
 namespace {
 
-constexpr int kThreads = 1024;
-constexpr int kSharedCells = kByteCodes * kGroupBytes;
-constexpr size_t kSharedBytes = 2 * kSharedCells * sizeof(int32_t);
-
 // Work is measured in rows. Emptying the counters after a node is worth this many.
-constexpr int64_t kNodeCost = 1024;
-constexpr int64_t kLeastBlockWork = 2048;
+constexpr uint32_t kNodeCost = 2048;
+constexpr int64_t kLeastBlockWork = 1024;
 
-struct Work {
+// Each sweep over sparse rows reads them again, so beyond this many, global atomics are cheaper.
+constexpr int32_t kMostSparseWindows = 2;
+
+struct Sweeps {
   TreeView tree;
+  WaveView wave;
   PageView page;
-  GradientLayers gradients;
+  NodeRows rows;
+  GradientPlanes gradients;
   const ColumnSet* sets;
   int32_t set_count;
-  const HistogramJob* jobs;
-  const int64_t* job_ends;
-  int32_t job_count;
+  int32_t counters;
+  uint32_t lanes_per_sparse_row;
 };
 
-// Some rows of one node, for one column set and one layer of gradients.
-struct Piece {
-  const ColumnSet& set;
-  const uint32_t* rows;
-  uint32_t count;
-  const int2* gradients;
-  GradientSum* histogram;
-  int64_t worth;
-
-  __device__ void add(int32_t cell, int half, int64_t amount) const {
-    add_atomically(half == 0 ? &histogram[cell].gradient : &histogram[cell].hessian,
-                   amount * worth);
-  }
+// A child's rows, and where they end when the work of all children is laid end to end.
+struct Job {
+  Segment segment;
+  int32_t slot;
+  uint32_t end;
 };
 
-// Gradients' counters, then hessians'.
-extern __shared__ int32_t counters[];
-
-// Negative if before + term wrapped round.
-__device__ int32_t wrap_sign(int32_t before, int32_t term) {
-  const auto after =
-      static_cast<int32_t>(static_cast<uint32_t>(before) + static_cast<uint32_t>(term));
-  return (before ^ after) & (term ^ after);
+// Each thread looks after one child. Those that are not built have no work.
+__device__ Job my_job(const Sweeps& work, uint32_t end) {
+  if (threadIdx.x >= 2 * work.wave.size) return {};
+  const Expansion expansion = work.wave.expansions[threadIdx.x / 2];
+  if (threadIdx.x % 2 >= expansion.children()) return {};
+  const int32_t node = expansion.left + threadIdx.x % 2;
+  const Job job{work.rows.segments[node], work.tree.nodes[node].slot, end};
+  return work.tree.nodes[node].built ? job : Job{};
 }
 
-// cell_of(counter) is -1 for a counter that no cell needs.
-template <class CellOf>
-__device__ void count(const Piece& piece, uint32_t counter, int2 pair, CellOf cell_of) {
-  const int32_t gradient_wrap = wrap_sign(atomicAdd(counters + counter, pair.x), pair.x);
-  const int32_t hessian_wrap =
-      wrap_sign(atomicAdd(counters + kSharedCells + counter, pair.y), pair.y);
-  if (__builtin_expect((gradient_wrap | hessian_wrap) >= 0, 1)) return;
-  const int32_t cell = cell_of(counter);
-  if (cell < 0) return;
-  constexpr int64_t kCarry = int64_t{1} << 32;
-  if (gradient_wrap < 0) piece.add(cell, 0, pair.x < 0 ? -kCarry : kCarry);
-  if (hessian_wrap < 0) piece.add(cell, 1, pair.y < 0 ? -kCarry : kCarry);
-}
-
-template <class CellOf>
-__device__ void empty_counter(const Piece& piece, uint32_t counter, int half, CellOf cell_of) {
-  const int32_t amount = counters[half * kSharedCells + counter];
-  if (amount == 0) return;
-  counters[half * kSharedCells + counter] = 0;
-  if (const int32_t cell = cell_of(counter); cell >= 0) piece.add(cell, half, amount);
-}
-
-// Counters are laid out [code][bank]. A thread loads eight of a row's codes and starts at a byte of
-// its own, so that a warp's 32 additions always fall into 32 banks, however skewed the codes. A
-// group narrower than 32 bytes fills the banks with several copies.
-struct ByteSweep {
-  __device__ static void run(const Work& work, const Piece& piece) {
-    constexpr int kRowsInFlight = 4;
-    const uint32_t stride = piece.set.stride;
-    const auto cell_of = [&](uint32_t counter) {
-      const int32_t first = piece.set.first_cells[counter & (stride - 1)];
-      return first < 0 || counter < kGroupBytes
-                 ? -1
-                 : first + static_cast<int32_t>(counter / kGroupBytes);
-    };
-    const uint32_t word_shift = stride / 16;  // log2 of the words in a row
-    const uint32_t rows_per_step = kThreads >> word_shift;
-    const uint64_t* words =
-        reinterpret_cast<const uint64_t*>(work.page.group_at(piece.set.offset)) +
-        (threadIdx.x & ((1 << word_shift) - 1));
-    const uint32_t first_byte = threadIdx.x % kWarp / 4;
-    const uint32_t first_bank = threadIdx.x % 4 * 8;
-    for (uint32_t first = threadIdx.x >> word_shift; first < piece.count;
-         first += kRowsInFlight * rows_per_step) {
-      uint32_t rows[kRowsInFlight];
-      uint64_t codes[kRowsInFlight];
-      int2 pairs[kRowsInFlight];
-#pragma unroll
-      for (int i = 0; i < kRowsInFlight; ++i) {
-        rows[i] = __ldg(piece.rows + lesser(first + i * rows_per_step, piece.count - 1));
-      }
-#pragma unroll
-      for (int i = 0; i < kRowsInFlight; ++i) {
-        codes[i] = __ldg(words + (size_t{rows[i]} << word_shift));
-        pairs[i] = __ldg(piece.gradients + rows[i]);
-      }
-#pragma unroll
-      for (int i = 0; i < kRowsInFlight; ++i) {
-        if (first + i * rows_per_step >= piece.count) break;
-#pragma unroll
-        for (uint32_t step = 0; step < 8; ++step) {
-          const uint32_t byte = step ^ first_byte;
-          const uint32_t code = __byte_perm(codes[i], codes[i] >> 32, byte) & 0xff;
-          count(piece, code * kGroupBytes + first_bank + byte, pairs[i], cell_of);
-        }
-      }
-    }
-    __syncthreads();
-    // Eight neighbouring threads take four consecutive cells, so that their atomics travel
-    // together.
-    const uint32_t bank = threadIdx.x / 8 % kGroupBytes;
-    for (uint32_t code = threadIdx.x / 256 * 4 + threadIdx.x % 8 / 2; code < kByteCodes;
-         code += kThreads / 64) {
-      empty_counter(piece, code * kGroupBytes + bank, threadIdx.x % 2, cell_of);
-    }
-  }
+// This thread's job takes [begin, end) of a sweep's `length`.
+struct JobSpan {
+  uint32_t begin;
+  uint32_t end;
+  uint32_t length;
 };
 
-// Shorts and sparse rows, whose counters are a window on the cells.
-struct WindowSweep {
-  __device__ static void run(const Work& work, const Piece& piece) {
-    const ColumnSet& set = piece.set;
-    const int32_t first_cell = set.first_cell;
-    const auto cell_of = [&](uint32_t counter) {
-      return first_cell + static_cast<int32_t>(counter);
-    };
-    const uint32_t lanes = set.lanes;
-    const uint32_t lane = threadIdx.x % lanes;
-    const uint32_t rows_per_step = kThreads / lanes;
-    const uint32_t end = threadIdx.x < rows_per_step * lanes ? piece.count : 0;
-    for (uint32_t i = threadIdx.x / lanes; i < end; i += rows_per_step) {
-      const int64_t row = piece.rows[i];
-      const int2 pair = piece.gradients[row];
-      const auto add = [&](int32_t cell) {
-        if (cell - first_cell < kSharedCells) return count(piece, cell - first_cell, pair, cell_of);
-        piece.add(cell, 0, pair.x);
-        piece.add(cell, 1, pair.y);
-      };
-      if (set.storage == Storage::kSparse) {
-        const int64_t row_end = work.page.row_starts[row + 1];
-        for (int64_t at = work.page.row_starts[row] + lane; at < row_end; at += lanes) {
-          add(static_cast<int32_t>(work.page.cells[at]));
-        }
-      } else if (const int32_t column_cell = set.first_cells[set.first_lane + lane];
-                 column_cell >= 0) {
-        const auto* codes =
-            reinterpret_cast<const uint16_t*>(work.page.group_at(set.offset) + row * set.stride);
-        if (const int32_t code = codes[set.first_lane + lane]; code > 0) add(column_cell + code);
-      }
-    }
-    __syncthreads();
-    for (uint32_t i = threadIdx.x; i < 2 * kSharedCells; i += kThreads) {
-      empty_counter(piece, i / 2, i % 2, cell_of);
-    }
-  }
-};
+__device__ JobSpan plan_jobs(const Sweeps& work) {
+  const uint32_t rows = my_job(work, 0).segment.size;
+  const uint32_t mine = rows > 0 ? kNodeCost + rows : 0;
+  const uint32_t in_warp = warp_running_sum(mine);
+  if (threadIdx.x % kWarp == kWarp - 1) counters[threadIdx.x / kWarp] = in_warp;
+  __syncthreads();
+  static_assert(kSweepThreads == kWarp * kWarp);
+  const uint32_t warp_ends = warp_running_sum<uint32_t>(counters[threadIdx.x % kWarp]);
+  const uint32_t end =
+      __shfl_sync(kAllLanes, warp_ends, threadIdx.x / kWarp) - of_last_lane(in_warp) + in_warp;
+  __syncthreads();
+  return {end - mine, end, of_last_lane(warp_ends)};
+}
 
-// Lays the work of all layers, sets and nodes end to end, and gives each block an equal length.
-template <class Sweep>
-__global__ void __launch_bounds__(kThreads, 1) build(const __grid_constant__ Work work) {
-  const int64_t per_sweep = work.job_ends[work.job_count - 1];
-  const int64_t total = per_sweep * work.set_count * work.tree.planes() * work.gradients.limbs;
+// The barriers in here also keep one piece's counting apart from the last one's emptying.
+__device__ Job job_at(const Sweeps& work, const JobSpan& span, uint32_t position) {
+  static_assert(sizeof(Job) <= kSpareCounters * sizeof(int32_t));
+  Job& shared = *reinterpret_cast<Job*>(counters);
+  if (span.begin <= position && position < span.end) shared = my_job(work, span.end);
+  __syncthreads();
+  const Job job = shared;
+  __syncthreads();
+  return job;
+}
+
+// Lays the work of all limbs, sets and nodes end to end, and gives each block an equal length.
+template <class Sweep, class Limb>
+__global__ void __launch_bounds__(kSweepThreads, 1) build(const __grid_constant__ Sweeps work) {
+  for (int32_t i = kSpareCounters + threadIdx.x; i < work.counters; i += kSweepThreads) {
+    counters[i] = kZero;
+  }
+  await_earlier_kernels();
+  const JobSpan span = plan_jobs(work);
+  const int64_t total = int64_t{span.length} * work.set_count * work.tree.planes() * Limb::kCount;
   const int64_t share = greater(kLeastBlockWork, ceil_div<int64_t>(total, gridDim.x));
-  const int64_t end = lesser(total, (blockIdx.x + 1) * share);
-  int64_t at = blockIdx.x * share;
-  if (at >= end) return;
-  for (int i = threadIdx.x; i < 2 * kSharedCells; i += kThreads) counters[i] = 0;
-  while (at < end) {
-    const auto sweep = static_cast<int32_t>(at / per_sweep);
-    const int64_t in_sweep = at - sweep * per_sweep;
-    // The barrier in here also keeps one piece's counting apart from the last one's emptying.
-    const int32_t number = find_span(work.job_ends, work.job_count, in_sweep);
-    const HistogramJob job = work.jobs[number];
-    const int64_t left_in_job = work.job_ends[number] - in_sweep;
-    const int64_t taken = lesser(left_in_job, end - at);
-    at += taken;
-    const int64_t first_row = greater<int64_t>(0, job.count - left_in_job);
-    const int64_t end_row = job.count - (left_in_job - taken);
-    if (first_row >= end_row) continue;
-    const int32_t layer = sweep / work.set_count;
-    Sweep::run(work, {work.sets[sweep % work.set_count], job.rows + first_row,
-                      static_cast<uint32_t>(end_row - first_row), work.gradients.layer(layer),
-                      work.tree.histogram(job.slot, work.gradients.plane_of(layer)),
-                      work.gradients.worth_of(layer)});
+  const int64_t start = blockIdx.x * share;
+  if (start >= total) return;
+  auto sweep = static_cast<int32_t>(start / span.length);
+  auto position = static_cast<uint32_t>(start - int64_t{sweep} * span.length);
+  for (int64_t left = lesser(share, total - start); left > 0;) {
+    const Job job = job_at(work, span, position);
+    const uint32_t left_in_job = job.end - position;
+    const auto taken = static_cast<uint32_t>(lesser<int64_t>(left_in_job, left));
+    const int64_t first_row = greater<int64_t>(0, int64_t{job.segment.size} - left_in_job);
+    const int64_t end_row = int64_t{job.segment.size} - (left_in_job - taken);
+    if (first_row < end_row) {
+      const int32_t layer = sweep / work.set_count;
+      const int32_t plane = layer / Limb::kCount;
+      const Piece<Limb> piece{work.sets[sweep % work.set_count],
+                              work.rows.list(job.segment, first_row),
+                              static_cast<uint32_t>(end_row - first_row),
+                              work.gradients.plane(plane),
+                              {work.tree.scales[plane], layer % Limb::kCount},
+                              work.tree.histogram(job.slot, plane)};
+      if constexpr (std::is_same_v<Sweep, WindowSweep>) {
+        Sweep::run(work.page, piece, work.lanes_per_sparse_row);
+      } else {
+        Sweep::run(work.page, piece);
+      }
+    }
+    left -= taken;
+    position += taken;
+    if (position == span.length) position = 0, ++sweep;
   }
 }
 
-// A job for each child; those that are not built have no work.
-__global__ void plan_jobs(NodeTable nodes, WaveView wave, PartitionView partition,
-                          HistogramJob* jobs, int64_t* job_ends) {
-  block_running_sum(
-      2 * wave.size,
-      [&](int32_t number) -> int64_t {
-        const Expansion expansion = wave.expansions[number / 2];
-        const int32_t node = expansion.left + number % 2;
-        if (number % 2 >= expansion.children() || !nodes[node].built) return 0;
-        const Segment segment = partition.segments[node];
-        jobs[number] = {partition.rows(segment.array) + segment.begin, segment.size(),
-                        nodes[node].slot};
-        return segment.size() > 0 ? kNodeCost + segment.size() : 0;
-      },
-      [&](int32_t number, int64_t end) { job_ends[number] = end; });
+ColumnSet empty_set(Storage storage, int32_t stride, int64_t offset) {
+  ColumnSet set{storage, stride, offset};
+  std::fill_n(set.first_cells, kGroupBytes, -1);
+  return set;
 }
 
-// A group of shorts is cut into runs of columns that fit the counters.
-void append_sets(const Binning& binning, const ColumnGroup& group,
-                 std::span<const int32_t> tree_columns, std::vector<ColumnSet>& sets) {
+// A group of shorts is cut into runs of columns that fit a window.
+void append_sets(const Binning& binning, const ColumnGroup& group, const std::vector<bool>& is_used,
+                 int32_t window, std::vector<ColumnSet>& sets) {
   bool is_open = false;
   for (int32_t lane = 0; lane < group.columns; ++lane) {
     const int32_t index = binning.columns_of(group)[lane];
-    if (!std::binary_search(tree_columns.begin(), tree_columns.end(), index)) continue;
+    if (!is_used[index]) continue;
     const BinnedColumn& column = binning.columns[index];
-    if (!is_open || (group.storage == Storage::kShorts &&
-                     column.first_cell + column.bins - sets.back().first_cell >= kSharedCells)) {
-      sets.push_back({group.storage, group.stride, group.offset, column.first_cell, lane});
-      std::fill_n(sets.back().first_cells, kGroupBytes, -1);
+    const int32_t end_cell = column.first_cell + column.bins + 1;
+    if (!is_open ||
+        (group.storage == Storage::kShorts && end_cell - sets.back().first_cell > window)) {
+      sets.push_back(empty_set(group.storage, group.stride, group.offset));
+      sets.back().first_cell = column.first_cell;
+      sets.back().first_lane = lane;
+      sets.back().takes_later_cells = true;
       is_open = true;
     }
-    sets.back().first_cells[lane] = column.first_cell;
-    sets.back().lanes = lane + 1 - sets.back().first_lane;
+    ColumnSet& set = sets.back();
+    set.first_cells[lane] = column.first_cell;
+    set.lanes = lane + 1 - set.first_lane;
+    set.cells = lesser(window, end_cell - set.first_cell);
   }
+}
+
+void append_packed_sets(const Binning& binning, const PackedColumns& packed,
+                        std::vector<ColumnSet>& sets) {
+  for (const PackedColumns::Group& group : packed.groups()) {
+    sets.push_back(empty_set(Storage::kBytes, group.stride, group.offset));
+    std::ranges::transform(group.columns, sets.back().first_cells,
+                           [&](int32_t index) { return binning.columns[index].first_cell; });
+  }
+}
+
+void append_sparse_sets(const Binning& binning, int32_t window, std::vector<ColumnSet>& sets) {
+  const int32_t cells = binning.cells() - binning.first_sparse_cell;
+  const int32_t count = lesser(ceil_div(cells, window), kMostSparseWindows);
+  const int32_t width = lesser(window, ceil_div(cells, count));
+  for (int32_t number = 0; number < count; ++number) {
+    ColumnSet& set = sets.emplace_back(empty_set(Storage::kSparse, 0, 0));
+    set.first_cell = binning.first_sparse_cell + number * width;
+    set.cells = lesser(width, cells - number * width);
+    set.takes_later_cells = number + 1 == count;
+  }
+}
+
+uint32_t lanes_per_sparse_row(const Page& page) {
+  constexpr int64_t kCellsPerLane = 12;
+  const int64_t lanes = clamped<int64_t>(page.cells.size() / page.rows / kCellsPerLane, 1, kWarp);
+  return std::bit_floor(static_cast<uint32_t>(lanes));
 }
 
 }  // namespace
 
-HistogramBuilder::HistogramBuilder(Gpu& gpu) : gpu_(gpu) {
+HistogramBuilder::HistogramBuilder(Gpu& gpu, const BinnedMatrix& matrix)
+    : gpu_(gpu), matrix_(matrix), packed_(gpu, matrix) {
   const CurrentGpu current(gpu.device().cuda_ordinal);
-  for (const auto kernel : {build<ByteSweep>, build<WindowSweep>}) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
+  for (const auto kernel : {build<ByteSweep, NarrowLimb>, build<ByteSweep, WideLimb>,
+                            build<WindowSweep, NarrowLimb>, build<WindowSweep, WideLimb>}) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               gpu.shared_bytes_per_block()),
           "reserving shared memory");
   }
 }
 
-void HistogramBuilder::use_columns(const Binning& binning, std::span<const int32_t> tree_columns) {
-  constexpr int32_t kLanesPerSparseRow = 8;
+void HistogramBuilder::use_columns(std::span<const int32_t> tree_columns, bool is_resident) {
+  const Binning& binning = *matrix_.binning;
+  const int32_t window = WindowSweep::cells_in(gpu_.shared_bytes_per_block());
+  std::vector<bool> is_used(binning.columns.size());
+  for (const int32_t index : tree_columns) is_used[index] = true;
+  if (is_resident) packed_.use_columns(tree_columns);
+
   std::vector<ColumnSet> sets;
-  for (const ColumnGroup& group : binning.groups) append_sets(binning, group, tree_columns, sets);
-  if (binning.parts_holding(tree_columns).sparse) {
-    sets.push_back({Storage::kSparse, 0, 0, binning.first_sparse_cell, 0, kLanesPerSparseRow});
+  append_packed_sets(binning, packed_, sets);
+  for (const ColumnGroup& group : binning.groups) {
+    if (group.storage == Storage::kBytes && packed_.is_in_use()) continue;
+    append_sets(binning, group, is_used, window, sets);
   }
-  byte_sets_ =
-      static_cast<int32_t>(std::count_if(sets.begin(), sets.end(), [](const ColumnSet& set) {
-        return set.storage == Storage::kBytes;
-      }));
-  other_sets_ = static_cast<int32_t>(sets.size()) - byte_sets_;
+  if (std::ranges::any_of(binning.sparse_columns, [&](int32_t index) { return is_used[index]; })) {
+    append_sparse_sets(binning, window, sets);
+  }
+  byte_sets_ = static_cast<int32_t>(std::ranges::count(sets, Storage::kBytes, &ColumnSet::storage));
+  window_sets_ = static_cast<int32_t>(sets.size()) - byte_sets_;
+  widest_window_ = 0;
+  for (const ColumnSet& set : std::span(sets).subspan(byte_sets_)) {
+    widest_window_ = greater(widest_window_, set.cells);
+  }
   gpu_.upload<ColumnSet>(sets, sets_);
 }
 
-void HistogramBuilder::add(const TreeView& tree, const WaveView& wave,
-                           const PartitionView& partition, GradientLayers gradients) {
-  jobs_.ensure(gpu_, 2 * wave.size);
-  job_ends_.ensure(gpu_, 2 * wave.size);
-  gpu_.launch(plan_jobs, {1}, tree.nodes, wave, partition, jobs_.data(), job_ends_.data());
-  const auto launch = [&](auto kernel, const ColumnSet* sets, int32_t count) {
+void HistogramBuilder::add(const TreeView& tree, const WaveView& wave, size_t page_number,
+                           const PageView& page, NodeRows rows, GradientPlanes gradients,
+                           bool wide) {
+  const uint32_t lanes = lanes_per_sparse_row(matrix_.pages[page_number]);
+  const auto launch = [&](auto kernel, const PageView& codes, const ColumnSet* sets, int32_t count,
+                          int32_t counters) {
     if (count == 0) return;
-    gpu_.launch(kernel, {dim3(gpu_.multiprocessors()), kThreads, kSharedBytes},
-                Work{tree, partition.page, gradients, sets, count, jobs_.data(), job_ends_.data(),
-                     2 * wave.size});
+    for_each_slice(wave, kSweepThreads / 2, [&](const WaveView& slice) {
+      gpu_.launch_early(kernel,
+                        {dim3(gpu_.multiprocessors()), kSweepThreads, counters * sizeof(int32_t)},
+                        Sweeps{tree, slice, codes, rows, gradients, sets, count, counters, lanes});
+    });
   };
-  launch(build<ByteSweep>, sets_.data(), byte_sets_);
-  launch(build<WindowSweep>, sets_.data() + byte_sets_, other_sets_);
+  launch(wide ? build<ByteSweep, WideLimb> : build<ByteSweep, NarrowLimb>,
+         packed_.is_in_use() ? packed_.view(page_number) : page, sets_.data(), byte_sets_,
+         ByteSweep::kCounters);
+  launch(wide ? build<WindowSweep, WideLimb> : build<WindowSweep, NarrowLimb>, page,
+         sets_.data() + byte_sets_, window_sets_, WindowSweep::counters_for(widest_window_));
 }
 
 }  // namespace hornbeam::cuda

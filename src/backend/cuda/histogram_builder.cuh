@@ -1,47 +1,30 @@
 #pragma once
 
-#include "backend/cuda/fixed_gradients.cuh"
-#include "backend/cuda/row_partition.cuh"
+#include "backend/cuda/counters.cuh"
+#include "backend/cuda/packed_columns.cuh"
 
 namespace hornbeam::cuda {
 
-// Columns that a block sums in shared memory in one sweep over the rows.
-struct ColumnSet {
-  Storage storage;
-  int32_t stride;
-  int64_t offset;
-  // For shorts and sparse columns: shared memory holds the cells from this one on, as far as they
-  // fit, and the rest go straight to global memory.
-  int32_t first_cell;
-  int32_t first_lane;  // for shorts: the span of the group's columns that the set has
-  int32_t lanes;
-  int32_t first_cells[kGroupBytes];  // by column of the group; -1 if the tree does not use it
-};
-
-// A built node's rows on one page.
-struct HistogramJob {
-  const uint32_t* rows;
-  uint32_t count;
-  int32_t slot;
-};
-
 class HistogramBuilder {
  public:
-  explicit HistogramBuilder(Gpu& gpu);
+  // `matrix` must outlive the builder.
+  HistogramBuilder(Gpu& gpu, const BinnedMatrix& matrix);
 
-  void use_columns(const Binning& binning, std::span<const int32_t> tree_columns);
+  // `is_resident` says whether all pages stay on the GPU.
+  void use_columns(std::span<const int32_t> tree_columns, bool is_resident);
 
-  // Adds the page's rows to the slots of the wave's built nodes.
-  void add(const TreeView& tree, const WaveView& wave, const PartitionView& partition,
-           GradientLayers gradients);
+  // Adds a page's rows to the slots of the wave's built nodes.
+  void add(const TreeView& tree, const WaveView& wave, size_t page_number, const PageView& page,
+           NodeRows rows, GradientPlanes gradients, bool wide);
 
  private:
   Gpu& gpu_;
+  const BinnedMatrix& matrix_;
+  PackedColumns packed_;
   Buffer<ColumnSet> sets_;  // groups of bytes first
   int32_t byte_sets_ = 0;
-  int32_t other_sets_ = 0;
-  Buffer<HistogramJob> jobs_;
-  Buffer<int64_t> job_ends_;
+  int32_t window_sets_ = 0;
+  int32_t widest_window_ = 0;
 };
 
 }  // namespace hornbeam::cuda

@@ -1,50 +1,75 @@
+#include <algorithm>
+
 #include "backend/cuda/leaf_values.cuh"
 
 namespace hornbeam::cuda {
 namespace {
 
-__global__ void add_leaves(PageView page, const LeafValues::Step* __restrict__ steps,
-                           const FinishedNode* nodes, const float* __restrict__ values,
-                           int32_t outputs, float* __restrict__ margins, int64_t plane_stride) {
+__global__ void __launch_bounds__(kBlock)
+    add_leaves(PageView page, const Step* steps, const FinishedNode* nodes, const float* values,
+               int32_t outputs, float* margins, int64_t plane_stride) {
+  await_earlier_kernels();
   for (const int64_t row : each_index(page.rows)) {
-    int32_t at = 0;
-    for (LeafValues::Step step = steps[0]; step.left >= 0; step = steps[at]) {
-      if (step.uses_router) {
-        const Router& router = nodes[at].router;
-        at = step.left + router.goes_right(page.code(row, router.column));
-      } else {
-        const uint8_t code = __ldg(page.group_at(step.offset) + row * step.stride + step.byte);
-        at = step.left + Router::is_above(code, step.shift, step.limit);
-      }
-    }
-    for (int32_t output = 0; output < outputs; ++output) {
-      margins[output * plane_stride + row] += values[int64_t{at} * outputs + output];
+    const float first_margin = margins[row];  // arrives during the walk
+    const int32_t leaf =
+        leaf_of(page, row, steps, [&](int32_t at) -> const Router& { return nodes[at].router; });
+    const float* leaf_values = values + int64_t{leaf} * outputs;
+    margins[row] = first_margin + leaf_values[0];
+    for (int32_t output = 1; output < outputs; ++output) {
+      margins[output * plane_stride + row] += leaf_values[output];
     }
   }
 }
 
 }  // namespace
 
+PageParts LeafValues::parts_read(const Binning& binning, const FinishedTree& finished) {
+  PageParts parts;
+  for (const FinishedNode& node : finished.nodes) {
+    if (node.left < 0) continue;
+    const BinnedColumn& column = node.router.column;
+    if (column.storage == Storage::kSparse) {
+      parts.sparse = true;
+      continue;
+    }
+    const auto group =
+        std::ranges::lower_bound(binning.groups, column.offset, {}, &ColumnGroup::offset);
+    parts.groups.push_back(static_cast<int32_t>(group - binning.groups.begin()));
+  }
+  std::ranges::sort(parts.groups);
+  parts.groups.erase(std::unique(parts.groups.begin(), parts.groups.end()), parts.groups.end());
+  return parts;
+}
+
 void LeafValues::use_tree(const FinishedTree& finished) {
   std::vector<Step> steps;
-  bool any_router = false;
-  for (const auto& [left, growth, router] : finished.nodes) {
-    const bool uses_router =
-        left >= 0 && (router.column.storage != Storage::kBytes || router.right_codes != nullptr);
-    any_router |= uses_router;
-    steps.push_back({left, static_cast<uint32_t>(router.column.offset), router.limit,
-                     router.column.byte, router.column.stride, static_cast<uint8_t>(router.shift),
-                     uses_router});
+  steps.reserve(finished.nodes.size());
+  for (const FinishedNode& node : finished.nodes) {
+    steps.push_back(node.left < 0 ? Step() : Step(node.left, node.router));
   }
   gpu_.upload<Step>(steps, steps_);
   gpu_.upload(finished.leaf_values, values_);
-  if (any_router) gpu_.upload(finished.nodes, nodes_);
+  if (std::ranges::any_of(steps, [](Step step) { return step.uses_router; }))
+    gpu_.upload(finished.nodes, nodes_);
   outputs_ = static_cast<int32_t>(finished.leaf_values.size() / steps.size());
 }
 
 void LeafValues::add(const PageView& page, float* margins, int64_t plane_stride) const {
-  gpu_.launch(add_leaves, gpu_.grid_for(page.rows), page, steps_.data(), nodes_.data(),
-              values_.data(), outputs_, margins, plane_stride);
+  gpu_.launch_early(add_leaves, gpu_.grid_for(page.rows), page, steps_.data(), nodes_.data(),
+                    values_.data(), outputs_, margins, plane_stride);
+}
+
+void LeafValues::add_on_host(const PageView& page, float* margins, int64_t plane_stride) {
+  page_margins_.ensure(gpu_, outputs_ * page.rows, Residence::kResident);
+  const auto on_gpu = [&](int32_t output) { return page_margins_.data() + output * page.rows; };
+  const size_t bytes = page.rows * sizeof(float);
+  for (int32_t output = 0; output < outputs_; ++output) {
+    gpu_.copy(on_gpu(output), margins + output * plane_stride, bytes);
+  }
+  add(page, on_gpu(0), page.rows);
+  for (int32_t output = 0; output < outputs_; ++output) {
+    gpu_.copy(margins + output * plane_stride, on_gpu(output), bytes);
+  }
 }
 
 }  // namespace hornbeam::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cuda/gpu.cuh"
+#include "backend/cuda/tree_walk.cuh"
 #include "compute/tree_builder.h"
 #include "data/page.h"
 
@@ -10,23 +11,17 @@ namespace hornbeam::cuda {
 // that reads and writes memory in order.
 class LeafValues {
  public:
-  // A node, small enough for one load. Only thresholds on bytes fit; other splits use their Router.
-  struct alignas(16) Step {
-    int32_t left;
-    uint32_t offset;
-    uint32_t limit;
-    uint8_t byte;
-    uint8_t stride;
-    uint8_t shift;
-    bool uses_router;
-  };
-
   explicit LeafValues(Gpu& gpu) : gpu_(gpu) {}
+
+  static PageParts parts_read(const Binning& binning, const FinishedTree& finished);
 
   void use_tree(const FinishedTree& finished);
 
   // `margins` start at the page's first row.
   void add(const PageView& page, float* margins, int64_t plane_stride) const;
+
+  // The same for margins in memory that kernels cannot reach.
+  void add_on_host(const PageView& page, float* margins, int64_t plane_stride);
 
  private:
   Gpu& gpu_;
@@ -34,6 +29,7 @@ class LeafValues {
   Buffer<Step> steps_;
   Buffer<FinishedNode> nodes_;
   Buffer<float> values_;
+  Buffer<float> page_margins_;
 };
 
 }  // namespace hornbeam::cuda

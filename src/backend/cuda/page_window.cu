@@ -23,24 +23,23 @@ void for_each_run(const Binning& binning, const Page& page, const PageParts& par
 
 }  // namespace
 
-PageView PageWindow::show(const Binning& binning, const Page& page, const PageParts& parts) {
-  if (is_resident(page)) return page.view();
-  if (page.backing) {
-    pane_.dense.ensure(gpu_, page.dense.size(), Residence::kResident);
-    for_each_run(binning, page, parts, [&](int64_t first, int64_t bytes) {
-      gpu_.copy(pane_.dense.data() + first, page.dense.data() + first, bytes);
-    });
-  } else {
-    send_pinned(binning, page, parts);
-  }
-  PageView view{page.rows, page.padded_rows(), pane_.dense.data()};
-  if (parts.sparse) {
-    view.row_starts =
-        gpu_.upload(std::span<const int64_t>(page.row_starts.data(), page.rows + 1), row_starts_);
-    view.cells =
-        gpu_.upload(std::span<const uint32_t>(page.cells.data(), page.cells.size()), cells_);
-  }
+PageView PageWindow::show(const Binning& binning, const Page& page, const PageParts& parts,
+                          GradientPlanes* gradients) {
+  const bool resident = is_resident(page);
+  if (resident && gradients == nullptr) return page.view();
+  const CurrentGpu current(gpu_.device().cuda_ordinal);
+  turn();
+  const PageView view = resident ? page.view() : send_page(binning, page, parts);
+  if (gradients != nullptr) *gradients = send_gradients(*gradients, page.rows);
+  mark(handover_, gpu_.copy_stream());
+  check(cudaStreamWaitEvent(gpu_.stream(), handover_.get()), kStreaming);
   return view;
+}
+
+void PageWindow::follow_kernels() {
+  const CurrentGpu current(gpu_.device().cuda_ordinal);
+  mark(handover_, gpu_.stream());
+  check(cudaStreamWaitEvent(gpu_.copy_stream(), handover_.get()), kStreaming);
 }
 
 void PageWindow::mark(Event& event, cudaStream_t stream) const {
@@ -52,22 +51,56 @@ void PageWindow::mark(Event& event, cudaStream_t stream) const {
   check(cudaEventRecord(event.get(), stream), kStreaming);
 }
 
-void PageWindow::send_pinned(const Binning& binning, const Page& page, const PageParts& parts) {
-  const CurrentGpu current(gpu_.device().cuda_ordinal);
+// Changes panes. Copies then wait for the kernels that read the new one's last page.
+void PageWindow::turn() {
   mark(pane_.released, gpu_.stream());
   std::swap(pane_, other_pane_);
-  if (!pane_.released || pane_.dense.size() < page.dense.size()) {
-    pane_.dense.ensure(gpu_, page.dense.size(), Residence::kResident);
-    mark(pane_.released, gpu_.stream());
+  if (pane_.released) {
+    check(cudaStreamWaitEvent(gpu_.copy_stream(), pane_.released.get()), kStreaming);
   }
-  check(cudaStreamWaitEvent(gpu_.copy_stream(), pane_.released.get()), kStreaming);
+}
+
+template <class T>
+T* PageWindow::room_in(Buffer<T>& buffer, int64_t size, Residence residence) {
+  if (buffer.size() < size) {
+    buffer.ensure(gpu_, size, residence);
+    follow_kernels();  // some may still be using the memory that was handed out
+  }
+  return buffer.data();
+}
+
+void PageWindow::send(void* to, const void* from, size_t bytes, std::atomic<int64_t>& tally) {
+  tally += static_cast<int64_t>(bytes);
+  if (!gpu_.is_overflow(from)) return gpu_.copy(to, from, bytes);
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, gpu_.copy_stream()), kStreaming);
+}
+
+PageView PageWindow::send_page(const Binning& binning, const Page& page, const PageParts& parts) {
+  std::atomic<int64_t>& tally = gpu_.streamed().of_pages;
+  const auto send_whole = [&]<class T>(const Buffer<T>& values, Buffer<T>& room) {
+    send(room_in(room, values.size()), values.data(), values.bytes(), tally);
+    return room.data();
+  };
+  PageView view{page.rows, page.padded_rows(), room_in(pane_.dense, page.dense.size())};
   for_each_run(binning, page, parts, [&](int64_t first, int64_t bytes) {
-    check(cudaMemcpyAsync(pane_.dense.data() + first, page.dense.data() + first, bytes,
-                          cudaMemcpyDefault, gpu_.copy_stream()),
-          kStreaming);
+    send(view.dense + first, page.dense.data() + first, bytes, tally);
   });
-  mark(arrived_, gpu_.copy_stream());
-  check(cudaStreamWaitEvent(gpu_.stream(), arrived_.get()), kStreaming);
+  if (parts.sparse) {
+    view.row_starts = send_whole(page.row_starts, pane_.row_starts);
+    view.cells = send_whole(page.cells, pane_.cells);
+  }
+  return view;
+}
+
+GradientPlanes PageWindow::send_gradients(GradientPlanes gradients, int64_t rows) {
+  // A page's share of the GPU's memory has room for two planes.
+  GradientPair* room = room_in(pane_.gradients, gradients.count * rows,
+                               gradients.count <= 2 ? Residence::kResident : Residence::kPageable);
+  for (int32_t plane = 0; plane < gradients.count; ++plane) {
+    send(room + plane * rows, gradients.plane(plane), rows * sizeof(GradientPair),
+         gpu_.streamed().of_gradients);
+  }
+  return {room, rows, gradients.count};
 }
 
 }  // namespace hornbeam::cuda

@@ -4,8 +4,12 @@
 namespace hornbeam::cuda {
 namespace {
 
-constexpr int kRowsPerThread = 16;
-constexpr uint32_t kChunk = kBlock * kRowsPerThread;
+constexpr int32_t kMostParents = 4 * kBlock;
+constexpr int64_t kDividingBlocksEach = 4;  // on a multiprocessor
+
+// Long chunks need fewer atomics, and short ones spread few rows over all multiprocessors.
+constexpr int kLongChunk = 16 * kBlock;
+constexpr int kShortChunk = 4 * kBlock;
 
 __global__ void copy_by_column(PageView page, ColumnGroup group, uint8_t* by_column) {
   for (const int64_t row : each_index(page.rows)) {
@@ -17,49 +21,48 @@ __global__ void copy_by_column(PageView page, ColumnGroup group, uint8_t* by_col
   }
 }
 
-// A block divides up to kChunk rows. It claims room for those that go left by raising `left_end`,
-// and for the others by lowering `right_begin`.
-template <class RowAt, class GoesRight>
-__device__ void divide_chunk(uint32_t count, RowAt row_at, GoesRight goes_right, uint32_t* out,
-                             uint32_t* left_end, uint32_t* right_begin) {
+// A block divides up to kChunk rows between two segments that fill out[begin, end) from its ends.
+template <int kChunk, class CodeOf, class GoesRight>
+__device__ void divide_chunk(RowList list, uint32_t count, CodeOf code_of, GoesRight goes_right,
+                             uint32_t* out, uint32_t begin, uint32_t end, Segment* children) {
+  constexpr int kSteps = kChunk / kBlock;
   constexpr int kWarps = kBlock / kWarp;
-  __shared__ uint32_t lefts_before_warp[kWarps];
-  __shared__ uint32_t left_place;
-  __shared__ uint32_t right_place;
+  __shared__ uint32_t lefts_of_warp[kWarps];
+  __shared__ uint32_t places[2];
   const uint32_t lane = threadIdx.x % kWarp;
   const uint32_t warp = threadIdx.x / kWarp;
-  const auto position = [&](int step) { return (warp * kRowsPerThread + step) * kWarp + lane; };
+  const auto position = [&](int step) { return (warp * kSteps + step) * kWarp + lane; };
 
   // Separate loops keep all of a thread's loads in flight together.
-  uint32_t rows[kRowsPerThread];
+  uint32_t rows[kSteps];
+  uint32_t codes[kSteps];
 #pragma unroll
-  for (int step = 0; step < kRowsPerThread; ++step)
-    rows[step] = row_at(lesser(position(step), count - 1));
+  for (int step = 0; step < kSteps; ++step) rows[step] = list[lesser(position(step), count - 1)];
+#pragma unroll
+  for (int step = 0; step < kSteps; ++step) codes[step] = code_of(rows[step]);
   uint32_t my_lefts = 0;
 #pragma unroll
-  for (int step = 0; step < kRowsPerThread; ++step) {
-    my_lefts |= static_cast<uint32_t>(!goes_right(rows[step]) & (position(step) < count)) << step;
+  for (int step = 0; step < kSteps; ++step) {
+    my_lefts |= static_cast<uint32_t>(!goes_right(codes[step]) & (position(step) < count)) << step;
   }
-  uint32_t lefts = __popc(my_lefts);
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    lefts += __shfl_xor_sync(kAllLanes, lefts, distance);
-  }
-  if (lane == 0) lefts_before_warp[warp] = lefts;
+  uint32_t lefts = warp_reduce(__popc(my_lefts), Plus());
+  if (lane == 0) lefts_of_warp[warp] = lefts;
   __syncthreads();
-  if (threadIdx.x == 0) {
-    uint32_t total = 0;
-    for (uint32_t& entry : lefts_before_warp) {
-      const uint32_t in_warp = entry;
-      entry = total;
-      total += in_warp;
-    }
-    left_place = atomicAdd(left_end, total);
-    right_place = atomicSub(right_begin, count - total) - (count - total);
+  uint32_t all_lefts = 0;
+  for (uint32_t other = 0; other < kWarps; ++other) {
+    if (other == warp) lefts = all_lefts;
+    all_lefts += lefts_of_warp[other];
+  }
+  if (const uint32_t side = threadIdx.x; side < 2) {
+    const uint32_t taken = side == 0 ? all_lefts : count - all_lefts;
+    const uint32_t before = atomicAdd(&children[side].size, taken);
+    places[side] = side == 0 ? begin + before : end - before - taken;
   }
   __syncthreads();
-  lefts = lefts_before_warp[warp];
+  const uint32_t left_place = places[0];
+  const uint32_t right_place = places[1];
 #pragma unroll
-  for (int step = 0; step < kRowsPerThread; ++step) {
+  for (int step = 0; step < kSteps; ++step) {
     const bool left = (my_lefts >> step & 1) != 0;
     const uint32_t votes = __ballot_sync(kAllLanes, left);
     const uint32_t before = lefts + __popc(votes & ((1U << lane) - 1));
@@ -70,102 +73,134 @@ __device__ void divide_chunk(uint32_t count, RowAt row_at, GoesRight goes_right,
   }
 }
 
-__global__ void number_rows(PartitionView partition) {
-  const auto rows = static_cast<uint32_t>(partition.page.rows);
-  for (const int64_t row : each_index(rows)) partition.arrays[row] = row;
-  if (blockIdx.x == 0 && threadIdx.x == 0) partition.segments[0] = {0, rows, 0};
-}
-
-// Segment 1 only serves as the cursor for the rows left out.
-__global__ void keep_rows_that_take_part(PartitionView partition, const GradientPair* gradients,
-                                         int64_t plane_stride, int32_t planes) {
-  const uint32_t first = blockIdx.x * kChunk;
-  divide_chunk(
-      lesser<uint32_t>(kChunk, partition.page.rows - first), [&](uint32_t i) { return first + i; },
-      [&](uint32_t row) { return !takes_part(gradients, plane_stride, planes, row); },
-      partition.arrays, &partition.segments[0].end, &partition.segments[1].begin);
-}
-
-__global__ void plan_chunks(NodeTable nodes, WaveView wave, Segment* segments,
-                            int64_t* chunk_ends) {
-  block_running_sum(
-      wave.size,
-      [&](int32_t number) -> int64_t {
-        const Expansion expansion = wave.expansions[number];
-        if (!nodes[expansion.left].exists()) return 0;
-        const Segment parent = segments[expansion.parent];
-        segments[expansion.left] = {parent.begin, parent.begin, 1 - parent.array};
-        segments[expansion.left + 1] = {parent.end, parent.end, 1 - parent.array};
-        return ceil_div(parent.size(), kChunk);
-      },
-      [&](int32_t number, int64_t end) { chunk_ends[number] = end; });
+__global__ void reset_segments(Segment* segments, int64_t count, Segment root) {
+  await_earlier_kernels();
+  for (const int64_t i : each_index(count)) segments[i] = i == 1 ? root : Segment{};
 }
 
 __global__ void __launch_bounds__(kBlock)
-    divide_nodes(const __grid_constant__ TreeView tree, WaveView wave,
-                 const __grid_constant__ PartitionView partition, const int64_t* chunk_ends) {
-  const int32_t number = find_span(chunk_ends, wave.size, blockIdx.x);
-  if (number == wave.size) return;
-  const Expansion expansion = wave.expansions[number];
-  const Segment parent = partition.segments[expansion.parent];
-  const uint32_t first =
-      parent.begin + (blockIdx.x - (number > 0 ? chunk_ends[number - 1] : 0)) * kChunk;
-  const uint32_t* rows = partition.rows(parent.array) + first;
-  const auto divide_by = [&](auto goes_right) {
-    Segment* children = partition.segments + expansion.left;
-    divide_chunk(
-        lesser(kChunk, parent.end - first), [&](uint32_t i) { return rows[i]; }, goes_right,
-        partition.rows(1 - parent.array), &children[0].end, &children[1].begin);
-  };
-  const Router router(tree, expansion.parent);
-  const PageView& page = partition.page;
-  if (router.column.storage != Storage::kBytes || router.right_codes != nullptr) {
-    return divide_by(
-        [&](uint32_t row) { return router.goes_right(page.code(row, router.column)); });
+    keep_rows_that_take_part(NodeRows rows, uint32_t count, GradientPlanes gradients) {
+  await_earlier_kernels();
+  const uint32_t first = blockIdx.x * kLongChunk;
+  divide_chunk<kLongChunk>(
+      {nullptr, first}, lesser<uint32_t>(kLongChunk, count - first),
+      [&](uint32_t row) { return gradients.takes_part(row); },
+      [](uint32_t takes_part) { return takes_part != 0; }, rows.arrays, 0, count,
+      rows.segments - 1);
+}
+
+struct Division {
+  TreeView tree;
+  WaveView wave;
+  PageView page;
+  const uint8_t* by_column;  // may be null
+  NodeRows rows;
+  Opening opening;
+};
+
+__device__ uint32_t array_of_children(const Segment& parent) { return parent.array == 0 ? 1 : 0; }
+
+// Places an expansion's children, if asked to, and returns how many rows they will share.
+__device__ uint32_t plan_division(const Division& work, int32_t number, bool places_children) {
+  const Expansion expansion = work.wave.expansions[number];
+  const Segment parent = work.rows.segments[expansion.parent];
+  if (!work.tree.nodes[expansion.parent].split.exists()) return 0;
+  for (int32_t side = 0; places_children && side < 2; ++side) {
+    // Other blocks may be raising its size already.
+    Segment& child = work.rows.segments[expansion.left + side];
+    child.anchor = parent.begin() + side * parent.size;
+    child.array = array_of_children(parent);
+    child.grows_down = side == 1;
   }
-  const bool copied = partition.by_column != nullptr;
-  const uint8_t* codes = copied ? partition.by_column + page.column_copy_offset(router.column)
+  return parent.size;
+}
+
+template <int kChunk>
+__device__ void divide_part(const Division& work, Expansion expansion, uint32_t skipped) {
+  const Segment parent = work.rows.segments[expansion.parent];
+  const Router router(work.tree, expansion.parent);
+  const auto divide_by = [&](auto code_of) {
+    divide_chunk<kChunk>(
+        work.rows.list(parent, skipped), lesser<uint32_t>(kChunk, parent.size - skipped), code_of,
+        [&](uint32_t code) { return router.goes_right(code); },
+        work.rows.array(array_of_children(parent)), parent.begin(), parent.begin() + parent.size,
+        work.rows.segments + expansion.left);
+  };
+  const PageView& page = work.page;
+  if (router.column.storage != Storage::kBytes) {
+    return divide_by([&](uint32_t row) { return page.code(row, router.column); });
+  }
+  const bool copied = work.by_column != nullptr;
+  const uint8_t* codes = copied ? work.by_column + page.column_copy_offset(router.column)
                                 : page.address(0, router.column);
-  const size_t step = copied ? 1 : router.column.stride;
-  divide_by([&](uint32_t row) {
-    return Router::is_above(codes[row * step], router.shift, router.limit);
-  });
+  const uint32_t step = copied ? 1 : router.column.stride;
+  divide_by([&](uint32_t row) { return codes[uint64_t{row} * step]; });
+}
+
+// The first blocks take the parents' chunks in turn, and any others see to the opening.
+template <int kChunk>
+__global__ void __launch_bounds__(kBlock, kDividingBlocksEach)
+    divide_nodes(const __grid_constant__ Division work) {
+  __shared__ uint32_t chunk_ends[kMostParents];
+  await_earlier_kernels();
+  const uint32_t blocks = gridDim.x - work.opening.blocks;
+  if (blockIdx.x >= blocks) return work.opening.run(work.tree, blockIdx.x - blocks);
+  block_running_sum(
+      work.wave.size,
+      [&](int32_t number) {
+        return ceil_div<uint32_t>(plan_division(work, number, blockIdx.x == 0), kChunk);
+      },
+      [&](int32_t number, uint32_t end) { chunk_ends[number] = end; });
+  __syncthreads();
+  for (uint32_t chunk = blockIdx.x; chunk < chunk_ends[work.wave.size - 1]; chunk += blocks) {
+    int32_t number = 0;
+    for (int32_t span = work.wave.size; span > 1; span -= span / 2) {
+      number += chunk_ends[number + span / 2 - 1] <= chunk ? span / 2 : 0;
+    }
+    const uint32_t first_chunk = number > 0 ? chunk_ends[number - 1] : 0;
+    divide_part<kChunk>(work, work.wave.expansions[number], (chunk - first_chunk) * kChunk);
+  }
 }
 
 }  // namespace
 
 RowPartition::RowPartition(Gpu& gpu, const Page& page)
-    : gpu_(gpu),
-      shape_{page.rows, page.padded_rows()},
-      arrays_(gpu, 2 * page.padded_rows()),
-      segments_(gpu, 2) {}
+    : gpu_(gpu), page_(page.view()), arrays_(gpu, 2 * page.padded_rows(), Residence::kResident) {
+  segments_.grow(gpu, 2);
+}
 
-void RowPartition::copy_columns(const Binning& binning, const PageView& page) {
-  by_column_ = {gpu_, binning.byte_group_width() * page.padded_rows, Residence::kResident};
+void RowPartition::copy_columns(const Binning& binning) {
+  by_column_ = {gpu_, binning.byte_group_width() * page_.padded_rows, Residence::kResident};
   for (const ColumnGroup& group : binning.groups) {
     if (group.storage != Storage::kBytes) continue;
-    gpu_.launch(copy_by_column, gpu_.grid_for(page.rows), page, group, by_column_.data());
+    gpu_.launch(copy_by_column, gpu_.grid_for(page_.rows), page_, group, by_column_.data());
   }
 }
 
-void RowPartition::reset(const GradientPair* gradients, int64_t plane_stride, int32_t planes) {
-  if (gradients == nullptr)
-    return gpu_.launch(number_rows, gpu_.grid_for(shape_.rows), view(shape_));
-  const auto rows = static_cast<uint32_t>(shape_.rows);
-  const Segment cursors[] = {{0, 0, 0}, {rows, rows, 0}};
-  gpu_.copy(segments_.data(), cursors, sizeof cursors);
-  gpu_.launch(keep_rows_that_take_part, {ceil_div(rows, kChunk)}, view(shape_), gradients,
-              plane_stride, planes);
+void RowPartition::reset(GradientPlanes gradients, bool drops_rows) {
+  const auto count = static_cast<uint32_t>(page_.rows);
+  gpu_.launch_early(reset_segments, gpu_.grid_for(segments_.size()), segments_.data(),
+                    segments_.size(),
+                    drops_rows ? Segment{count, 0, 0, true} : Segment{0, count, Segment::kAllRows});
+  if (!drops_rows) return;
+  gpu_.launch_early(keep_rows_that_take_part, {ceil_div<uint32_t>(count, kLongChunk)}, rows(),
+                    count, gradients);
 }
 
-void RowPartition::divide(const TreeView& tree, const WaveView& wave, const PageView& page,
-                          int32_t node_count) {
-  if (node_count == 1) return;
-  segments_.grow(gpu_, node_count);
-  chunk_ends_.ensure(gpu_, wave.size);
-  gpu_.launch(plan_chunks, {1}, tree.nodes, wave, segments_.data(), chunk_ends_.data());
-  const auto most_chunks = static_cast<unsigned>(shape_.rows / kChunk + wave.size);
-  gpu_.launch(divide_nodes, {most_chunks}, tree, wave, view(page), chunk_ends_.data());
+void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count,
+                          Opening opening) {
+  const int64_t known = segments_.size();
+  segments_.grow(gpu_, 1 + node_count);
+  gpu_.fill_zero(segments_.data() + known, (segments_.size() - known) * sizeof(Segment));
+  const int64_t most_blocks = kDividingBlocksEach * gpu_.multiprocessors();
+  const bool is_long = page_.rows >= most_blocks * kLongChunk;
+  for_each_slice(wave, kMostParents, [&](const WaveView& slice) {
+    const int64_t most_chunks = page_.rows / (is_long ? kLongChunk : kShortChunk) + slice.size;
+    const dim3 blocks(lesser(most_chunks, most_blocks) + opening.blocks);
+    gpu_.launch_early(
+        is_long ? divide_nodes<kLongChunk> : divide_nodes<kShortChunk>, {blocks},
+        Division{tree, slice, page_, by_column_.data(), rows(), std::exchange(opening, {})});
+  });
 }
 
 }  // namespace hornbeam::cuda

@@ -1,55 +1,38 @@
 #pragma once
 
-#include "backend/cuda/gpu.cuh"
-#include "compute/tree_builder.h"
+#include "backend/cuda/fixed_gradients.cuh"
+#include "backend/cuda/node_rows.cuh"
+#include "backend/cuda/wave.cuh"
 #include "data/page.h"
 
 namespace hornbeam::cuda {
 
-// A node's rows are a segment of one of two arrays; its children's fill the same span of the other.
-struct alignas(16) Segment {
-  uint32_t begin;
-  uint32_t end;
-  uint32_t array;
-
-  __device__ uint32_t size() const { return end - begin; }
-};
-
-struct PartitionView {
-  PageView page;
-  const uint8_t* by_column;  // see wants_column_copy; may be null
-  uint32_t* arrays;
-  Segment* segments;  // by node
-
-  __device__ uint32_t* rows(uint32_t array) const { return arrays + array * page.padded_rows; }
-};
-
-// Which of a page's rows each node holds, in no particular order.
+// Keeps track of each node's rows on a page that stays on the GPU. They are a segment of one of two
+// arrays, and its children's fill the same span of the other from both ends.
 class RowPartition {
  public:
+  static int64_t bytes_for(const Page& page) { return 2 * page.padded_rows() * sizeof(uint32_t); }
+
   RowPartition(Gpu& gpu, const Page& page);
 
-  // `page` is where the page's codes lie at present.
-  PartitionView view(const PageView& page) const {
-    return {page, by_column_.data(), arrays_.data(), segments_.data()};
-  }
+  NodeRows rows() const { return {arrays_.data(), page_.padded_rows, segments_.data() + 1}; }
 
-  // For a page that stays on the GPU.
-  void copy_columns(const Binning& binning, const PageView& page);
+  // See Binning::wants_column_copy.
+  void copy_columns(const Binning& binning);
 
-  // Gives node 0 all rows, or those that take part if `gradients`, from the page's first row on,
-  // are given.
-  void reset(const GradientPair* gradients, int64_t plane_stride, int32_t planes);
+  // Gives node 0 all rows or, with `drops_rows`, those that take part.
+  void reset(GradientPlanes gradients, bool drops_rows);
 
-  void divide(const TreeView& tree, const WaveView& wave, const PageView& page, int32_t node_count);
+  // Not for the root's wave.
+  void divide(const TreeView& tree, const WaveView& wave, int32_t node_count, Opening opening);
 
  private:
   Gpu& gpu_;
-  PageView shape_;  // without the codes
+  PageView page_;
   Buffer<uint8_t> by_column_;
   Buffer<uint32_t> arrays_;
+  // For the rows that take no part, and then by node. Those of nodes still to come are zeros.
   Buffer<Segment> segments_;
-  Buffer<int64_t> chunk_ends_;  // by expansion
 };
 
 }  // namespace hornbeam::cuda

@@ -1,58 +1,94 @@
 #include <algorithm>
 
-#include "backend/cuda/block.cuh"
+#include "backend/cuda/column_search.cuh"
 #include "backend/cuda/split_finder.cuh"
 
 namespace hornbeam::cuda {
 namespace {
 
-// Only thread 0 gets the result.
-__device__ Split best_in_block(const Split& mine) {
-  return block_reduce(mine, [](Split a, const Split& b) {
+constexpr int kWarpsOfASide = kBlock / kWarp / 2;
+constexpr int kSearchBlocksEach = 3;  // on a multiprocessor
+constexpr int kSortingThreads = 1024;
+constexpr int32_t kMostSharedRanks = 2048;
+
+struct Search {
+  TreeView tree;
+  WaveView wave;
+  SearchPlan plan;
+  int32_t columns_each;  // for a block whose warps take a column each
+  int32_t warp_blocks;   // how many such blocks an expansion has
+  RankedCategory* ranks;
+  Split* candidates;
+  int32_t candidates_each;  // for a child: those of ranked columns, and then one for each block
+  uint32_t* finished;
+
+  // Each expansion has a row of blocks.
+  __device__ Split* candidates_of(int32_t side) const {
+    return candidates + int64_t{2 * blockIdx.y + side} * candidates_each;
+  }
+
+  __device__ SearchPlan::Column ranked_column() const {
+    return plan.columns[plan.by_warp + plan.by_thread + blockIdx.x];
+  }
+
+  __device__ bool may_use(const NodeSearch& search, int32_t side, int32_t column) const {
+    return wave.samples(blockIdx.y, side, column) && search.allows(column);
+  }
+};
+
+struct Better {
+  __device__ Split operator()(Split a, const Split& b) const {
     a.keep_better(b);
     return a;
-  });
-}
+  }
+};
 
-// accumulate_column, by a whole block.
-__device__ void accumulate_together(const TreeView& tree, const Expansion& expansion,
-                                    const BinnedColumn& column) {
-  for_each_built(tree, expansion, column, [&](ColumnUpdate cells) {
+// accumulate_column, by a block for each column of each expansion.
+__global__ void __launch_bounds__(kBlock)
+    accumulate_ranked_columns(const __grid_constant__ Search work) {
+  await_earlier_kernels();
+  const Expansion expansion = work.wave.expansions[blockIdx.y];
+  if (!work.tree.nodes[expansion.left].exists()) return;
+  const BinnedColumn column = work.ranked_column().binned;
+  for_each_built(work.tree, expansion, column, [&](ColumnUpdate cells) {
     if (threadIdx.x == 0) cells.built[0] = {};
     block_running_sum(
         column.bins, [&](int32_t bin) { return cells.built[bin + 1]; },
         [&](int32_t bin, GradientSum running) { cells.store(bin + 1, running); });
   });
-  __syncthreads();
 }
 
 // A bitonic network in which every exchange puts the smaller first, so any count will do.
 __device__ void sort_together(RankedCategory* ranks, int32_t count) {
-  const auto exchange_across = [&](int32_t flipped_bits) {
+  const auto exchange_across = [&](int32_t top_bit, int32_t flipped_bits) {
     __syncthreads();
-    for (int32_t low = threadIdx.x; low < count; low += kBlock) {
+    for (int32_t pair = threadIdx.x;; pair += kSortingThreads) {
+      const int32_t low = pair + (pair & -top_bit);  // with a 0 put in at that bit
+      if (low >= count) break;
       const int32_t high = low ^ flipped_bits;
-      if (low < high && high < count && ranks[high] < ranks[low]) {
-        const RankedCategory smaller = ranks[high];
-        ranks[high] = ranks[low];
-        ranks[low] = smaller;
-      }
+      if (high >= count) continue;
+      const RankedCategory first = ranks[low];
+      const RankedCategory second = ranks[high];
+      if (second < first) ranks[low] = second, ranks[high] = first;
     }
   };
   for (int32_t run = 1; run < count; run *= 2) {
-    exchange_across(2 * run - 1);
-    for (int32_t distance = run / 2; distance > 0; distance /= 2) exchange_across(distance);
+    exchange_across(run, 2 * run - 1);
+    for (int32_t distance = run / 2; distance > 0; distance /= 2)
+      exchange_across(distance, distance);
   }
   __syncthreads();
 }
 
-__device__ void search_ranked(const NodeSearch& search, int32_t index, const BinnedColumn& column,
-                              RankedCategory* ranks, Split& best) {
-  for (int32_t bin = threadIdx.x; bin < column.bins; bin += kBlock) {
+__device__ Split search_ranked(const NodeSearch& search, int32_t index, const BinnedColumn& column,
+                               RankedCategory* ranks) {
+  for (int32_t bin = threadIdx.x; bin < column.bins; bin += kSortingThreads) {
     ranks[bin] = search.rank(column, bin + 1);
   }
   sort_together(ranks, column.bins);
-  for (int32_t choice = threadIdx.x; choice < 2 * search.most_taken(column); choice += kBlock) {
+  Split best;
+  for (int32_t choice = threadIdx.x; choice < 2 * search.most_taken(column);
+       choice += kSortingThreads) {
     const bool from_top = choice % 2 != 0;
     const int32_t taken = choice / 2 + 1;
     const auto taken_sum = [&](int32_t plane) {
@@ -60,47 +96,31 @@ __device__ void search_ranked(const NodeSearch& search, int32_t index, const Bin
     };
     search.try_ranked(index, column, ranks, from_top, taken, taken_sum, best);
   }
+  return best;
 }
 
-// A block takes one column of one expansion, or kBlock small columns.
-__global__ void __launch_bounds__(kBlock, 3)
-    search_columns(const __grid_constant__ TreeView tree, WaveView wave, SearchPlan plan,
-                   RankedCategory* ranks, Split* candidates) {
-  const int32_t number = blockIdx.y;
-  const Expansion expansion = wave.expansions[number];
-  if (!tree.nodes[expansion.left].exists()) return;
-  const bool together = blockIdx.x < plan.by_block;
-  const int32_t position =
-      together ? blockIdx.x : plan.by_block + (blockIdx.x - plan.by_block) * kBlock + threadIdx.x;
-  const bool has_column = position < plan.by_block + plan.by_thread;
-  const auto [index, first_rank] = plan.columns[has_column ? position : 0];
-  const BinnedColumn column = tree.binning.columns[index];
-  if (together) {
-    accumulate_together(tree, expansion, column);
-  } else if (has_column) {
-    accumulate_column(tree, expansion, column);
-  }
-  for (int32_t side = 0; side < expansion.children(); ++side) {
-    const NodeSearch search(tree, expansion.left + side);
-    Split best;
-    if (has_column && wave.samples(number, side, index) && search.allows(index)) {
-      if (tree.rules.ranks_categories(column)) {
-        search_ranked(search, index, column, ranks + number * plan.ranks + first_rank, best);
-      } else {
-        const bool any_missing = search.has_missing(column);
-        for (int32_t bin = together ? threadIdx.x : 0; bin < column.bins;
-             bin += together ? kBlock : 1) {
-          search.try_code(index, column, bin + 1, any_missing, best);
-        }
-      }
-    }
-    best = best_in_block(best);
-    if (threadIdx.x == 0) candidates[int64_t{2 * number + side} * gridDim.x + blockIdx.x] = best;
-  }
+// A block takes one column of one child.
+__global__ void __launch_bounds__(kSortingThreads)
+    search_ranked_columns(const __grid_constant__ Search work) {
+  __shared__ RankedCategory few_ranks[kMostSharedRanks];
+  await_earlier_kernels();
+  const Expansion expansion = work.wave.expansions[blockIdx.y];
+  const int32_t side = blockIdx.z;
+  if (side >= expansion.children() || !work.tree.nodes[expansion.left].exists()) return;
+  const auto [column, index, first_rank] = work.ranked_column();
+  RankedCategory* ranks = column.bins <= kMostSharedRanks
+                              ? few_ranks
+                              : work.ranks + (2 * blockIdx.y + side) * work.plan.ranks + first_rank;
+  const NodeSearch search(work.tree, expansion.left + side);
+  Split best;
+  if (work.may_use(search, side, index)) best = search_ranked(search, index, column, ranks);
+  best = block_reduce<kSortingThreads>(best, Better());
+  if (threadIdx.x == 0) work.candidates_of(side)[blockIdx.x] = best;
 }
 
-__device__ void record_categories(const TreeView& tree, const NodeSearch& search, int32_t node,
-                                  const Split& split, const BinnedColumn& column) {
+__device__ __forceinline__ void record_categories(const TreeView& tree, const NodeSearch& search,
+                                                  int32_t node, const Split& split,
+                                                  const BinnedColumn& column) {
   for (int32_t word = threadIdx.x / kWarp; word < tree.nodes.category_words;
        word += kBlock / kWarp) {
     const int32_t code = word * kWarp + threadIdx.x % kWarp;
@@ -115,29 +135,125 @@ __device__ void record_categories(const TreeView& tree, const NodeSearch& search
   }
 }
 
-// A block for each child.
-__global__ void __launch_bounds__(kBlock)
-    record_splits(const __grid_constant__ TreeView tree, WaveView wave, const Split* candidates,
-                  int32_t candidates_each) {
-  const Expansion expansion = wave.expansions[blockIdx.x / 2];
-  const int32_t side = blockIdx.x % 2;
-  const int32_t node = expansion.left + side;
-  if (side >= expansion.children() || !tree.nodes[node].exists()) return;
-  Split best;
-  for (int32_t i = threadIdx.x; i < candidates_each; i += kBlock) {
-    best.keep_better(candidates[int64_t{blockIdx.x} * candidates_each + i]);
-  }
-  best = best_in_block(best);
-  const NodeSearch search(tree, node);
-  if (threadIdx.x == 0 && search.accepts(best)) tree.nodes[node].split = best;
+// A block's even warps work for the left child, and the odd ones for the right.
+__device__ int32_t my_side() { return threadIdx.x / kWarp % 2; }
+__device__ int32_t my_place_in_side() {
+  return threadIdx.x / (2 * kWarp) * kWarp + threadIdx.x % kWarp;
+}
+
+__device__ Split best_of_my_side(const Split& mine) {
+  __shared__ alignas(Split) std::byte storage[2 * kWarpsOfASide * sizeof(Split)];
+  Split* of_warps = reinterpret_cast<Split*>(storage);
+  Split best = warp_reduce(mine, Better());
+  if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = best;
   __syncthreads();
-  const Split split = tree.nodes[node].split;
-  if (!split.exists()) return;
-  const BinnedColumn column = tree.binning.columns[split.column];
-  if (column.categorical) return record_categories(tree, search, node, split, column);
-  for (int32_t plane = threadIdx.x; plane < tree.planes(); plane += kBlock) {
-    tree.nodes.left_sums(node)[plane] = search.simple_left_sum(split, column, plane);
+  for (int warp = 0; warp < kWarpsOfASide; ++warp) best.keep_better(of_warps[2 * warp + my_side()]);
+  return best;
+}
+
+// Whether this block is the last of its row to get here, and so can see what the others wrote.
+__device__ bool finishes_last(uint32_t* finished) {
+  __syncthreads();
+  bool is_last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    is_last = atomicInc(finished + blockIdx.y, gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
   }
+  return __syncthreads_or(is_last) != 0;
+}
+
+// `search` is that of this thread's side, if it has a child.
+__device__ __forceinline__ void record_splits(const Search& work, const TreeView& tree,
+                                              const Expansion& expansion, const NodeSearch& search,
+                                              bool has_child) {
+  Split best;
+  const int32_t end = has_child ? work.candidates_each : 0;
+  for (int32_t i = my_place_in_side(); i < end; i += kBlock / 2) {
+    best.keep_better(work.candidates_of(my_side())[i]);
+  }
+  best = best_of_my_side(best);
+  if (has_child && search.accepts(best)) {
+    const int32_t node = expansion.left + my_side();
+    if (my_place_in_side() == 0) tree.nodes[node].split = best;
+    const BinnedColumn column = tree.binning.columns[best.column];
+    const int32_t planes = column.categorical ? 0 : tree.planes();
+    for (int32_t plane = my_place_in_side(); plane < planes; plane += kBlock / 2) {
+      tree.nodes.left_sums(node)[plane] = search.simple_left_sum(best, column, plane);
+    }
+  }
+  if (!work.plan.has_categories) return;
+  __syncthreads();
+  for (int32_t node = expansion.left; node < expansion.left + expansion.children(); ++node) {
+    const Split split = tree.nodes[node].split;
+    if (!split.exists()) continue;
+    const BinnedColumn column = tree.binning.columns[split.column];
+    if (column.categorical) record_categories(tree, NodeSearch(tree, node), node, split, column);
+  }
+}
+
+// Most trees have one plane and no constraints. Told so, the compiler drops most of the search.
+bool is_plain(const TreeView& tree) {
+  return tree.planes() == 1 && tree.monotone == nullptr && tree.interaction_groups == nullptr;
+}
+
+template <bool kIsPlain>
+__device__ TreeView specialised(TreeView tree) {
+  if (kIsPlain) {
+    tree.nodes.planes = tree.rules.outputs = 1;
+    tree.rules.regularisation.bounded = false;
+    tree.monotone = nullptr;
+    tree.interaction_groups = nullptr;
+  }
+  return tree;
+}
+
+// A block takes some columns of one expansion, and the last to finish records the best splits.
+template <bool kIsPlain>
+__global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
+    search_columns(const __grid_constant__ Search work) {
+  await_earlier_kernels();
+  const TreeView tree = specialised<kIsPlain>(work.tree);
+  const SearchPlan& plan = work.plan;
+  const Expansion expansion = work.wave.expansions[blockIdx.y];
+  if (!tree.nodes[expansion.left].exists()) return;
+  const bool by_warp = blockIdx.x < work.warp_blocks;
+  const int32_t lane_shift = by_warp ? 5 : 0;  // log2 of the threads that share a column
+  const int32_t first = by_warp ? blockIdx.x * work.columns_each
+                                : plan.by_warp + (blockIdx.x - work.warp_blocks) * kBlock;
+  const int32_t end = by_warp ? lesser(first + work.columns_each, plan.by_warp)
+                              : lesser(first + kBlock, plan.by_warp + plan.by_thread);
+  for (int32_t at = first + (threadIdx.x >> lane_shift); at < end; at += kBlock >> lane_shift) {
+    const BinnedColumn column = plan.columns[at].binned;
+    if (by_warp) {
+      accumulate_in_warp(tree, expansion, column);
+    } else {
+      accumulate_column(tree, expansion, column);
+    }
+  }
+  const bool has_child = my_side() < expansion.children();
+  const NodeSearch search(tree, expansion.left + (has_child ? my_side() : 0));
+  const ThresholdScreen screen(tree, search);
+  __syncthreads();
+
+  Split best;
+  for (int32_t at = first + (my_place_in_side() >> lane_shift); has_child && at < end;
+       at += kBlock / 2 >> lane_shift) {
+    const auto [column, index, first_rank] = plan.columns[at];
+    if (!work.may_use(search, my_side(), index)) continue;
+    if (by_warp && !column.categorical && tree.rules.outputs == 1) {
+      screen.search(index, column, best);
+      continue;
+    }
+    const bool any_missing = search.has_missing(column);
+    for (int32_t bin = by_warp ? threadIdx.x % kWarp : 0; bin < column.bins;
+         bin += 1 << lane_shift) {
+      search.try_code(index, column, bin + 1, any_missing, best);
+    }
+  }
+  best = best_of_my_side(best);
+  if (my_place_in_side() == 0) work.candidates_of(my_side())[plan.ranked + blockIdx.x] = best;
+  if (finishes_last(work.finished)) record_splits(work, tree, expansion, search, has_child);
 }
 
 }  // namespace
@@ -148,25 +264,56 @@ void SplitFinder::use_columns(const Binning& binning, const SplitRules& rules,
   constexpr int32_t kMostBinsForAThread = 32;
   std::vector<SearchPlan::Column> columns;
   std::vector<SearchPlan::Column> small;
+  std::vector<SearchPlan::Column> ranked;
   int32_t ranks = 0;
+  bool has_categories = false;
   for (const int32_t index : tree_columns) {
     const BinnedColumn& column = binning.columns[index];
-    const bool ranked = rules.ranks_categories(column);
-    (!ranked && column.bins <= kMostBinsForAThread ? small : columns).push_back({index, ranks});
-    if (ranked) ranks += column.bins;
+    has_categories |= column.categorical;
+    if (rules.ranks_categories(column)) {
+      ranked.push_back({column, index, ranks});
+      if (column.bins > kMostSharedRanks) ranks += column.bins;
+    } else {
+      (column.bins <= kMostBinsForAThread ? small : columns).push_back({column, index});
+    }
   }
   const auto by_thread = static_cast<int32_t>(small.size() >= kBlock ? small.size() : 0);
+  const auto by_warp = static_cast<int32_t>(columns.size() + small.size()) - by_thread;
   columns.insert(columns.end(), small.begin(), small.end());
+  columns.insert(columns.end(), ranked.begin(), ranked.end());
   plan_ = {gpu_.upload<SearchPlan::Column>(columns, columns_),
-           static_cast<int32_t>(columns.size()) - by_thread, by_thread, ranks};
+           by_warp,
+           by_thread,
+           static_cast<int32_t>(ranked.size()),
+           ranks,
+           has_categories};
 }
 
 void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
-  ranks_.ensure(gpu_, wave.size * plan_.ranks, Residence::kResident);
-  candidates_.ensure(gpu_, int64_t{2} * wave.size * plan_.blocks(), Residence::kResident);
-  gpu_.launch(search_columns, {dim3(plan_.blocks(), wave.size)}, tree, wave, plan_, ranks_.data(),
-              candidates_.data());
-  gpu_.launch(record_splits, {dim3(2 * wave.size)}, tree, wave, candidates_.data(), plan_.blocks());
+  // A column for each pair of warps is done soonest, but two keep every warp busy throughout.
+  const bool fits_at_once = int64_t{plan_.by_warp} * wave.size <=
+                            kWarpsOfASide * kSearchBlocksEach * gpu_.multiprocessors();
+  const int32_t columns_each = fits_at_once ? kWarpsOfASide : 2 * kWarpsOfASide;
+  const int32_t warp_blocks = ceil_div(plan_.by_warp, columns_each);
+  const int32_t blocks = greater(1, warp_blocks + ceil_div(plan_.by_thread, kBlock));
+  const int32_t candidates_each = plan_.ranked + blocks;
+  ranks_.ensure(gpu_, 2 * wave.size * plan_.ranks, Residence::kResident);
+  candidates_.ensure(gpu_, int64_t{2} * wave.size * candidates_each, Residence::kResident);
+  if (finished_.size() < wave.size) finished_ = Buffer<uint32_t>::zeros(gpu_, wave.size);
+  const Search work{tree,
+                    wave,
+                    plan_,
+                    columns_each,
+                    warp_blocks,
+                    ranks_.data(),
+                    candidates_.data(),
+                    candidates_each,
+                    finished_.data()};
+  gpu_.launch_early(accumulate_ranked_columns, {dim3(plan_.ranked, wave.size)}, work);
+  gpu_.launch_early(search_ranked_columns, {dim3(plan_.ranked, wave.size, 2), kSortingThreads},
+                    work);
+  gpu_.launch_early(is_plain(tree) ? search_columns<true> : search_columns<false>,
+                    {dim3(blocks, wave.size)}, work);
 }
 
 }  // namespace hornbeam::cuda

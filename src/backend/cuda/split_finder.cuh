@@ -8,19 +8,21 @@
 
 namespace hornbeam::cuda {
 
-// The tree's columns: first those that get a block each, then those that get a thread each.
+// The tree's columns: those that get a warp each, then those that get a thread each, and then those
+// whose categories are ranked, which get a block each.
 struct SearchPlan {
   struct Column {
+    BinnedColumn binned;
     int32_t index;
-    int32_t first_rank;  // its room for ranking categories, within an expansion's
+    int32_t first_rank;  // its room for ranking many categories, within a child's
   };
 
   const Column* columns;
-  int32_t by_block;
+  int32_t by_warp;
   int32_t by_thread;
+  int32_t ranked;
   int64_t ranks;
-
-  __host__ __device__ int32_t blocks() const { return by_block + ceil_div(by_thread, kBlock); }
+  bool has_categories;
 };
 
 class SplitFinder {
@@ -38,7 +40,8 @@ class SplitFinder {
   SearchPlan plan_{};
   Buffer<SearchPlan::Column> columns_;
   Buffer<RankedCategory> ranks_;
-  Buffer<Split> candidates_;  // the best of each block, for each child
+  Buffer<Split> candidates_;   // the best of each block, for each child
+  Buffer<uint32_t> finished_;  // by expansion: how many of its blocks have; zero between waves
 };
 
 }  // namespace hornbeam::cuda

@@ -7,6 +7,7 @@
 
 #include <limits>
 
+#include "api/environment.h"
 #include "borrowed_array.h"
 #include "data/arrow_import.h"
 #include "data/categories.h"
@@ -48,7 +49,7 @@ const Index* contiguous_indices(const BorrowedArray& array, ValueType type) {
 }
 
 Table sparse_table(nb::handle row_starts, nb::handle column_numbers, nb::handle values,
-                   int64_t columns, float missing) {
+                   int64_t columns, float missing, const Environment& environment) {
   const BorrowedArray starts = borrow_array(row_starts);
   const BorrowedArray numbers = borrow_array(column_numbers);
   const BorrowedArray entries = borrow_array(values);
@@ -62,7 +63,8 @@ Table sparse_table(nb::handle row_starts, nb::handle column_numbers, nb::handle 
                            .owners = {starts.owner, numbers.owner, entries.owner}});
   if (!starts.memory->device().is_cuda()) {
     const NativeCall call;
-    check_sparse_rows(table.batches[0], table.schema.columns, lesser(numbers.rows, entries.rows));
+    check_sparse_rows(table.batches[0], table.schema.columns, lesser(numbers.rows, entries.rows),
+                      environment.threads);
   }
   return table;
 }

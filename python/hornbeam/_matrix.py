@@ -111,6 +111,7 @@ class DMatrix:
         }
         paging = memory_limit, device_memory_limit, cache_dir
         self._nthread = nthread
+        options["nthread"] = nthread
         environment = _environment.current(nthread)
         if path := saved_matrix(data):
             self._open(path, self._limits(data, None, *paging), None, info)

@@ -21,6 +21,7 @@ def features_of(
     feature_names: Sequence[str] | None = None,
     feature_types: FeatureTypes | None = None,
     check_precision: bool = True,
+    nthread: int | None = 1,
     **fields: Any,
 ) -> tuple[Table, dict[str, Any]]:
     """The features, and `fields` together with those that came with them in a file."""
@@ -42,6 +43,7 @@ def features_of(
         feature_types=feature_types,
         enable_categorical=enable_categorical,
         check_precision=check_precision,
+        nthread=nthread,
     )
     return table, fields
 

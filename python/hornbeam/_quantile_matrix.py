@@ -30,6 +30,7 @@ class _BinnedMatrix(DMatrix):
             self._open(path, self._limits(data, ref, *paging or ()), reference, info)
             self._matrix = self._matrix.binned(max_bin, reference, environment)
             return
+        options = {**options, "nthread": self._nthread}
         limits = None if paging is None else self._limits(data, ref, *paging)
         self._matrix = _native.Matrix.binned_from(
             *batch_source(data, options, info), max_bin, reference, limits, environment

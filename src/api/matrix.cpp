@@ -231,10 +231,18 @@ BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, 
       same_columns_are_categorical(binning->schema, content.schema)) {
     return remember_in(backend.memory(), *last);
   }
+  // Binning reads the values up to three times, and their codes are a quarter of the size, so
+  // values on the host are binned there. Under a budget, the device's own limit decides where pages
+  // go.
+  std::unique_ptr<Backend> on_host;
+  if (!device_of(std::get<Table>(content.rows)).is_cuda() && !content.paging.budget &&
+      backend.memory().device().is_cuda()) {
+    on_host = make_backend(Device(), environment.threads);
+  }
   const StoredRows readable = rows_for(content, backend.memory());
   RowSource rows = counted_rows_of(std::get<Table>(readable));
   rows.schema = content.schema;
-  wanted.pages = pages_from(backend, rows, content, max_bin, nullptr,
+  wanted.pages = pages_from(on_host ? *on_host : backend, rows, content, max_bin, nullptr,
                             content.paging.new_cache(environment), environment);
   return remember_in(backend.memory(), std::move(wanted));
 }

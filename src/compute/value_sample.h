@@ -10,6 +10,8 @@
 
 namespace hornbeam {
 
+constexpr int64_t kAllDraws = int64_t{1} << 32;
+
 // Which of one column's values join the sample.
 struct ColumnSampling {
   enum class Extra : uint8_t {
@@ -29,7 +31,10 @@ struct ColumnSampling {
 
   // `value` is present and has been through as_feature.
   HB_PORTABLE bool wants(float value, uint32_t draw, const float* known_values) const {
-    if (draw < draws_below) return true;
+    return draw < draws_below || is_extra(value, known_values);
+  }
+
+  HB_PORTABLE bool is_extra(float value, const float* known_values) const {
     if (extra == Extra::kNone) return false;
     const float* known = known_values + first_known;
     if (extra == Extra::kOutOfSpan) return value < known[0] || value > known[known_count - 1];
@@ -60,6 +65,7 @@ struct SamplePlan {
   RowSampling rows;
   std::vector<ColumnSampling> columns;
   std::vector<float> known_values;
+  int64_t usual_size = 0;  // about how many values a column collects, at most
 
   std::vector<int32_t> wanted_columns() const {
     std::vector<int32_t> wanted;
@@ -104,6 +110,13 @@ class ValueSample {
 
   // choose_edges for each column. Uses the sample up.
   virtual std::vector<ColumnSummary> summarise(int32_t bins) = 0;
+
+  // The same for a batch that holds all rows of all ranks, which a back end need not keep at once.
+  virtual std::vector<ColumnSummary> summarise_only(const Batch& batch, const float* weights,
+                                                    int32_t bins) {
+    add(batch, 0, weights);
+    return summarise(bins);
+  }
 };
 
 }  // namespace hornbeam

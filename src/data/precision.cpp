@@ -1,6 +1,8 @@
 #include "data/precision.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
 namespace hornbeam {
@@ -38,17 +40,35 @@ std::vector<SampledRow> sample_rows(const Table& table) {
   return sample;
 }
 
+// Whether two different values become one float. Far cheaper than sorting them, and mostly false.
+template <class Value>
+bool any_collide(std::span<const Value> values) {
+  constexpr int kSlotBits = std::bit_width(uint64_t{2} * kRuns * kRunLength);
+  std::array<int16_t, 1 << kSlotBits> holders{};  // one more than a position in `values`
+  for (size_t index = 0; index < values.size(); ++index) {
+    const auto rounded = static_cast<float>(values[index]);
+    size_t slot = (order_key(rounded) * 0x9e3779b1U) >> (32 - kSlotBits);
+    while (holders[slot] != 0 && static_cast<float>(values[holders[slot] - 1]) != rounded) {
+      slot = (slot + 1) % holders.size();
+    }
+    if (holders[slot] != 0 && values[holders[slot] - 1] != values[index]) return true;
+    holders[slot] = static_cast<int16_t>(index + 1);
+  }
+  return false;
+}
+
 template <class Value>
 bool is_merged(std::span<const SampledRow> sample, int32_t column) {
   std::vector<Value> values;
-  bool whole = true;
+  values.reserve(sample.size());
   for (const auto& [batch, row] : sample) {
     const ColumnView& view = batch->columns[column];
-    if (is_missing(view.at(row))) continue;
-    values.push_back(view.values.at<Value>(row));
-    const auto number = static_cast<double>(values.back());
-    whole = whole && number == std::floor(number);
+    if (!is_missing(view.at(row))) values.push_back(view.values.at<Value>(row));
   }
+  if (!any_collide<Value>(values)) return false;
+  const bool whole = std::ranges::all_of(values, [](Value value) {
+    return static_cast<double>(value) == std::floor(static_cast<double>(value));
+  });
   std::ranges::sort(values);
   int64_t distinct = 1;
   int64_t lost = 0;

@@ -1,11 +1,13 @@
 #include "data/table.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <utility>
 
 #include "base/budget.h"
 #include "base/caller.h"
+#include "base/threads.h"
 #include "data/categories.h"
 
 namespace hornbeam {
@@ -59,6 +61,28 @@ void check_sparse_match(const Schema& given, const Schema& known, const SchemaMa
                        " than are expected");
     }
   }
+}
+
+// Whether check_sparse_rows would pass these rows. Its long loop has no branches.
+bool rows_are_sound(const SparseView& sparse, int64_t begin, int64_t end, int32_t columns,
+                    int64_t entries) {
+  const int64_t* starts = sparse.row_starts;
+  const int32_t* numbers = sparse.columns;
+  if (starts[begin] < 0 || starts[end] > entries) return false;
+  if (!std::is_sorted(starts + begin, starts + end + 1)) return false;
+  if (starts[end] - starts[begin] > INT32_MAX) return false;
+  int32_t descents = 0;
+  for (int64_t entry = starts[begin] + 1; entry < starts[end]; ++entry) {
+    descents += numbers[entry] <= numbers[entry - 1] ? 1 : 0;
+  }
+  // Only a row's first entry may descend, so its first and last bound the others.
+  for (int64_t row = begin; row < end; ++row) {
+    const int64_t first = starts[row];
+    if (first == starts[row + 1]) continue;
+    if (numbers[first] < 0 || numbers[starts[row + 1] - 1] >= columns) return false;
+    descents -= first > starts[begin] && numbers[first] <= numbers[first - 1] ? 1 : 0;
+  }
+  return descents == 0;
 }
 
 }  // namespace
@@ -117,8 +141,13 @@ std::vector<int32_t> composed_codes(const ColumnView& view, const std::vector<in
   return composed;
 }
 
-void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries) {
+void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries, int threads) {
   const SparseView& sparse = batch.sparse.value();
+  std::atomic<bool> sound = true;
+  Threads(threads).run_ranges(batch.rows, 2048, [&](int64_t begin, int64_t end, int) {
+    if (sound && !rows_are_sound(sparse, begin, end, columns, entries)) sound = false;
+  });
+  if (sound) return;
   for (int64_t row = 0; row < batch.rows; ++row) {
     const int64_t begin = sparse.row_starts[row];
     const int64_t end = sparse.row_starts[row + 1];

@@ -66,7 +66,7 @@ std::vector<int32_t> composed_codes(const ColumnView& view, const std::vector<in
 
 // Throws an InputError unless host-side sparse rows keep SparseView's rules and lie within
 // `entries` entries and `columns` columns.
-void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries);
+void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries, int threads = 1);
 
 // The rows of `table` with the columns and category codes of `known`. No values are copied.
 // Categories that `known` lacks become missing. The table is not in a file.

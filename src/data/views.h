@@ -89,16 +89,19 @@ struct ColumnView {
     return validity != nullptr && ((validity[bit >> 3] >> (bit & 7)) & 1) == 0;
   }
 
+  // Takes a stored code through `recode`.
+  HB_PORTABLE float recoded(float stored) const {
+    // Compared as floats, because codes that were copied hold NaN where they are missing.
+    if (!(stored >= 0 && stored < static_cast<float>(recode_size))) return missing_value();
+    const int32_t code = recode[static_cast<int32_t>(stored)];
+    return code >= 0 ? static_cast<float>(code) : missing_value();
+  }
+
   // NaN where missing.
   HB_PORTABLE float at(int64_t row) const {
     if (is_null(row)) return missing_value();
     const auto value = values.at<float>(row);
-    if (recode != nullptr) {
-      // Compared as floats, because codes that were copied hold NaN where they are missing.
-      if (!(value >= 0 && value < static_cast<float>(recode_size))) return missing_value();
-      const int32_t code = recode[static_cast<int32_t>(value)];
-      return code >= 0 ? static_cast<float>(code) : missing_value();
-    }
+    if (recode != nullptr) return recoded(value);
     return value == missing ? missing_value() : value;
   }
 

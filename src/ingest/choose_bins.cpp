@@ -10,8 +10,6 @@
 namespace hornbeam {
 namespace {
 
-constexpr int64_t kAllDraws = int64_t{1} << 32;
-
 double sample_size_for(int32_t max_bin) { return clamped(128.0 * max_bin, 0x1p15, 0x1p20); }
 
 int64_t draws_for(double rate) {
@@ -51,6 +49,7 @@ class BinChooser {
         max_bin_(max_bin),
         first_global_row_(context.group.sum_before(source.rows)),
         rows_(static_cast<double>(context.group.sum_of(source.rows))) {
+    plan_.usual_size = static_cast<int64_t>(sample_size_for(max_bin));
     plan_.rows.key = RandomKey(0, Draw::kCutRows);
     plan_.rows.weighted = context.group.max_of(weights != nullptr ? 1 : 0) != 0;
     if (plan_.rows.weighted) measure_weights();
@@ -128,12 +127,19 @@ class BinChooser {
 
   std::vector<ColumnSummary> summarise(const SamplePlan& plan) const {
     const auto sample = context_.backend.make_sample(plan);
+    const int32_t bins = bins_allowed(max_bin_);
+    const bool alone = context_.group.size() == 1;
+    std::vector<ColumnSummary> summaries;
     source_.read(context_.memory(), [&](const Batch& batch, int64_t first_row) {
-      sample->add(batch, first_global_row_ + first_row,
-                  weights_ != nullptr ? weights_ + first_row : nullptr);
+      if (alone && batch.rows == source_.rows) {
+        summaries = sample->summarise_only(batch, weights_, bins);
+      } else {
+        sample->add(batch, first_global_row_ + first_row,
+                    weights_ != nullptr ? weights_ + first_row : nullptr);
+      }
     });
-    if (context_.group.size() > 1) sample->add(context_.group.gather<SampledValue>(sample->take()));
-    std::vector<ColumnSummary> summaries = sample->summarise(bins_allowed(max_bin_));
+    if (!alone) sample->add(context_.group.gather<SampledValue>(sample->take()));
+    if (summaries.empty()) summaries = sample->summarise(bins);
     if (Budget::current() != nullptr) trim_heap();
     return summaries;
   }

@@ -1,10 +1,12 @@
 """SciPy's and CuPy's sparse matrices, which are never changed."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from .._native import Table
+from .. import _environment
+from .._native import Table, XGBoostError
 from .arrays import as_array, readable
 from .libraries import is_sparse
 
@@ -13,15 +15,24 @@ def is_sparse_matrix(data: Any) -> bool:
     return is_sparse(data, "scipy.sparse") or is_sparse(data, "cupyx.scipy.sparse")
 
 
-def sparse_table(matrix: Any, missing: float) -> Table:
+def sparse_table(matrix: Any, missing: float, nthread: int | None) -> Table:
     """Repeated entries are added up, as the matrix's own library reads them."""
     if len(matrix.shape) != 2:
         raise ValueError("Please reshape the sparse data into a 2-dimensional matrix")
-    if is_sparse(matrix, "scipy.sparse"):
-        rows = _ordered(_checked_scipy_rows(matrix))
+    environment = _environment.current(nthread)
+
+    def from_scipy(rows: Any) -> Table:
         starts = np.ascontiguousarray(rows.indptr, dtype=np.int64)
         columns = np.ascontiguousarray(rows.indices, dtype=np.int32)
-        return Table.from_sparse(starts, columns, rows.data, rows.shape[1], missing)
+        values = readable(rows.data)
+        return Table.from_sparse(starts, columns, values, rows.shape[1], missing, environment)
+
+    if is_sparse(matrix, "scipy.sparse"):
+        if _has_the_engines_layout(matrix):
+            # The engine checks rows far faster than SciPy, which is left to mend or name a fault.
+            with suppress(XGBoostError):
+                return from_scipy(matrix)
+        return from_scipy(_ordered(_checked_scipy_rows(matrix)))
     rows = _ordered(_checked_cupy_rows(matrix))
     return Table.from_sparse(
         as_array(rows.indptr.astype("int64")),
@@ -29,6 +40,17 @@ def sparse_table(matrix: Any, missing: float) -> Table:
         as_array(rows.data),
         rows.shape[1],
         missing,
+        environment,
+    )
+
+
+def _has_the_engines_layout(matrix: Any) -> bool:
+    return (
+        matrix.format == "csr"
+        and matrix.indices.dtype == np.int32
+        and matrix.indices.shape == matrix.data.shape == (matrix.data.size,)
+        and matrix.indptr.shape == (matrix.shape[0] + 1,)
+        and matrix.indptr[0] == 0
     )
 
 

@@ -25,6 +25,7 @@ def to_table(
     feature_types: Sequence[str] | None = None,
     enable_categorical: bool = True,
     check_precision: bool = True,
+    nthread: int | None = 1,
 ) -> Table:
     """A table of features that views `data` wherever it can, and keeps it alive.
 
@@ -34,6 +35,8 @@ def to_table(
     types = None if feature_types is None else _checked_types(feature_types)
     if type(data) is np.ndarray and data.ndim == 2 and is_readable(data):
         table = Table.from_dense(data, missing)
+    elif is_sparse_matrix(data):
+        table = sparse_table(data, missing, nthread)
     else:
         table = _feature_table(data, missing, types, enable_categorical)
     if feature_names is not None or types is not None:
@@ -70,8 +73,6 @@ def _feature_table(
 ) -> Table:
     if isinstance(data, Table):
         return data
-    if is_sparse_matrix(data):
-        return sparse_table(data, missing)
     frame = as_frame(data)
     if frame is None:
         array = as_array(data)

@@ -14,8 +14,10 @@ namespace {
 
 constexpr int kTile = EdgeSearch::kTile;
 
-// Every function here leaves in `nodes` the leaf, from 2^levels on, that each value reaches.
-void descend_plain(const float* tree, int levels, const float* values, int32_t* nodes) {
+// A value ends at a leaf, numbered from 2^levels on, and this many less is its code.
+int32_t leaves_before_codes(int levels) { return (1 << levels) - 1; }
+
+void search_plain(const float* tree, int levels, const float* values, int32_t* codes) {
   constexpr int kTogether = 8;  // independent searches hide each other's latency
   for (int first = 0; first < kTile; first += kTogether) {
     size_t node[kTogether];
@@ -25,7 +27,10 @@ void descend_plain(const float* tree, int levels, const float* values, int32_t* 
         node[i] = 2 * node[i] + (values[first + i] >= tree[node[i]] ? 1 : 0);
       }
     }
-    for (int i = 0; i < kTogether; ++i) nodes[first + i] = static_cast<int32_t>(node[i]);
+    for (int i = 0; i < kTogether; ++i) {
+      const int32_t code = static_cast<int32_t>(node[i]) - leaves_before_codes(levels);
+      codes[first + i] = code * static_cast<int32_t>(!is_missing(values[first + i]));
+    }
   }
 }
 
@@ -42,23 +47,45 @@ HB_AVX2 inline __m256 look_up(const float* table, __m256i node) {
   }
 }
 
-template <int kLevel = 0>
-HB_AVX2 void descend_avx2(const float* tree, int levels, const float* values, int32_t* nodes) {
-  for (int first = 0; first < kTile; first += 8) {
-    auto* place = reinterpret_cast<__m256i*>(nodes + first);
-    const __m256i node = kLevel == 0 ? _mm256_set1_epi32(1) : _mm256_loadu_si256(place);
-    __m256 edge;
-    if constexpr (kLevel <= 6) {
-      edge = look_up<kLevel>(kLevel < 3 ? tree : tree + (1 << kLevel), node);
-    } else {
-      edge = _mm256_i32gather_ps(tree, node, sizeof(float));
+// Takes all searches down from level kLevel. The levels too large for registers are gathered.
+template <int kLevel, int kVectors>
+HB_AVX2 __attribute__((always_inline)) inline void descend(const float* tree, int levels,
+                                                           const float* values,
+                                                           __m256i (&nodes)[kVectors]) {
+  constexpr bool kGathers = kLevel == 7;
+  for (int level = kLevel; level < (kGathers ? levels : kLevel + 1); ++level) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kVectors; ++i) {
+      __m256 edge;
+      if constexpr (kGathers) {
+        edge = _mm256_i32gather_ps(tree, nodes[i], sizeof(float));
+      } else if constexpr (kLevel == 0) {
+        edge = _mm256_set1_ps(tree[1]);
+      } else {
+        edge = look_up<kLevel>(kLevel < 3 ? tree : tree + (1 << kLevel), nodes[i]);
+      }
+      const __m256 above = _mm256_cmp_ps(_mm256_loadu_ps(values + 8 * i), edge, _CMP_GE_OQ);
+      nodes[i] = _mm256_sub_epi32(_mm256_add_epi32(nodes[i], nodes[i]), _mm256_castps_si256(above));
     }
-    const __m256 above = _mm256_cmp_ps(_mm256_loadu_ps(values + first), edge, _CMP_GE_OQ);
-    _mm256_storeu_si256(place,
-                        _mm256_sub_epi32(_mm256_add_epi32(node, node), _mm256_castps_si256(above)));
   }
-  if constexpr (kLevel < 7) {
-    if (kLevel + 1 < levels) descend_avx2<kLevel + 1>(tree, levels, values, nodes);
+  if constexpr (!kGathers) {
+    if (kLevel + 1 < levels) descend<kLevel + 1>(tree, levels, values, nodes);
+  }
+}
+
+HB_AVX2 void search_avx2(const float* tree, int levels, const float* values, int32_t* codes) {
+  constexpr int kVectors = 8;
+  const __m256i before = _mm256_set1_epi32(leaves_before_codes(levels));
+  for (int first = 0; first < kTile; first += 8 * kVectors) {
+    __m256i nodes[kVectors];
+    for (__m256i& node : nodes) node = _mm256_set1_epi32(1);
+    descend<0>(tree, levels, values + first, nodes);
+    for (int64_t i = 0; i < kVectors; ++i) {
+      const __m256 value = _mm256_loadu_ps(values + first + 8 * i);
+      const __m256i present = _mm256_castps_si256(_mm256_cmp_ps(value, value, _CMP_ORD_Q));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(codes + first + 8 * i),
+                          _mm256_and_si256(present, _mm256_sub_epi32(nodes[i], before)));
+    }
   }
 }
 
@@ -74,18 +101,42 @@ HB_AVX512 inline __m512 look_up(const float* table, __m512i node) {
   }
 }
 
-template <int kLevel = 0>
-HB_AVX512 void descend_avx512(const float* tree, int levels, const float* values, int32_t* nodes) {
-  const __m512i one = _mm512_set1_epi32(1);
-  for (int first = 0; first < kTile; first += 16) {
-    const __m512i node = kLevel == 0 ? one : _mm512_loadu_si512(nodes + first);
-    const __m512 edge = look_up<kLevel>(kLevel < 5 ? tree : tree + (1 << kLevel), node);
-    const __mmask16 above = _mm512_cmp_ps_mask(_mm512_loadu_ps(values + first), edge, _CMP_GE_OQ);
-    const __m512i left = _mm512_add_epi32(node, node);
-    _mm512_storeu_si512(nodes + first, _mm512_mask_add_epi32(left, above, left, one));
+template <int kLevel, int kVectors>
+HB_AVX512 __attribute__((always_inline)) inline void descend(const float* tree, int levels,
+                                                             const float* values,
+                                                             __m512i (&nodes)[kVectors]) {
+  constexpr bool kGathers = kLevel == 8;
+  for (int level = kLevel; level < (kGathers ? levels : kLevel + 1); ++level) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kVectors; ++i) {
+      __m512 edge;
+      if constexpr (kGathers) {
+        edge = _mm512_mask_i32gather_ps(_mm512_setzero_ps(), 0xffff, nodes[i], tree, sizeof(float));
+      } else if constexpr (kLevel == 0) {
+        edge = _mm512_set1_ps(tree[1]);
+      } else {
+        edge = look_up<kLevel>(kLevel < 5 ? tree : tree + (1 << kLevel), nodes[i]);
+      }
+      const __mmask16 above =
+          _mm512_cmp_ps_mask(_mm512_loadu_ps(values + 16 * i), edge, _CMP_GE_OQ);
+      const __m512i left = _mm512_add_epi32(nodes[i], nodes[i]);
+      nodes[i] = _mm512_mask_add_epi32(left, above, left, _mm512_set1_epi32(1));
+    }
   }
-  if constexpr (kLevel < 7) {
-    if (kLevel + 1 < levels) descend_avx512<kLevel + 1>(tree, levels, values, nodes);
+  if constexpr (!kGathers) {
+    if (kLevel + 1 < levels) descend<kLevel + 1>(tree, levels, values, nodes);
+  }
+}
+
+HB_AVX512 void search_avx512(const float* tree, int levels, const float* values, int32_t* codes) {
+  __m512i nodes[kTile / 16];
+  for (__m512i& node : nodes) node = _mm512_set1_epi32(1);
+  descend<0>(tree, levels, values, nodes);
+  const __m512i before = _mm512_set1_epi32(leaves_before_codes(levels));
+  for (int64_t i = 0; i < kTile / 16; ++i) {
+    const __m512 value = _mm512_loadu_ps(values + 16 * i);
+    const __mmask16 present = _mm512_cmp_ps_mask(value, value, _CMP_ORD_Q);
+    _mm512_storeu_si512(codes + 16 * i, _mm512_maskz_sub_epi32(present, nodes[i], before));
   }
 }
 #endif
@@ -103,15 +154,12 @@ EdgeSearch::EdgeSearch(std::span<const float> edges)
 }
 
 void EdgeSearch::find_codes(Simd simd, const float* values, int32_t* codes) const {
-  auto* descend = descend_plain;
+  auto* search = search_plain;
 #ifdef HB_X86
-  if (simd == Simd::kAvx2) descend = descend_avx2;
-  if (simd == Simd::kAvx512) descend = descend_avx512;
+  if (simd == Simd::kAvx2) search = search_avx2;
+  if (simd == Simd::kAvx512) search = search_avx512;
 #endif
-  descend(tree_.data(), levels_, values, codes);
-  with_simd(simd, [values, codes, before_first = (1 << levels_) - 1](auto) {
-    for (int i = 0; i < kTile; ++i) codes[i] = is_missing(values[i]) ? 0 : codes[i] - before_first;
-  });
+  search(tree_.data(), levels_, values, codes);
 }
 
 }  // namespace hornbeam::cpu

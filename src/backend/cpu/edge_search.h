@@ -7,8 +7,8 @@
 
 namespace hornbeam::cpu {
 
-// Bins values of a numeric column that has at most 255 bins, many at a time. The edges are kept as
-// a complete binary tree in breadth-first order, so that each level can sit in vector registers.
+// Bins values of a numeric column, many at a time. The edges are kept as a complete binary tree in
+// breadth-first order, so that each of the upper levels can sit in vector registers.
 class EdgeSearch {
  public:
   static constexpr int kTile = 128;

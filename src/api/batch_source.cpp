@@ -1,6 +1,7 @@
 #include "api/batch_source.h"
 
 #include "ingest/copy.h"
+#include "ingest/early_sample.h"
 #include "ingest/fingerprint.h"
 
 namespace hornbeam {
@@ -15,16 +16,16 @@ std::shared_ptr<Budget> current_budget() {
 }  // namespace
 
 Survey::Survey(const BatchSource& source, int threads,
-               const std::function<void(const Table&)>& inspect)
-    : source_(source), threads_(threads) {
+               const std::function<void(const Table&)>& inspect, EarlySample* early_sample)
+    : source_(source), threads_(threads), early_sample_(early_sample) {
   int64_t batches = 0;
   int64_t rows = 0;
   FieldCollector collector(threads);
   tallies_ = read(true, [&](const Table& table, const FieldTables& fields) {
     if (rows == 0 && table.rows() > 0) inspect(table);
+    add_batch(table, rows);
     const BudgetScope scope(current_budget(), rows + table.rows());
     collector.add(fields, table.rows());
-    add_batch(table, rows);
     rows += table.rows();
     ++batches;
   });
@@ -50,6 +51,10 @@ void Survey::add_batch(const Table& table, int64_t first_row) {
       throw InputError("the batches must lie on one GPU, but that changes at row ", first_row);
     }
     device_ = device;
+  }
+  if (early_sample_ != nullptr && table.rows() > 0) {
+    sparse_ || table.schema == schema_ ? early_sample_->add(table)
+                                       : early_sample_->add(conform(table, schema_));
   }
   entries_ += count_entries(table).value_or(0);
 }
@@ -98,7 +103,8 @@ RowSource Survey::rows_following(const Schema& schema) const {
           ": after reset() it must give the same rows in the same order");
     }
   };
-  return {schema, fields_.rows(), for_each_batch, sparse_ ? std::optional(entries_) : std::nullopt};
+  return {schema, fields_.rows(), for_each_batch, sparse_ ? std::optional(entries_) : std::nullopt,
+          early_sample_};
 }
 
 }  // namespace hornbeam

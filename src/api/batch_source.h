@@ -20,8 +20,10 @@ struct BatchSource {
 // What the first pass over a source tells.
 class Survey {
  public:
-  // Shows `inspect` the first batch that has rows. The source must outlive the survey.
-  Survey(const BatchSource& source, int threads, const std::function<void(const Table&)>& inspect);
+  // Shows `inspect` the first batch that has rows. Fills `early_sample`, if there is one, for the
+  // later passes to offer. It and the source must outlive the survey.
+  Survey(const BatchSource& source, int threads, const std::function<void(const Table&)>& inspect,
+         EarlySample* early_sample = nullptr);
 
   const Schema& schema() const { return schema_; }
   bool is_sparse() const { return sparse_; }
@@ -46,6 +48,7 @@ class Survey {
 
   const BatchSource& source_;
   int threads_;
+  EarlySample* early_sample_;
   Schema schema_;
   bool sparse_ = false;
   int64_t entries_ = 0;

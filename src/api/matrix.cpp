@@ -106,9 +106,13 @@ std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
   const int32_t bins = max_bin.value_or(Params().max_bin);
   const BudgetScope scope(paging.budget);
   const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
-  const Survey survey(source, environment.threads, [&](const Table& batch) {
+  EarlySample early_sample = early_sample_for(bins, environment.threads);
+  const auto inspect = [&](const Table& batch) {
     binning ? paging.require_room_for(*binning) : paging.require_room_for(batch, bins);
-  });
+  };
+  // Only an iterator's passes cost enough to be worth the sample's copy.
+  const Survey survey(source, environment.threads, inspect,
+                      source.may_change && !binning ? &early_sample : nullptr);
   MatrixContent content{reference == nullptr ? survey.schema() : reference->content()->schema,
                         survey.is_sparse(),
                         {},

@@ -4,6 +4,7 @@
 
 #include "compute/context.h"
 #include "data/block_file.h"
+#include "ingest/early_sample.h"
 #include "ingest/row_source.h"
 
 namespace hornbeam {
@@ -13,6 +14,9 @@ namespace hornbeam {
 // per row in the context's memory; a row of weight 0 is no row.
 std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSource& source,
                                            const float* weights, int32_t max_bin);
+
+// For a pass that comes before choose_bins to fill.
+EarlySample early_sample_for(int32_t max_bin, int threads);
 
 // Bins one rank's rows into pages in the back end's memory. The source follows the binning's
 // schema. Under a Budget the pages go to `cache`, or else to a new one in the budget's directory.

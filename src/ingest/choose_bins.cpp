@@ -6,6 +6,7 @@
 #include "compute/value_sample.h"
 #include "data/categories.h"
 #include "ingest/binner.h"
+#include "ingest/spilled_sample.h"
 
 namespace hornbeam {
 namespace {
@@ -14,6 +15,12 @@ double sample_size_for(int32_t max_bin) { return clamped(128.0 * max_bin, 0x1p15
 
 int64_t draws_for(double rate) {
   return static_cast<int64_t>(std::ceil(lesser(rate, 1.0) * kAllDraws));
+}
+
+RowSampling cut_rows() { return {.key = RandomKey(0, Draw::kCutRows)}; }
+
+int64_t first_look_draws(int32_t max_bin, double rows) {
+  return draws_for(sample_size_for(max_bin) / greater(rows, 1.0));
 }
 
 void check_ranks_agree(Communicator& group, const Schema& schema) {
@@ -50,13 +57,13 @@ class BinChooser {
         first_global_row_(context.group.sum_before(source.rows)),
         rows_(static_cast<double>(context.group.sum_of(source.rows))) {
     plan_.usual_size = static_cast<int64_t>(sample_size_for(max_bin));
-    plan_.rows.key = RandomKey(0, Draw::kCutRows);
+    plan_.rows = cut_rows();
     plan_.rows.weighted = context.group.max_of(weights != nullptr ? 1 : 0) != 0;
     if (plan_.rows.weighted) measure_weights();
   }
 
   std::vector<ColumnBins> choose() {
-    const int64_t draws = draws_for(sample_size_for(max_bin_) / greater(rows_, 1.0));
+    const int64_t draws = first_look_draws(max_bin_, rows_);
     plan_.columns.assign(source_.schema.columns, {draws});
     const double sampled_rows = rows_ * static_cast<double>(draws) / kAllDraws;
     std::vector<ColumnSummary> summaries = summarise(sampled_rows * values_per_row());
@@ -101,45 +108,56 @@ class BinChooser {
     return static_cast<double>(*source_.entries) / greater(static_cast<double>(source_.rows), 1.0);
   }
 
-  // A sample that would not fit the budget is taken in several passes, of some columns each.
+  // A sample that would not fit the budget is summarised in parts, of some columns each.
   std::vector<ColumnSummary> summarise(double expected_values) const {
-    int64_t passes = 1;
+    int64_t parts = 1;
     if (const Budget* budget = Budget::current()) {
       const bool on_gpu = context_.memory().device().is_cuda();
       const double bytes = expected_values * (on_gpu ? 24 : plan_.rows.weighted ? 12 : 6);
-      passes += static_cast<int64_t>(bytes / static_cast<double>(budget->share(context_.memory())));
+      parts += static_cast<int64_t>(bytes / static_cast<double>(budget->share(context_.memory())));
     }
-    const std::vector<int32_t> wanted = plan_.wanted_columns();
-    passes = lesser(context_.group.max_of(passes), std::ssize(wanted));
-    if (passes <= 1) return summarise(plan_);
-    std::vector<ColumnSummary> summaries(plan_.columns.size());
-    for (int64_t pass = 0; pass < passes; ++pass) {
-      SamplePlan part = plan_;
-      for (int64_t i = 0; i < std::ssize(wanted); ++i) {
-        if (i % passes != pass) part.columns[wanted[i]] = {};
+    parts = lesser(context_.group.max_of(parts), std::ssize(plan_.wanted_columns()));
+    const std::optional<SamplePlan> early =
+        source_.early_sample != nullptr && context_.group.size() == 1
+            ? source_.early_sample->plan_like(plan_)
+            : std::nullopt;
+    const auto collect = [&](const auto& add) {
+      if (early) {
+        return source_.early_sample->read(
+            weights_, [&](const Batch& batch, const float* weights) { add(batch, 0, weights); });
       }
-      std::vector<ColumnSummary> found = summarise(part);
-      for (const int32_t column : part.wanted_columns())
-        summaries[column] = std::move(found[column]);
+      source_.read(context_.memory(), [&](const Batch& batch, int64_t first_row) {
+        add(batch, first_global_row_ + first_row,
+            weights_ != nullptr ? weights_ + first_row : nullptr);
+      });
+    };
+    auto sample = context_.backend.make_sample(early.value_or(plan_));
+    if (parts <= 1) {
+      const bool alone = context_.group.size() == 1 && Budget::current() == nullptr;
+      std::vector<ColumnSummary> whole;
+      collect([&](const Batch& batch, int64_t first_row, const float* weights) {
+        if (!alone || batch.rows < source_.rows) return sample->add(batch, first_row, weights);
+        whole = sample->summarise_only(batch, weights, bins_allowed(max_bin_));
+      });
+      return whole.empty() ? summarise(*sample) : std::move(whole);
+    }
+    SpilledSample spilled(std::move(sample), plan_, parts);
+    collect([&](const auto&... batch) { spilled.add(batch...); });
+    std::vector<ColumnSummary> summaries(plan_.columns.size());
+    for (int64_t part = 0; part < parts; ++part) {
+      sample = context_.backend.make_sample(plan_);
+      spilled.add_part_to(*sample, part);
+      std::vector<ColumnSummary> found = summarise(*sample);
+      for (int32_t column = 0; column < std::ssize(found); ++column) {
+        if (spilled.part_of(column) == part) summaries[column] = std::move(found[column]);
+      }
     }
     return summaries;
   }
 
-  std::vector<ColumnSummary> summarise(const SamplePlan& plan) const {
-    const auto sample = context_.backend.make_sample(plan);
-    const int32_t bins = bins_allowed(max_bin_);
-    const bool alone = context_.group.size() == 1;
-    std::vector<ColumnSummary> summaries;
-    source_.read(context_.memory(), [&](const Batch& batch, int64_t first_row) {
-      if (alone && batch.rows == source_.rows) {
-        summaries = sample->summarise_only(batch, weights_, bins);
-      } else {
-        sample->add(batch, first_global_row_ + first_row,
-                    weights_ != nullptr ? weights_ + first_row : nullptr);
-      }
-    });
-    if (!alone) sample->add(context_.group.gather<SampledValue>(sample->take()));
-    if (summaries.empty()) summaries = sample->summarise(bins);
+  std::vector<ColumnSummary> summarise(ValueSample& sample) const {
+    if (context_.group.size() > 1) sample.add(context_.group.gather<SampledValue>(sample.take()));
+    std::vector<ColumnSummary> summaries = sample.summarise(bins_allowed(max_bin_));
     if (Budget::current() != nullptr) trim_heap();
     return summaries;
   }
@@ -203,6 +221,12 @@ class BinChooser {
 };
 
 }  // namespace
+
+EarlySample early_sample_for(int32_t max_bin, int threads) {
+  return {cut_rows(),
+          [=](int64_t rows) { return first_look_draws(max_bin, static_cast<double>(rows)); },
+          threads};
+}
 
 std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSource& source,
                                            const float* weights, int32_t max_bin) {

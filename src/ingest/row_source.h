@@ -6,13 +6,16 @@
 
 namespace hornbeam {
 
+class EarlySample;
+
 // One rank's raw rows, which can be read any number of times. Batches may lie on any device, and
 // need only stay valid during their visit.
 struct RowSource {
   Schema schema;
   int64_t rows = 0;
   std::function<void(const std::function<void(const Batch&)>& visit)> for_each_batch;
-  std::optional<int64_t> entries{};  // of sparse rows, if known; plans memory under a Budget
+  std::optional<int64_t> entries{};     // of sparse rows, if known; plans memory under a Budget
+  EarlySample* early_sample = nullptr;  // of these rows, if an earlier pass took one
 
   // Calls visit(batch, its first row) for the rows, brought to `memory`. Throws an InputError if
   // the batches do not add up to `rows`, or have another width than the schema.

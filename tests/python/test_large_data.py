@@ -245,7 +245,7 @@ def test_the_smallest_limit_that_a_refusal_names_works(data):
         batch |= {"data": random.integers(0, 200_000, (300, 2)), "feature_types": ["c", "c"]}
     batches = Batches([batch])
     limit = limit_named_by(lambda: hb.ExtMemQuantileDMatrix(batches, memory_limit="1MB"))
-    assert batches.passes == (1 if data == "dense" else 2)
+    assert batches.passes == 1
     assert parse_size(limit) > parse_size(smallest_limit())
     matrix = hb.ExtMemQuantileDMatrix(batches, memory_limit=limit)
     assert model_of(matrix, 1, max_depth=2) == model_of(hb.DMatrix(**batch), 1, max_depth=2)
@@ -264,7 +264,27 @@ def test_the_number_of_passes():
     training, held_out, raw = (cut(1000, data=X, label=Y) for _ in range(3))
     hb.ExtMemQuantileDMatrix(held_out, ref=hb.ExtMemQuantileDMatrix(training))
     model_of(hb.DMatrix(raw))
-    assert (training.passes, held_out.passes, raw.passes) == (3, 2, 2)
+    assert (training.passes, held_out.passes, raw.passes) == (2, 2, 2)
+
+
+@pytest.mark.parametrize("case", ["plain", "weights", "zero weights", "frame", "sparse", "wide"])
+def test_rows_that_the_first_pass_keeps_give_the_same_bins(case):
+    random = np.random.default_rng(0)
+    shape = (20_000, 200) if case == "wide" else (150_000, 3)
+    batch = {"data": random.standard_normal(shape, dtype=np.float32)}
+    if "weights" in case:
+        batch["weight"] = random.integers(case == "weights", 9, shape[0])
+    if case == "frame":
+        towns = np.where(batch["data"][:, 0] > 1, None, np.repeat(list("qzamb"), 30_000))
+        batch["data"] = pd.DataFrame(batch["data"]).assign(town=towns)
+    if case == "sparse":
+        batch["data"] = scipy.sparse.csr_matrix(np.maximum(batch["data"], 0))
+    batches = cut(7001, **batch)
+    paged = hb.ExtMemQuantileDMatrix(batches, memory_limit=smallest_limit())
+    np.testing.assert_equal(
+        paged.get_quantile_cut(), hb.QuantileDMatrix(**batch).get_quantile_cut()
+    )
+    assert batches.passes == (3 if case == "zero weights" else 2)
 
 
 @pytest.mark.parametrize("x", [X, SPARSE, GAPS], ids=["dense", "sparse", "gaps"])
@@ -458,7 +478,8 @@ def test_an_iterator_that_gives_other_data_later(kind, change):
 
 def test_a_change_in_the_last_pass_or_in_a_field(device):
     move = pytest.importorskip("cupy").asarray if device == "cuda" else np.asarray
-    batches = Batches(lambda: [{"data": move(CHANGES["one cell"][batches.passes == 3])}])
+    last = 3 if device == "cuda" else 2
+    batches = Batches(lambda: [{"data": move(CHANGES["one cell"][batches.passes == last])}])
     with pytest.raises(XGBoostError, match="different data"):
         hb.ExtMemQuantileDMatrix(batches)
     batches = Batches(lambda: [{"data": move(X), "label": move(with_cell(Y, 7, batches.passes))}])

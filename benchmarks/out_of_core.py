@@ -6,13 +6,11 @@ the first batch to the trained model. Its peak is the growth of its resident mem
 own batch included. Runs are named LIBRARY:LIMIT, where a limit of `none` keeps all in memory.
 
     out_of_core.py FOLDER --gigabytes 10 hornbeam:512MB hornbeam:none xgboost:paged
-    out_of_core.py FOLDER --device cuda --device-share 0.25 hornbeam:32GB xgboost:paged
 """
 
 import argparse
 import hashlib
 import importlib
-import math
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -62,20 +60,6 @@ def memory_status(name: str) -> int:
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(name))
 
 
-def pinned_copy_rate() -> float:
-    import cupy
-    import cupyx
-
-    host, device = cupyx.zeros_pinned(1 << 28, np.uint8), cupy.empty(1 << 28, np.uint8)
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        device.set(host)
-        cupy.cuda.Device().synchronize()
-        times.append(time.perf_counter() - start)
-    return host.nbytes / min(times)
-
-
 def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
     library_name, limit = name.split(":")
     library = importlib.import_module(library_name)
@@ -84,17 +68,9 @@ def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
     library.train(params, library.DMatrix(np.eye(2), [0, 1]), 1)
     # XGBoost pages for a GPU only what is given to it there.
     batches = batches_of(library, paths, args.columns, on_gpu and library_name == "xgboost")
-    binned_bytes = len(paths) * (BATCH_VALUES // args.columns) * math.ceil(args.columns / 32) * 32
-    limits: dict[str, Any] = {}
-    if library_name == "hornbeam" and limit != "none":
-        limits["memory_limit"] = limit
-        if on_gpu and args.device_share:
-            limits["device_memory_limit"] = int(args.device_share * binned_bytes)
-    elif on_gpu and args.device_share and limit != "none":
-        limits["cache_host_ratio"] = 1 - args.device_share
+    limits = {"memory_limit": limit} if library_name == "hornbeam" and limit != "none" else {}
 
     before = memory_status("VmRSS")
-    free_before = importlib.import_module("cupy").cuda.Device().mem_info[0] if on_gpu else 0
     start = time.perf_counter()
     kind = library.QuantileDMatrix if limit == "none" else library.ExtMemQuantileDMatrix
     matrix = kind(batches, **limits)
@@ -105,20 +81,11 @@ def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
         booster.update(matrix, number)
         ends.append(time.perf_counter())
     per_round = float(np.median(np.diff(ends)))
-    line = (
+    return (
         f"{name:16} {ends[-1] - start:8.2f} s  binning {binned - start:7.2f} s  "
         f"round {per_round:7.3f} s  peak {(memory_status('VmHWM') - before) / 1e6:6.0f} MB  "
         f"model {hashlib.sha256(booster.save_raw('ubj')).hexdigest()[:8]}"
     )
-    if on_gpu:
-        used = free_before - importlib.import_module("cupy").cuda.Device().mem_info[0]
-        line += f"  GPU {used / 1e6:.0f} MB"
-    if "device_memory_limit" in limits:
-        # A lower bound: each level, and the update of the margins, reads what cannot be resident.
-        rate = (DEPTH + 1) * (binned_bytes - used) / per_round
-        line += f" of {limits['device_memory_limit'] / 1e6:.0f}, pages at {rate / 1e9:.1f} GB/s"
-        line += f" = {rate / pinned_copy_rate():.0%} of a pinned copy"
-    return line
 
 
 def main() -> None:
@@ -129,7 +96,6 @@ def main() -> None:
     parser.add_argument("--columns", type=int, default=28)
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--device-share", type=float, help="of the binned data, as a GPU limit")
     args = parser.parse_intermixed_args()
     folder = args.folder / f"{args.columns}-columns"
     folder.mkdir(parents=True, exist_ok=True)

@@ -7,9 +7,9 @@ target_link_libraries(hornbeam_tests PRIVATE hornbeam_capi hornbeam_core GTest::
 target_compile_options(hornbeam_tests PRIVATE -O0)
 add_test(NAME cpp COMMAND hornbeam_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 
-# Not built here; listed so that the static checks know its flags. tests/fuzz/run builds it.
-add_library(readers_fuzzer OBJECT EXCLUDE_FROM_ALL ../fuzz/readers_fuzzer.cpp)
-target_link_libraries(readers_fuzzer PRIVATE hornbeam_core)
+# Not built here; listed so that the static checks know their flags. tests/fuzz/run builds them.
+add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ../fuzz/readers_fuzzer.cpp ../fuzz/matrix_fuzzer.cpp)
+target_link_libraries(fuzzers PRIVATE hornbeam_core)
 
 # The same for the programs that tests/python/test_c_and_cpp.py builds.
 add_library(installed_programs OBJECT EXCLUDE_FROM_ALL

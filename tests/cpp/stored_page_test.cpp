@@ -1,7 +1,10 @@
 #include "data/stored_page.h"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <string_view>
 
 #include "api/matrix_index.h"
@@ -43,7 +46,8 @@ class StoredPages : public testing::Test {
   void open(const StoredPage& page) { check_contents(map_codes(file, binning, {&page, 1})); }
 
   BudgetScope scope{Budget::create({.host_bytes = 1})};
-  std::shared_ptr<BlockFile> file = BlockFile::temporary(testing::TempDir(), 1);
+  int descriptor = open_private_file(testing::TempDir());
+  std::shared_ptr<BlockFile> file = std::make_shared<BlockFile>(descriptor, "the file", 1);
   std::shared_ptr<const Binning> binning = make_binning();
   uint32_t first_cell = binning->first_sparse_cell;
   std::vector<uint8_t> dense = std::vector<uint8_t>(64 * binning->row_bytes);
@@ -85,6 +89,50 @@ TEST_F(StoredPages, SizesAndPlacesThatDoNotFitAreRefused) {
       EXPECT_THROW(open(page), FileError) << number << " " << change;
     }
   }
+}
+
+TEST_F(StoredPages, AFileThatIsCutShortWhileItIsReadRaisesNoSignal) {
+  dense[8] = 2;
+  const StoredPage page = store();
+  const BinnedMatrix matrix = map_codes(file, binning, {&page, 1});
+  const volatile uint8_t* code = matrix.pages[0].dense.data() + 8;
+  const auto read = [&](size_t /*number*/) {
+    EXPECT_EQ(*code, 2);
+    ASSERT_EQ(ftruncate(descriptor, 0), 0);
+    Threads(2).run(2, [&](int64_t, int) { EXPECT_EQ(*code, 0); });
+  };
+  EXPECT_THROW(matrix.for_each_page(binning->all_parts(), read), FileError);
+  EXPECT_THROW(end_step(), FileError);
+}
+
+TEST_F(StoredPages, FaultsInOtherMappingsStillRaiseTheirSignal) {
+  open(store());
+  void* other = mmap(nullptr, 1, PROT_READ, MAP_SHARED, descriptor, 1 << 20);
+  EXPECT_EXIT(static_cast<void>(*static_cast<volatile char*>(other)),
+              testing::KilledBySignal(SIGBUS), "");
+  munmap(other, 1);
+}
+
+TEST_F(StoredPages, PackedRowsAreCutToTheLimitAndChecked) {
+  constexpr int64_t kRows = 30'000;
+  constexpr int32_t kColumns = 100;
+  std::vector<float> planes(kRows * kColumns, missing_value());
+  for (int64_t row = 0; row < kRows; ++row) planes[row % kColumns * kRows + row] = row;
+  const StoredPage page = store_planes(*file, host_memory(), planes.data(), kRows, kColumns);
+  file->flush();
+  EXPECT_EQ(page.bytes(), 8 + 16 * kRows);
+  int64_t row = 0;
+  map_values(file, {.columns = kColumns}, false, {&page, 1})
+      .for_each_batch([&](const Batch& batch) {
+        EXPECT_LE(batch.rows * kColumns * 4, Budget::current()->share() / 2);
+        for (int64_t i = 0; i < batch.rows; ++i, ++row) {
+          ASSERT_EQ(batch.columns[row % kColumns].at(i), row);
+          ASSERT_TRUE(is_missing(batch.columns[(row + 1) % kColumns].at(i)));
+        }
+      });
+  EXPECT_EQ(row, kRows);
+  EXPECT_THROW(check_contents(map_values(file, {.columns = kColumns - 1}, false, {&page, 1})),
+               InputError);
 }
 
 TEST_F(StoredPages, AChangedIndexIsRefusedOrStillSound) {

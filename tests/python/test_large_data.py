@@ -196,9 +196,10 @@ def test_pages_stream_to_a_gpu_that_has_no_room_for_them(host_limit):
     ("kind", "case"),
     [
         ("DMatrix", "plain"),
+        ("DMatrix", "gaps"),
         *(
             ("ExtMemQuantileDMatrix", case)
-            for case in ("plain", "vector leaves", "wide", "ranking")
+            for case in ("plain", "huge pages", "classes", "vector leaves", "wide", "ranking")
         ),
     ],
 )
@@ -212,13 +213,19 @@ def test_peak_memory_stays_inside_the_limit(kind, case, tmp_path):
             return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 
         kind, case, limit, folder = sys.argv[1:]
-        shape = {"plain": (50_000, 30), "wide": (1000, 900)}.get(case, (15_000, 30))
+        shapes = {"plain": (50_000, 30), "huge pages": (120_000, 8), "wide": (1000, 900)}
+        shape = shapes.get(case, (4000, 8) if case == "classes" else (15_000, 30))
         x = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
         batch = {"data": x, "label": x[:, 0] > x[:, 1], "weight": np.abs(x[:, 2])}
         params = {"objective": "binary:logistic", "max_depth": 2}
         if case == "vector leaves":
             batch["label"] = x[:, :12] > 0
             params |= {"multi_strategy": "multi_output_tree", "subsample": 0.5}
+        if case == "classes":
+            batch["label"] = np.arange(len(x)) % 70
+            params = {"objective": "multi:softprob", "num_class": 70, "max_depth": 1}
+        if case == "gaps":
+            x[:, 3:][x[:, 3:] < 0.2] = np.nan
         if case == "ranking":
             batch |= {"weight": None, "group": np.full(len(x) // 20, 20)}
             params["objective"] = "rank:ndcg"
@@ -230,9 +237,10 @@ def test_peak_memory_stays_inside_the_limit(kind, case, tmp_path):
     """
     if not os.path.exists("/proc/self/clear_refs"):
         pytest.skip("this system does not report peak memory")
-    result = run_script(script, kind, case, smallest_limit(), tmp_path)
+    limit = parse_size(smallest_limit()) + (case in ("huge pages", "classes")) * 32 * 2**20
+    result = run_script(script, kind, case, limit, tmp_path)
     assert result.returncode == 0, result.stderr
-    assert 0 < int(result.stdout) < parse_size(smallest_limit())
+    assert 0 < int(result.stdout) < limit
 
 
 @pytest.mark.parametrize("data", ["dense", "sparse", "categorical"])

@@ -25,6 +25,7 @@ namespace {
 constexpr int64_t kMebibyte = 1 << 20;
 constexpr int64_t kShares = 4;
 constexpr int64_t kSmallestShare = 8 * kMebibyte;
+constexpr int64_t kLargestPage = 128 * kMebibyte;
 
 // A step maps up to two huge pages more than it uses of each array. A limit sets room aside for
 // that before its shares grow beyond kShareForHugePages.
@@ -34,6 +35,7 @@ constexpr int64_t kShareForHugePages = 12 * kMebibyte;
 
 // Smaller arrays are not worth a mapping of their own, and are always resident.
 constexpr size_t kSmallestMapping = 1 << 17;
+constexpr size_t kArrayAlignment = 64;
 
 thread_local Budget* current_budget = nullptr;
 thread_local int64_t current_rows = 0;
@@ -58,6 +60,13 @@ int64_t piece_for_planes(int64_t bytes, int64_t share) {
   return static_cast<int64_t>(std::bit_floor<uint64_t>(greater<int64_t>(fitting, getpagesize())));
 }
 
+// Many threads need long steps more than they need resident arrays, once mapping is cheap.
+int64_t step_bytes(const Budget& budget, const Memory& memory) {
+  const int64_t share = budget.share(memory);
+  if (memory.device().is_cuda() || budget.piece_bytes() < kLargestPiece) return share;
+  return clamped(2 * kLargestPage, share, share / 2 * 3);
+}
+
 }  // namespace
 
 struct Budget::State {
@@ -66,6 +75,16 @@ struct Budget::State {
     int64_t piece;
   };
 
+  // Each step visits every mapping, so arrays that are made page by page share a few.
+  struct Arena {
+    std::weak_ptr<void> file;
+    size_t bytes = 0;
+    size_t used = 0;
+    pid_t process = getpid();  // a forked child shares the file
+  };
+
+  std::shared_ptr<void> spill_to_arena(Budget& budget, size_t bytes);
+
   std::recursive_mutex mutex;
   std::optional<int64_t> default_device_bytes;
   int64_t claimed[2][2] = {};   // by host or GPU, and by whether they must stay resident
@@ -73,6 +92,7 @@ struct Budget::State {
   std::set<std::string> names;  // of their files
   FileMapping::Loss lost = nullptr;
   int64_t mapped_bytes = 0;
+  Arena arena;
   ResidentFiles resident;
   int64_t resident_after_giving_back = 0;
   int64_t resident_at_last_step = 0;
@@ -147,11 +167,20 @@ void Budget::require(int64_t bytes, const Memory& memory) const {
   if (limit(memory) < needed) refuse_limit(memory, limit(memory), needed);
 }
 
+// Training touches a page, at most as much again of copies, and its own arrays. A quarter of a
+// share may still be mapped from the step before.
 int64_t Budget::page_rows(double bytes_per_row) const {
-  constexpr double kTrainingBytesPerRow = 32;
-  int64_t bytes = lesser(share() / 2, 128 * kMebibyte);
-  if (limits_.device_bytes) bytes = lesser(bytes, greater(*limits_.device_bytes / 12, kMebibyte));
-  return greater<int64_t>(1, static_cast<int64_t>(bytes / (bytes_per_row + kTrainingBytesPerRow)));
+  constexpr double kCpuBytesPerRow = 16;
+  constexpr double kGpuBytesPerRow = 32;
+  const auto rows_in = [](int64_t bytes, double row_bytes) {
+    return static_cast<int64_t>(static_cast<double>(bytes) / greater(row_bytes, 1.0));
+  };
+  const int64_t on_gpu = greater(limits_.device_bytes.value_or(INT64_MAX) / 12, kMebibyte);
+  return greater<int64_t>(
+      1, std::min({rows_in(share() / 2, bytes_per_row),
+                   rows_in(step_bytes(*this, host_memory()) - share() / 4,
+                           2 * bytes_per_row + kCpuBytesPerRow),
+                   rows_in(lesser(on_gpu, kLargestPage), bytes_per_row + kGpuBytesPerRow)}));
 }
 
 std::shared_ptr<void> Budget::claim(const Memory& memory, size_t bytes, Residence residence) {
@@ -159,7 +188,9 @@ std::shared_ptr<void> Budget::claim(const Memory& memory, size_t bytes, Residenc
   const std::lock_guard lock(state_->mutex);
   int64_t& claimed = state_->claimed[memory.device().is_cuda() ? 1 : 0][pageable ? 0 : 1];
   const auto size = static_cast<int64_t>(bytes);
-  if (pageable && size > lesser(2 * share(memory) - claimed, room(memory))) return nullptr;
+  if (pageable &&
+      size > lesser(3 * share(memory) - step_bytes(*this, memory) - claimed, room(memory)))
+    return nullptr;
   claimed += size;
   if (bytes >= kSmallestMapping && is_paging()) give_back();
   return {this, [self = shared_from_this(), &claimed, size](void*) {
@@ -182,7 +213,8 @@ std::shared_ptr<void> Budget::claim_pinned(size_t bytes) {
 
 std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence) {
   const size_t padded = bytes + Memory::kPadding;
-  if (residence == Residence::kLast && padded >= kSmallestMapping) return spill(padded, residence);
+  if (residence == Residence::kLast && padded >= kSmallestMapping)
+    return state_->spill_to_arena(*this, padded);
   std::shared_ptr<void> claimed = claim(host_memory(), padded, residence);
   if (!claimed) return spill(padded, residence);
   if (padded < kSmallestMapping) {
@@ -200,8 +232,11 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
 // The file lasts as long as some process maps it. Its blocks are reserved at once, so that a full
 // disk shows here.
 std::shared_ptr<void> Budget::spill(size_t bytes, Residence residence) {
+  // Arrays that come last are laid out page by page, and so have no planes.
   const int64_t piece =
-      lesser(piece_bytes(), piece_for_planes(static_cast<int64_t>(bytes), share()));
+      residence == Residence::kLast
+          ? piece_bytes()
+          : lesser(piece_bytes(), piece_for_planes(static_cast<int64_t>(bytes), share()));
   const int64_t size = ceil_div(static_cast<int64_t>(bytes), piece) * piece;
   int descriptor = open_private_file(limits_.directory);
   const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open) { close(*open); });
@@ -218,6 +253,21 @@ std::shared_ptr<void> Budget::spill(size_t bytes, Residence residence) {
     }
   }
   return map(descriptor, size, name_of_cache(limits_.directory), true, piece, residence);
+}
+
+std::shared_ptr<void> Budget::State::spill_to_arena(Budget& budget, size_t bytes) {
+  const size_t size = ceil_div(bytes, kArrayAlignment) * kArrayAlignment;
+  // Spilling may wait for the caller's own lock, so it is done without this one.
+  std::unique_lock lock(mutex);
+  std::shared_ptr<void> file = arena.file.lock();
+  if (!file || arena.process != getpid() || arena.used + size > arena.bytes) {
+    const size_t larger = greater(size, file ? lesser(2 * arena.bytes, 64 * size) : 0);
+    lock.unlock();
+    file = budget.spill(larger, Residence::kLast);
+    lock.lock();
+    arena = {file, larger};
+  }
+  return {file, static_cast<std::byte*>(file.get()) + std::exchange(arena.used, arena.used + size)};
 }
 
 std::shared_ptr<void> Budget::map_file(int descriptor, size_t bytes, const std::string& name) {
@@ -245,7 +295,7 @@ std::shared_ptr<void> Budget::map(int descriptor, size_t bytes, const std::strin
 int64_t Budget::room(const Memory& memory) const {
   const std::lock_guard lock(state_->mutex);
   const auto& claimed = state_->claimed[memory.device().is_cuda() ? 1 : 0];
-  return (kShares - 1) * share(memory) - claimed[0] - claimed[1];
+  return kShares * share(memory) - step_bytes(*this, memory) - claimed[0] - claimed[1];
 }
 
 bool Budget::has_room(const Memory& memory, int64_t bytes) const {

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "backends.h"
 #include "compute/array_kernel.h"
@@ -35,6 +36,35 @@ TEST(BudgetTest, ArraysFarBeyondTheLimitKeepTheirValuesButNotTheirMemory) {
   EXPECT_TRUE(is_paging());
   EXPECT_EQ(backend->arrays().find_outside(copy.data(), copy.size(), {3, 3}), -1);
   EXPECT_LT(resident_bytes() - before, 4 * Budget::current()->share());
+}
+
+TEST(BudgetTest, ArraysMadePageByPageShareFilesButNotBytes) {
+  const BudgetScope scope(smallest_budget());
+  const auto files = [] {
+    std::ifstream maps("/proc/self/maps");
+    std::set<std::string> names;
+    for (std::string word; maps >> word;) {
+      if (word.find("/hornbeam-") != std::string::npos) names.insert(word);
+    }
+    return std::ssize(names);
+  };
+  const int64_t before = files();
+  std::vector<Buffer<uint8_t>> arrays;
+  for (uint8_t number = 0; number < 200; ++number) {
+    const Buffer<uint8_t>& array = arrays.emplace_back(host_memory(), 200'001, Residence::kLast);
+    prepare_to_write(array.data(), array.bytes());
+    std::fill_n(array.data(), array.size(), number);
+    end_step();
+  }
+  EXPECT_LT(files() - before, 12);
+  for (uint8_t number = 0; number < 200; ++number) {
+    const Buffer<uint8_t>& array = arrays[number];
+    prepare_to_write(array.data(), array.bytes());
+    EXPECT_EQ(std::count(array.data(), array.data() + array.size(), number), array.size());
+    end_step();
+  }
+  arrays.clear();
+  EXPECT_EQ(files(), before);
 }
 
 TEST(BudgetTest, TheMinimumThatARefusalNamesIsEnough) {

@@ -30,7 +30,7 @@ class ModelColumns:
         self.values = _dense(matrix, columns)[:, positions]
 
         self._categories: dict[int, list[Any]] = {}
-        known_lists, given_lists = _lists(booster._engine.categories()), _lists(matrix.categories())
+        known_lists, given_lists = map(categories_by_column, (booster._engine, matrix))
         for column, position in enumerate(positions):
             known, given = known_lists.get(column), given_lists.get(position)
             if known and given:
@@ -57,10 +57,11 @@ def _dense(matrix: _native.Matrix, least_columns: int) -> np.ndarray:
     return dense
 
 
-def _lists(dictionaries: list[Any]) -> dict[int, list[Any]]:
+def categories_by_column(owner: _native.Booster | _native.Matrix) -> dict[int, list[Any]]:
+    """For each column whose categories are known by value, those in the order of their codes."""
     return {
         column: values if isinstance(values, list) else values.tolist()
-        for column, values in enumerate(dictionaries)
+        for column, values in enumerate(owner.categories())
         if values is not None
     }
 

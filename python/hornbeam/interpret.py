@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
+from ._explanations import PartialDependence
 from .core import Booster, DMatrix
 
-__all__ = ["shap_values"]
+__all__ = ["PartialDependence", "shap_values"]
 
 
 def shap_values(

@@ -15,7 +15,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam as hb
-from hornbeam.cli import main
 from hornbeam.cli._holdout import HoldOut, MemberCounter
 
 ROOT = Path(__file__).parents[2]
@@ -30,23 +29,6 @@ TABLE = pd.DataFrame(
 )
 GROUP = np.where(TABLE["town"] == "007", 2, TABLE["size"] > 5)
 AMOUNT = TABLE["size"] + 10 * (TABLE["town"] == "007") + 3 * (TABLE["day"] > "2024-01-20")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in an empty folder, and returns all that it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, *more, status=0):
-        try:
-            returned = main([*command.split(), *map(str, more)])
-        except SystemExit as stop:
-            returned = stop.code
-        printed = capsys.readouterr()
-        assert returned == status, printed.err
-        return printed.out + printed.err
-
-    return run
 
 
 def fit(run, label, *options):
@@ -264,7 +246,7 @@ def test_each_class_gives_its_share_even_if_rows_come_in_cycles():
 @pytest.mark.usefixtures("tiny_blocks")
 @pytest.mark.parametrize("output", ["out.parquet", "out.csv.zip", "out.csv.xz"])
 def test_a_late_fault_leaves_the_old_predictions(run, output, monkeypatch):
-    monkeypatch.setattr("hornbeam.cli._predict._SCORES_AT_ONCE", 20)
+    monkeypatch.setattr("hornbeam.cli._scoring._RESULTS_AT_ONCE", 20)
     fit(run, GROUP, "--rounds", 5)
     run(f"predict m.ubj data.csv --output {output}")
     written = (pd.read_parquet if "parquet" in output else pd.read_csv)(output)

@@ -6,12 +6,21 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# With the optional libraries that each needs.
+PAGES = {
+    "README.md": [],
+    "docs/python.md": ["graphviz"],
+    "docs/large-data.md": [],
+    "docs/integrations.md": ["mlflow", "onnx", "onnxruntime", "optuna", "shap", "treelite"],
+}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/large-data.md"])
-def test_examples_run(page, tmp_path, monkeypatch):
-    if page == "docs/python.md":
-        pytest.importorskip("graphviz")
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    for library in PAGES[page]:
+        pytest.importorskip(library)
+    if "mlflow" in PAGES[page]:
+        request.getfixturevalue("mlflow_store")
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")

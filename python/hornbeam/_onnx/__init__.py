@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native
 from .._files import write_atomically
+from .._model_columns import categories_by_column
 from .._optional import require
 from ..core import Booster, XGBoostError
 from .graph import Graph
@@ -56,9 +57,5 @@ def _serialized(model: Any) -> bytes:
 def _description(booster: Booster) -> dict[str, str]:
     """What someone who has only the ONNX file needs in order to fill its inputs."""
     names = booster._engine.shown_names("")
-    categories = {
-        name: values if isinstance(values, list) else values.tolist()
-        for name, values in zip(names, booster._engine.categories())
-        if values is not None
-    }
+    categories = {names[at]: each for at, each in categories_by_column(booster._engine).items()}
     return {"feature_names": json.dumps(names), "categories": json.dumps(categories)}

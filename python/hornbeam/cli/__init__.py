@@ -1,6 +1,7 @@
 """The `hornbeam` command."""
 
 import argparse
+import importlib
 import os
 import signal
 import sys
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         tell("error: out of memory")
         return 1
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         if isinstance(error, OSError) and error.filename is not None:
             tell(f"error: {error.filename}: {error.strerror}")
         else:
@@ -38,9 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> None:
     # Imported here so that --help is quick, and Ctrl-C is caught while pyarrow loads.
-    from ._predict import predict
-    from ._train import train
-
+    module = importlib.import_module(f"._{arguments.command}", __name__)
     shown: set[str] = set()
 
     def show_once(message: Warning | str, *_: object, **__: object) -> None:
@@ -51,4 +50,4 @@ def _run(arguments: argparse.Namespace) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show_once
-        (train if arguments.command == "train" else predict)(arguments)
+        getattr(module, arguments.command)(arguments)

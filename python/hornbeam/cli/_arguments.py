@@ -24,12 +24,19 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     for name, summary, add_options in (
         ("train", "Train a model on files.", _add_training_options),
         ("predict", "Score the rows of files with a model.", _add_prediction_options),
+        ("explain", "Show what each feature adds to each row's score.", _add_explanation_options),
+        ("inspect", "Describe a model.", _add_inspection_options),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         add_options(command)
-        command.add_argument("--device", help="cpu (the default), cuda or cuda:N")
-        _add_reading_options(command)
+        if name != "inspect":
+            command.add_argument("--device", help="cpu (the default), cuda or cuda:N")
+            _add_reading_options(command)
     return parser.parse_args(argv)
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model saved by Hornbeam or XGBoost")
 
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
@@ -88,17 +95,53 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--device-memory-limit", metavar="SIZE", type=_size, help="the same for the GPU's memory")
 
 
-def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="a model saved by Hornbeam or XGBoost")
+def _add_prediction_options(parser: argparse.ArgumentParser, needs_output: bool = True) -> None:
+    _add_model(parser)
     _add_data(parser)
-    add(
+    parser.add_argument(
         "--output",
         metavar="FILE",
-        required=True,
+        required=needs_output,
         help="where to write: .parquet, .tsv, otherwise CSV; - for standard output",
     )
     parser.set_defaults(memory_limit=None)
+
+
+def _add_explanation_options(parser: argparse.ArgumentParser) -> None:
+    _add_prediction_options(parser, needs_output=False)
+    add = parser.add_argument
+    add(
+        "--background",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="rows to compare with, for interventional values; may be a pattern, and be repeated",
+    )
+    add(
+        "--background-rows",
+        metavar="N",
+        type=_positive_count,
+        default=100,
+        help="how many of them to draw at random (default 100)",
+    )
+    _add_report_options(parser, {"--plot-summary": "each row's SHAP values, by feature"})
+
+
+def _add_inspection_options(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    pictures = {
+        "--plot-importance": "each feature's share of the gain",
+        "--plot-curve": "the scores that 'hornbeam train' saw, by round",
+    }
+    _add_report_options(parser, pictures)
+
+
+def _add_report_options(parser: argparse.ArgumentParser, pictures: dict[str, str]) -> None:
+    about = "how many features to show (default 20); 0 shows all"
+    parser.add_argument("--top", metavar="N", type=_count, default=20, help=about)
+    add = parser.add_argument_group("pictures, as .png, .svg or .pdf").add_argument
+    for option, content in pictures.items():
+        add(option, metavar="FILE", help=f"draw {content}")
 
 
 def _add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -140,6 +183,12 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
 def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of 0 or more")
+    return int(text)
+
+
+def _positive_count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of 1 or more")
     return int(text)
 
 

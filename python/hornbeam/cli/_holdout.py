@@ -29,11 +29,11 @@ class HoldOut:
         place = members % period
         stretch = place * drawn // period
         begin, end = (-(-edge * period // np.maximum(drawn, 1)) for edge in (stretch, stretch + 1))
-        draw = _scrambled((members - place + begin) * len(self._drawn) + strata)
+        draw = scrambled((members - place + begin) * len(self._drawn) + strata)
         return (drawn > 0) & (place == begin + draw % (end - begin))
 
 
-def _scrambled(keys: np.ndarray) -> np.ndarray:
+def scrambled(keys: np.ndarray) -> np.ndarray:
     """SplitMix64's output for each key, less a bit so that it is not negative."""
     bits = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):

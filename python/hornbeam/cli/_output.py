@@ -1,11 +1,11 @@
-"""Writes predictions, whole or not at all."""
+"""Writes results, whole or not at all."""
 
 import csv
 import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -21,8 +21,17 @@ _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+]+|[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+|%)?")
 
 
-def check_destination(path: str, inputs: Iterable[str]) -> None:
-    """Finds out before the work, rather than after it, that the result cannot be saved."""
+def check_destinations(paths: Iterable[str | None], inputs: Sequence[str]) -> None:
+    """Finds out before the work, rather than after it, that a result cannot be saved."""
+    taken: set[str] = set()
+    for path in (path for path in paths if path is not None):
+        _check_destination(path, inputs)
+        if os.path.realpath(path) in taken:
+            raise ValueError(f"cannot write {path}: it is named for two results")
+        taken.add(os.path.realpath(path))
+
+
+def _check_destination(path: str, inputs: Iterable[str]) -> None:
     if os.path.isdir(path):
         raise ValueError(f"cannot write {path}: it is a folder")
     if path == "-" or _is_device(path):
@@ -44,7 +53,7 @@ def _is_device(path: str) -> bool:
 def write_tables(empty: pa.Table, tables: Iterable[pa.Table], path: str) -> None:
     """`empty` has the tables' columns. Class labels come first, and share one dictionary."""
     file_format = format_of_name(path)
-    with _opened(path) as output:
+    with opened(path) as output:
         if file_format == "parquet":
             with pyarrow.parquet.ParquetWriter(output, _spelt(empty).schema) as writer:
                 for table in tables:
@@ -54,7 +63,7 @@ def write_tables(empty: pa.Table, tables: Iterable[pa.Table], path: str) -> None
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[IO[bytes]]:
+def opened(path: str) -> Iterator[IO[bytes]]:
     if path == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

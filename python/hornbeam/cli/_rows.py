@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._native import Table
 from .._readers.examples import Batch, Examples, as_floats
 from .._readers.iterator import BatchIterator
 from .._readers.sources import naming
@@ -62,15 +63,14 @@ class Dataset:
                 ids = batch.query_ids
                 numbers = members.number(strata) if ids is None else queries.number(ids)
                 if len(rows := np.flatnonzero(hold_out.marks(strata, numbers) == held)) > 0:
-                    yield {name: _take(values, rows) for name, values in keywords.items()}
+                    yield {name: take(values, rows) for name, values in keywords.items()}
 
         return lambda: part(held=False), lambda: part(held=True)
 
     def _keywords(self, batch: Batch, classes: Classes | None) -> dict[str, Any]:
-        is_table = isinstance(batch.features, pa.Table)
         labels, name = batch.labels, self.census.name
         keywords = {
-            "data": batch.features if is_table else DMatrix(batch.features).get_data(),
+            "data": sliceable(batch.features),
             "label": as_floats(labels) if classes is None else classes.encode(labels, name),
             "weight": batch.weights,
             "qid": batch.query_ids if self._by_query else None,
@@ -78,18 +78,23 @@ class Dataset:
         return {key: values for key, values in keywords.items() if values is not None}
 
 
-def _take(values: Any, rows: np.ndarray) -> Any:
+def sliceable(features: Any) -> Any:
+    """A batch's features as an Arrow table or a CSR matrix."""
+    return DMatrix(features).get_data() if isinstance(features, Table) else features
+
+
+def take(values: Any, rows: np.ndarray) -> Any:
     return values.take(rows) if isinstance(values, pa.Table) else values[rows]
 
 
 def matrix_in_memory(rows: Rows, name: str) -> DMatrix:
     batches = list(rows())
-    whole = {key: _joined([batch[key] for batch in batches]) for key in batches[0]}
+    whole = {key: joined([batch[key] for batch in batches]) for key in batches[0]}
     with naming(name):
         return DMatrix(**whole)
 
 
-def _joined(parts: list[Any]) -> Any:
+def joined(parts: list[Any]) -> Any:
     if isinstance(parts[0], pa.Table):
         return pa.concat_tables(parts)
     if isinstance(parts[0], np.ndarray):

@@ -1,7 +1,7 @@
 """What the command shows. Users' text is shown as it is, never as markup or control codes."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,15 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
+def one_line(text: str) -> str:
+    """With control characters spelt out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def printable(text: str) -> str:
-    """One line, with control characters, and letters that the terminal lacks, spelt out."""
-    line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    """One line, with any letters that the terminal lacks spelt out too."""
     encoding = sys.stdout.encoding or "utf-8"
-    return line.encode(encoding, "backslashreplace").decode(encoding)
+    return one_line(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def tell(message: str) -> None:
@@ -30,16 +34,30 @@ def _console(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def show_shares(heading: str, measure: str, shares: Iterable[tuple[str, float]]) -> None:
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def show_facts(facts: Sequence[tuple[str, str]]) -> None:
+    width = max(len(name) for name, _ in facts)
+    for name, text in facts:
+        say(f"{name:{width}}  {text}")
+
+
+def show_table(headings: Sequence[str], lines: Sequence[Sequence[str]], top: int = 0) -> None:
+    """Each line is a name and its figures. A `top` above 0 shows no more lines than that."""
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False)
-    table.add_column(heading, overflow="fold")
-    table.add_column(measure, justify="right", no_wrap=True)
-    for name, share in shares:
-        table.add_row(Text(printable(name)), f"{share:.1%}")
+    table.add_column(headings[0], overflow="fold")
+    for heading in headings[1:]:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for line in lines[: top or None]:
+        table.add_row(*(Text(printable(cell)) for cell in line))
     _console().print(table)
+    if 0 < top < len(lines):
+        say(f"and {len(lines) - top:,} more; --top 0 shows all")
 
 
 @contextmanager

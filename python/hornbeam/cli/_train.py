@@ -16,12 +16,14 @@ from .._readers.names import listing
 from .._warnings import warn
 from ..callback import EarlyStopping, TrainingCallback
 from ..core import Booster, DMatrix
+from ._curves import VALIDATION, CurveRecorder
 from ._examples import open_examples
+from ._inspect import shares_of_gain
 from ._labels import CLASSIFIER_OBJECTIVES, Census, Classes
-from ._output import check_destination
+from ._output import check_destinations
 from ._reading import Reading, store_reading
 from ._rows import Dataset, Rows, is_streamed, matrix_in_memory, paged_matrix
-from ._terminal import progress_bar, say, show_shares
+from ._terminal import counted, progress_bar, say, show_table
 
 # With no --rounds: small steps, for as long as the validation score improves.
 _OPEN_ENDED_ROUNDS = 2000
@@ -32,7 +34,7 @@ _TOP_FEATURES = 10
 
 def train(options: argparse.Namespace) -> None:
     paths, valid_paths = find_files(options.data), find_files(options.valid or [])
-    check_destination(options.model, paths + valid_paths)
+    check_destinations([options.model], paths + valid_paths)
     objective = dict(options.settings).get("objective", "")
     if objective and options.task is None:
         is_classifier = objective.startswith(CLASSIFIER_OBJECTIVES)
@@ -60,8 +62,9 @@ def train(options: argparse.Namespace) -> None:
     matrix = matrix_of(rows, examples.name)
     validation = None if valid_rows is None else matrix_of(valid_rows, valid.examples.name, matrix)
     validating = "" if validation is None else f", validating on {validation.num_row():,}"
+    features = counted(examples.columns, "feature")
     say("Regression" if classes is None else f"Classification into {listing(classes.names)}")
-    say(f"Training on {matrix.num_row():,} rows of {examples.columns:,} features{validating}")
+    say(f"Training on {matrix.num_row():,} rows of {features}{validating}")
     model, score = _fit(parameters, matrix, validation, options)
     if valid_rows is not None and score:
         accuracy = "" if classes is None else f", accuracy {_accuracy(model, valid_rows):.2%}"
@@ -118,7 +121,7 @@ class _Progress(TrainingCallback):
         self.scores: dict[str, Any] = {}
 
     def after_iteration(self, model: Any, epoch: int, evals_log: TrainingCallback.EvalsLog) -> bool:
-        self.scores = evals_log.get("validation", {})
+        self.scores = evals_log.get(VALIDATION, {})
         self._advance(self.scores_at(-1))
         return False
 
@@ -138,6 +141,7 @@ def _fit(
     if rounds is None:
         rounds = _OPEN_ENDED_ROUNDS if stops_early else _ROUNDS_WITHOUT_STOPPING
     stopping = [EarlyStopping(rounds=options.patience, save_best=True)] if stops_early else []
+    curves = CurveRecorder(rows)
     started = time.perf_counter()
     with progress_bar(rounds) as advance:
         progress = _Progress(advance)
@@ -145,13 +149,13 @@ def _fit(
             parameters,
             rows,
             rounds,
-            evals=[] if validation is None else [(validation, "validation")],
+            evals=[] if validation is None else [(validation, VALIDATION)],
             verbose_eval=False,
-            callbacks=[progress, *stopping],
+            callbacks=[progress, curves, *stopping],
         )
     kept = model.num_boosted_rounds()
-    unit = "round" if kept == 1 else "rounds"
-    say(f"Kept {kept:,} {unit}, after {time.perf_counter() - started:.1f} s")
+    curves.store_in(model)
+    say(f"Kept {counted(kept, 'round')}, after {time.perf_counter() - started:.1f} s")
     return model, progress.scores_at(kept - 1)
 
 
@@ -168,9 +172,5 @@ def _accuracy(model: Booster, rows: Rows) -> float:
 
 
 def _show_top_features(model: Booster) -> None:
-    scores = model.get_score(importance_type="total_gain")
-    gains = {name: float(np.sum(gain)) for name, gain in scores.items()}
-    total = sum(gains.values())
-    if total > 0:
-        top = sorted(gains, key=gains.__getitem__, reverse=True)[:_TOP_FEATURES]
-        show_shares("Top features", "Share of gain", [(name, gains[name] / total) for name in top])
+    if lines := [(name, f"{share:.1%}") for name, share in shares_of_gain(model).items()]:
+        show_table(("Top features", "Share of gain"), lines[:_TOP_FEATURES])

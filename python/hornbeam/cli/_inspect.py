@@ -1,0 +1,99 @@
+"""`hornbeam inspect`."""
+
+import argparse
+from collections.abc import Iterator
+
+from .._classes import stored_classes
+from .._learner import forest_size, learner_config
+from .._readers.names import listing
+from .._readers.sources import naming
+from ..core import Booster
+from ._curves import VALIDATION, Curve, stored_curves
+from ._output import check_destinations
+from ._pictures import check_picture, draw_curves, draw_importance
+from ._terminal import counted, say, show_facts, show_table
+
+
+def inspect(options: argparse.Namespace) -> None:
+    pictures = [options.plot_importance, options.plot_curve]
+    for path in pictures:
+        check_picture(path)
+    check_destinations(pictures, [options.model])
+    model = Booster(model_file=options.model)
+    shares = shares_of_gain(model)
+    with naming(options.model):
+        curves = stored_curves(model)
+        facts = list(_facts(model, curves))
+        if options.plot_importance is not None and not shares:
+            raise ValueError("it has no importances to draw, because no split has any gain")
+        if options.plot_curve is not None and not curves:
+            raise ValueError("it holds no learning curve; a model from 'hornbeam train' does")
+    show_facts(facts)
+    _show_features(model, shares, options.top)
+    if options.plot_importance is not None:
+        draw_importance(options.plot_importance, shares, options.top)
+    if options.plot_curve is not None:
+        draw_curves(options.plot_curve, curves, model.num_boosted_rounds())
+    for path in filter(None, pictures):
+        say(f"Saved {path}")
+
+
+def shares_of_gain(model: Booster) -> dict[str, float]:
+    """Of each column that some split reads, the largest first. Empty if nothing was gained."""
+    gains = model.get_score(importance_type="total_gain")
+    total = sum(gains.values())
+    order = sorted(gains, key=gains.__getitem__, reverse=True)
+    return {name: gains[name] / total for name in order} if total > 0 else {}
+
+
+def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
+    config, rounds = learner_config(model), model.num_boosted_rounds()
+    yield "Objective", config["objective"]["name"]
+    sizes = config["learner_model_param"]
+    if (classes := stored_classes(model)) is not None:
+        yield "Classes", listing(classes.tolist())
+    elif int(sizes["num_class"]) > 1:
+        yield "Classes", sizes["num_class"]
+    if int(sizes["num_target"]) > 1:
+        yield "Outputs", sizes["num_target"]
+    best = model.attr("best_iteration")
+    is_cut = best is not None and int(best) + 1 < rounds
+    yield "Rounds", f"{rounds:,}" + (f", best after {model.best_iteration + 1:,}" if is_cut else "")
+    trees, leaves, depth = forest_size(model)
+    shape = f", with {counted(leaves, 'leaf', 'leaves')} and a depth of up to {depth:,}"
+    yield "Trees", f"{trees:,}{shape}" if trees else "0"
+    categorical = list(model.feature_types or ()).count("c")
+    used = len(model.get_score())
+    yield "Features", f"{model.num_features():,}: {categorical:,} categorical, {used:,} in use"
+    # The last of the curves that reach the model's last round are validation's, if there was any.
+    scored = [(curve, score) for curve in curves if (score := curve.at(rounds)) is not None]
+    validated = [pair for pair in scored if pair[0].data == VALIDATION]
+    if shown := validated or scored:
+        scores = ", ".join(f"{curve.metric} {score:.6g}" for curve, score in shown)
+        yield f"{shown[0][0].data.capitalize()} score", scores
+    elif best is not None and (score_text := model.attr("best_score")) is not None:
+        yield "Best score", f"{float(score_text):.6g}"
+
+
+def _show_features(model: Booster, shares: dict[str, float], top: int) -> None:
+    splits = model.get_score()
+    names = model._engine.shown_names("")
+    types = dict(zip(names, model.feature_types or ()))
+    dictionaries = dict(zip(names, model._engine.categories()))
+
+    def kind_of(name: str) -> str:
+        if types.get(name) != "c":
+            return "number"
+        values = dictionaries.get(name)
+        return (
+            "category codes" if values is None else counted(len(values), "category", "categories")
+        )
+
+    order = shares or sorted(splits, key=splits.__getitem__, reverse=True)
+    lines = [
+        (name, kind_of(name), f"{splits[name]:,.0f}", f"{shares[name]:.1%}" if shares else "")
+        for name in order
+    ]
+    if lines:
+        say("")
+        show_table(("Feature", "Type", "Splits", "Share of gain"), lines, top)

@@ -1,0 +1,92 @@
+"""A saved model, and the rows of files read as that model needs them."""
+
+import argparse
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._inputs import to_table
+from .._learner import best_rounds
+from .._native import Table
+from .._readers.examples import Examples, LibsvmExamples, TableExamples, features_known_to
+from .._readers.files import open_files
+from .._readers.libsvm import LibsvmFiles
+from .._readers.sources import naming
+from .._readers.tables import TableFiles
+from .._warnings import warn
+from ..core import Booster
+from ._examples import reading_options
+from ._reading import stored_reading
+from ._rows import sliceable
+
+_RESULTS_AT_ONCE = 1 << 20
+
+
+class SavedModel:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.booster = Booster(model_file=options.model)
+        if options.device is not None:
+            self.booster.set_param("device", options.device)
+        self._options = options
+        with naming(options.model):
+            self._reading = stored_reading(self.booster)
+            # For the Booster's methods. The readers have put the columns in the model's order.
+            self.keywords: dict[str, Any] = {
+                "iteration_range": (0, best_rounds(self.booster)),
+                "validate_features": False,
+                "strict_shape": True,
+            }
+            no_rows = np.empty((0, self.booster.num_features()))
+            self.outputs: int = self.scores(no_rows, "margin").shape[1]
+
+    def scores(self, rows: Any, predict_type: str) -> np.ndarray:
+        return self.booster.inplace_predict(rows, predict_type=predict_type, **self.keywords)
+
+    def open(self, paths: Sequence[str]) -> tuple[Examples, Sequence[str]]:
+        """The files, and the name that each of the model's columns goes by."""
+        model, reading, options = self.booster, self._reading, reading_options(self._options)
+        if reading is not None:
+            options = dataclasses.replace(
+                options,
+                missing=[*reading.missing, *options.missing],
+                not_missing=[*reading.not_missing, *options.not_missing],
+            )
+        files = open_files(paths, options)
+        if isinstance(files, LibsvmFiles):
+            return LibsvmExamples(files, model.num_features()), model._engine.shown_names("")
+        names = model.feature_names or _names_by_position(files, model, self._options.ignore)
+        features = features_known_to(model, names)
+        if reading is not None:
+            features = dataclasses.replace(features, kinds=reading.kinds)
+        return TableExamples(files, features), names
+
+    def parts(self, examples: Examples, results_per_row: int) -> Iterator[Any]:
+        """The rows, few enough at a time that their results take little memory."""
+        most = max(1, _RESULTS_AT_ONCE // results_per_row)
+        for batch in examples.batches():
+            if batch.weights is not None:
+                warn("the first item of each line is read as label:weight, not as a feature")
+            if batch.rows <= most:
+                yield batch.features
+            else:
+                rows = sliceable(batch.features)
+                yield from (rows[start : start + most] for start in range(0, batch.rows, most))
+
+    def table(self, part: Any) -> Table:
+        types = self.booster.feature_types if isinstance(part, pa.Table) else None
+        return to_table(part, feature_types=types, check_precision=False)
+
+
+def _names_by_position(files: TableFiles, model: Booster, ignored: list[str]) -> list[str]:
+    left_out = set(files.find(ignored))
+    names = [name for name in files.names if name not in left_out]
+    if len(names) != model.num_features():
+        raise ValueError(
+            f"{files.name}: the model has no column names, so it needs exactly its "
+            f"{model.num_features()} columns in order, but the file has {len(names)}; leave others "
+            "out with --ignore"
+        )
+    return names

@@ -109,8 +109,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         y = rows["label"]
         labels = label_array(checked_target(y, self))
         classes = _classes_to_train(labels, start)
-        if labels.ndim == 2 and len(classes) > 2:
-            raise ValueError("y may have several columns only if each is a task with two classes")
+        params = self._task_for(classes, several_columns=labels.ndim == 2)
         codes = encode(labels, classes, "y")
 
         def coded(each: Rows) -> Rows:
@@ -119,8 +118,15 @@ class XGBClassifier(ClassifierMixin, XGBModel):
             others = label_array(checked_target(each["label"], self))
             return {**each, "label": encode(others, classes, "eval_set")}
 
-        params = {**self.get_xgb_params(), **self._task(len(classes))}
         super()._fit(coded(rows), [*map(coded, eval_rows)], start, verbose, feature_weights, params)
+        self._take_classes(classes)
+
+    def _task_for(self, classes: np.ndarray, several_columns: bool) -> dict[str, Any]:
+        if several_columns and len(classes) > 2:
+            raise ValueError("y may have several columns only if each is a task with two classes")
+        return {**self.get_xgb_params(), **self._task(len(classes))}
+
+    def _take_classes(self, classes: np.ndarray) -> None:
         self._classes = classes
         # Labels that no file can hold still serve in memory and in pickles.
         with contextlib.suppress(ValueError):

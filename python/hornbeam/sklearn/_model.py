@@ -160,13 +160,7 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         params: dict[str, Any] | None = None,
     ) -> None:
         params = self.get_xgb_params() if params is None else params
-        if feature_weights is None:
-            feature_weights = self.feature_weights
-        elif self.feature_weights is None:
-            warn("give feature_weights to the constructor, not to fit")
-        else:
-            raise ValueError("feature_weights was given both to the constructor and to fit")
-
+        feature_weights = self._chosen_feature_weights(feature_weights)
         history: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             binned = start is None and _can_bin_at_once(rows["data"], params)
@@ -196,6 +190,14 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         self._adopt(booster)
         if history:
             self.evals_result_ = history
+
+    def _chosen_feature_weights(self, given_to_fit: Any) -> Any:
+        if given_to_fit is None:
+            return self.feature_weights
+        if self.feature_weights is not None:
+            raise ValueError("feature_weights was given both to the constructor and to fit")
+        warn("give feature_weights to the constructor, not to fit")
+        return given_to_fit
 
     def _adopt(self, booster: Booster) -> None:
         self._booster = booster

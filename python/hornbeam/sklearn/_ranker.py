@@ -13,14 +13,6 @@ from ._model import ModelSource, XGBModel
 from ._parameters import show_inherited_arguments
 
 
-def _split_off_qid(X: Any) -> tuple[Any, Any]:
-    """Return `X` without its column "qid", and that column or None."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame) or "qid" not in frame.columns:
-        return X, None
-    return frame.drop("qid").to_native(), frame["qid"].to_native()
-
-
 @show_inherited_arguments
 class XGBRanker(XGBModel):
     """Gradient-boosted trees that rank the documents of each query. See `XGBModel` for arguments.
@@ -79,8 +71,11 @@ class XGBRanker(XGBModel):
             qid=("eval_qid", eval_qid),
         )
         self._fit(
-            _with_queries({**rows, "group": group, "qid": qid}, "X needs group, qid or"),
-            [_with_queries(each, "eval_set needs eval_group, eval_qid or") for each in eval_rows],
+            self._with_queries({**rows, "group": group, "qid": qid}, "X needs group, qid or"),
+            [
+                self._with_queries(each, "eval_set needs eval_group, eval_qid or")
+                for each in eval_rows
+            ],
             xgb_model,
             verbose,
             feature_weights,
@@ -88,7 +83,7 @@ class XGBRanker(XGBModel):
         return self
 
     def _features(self, X: Any) -> Any:
-        return super()._features(_split_off_qid(X)[0])
+        return super()._features(self._split_off_qid(X)[0])
 
     def score(self, X: Any, y: Any) -> float:
         """Return the last of `eval_metric`, or the objective's own metric, on a data frame.
@@ -96,16 +91,23 @@ class XGBRanker(XGBModel):
         `X` must have a column "qid". Like `predict`, this stops at the best round.
         """
         booster = self.get_booster()
-        data = self._matrix(_with_queries({"data": X, "label": y}, "to be scored, X needs"))
+        data = self._matrix(self._with_queries({"data": X, "label": y}, "to be scored, X needs"))
         _, end = self._rounds(None)
         metric = custom_metric(self.eval_metric, self._apply_metric)
         scores = evaluate(booster[:end] if end else booster, [(data, "")], 0, metric, False)
         return list(scores.values())[-1]
 
+    @staticmethod
+    def _split_off_qid(X: Any) -> tuple[Any, Any]:
+        """Return `X` without its column "qid", and that column or None."""
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame) or "qid" not in frame.columns:
+            return X, None
+        return frame.drop("qid").to_native(), frame["qid"].to_native()
 
-def _with_queries(rows: Rows, requirement: str) -> Rows:
-    data, column = _split_off_qid(rows["data"])
-    given = sum(source is not None for source in (column, rows.get("group"), rows.get("qid")))
-    if given != 1:
-        raise ValueError(f"{requirement} a column 'qid'" + (", but only one" if given else ""))
-    return rows if column is None else {**rows, "data": data, "qid": column}
+    def _with_queries(self, rows: Rows, requirement: str) -> Rows:
+        data, column = self._split_off_qid(rows["data"])
+        given = sum(source is not None for source in (column, rows.get("group"), rows.get("qid")))
+        if given != 1:
+            raise ValueError(f"{requirement} a column 'qid'" + (", but only one" if given else ""))
+        return rows if column is None else {**rows, "data": data, "qid": column}

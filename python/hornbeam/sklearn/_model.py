@@ -17,7 +17,7 @@ from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
 from ._exports import EstimatorExports
-from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
+from ._inputs import Rows, checked_features, checked_target, evaluation_rows
 from ._parameters import EstimatorParameters, show_inherited_arguments
 
 ModelSource: TypeAlias = "Booster | XGBModel | str | os.PathLike[str] | bytearray | None"
@@ -33,11 +33,9 @@ def as_booster(source: ModelSource) -> Booster | None:
     return source if source is None or isinstance(source, Booster) else Booster(model_file=source)
 
 
-def _can_bin_at_once(X: Any, params: dict[str, Any]) -> bool:
-    """Whether a QuantileDMatrix, which saves a float copy, would bin `X` as and where we train."""
-    if params.get("tree_method") not in (None, "auto", "hist") or params.get("updater"):
-        return False
-    return on_gpu(X) or params.get("device") in (None, "cpu")
+def _can_bin_at_once(params: dict[str, Any]) -> bool:
+    """Whether a QuantileDMatrix, which saves a float copy, would bin the rows as training does."""
+    return params.get("tree_method") in (None, "auto", "hist") and not params.get("updater")
 
 
 class XGBModel(EstimatorExports, EstimatorParameters):
@@ -163,7 +161,7 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         feature_weights = self._chosen_feature_weights(feature_weights)
         history: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
-            binned = start is None and _can_bin_at_once(rows["data"], params)
+            binned = start is None and _can_bin_at_once(params)
             binning = {"max_bin": params.get("max_bin")} if binned else {}
             dtrain = self._matrix({**rows, "feature_weights": feature_weights}, **binning)
             if binned:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._learner import forest_in, objective_of
 from ._optional import require
-from ._warnings import warn
+from ._xgboost import warn_of_unsorted_quantiles
 from .core import Booster, XGBoostError
 
 
@@ -18,7 +18,5 @@ def to_treelite(booster: Booster, iteration_range: tuple[int, int]) -> Any:
     document = json.loads((booster[first:end] if first or end else booster).save_raw("json"))
     # Treelite refuses a file that lists the values of categories. The trees need only their codes.
     del forest_in(document)["cats"]
-    outputs = int(document["learner"]["learner_model_param"]["num_target"])
-    if objective == "reg:quantileerror" and outputs > 1:
-        warn("Treelite does not sort each row's quantiles, as predict does where they cross")
+    warn_of_unsorted_quantiles(booster, "Treelite")
     return frontend.from_xgboost_json(json.dumps(document))

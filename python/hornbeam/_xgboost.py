@@ -1,9 +1,13 @@
 """Models to and from XGBoost, through the model file and the configuration that both read."""
 
+import json
+import re
 from typing import Any, TypeVar
 
 from ._inputs.libraries import is_instance
+from ._learner import forest_in, learner_config
 from ._optional import require
+from ._warnings import warn
 from .core import Booster, XGBoostError
 
 _Booster = TypeVar("_Booster", bound=Booster)
@@ -47,18 +51,46 @@ def booster_from_xgboost(kind: type[_Booster], model: Any) -> _Booster:
 
 def booster_to_xgboost(booster: Booster) -> Any:
     xgboost = require("xgboost", "to_xgboost")
-    _check_categories(booster, xgboost.__version__)
+    version = [int(number) for number in re.findall(r"\d+", xgboost.__version__)[:3]]
+    if version < [3, 4]:
+        _check_for_older_release(booster, version)
     theirs = xgboost.Booster(model_file=booster.save_raw())
-    theirs.load_config(booster.save_config())
+    # XGBoost ignores a configuration that names any version but its own.
+    config = json.loads(booster.save_config()) | {"version": version}
+    if version < [3, 3]:
+        _lay_out_as_in(theirs, config["learner"])
+    theirs.load_config(json.dumps(config))
     return theirs
 
 
-def _check_categories(booster: Booster, version: str) -> None:
-    if tuple(map(int, version.split(".")[:2])) >= (3, 4):
-        return
+def _lay_out_as_in(theirs: Any, learner: dict[str, Any]) -> None:
+    """Before 3.3, DART is a booster of its own, whose settings wrap those of the trees."""
+    name = learner_config(theirs)["gradient_booster"]["name"]
+    learner["learner_train_param"]["booster"] = name
+    trees = learner["gradient_booster"]
+    if name == "dart":
+        dropout = trees.pop("dart_train_param")
+        learner["gradient_booster"] = {"name": name, "gbtree": trees, "dart_train_param": dropout}
+
+
+def _check_for_older_release(booster: Booster, version: list[int]) -> None:
+    release, advice = f"XGBoost {version[0]}.{version[1]}", "install XGBoost 3.4 or later"
     for name, values in zip(booster._engine.shown_names(""), booster._engine.categories()):
         if isinstance(values, list) and not all(value.isascii() for value in values):
             raise XGBoostError(
-                f"column {name!r} has categories outside ASCII, which XGBoost {version} would "
-                "confuse: install XGBoost 3.4 or later"
+                f"column {name!r} has categories outside ASCII, which {release} confuses: {advice}"
             )
+    if version < [3, 3]:
+        trees = forest_in(json.loads(booster.save_raw("json")))["trees"]
+        if any("leaf_weights" in tree and tree["categories"] for tree in trees):
+            raise XGBoostError(
+                f"{release} loses the categorical splits of trees with vector leaves: {advice}"
+            )
+    warn_of_unsorted_quantiles(booster, release)
+
+
+def warn_of_unsorted_quantiles(booster: Booster, tool: str) -> None:
+    config = learner_config(booster)
+    outputs = int(config["learner_model_param"]["num_target"])
+    if config["objective"]["name"] == "reg:quantileerror" and outputs > 1:
+        warn(f"{tool} does not sort each row's quantiles, as predict does where they cross")

@@ -55,7 +55,7 @@ def test_shaps_own_explainer_agrees(labels, has_background):
     theirs = shap.TreeExplainer(model.get_booster().to_xgboost(), background)(X[:20])
     ours = model.explain(X[:20], background=background)
     assert_allclose(ours.values, theirs.values, **CLOSE)
-    assert_allclose(ours.base_values, theirs.base_values, **CLOSE)
+    assert_allclose(totals(ours), model.predict(X[:20], output_margin=True), **CLOSE)
 
 
 @pytest.mark.parametrize("wrap", [lambda frame: frame, hb.DMatrix])

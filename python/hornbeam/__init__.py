@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import _native, callback, interpret
+from . import _native, callback, collective, interpret
 from ._xgboost import from_xgboost
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
@@ -36,6 +36,7 @@ __all__ = [
     "XGBRegressor",
     "build_info",
     "callback",
+    "collective",
     "config_context",
     "cv",
     "from_xgboost",

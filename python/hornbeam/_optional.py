@@ -6,15 +6,20 @@ from typing import Any
 
 # For each module: the extra of ours that installs it, and its own package.
 _PROVIDERS = {
+    "dask": ("dask", "dask"),
+    "distributed": ("dask", "distributed"),
     "graphviz": ("plotting", "graphviz"),
     "matplotlib": ("plotting", "matplotlib"),
     "mlflow": ("mlflow", "mlflow-skinny"),
+    "mpi4py": ("mpi", "mpi4py"),
     "onnx": ("onnx", "onnx"),
     "optuna": ("optuna", "optuna"),
+    "pyspark": ("spark", "pyspark"),
     "shap": ("shap", "shap"),
     "sklearn": ("scikit-learn", "scikit-learn"),
     "treelite": ("treelite", "treelite"),
     "xgboost": ("xgboost", "xgboost"),
+    "zmq": ("dask", "pyzmq"),
 }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from . import collective
 from ._evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
 from ._files import write_atomically
 from ._keywords import tolerate_positional
@@ -279,7 +280,7 @@ class EvaluationMonitor(TrainingCallback):
         return f"{mean_of(score):.5f}"
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
-        if evals_log and self.printer_rank == 0:
+        if evals_log and self.printer_rank == collective.get_rank():
             cells = [
                 f"{data_name}-{metric_name}:{self._format(scores[-1])}"
                 for data_name, metrics in evals_log.items()
@@ -305,7 +306,7 @@ class TrainingCheckPoint(TrainingCallback):
 
     Each file is `<name>_<round>.ubj`, or `.pkl` with `as_pickle`, where the round counts from 0
     and includes those of a continued model. A file appears whole or not at all. `directory` is
-    created if need be.
+    created if need be. In a group of ranks, only rank 0 writes.
     """
 
     default_format = "ubj"
@@ -328,12 +329,13 @@ class TrainingCheckPoint(TrainingCallback):
     def before_training(self, model: Any) -> Any:
         if not isinstance(model, Booster):
             raise ValueError("TrainingCheckPoint saves one model, so it cannot be used with cv")
-        self._directory.mkdir(parents=True, exist_ok=True)
+        if collective.get_rank() == 0:
+            self._directory.mkdir(parents=True, exist_ok=True)
         self._first_round = model.num_boosted_rounds()
         return model
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
-        if epoch > 0 and epoch % self._interval == 0:
+        if epoch > 0 and epoch % self._interval == 0 and collective.get_rank() == 0:
             stem = self._directory / f"{self._name}_{self._first_round + epoch}"
             if self._as_pickle:
                 write_atomically(f"{stem}.pkl", pickle.dumps(model))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import collective
 from ._evaluation import mean_of
 from ._optional import require
 from .callback import TrainingCallback
@@ -34,6 +35,11 @@ class PruningCallback(TrainingCallback):
     def __deepcopy__(self, memo: dict[int, Any]) -> "PruningCallback":
         # scikit-learn's clone copies callbacks, and a copy of the trial would report to no study.
         return type(self)(self._trial, self._observation_key)
+
+    def before_training(self, model: Any) -> Any:
+        if collective.is_distributed():
+            raise ValueError("pruning cannot run in a group of several ranks, which it would part")
+        return model
 
     def after_iteration(self, model: Any, epoch: int, evals_log: TrainingCallback.EvalsLog) -> bool:
         latest = {

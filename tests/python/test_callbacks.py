@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from samples import COARSE, X, Y
 
 import hornbeam as hb
+from hornbeam._environment import run_ranks
 from hornbeam.callback import (
     EarlyStopping,
     EvaluationMonitor,
@@ -158,3 +159,17 @@ def test_a_callback_that_drops_the_model_is_named(hook):
     forgetful = type("Forgetful", (TrainingCallback,), {hook: lambda self, model: None})
     with pytest.raises(TypeError, match=f"Forgetful.{hook}"):
         train([forgetful()])
+
+
+def test_one_rank_of_a_group_logs_and_saves(tmp_path):
+    def fit(rank):
+        lines, rows = [], hb.DMatrix(X[rank::2], Y[rank::2])
+        callbacks = [
+            hb.callback.EvaluationMonitor(rank=1, logger=lines.append),
+            hb.callback.TrainingCheckPoint(tmp_path / str(rank), interval=1),
+        ]
+        hb.train({}, rows, 2, evals=[(rows, "all")], verbose_eval=False, callbacks=callbacks)
+        return len(lines)
+
+    assert run_ranks(2, fit) == [0, 2]
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "0", tmp_path / "0" / "model_1.ubj"]

@@ -1,8 +1,10 @@
 """XGBoost, Treelite, Optuna and scikit-learn's inspection, each with our models."""
 
 import json
+import re
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from sklearn.base import clone
 from sklearn.inspection import partial_dependence, permutation_importance
 
 import hornbeam as hb
+from hornbeam._environment import run_ranks
 
 optuna = pytest.importorskip("optuna")
 treelite = pytest.importorskip("treelite")
@@ -33,14 +36,20 @@ def tree_settings(booster):
 @pytest.mark.parametrize("kind", KINDS)
 def test_boosters_go_to_xgboost_and_back(kind):
     ours = model_of(kind)
-    if kind == "reg:expectileerror" and xgboost.__version__.startswith("3.2."):
-        with pytest.raises(ValueError, match="expectile"):
+    if xgboost.__version__.startswith("3.2.") and (lacked := re.search("expectile|vector", kind)):
+        with pytest.raises(ValueError, match=lacked[0]):
             ours.to_xgboost()
         return
-    theirs = ours.to_xgboost()
+    is_unsorted = IS_OLD_XGBOOST and kind == "reg:quantileerror"
+    with pytest.warns(UserWarning, match="does not sort") if is_unsorted else nullcontext():
+        theirs = ours.to_xgboost()
     assert type(theirs) is xgboost.Booster
-    assert_allclose(theirs.inplace_predict(FRAME), ours.inplace_predict(FRAME), **CLOSE)
+    scores = theirs.inplace_predict(FRAME)
+    assert_allclose(
+        np.sort(scores) if is_unsorted else scores, ours.inplace_predict(FRAME), **CLOSE
+    )
     back = hb.from_xgboost(theirs)
+    assert tree_settings(back)["max_depth"] == tree_settings(ours)["max_depth"]
     assert_array_equal(back.inplace_predict(FRAME), ours.inplace_predict(FRAME))
     assert back.get_dump(with_stats=True) == ours.get_dump(with_stats=True)
 
@@ -225,6 +234,8 @@ def test_pruning_counts_on_in_continued_training_and_names_its_mistakes():
         hb.train({}, rows, callbacks=[hb.optuna.PruningCallback(trial, "all-auc")], **options)
     with pytest.raises(ValueError, match="needs a validation set"):
         hb.train({}, rows, callbacks=callbacks)
+    with pytest.raises(ValueError, match="group of several"):
+        run_ranks(2, lambda rank: hb.train({}, hb.DMatrix(X, Y), callbacks=callbacks))
 
 
 @pytest.mark.parametrize("labels", [Y, BINARY, THREE_CLASSES])

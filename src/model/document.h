@@ -23,6 +23,8 @@ struct Document {
   using Object = std::map<std::string, Document, std::less<>>;
 
   std::variant<Object, List, Integers, Floats, std::string, int64_t, float, bool> value;
+  // Only within an outline: the UBJSON of an item that was checked but not kept.
+  std::string_view deferred{};
 
   // Adds the member to this object if it is absent.
   Document& operator[](const std::string& key) { return std::get<Object>(value)[key]; }
@@ -54,6 +56,10 @@ Document::List list_of(const Items& items) {
 // Time and memory are proportional to the size of the input, whatever it claims to hold. All text
 // in the result is valid UTF-8. JSON may have NaN and Infinity tokens, and a null reads as NaN.
 Document parse_document(std::string_view bytes, ModelFormat format);
+
+// As parse_document, but the items of lists named `key` may be deferred: they borrow their bytes,
+// to be parsed one at a time. A large model then never lies in memory as a document.
+Document parse_outline(std::string_view bytes, ModelFormat format, std::string_view key);
 
 std::string print_document(const Document& document, ModelFormat format);
 

@@ -67,7 +67,7 @@ std::string write_model(const Model& model, ModelFormat format) {
 
 Model read_model(std::string_view bytes, const std::string& source) {
   try {
-    Model model = model_from_document(parse_document(bytes, detect_format(bytes)));
+    Model model = model_from_document(parse_outline(bytes, detect_format(bytes), "trees"));
     check_category_bits(model, bytes.size());
     return model;
   } catch (const InputError& error) {

@@ -90,8 +90,12 @@ void read_trees(const Document& forest, Model& model) {
   for (int32_t index = 0; index < std::ssize(trees); ++index) {
     poll_interrupt();
     try {
-      trees[index].integer("id", index, index);
-      const Tree& tree = model.trees.emplace_back(read_tree(trees[index], model.schema.columns));
+      const std::string_view deferred = trees[index].deferred;
+      const Document parsed =
+          deferred.empty() ? Document() : parse_document(deferred, ModelFormat::kUbjson);
+      const Document& document = deferred.empty() ? trees[index] : parsed;
+      document.integer("id", index, index);
+      const Tree& tree = model.trees.emplace_back(read_tree(document, model.schema.columns));
       if (tree.leaf_width > 1 && tree.leaf_width != model.outputs()) {
         throw InputError("its leaves have ", tree.leaf_width, " values for ", model.outputs(),
                          " outputs");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "base/error.h"
@@ -85,12 +86,28 @@ void read_splits(const Document& document, const std::vector<float>& conditions,
   }
 }
 
+void add_category_set(Integers codes, int64_t node, std::vector<int32_t>& sets) {
+  if (codes.empty()) return;
+  const bool ascends = std::ranges::adjacent_find(codes, std::greater_equal()) == codes.end();
+  const auto [least, most] =
+      ascends ? std::ranges::minmax({codes.front(), codes.back()}) : std::ranges::minmax(codes);
+  if (least < 0 || most > kLargestCode) {
+    throw InputError("node ", node, " has category ", least < 0 ? least : most, ", outside 0 to ",
+                     kLargestCode);
+  }
+  const auto set = sets.insert(sets.end(), codes.begin(), codes.end());
+  if (ascends) return;
+  std::sort(set, sets.end());
+  sets.erase(std::unique(set, sets.end()), sets.end());
+}
+
 void read_category_sets(const Document& document, Tree& tree) {
   if (std::ranges::none_of(tree.nodes, &TreeNode::categorical)) return;
   const Integers codes = document.integers("categories");
   const Integers nodes = document.integers("categories_nodes");
   const Integers starts = integers_of(document, "categories_segments", nodes.size());
   const Integers sizes = integers_of(document, "categories_sizes", nodes.size());
+  tree.categories.reserve(codes.size());
   size_t entry = 0;
   int64_t previous_end = 0;
   for (int64_t i = 0; i < std::ssize(tree.nodes); ++i) {
@@ -103,15 +120,7 @@ void read_category_sets(const Document& document, Tree& tree) {
     }
     previous_end = starts[entry] + sizes[entry];
     node.first_category = static_cast<uint32_t>(tree.categories.size());
-    for (const int64_t code : codes.subspan(starts[entry], sizes[entry])) {
-      if (code < 0 || code > kLargestCode) {
-        throw InputError("node ", i, " has category ", code, ", outside 0 to ", kLargestCode);
-      }
-      tree.categories.push_back(static_cast<int32_t>(code));
-    }
-    const auto set = tree.categories.begin() + node.first_category;
-    std::sort(set, tree.categories.end());
-    tree.categories.erase(std::unique(set, tree.categories.end()), tree.categories.end());
+    add_category_set(codes.subspan(starts[entry], sizes[entry]), i, tree.categories);
     node.category_count = static_cast<uint32_t>(tree.categories.size()) - node.first_category;
   }
 }

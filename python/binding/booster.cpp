@@ -9,6 +9,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "borrowed_array.h"
 #include "engine.h"
 #include "model/dump.h"
 #include "model/feature_map.h"
@@ -125,6 +126,24 @@ nb::object predict_table(Booster& booster, const Table& table, const Table* base
   }));
 }
 
+// `data` has one row, on the host.
+nb::object predict_row(Booster& booster, nb::handle data, float missing,
+                       const PredictOptions& options) {
+  const BorrowedArray array = borrow_array(data);
+  const ColumnView across{
+      .values = {array.first_column.data, array.column_stride, array.first_column.type},
+      .missing = missing};
+  std::vector<float> row(array.columns);
+  for (int64_t column = 0; column < array.columns; ++column) row[column] = across.at(column);
+  return to_array(without_gil([&] {
+    const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
+    Prediction prediction{Buffer<float>(host_memory(), scorer->outputs())};
+    const std::span<float> out(prediction.values.data(), prediction.values.size());
+    prediction.shape = shape_of(1, scorer->predict_row(row, options, out), options.strict_shape);
+    return prediction;
+  }));
+}
+
 void update(Booster& booster, Matrix& matrix, const Environment& environment) {
   const NativeCall call(booster.is_silent());
   booster.update(matrix, environment);
@@ -179,6 +198,7 @@ void bind_booster(nb::module_& module) {
       .def("predict_matrix", &predict_matrix)
       .def("predict_table", &predict_table, "table"_a, "base_margin"_a.none(), "options"_a,
            "environment"_a)
+      .def("predict_row", &predict_row)
       .def("rounds", [](Booster& self) { return from_model(self, std::mem_fn(&Model::rounds)); })
       .def("columns", &schema_part<&Schema::columns>)
       .def("feature_names", &schema_part<&Schema::names>)

@@ -16,6 +16,7 @@ from ._explanations import Explanations
 from ._exports import Exports
 from ._files import write_atomically
 from ._inputs import to_table
+from ._inputs.arrays import is_readable
 from ._keywords import tolerate_positional
 from ._matrix import DMatrix, engine_matrix, text_list, type_list
 from ._matrix_inputs import outputs_table
@@ -269,11 +270,16 @@ class Booster(Explanations, Exports):
         if isinstance(data, DMatrix):
             raise TypeError("inplace_predict takes an array or a frame: use predict for a DMatrix")
         kind = Predicted.VALUES if predict_type == "value" else Predicted.MARGINS
+        options = _options(kind, iteration_range, strict_shape, validate_features)
+        if base_margin is None and _is_one_row(data):
+            return self._engine.predict_row(
+                data, math.nan if missing is None else float(missing), options
+            )
         table = to_table(data, missing=missing, check_precision=False)
         return self._engine.predict_table(
             table,
             None if base_margin is None else outputs_table(base_margin, "base_margin", table.rows),
-            _options(kind, iteration_range, strict_shape, validate_features),
+            options,
             _environment.current(),
         )
 
@@ -399,6 +405,10 @@ class Booster(Explanations, Exports):
         if feature not in names:
             raise XGBoostError(f"the model has no feature named {feature!r}")
         return split_histogram(self._engine.nodes(), names.index(feature), feature, bins, as_pandas)
+
+
+def _is_one_row(data: Any) -> bool:
+    return type(data) is np.ndarray and data.shape[:-1] == (1,) and is_readable(data)
 
 
 def _options(

@@ -101,7 +101,7 @@ void Booster::replace_params(Params params) {
   params_ = std::move(params);
   silent_ = params_.verbosity == 0;
   objective_.reset();
-  scorer_.reset();
+  scorers_.reset();
   explainer_.reset();
   if (session_) session_->on_params_changed();
 }
@@ -166,7 +166,7 @@ void Booster::set_feature_types(std::vector<std::string> types) {
 
 void Booster::drop_derived_state() {
   objective_.reset();
-  scorer_.reset();
+  scorers_.reset();
   explainer_.reset();
   session_.reset();
 }
@@ -245,7 +245,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     } else {
       trainer.grow_round(params_, custom, model_);
     }
-    scorer_.reset();
+    scorers_.reset();
     explainer_.reset();
   } catch (...) {
     if (before) model_ = std::move(*before);
@@ -293,7 +293,6 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
                             const Environment& environment) {
   const MatrixContent& content = *data.content;
   std::unique_ptr<Backend> backend;
-  std::shared_ptr<const Scorer> scorer;
   {
     const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
     const bool whole_model = options.kind != Predicted::kLeaves && options.first_round == 0 &&
@@ -304,11 +303,10 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
                         session_->knows(data);
     if (cached) return session_->predict(data, model_, settle(), {}, options);
     backend = make_backend(params_.device, threads_in(environment));
-    scorer = scorer_for(backend->memory(), content.schema, content.match_rules(options.by_name));
   }
   const StoredRows rows = data.matrix.rows_for(content, backend->memory());
-  return scorer->predict(*backend, borrow(rows), base_margins_on(backend->memory(), content.fields),
-                         options);
+  return score(*backend, borrow(rows), content.schema, content.match_rules(options.by_name),
+               base_margins_on(backend->memory(), content.fields), options);
 }
 
 Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
@@ -328,12 +326,10 @@ Prediction Booster::predict_for_next_round(const MatrixInUse& data, const Predic
 Prediction Booster::predict(const Table& table, const Table* base_margin,
                             const PredictOptions& options, const Environment& environment) {
   std::unique_ptr<Backend> backend;
-  std::shared_ptr<const Scorer> scorer;
   {
     const Turn turn(*this, Purpose::kRead);
     const Device home = device_of(table);
     backend = make_backend(home.is_cuda() ? home : params_.device, threads_in(environment));
-    scorer = scorer_for(backend->memory(), table.schema, {options.by_name, table.is_sparse()});
   }
   RowFields fields{.rows = table.rows()};
   if (base_margin != nullptr) {
@@ -342,19 +338,32 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
     fields = base_margins_on(backend->memory(),
                              collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
   }
-  return scorer->predict(*backend, &table, fields, options);
+  return score(*backend, &table, table.schema, {options.by_name, table.is_sparse()}, fields,
+               options);
 }
 
-int32_t Booster::predict_row(std::span<const float> row, const PredictOptions& options,
-                             std::span<float> out) {
-  const auto columns = static_cast<int32_t>(row.size());
-  const Table table{{.columns = columns},
-                    {dense_batch(host_memory(), {row.data()}, 1, columns, 4, missing_value())}};
-  const Prediction prediction = predict(table, nullptr, options, {.threads = 1});
-  const int64_t count = prediction.shape.size() == 1 ? 1 : prediction.shape[1];
-  if (std::ssize(out) < count) throw InputError("the result needs room for ", count, " values");
-  prediction.values.memory().copy(out.data(), prediction.values.data(), count * sizeof(float));
-  return static_cast<int32_t>(count);
+// Dense rows take on the model's columns and codes, which copies no values, so that one scorer
+// serves frames whose orders and dictionaries vary. For other rows the trees are translated.
+Prediction Booster::score(Backend& backend, Rows rows, const Schema& schema, MatchRules rules,
+                          const RowFields& fields, const PredictOptions& options) {
+  const Table* const* table = std::get_if<const Table*>(&rows);
+  const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
+  std::shared_ptr<const Scorer> scorer;
+  {
+    const Turn turn(*this, Purpose::kRead);
+    scorer = conforms ? scorer_for(backend.memory(), {.columns = model_.schema.columns}, {})
+                      : scorer_for(backend.memory(), schema, rules);
+  }
+  if (!conforms || scorer->suits(backend.memory(), schema, {})) {
+    return scorer->predict(backend, rows, fields, options);
+  }
+  const Table conformed = conform({schema, (*table)->batches}, scorer->known(), rules);
+  return scorer->predict(backend, &conformed, fields, options);
+}
+
+std::shared_ptr<const Scorer> Booster::row_scorer() {
+  const Turn turn(*this, Purpose::kRead);
+  return scorer_for(host_memory(), {.columns = model_.schema.columns}, {});
 }
 
 std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
@@ -393,12 +402,7 @@ std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const Schema& 
                                                   MatchRules rules) {
   require_columns(model_);
   settle();
-  if (!scorer_ || !scorer_->suits(memory, data, rules)) {
-    // It serves any matrix, and may outlive this one.
-    const BudgetScope uncounted(nullptr);
-    scorer_ = std::make_shared<const Scorer>(memory, model_, objective_, data, rules);
-  }
-  return scorer_;
+  return scorers_.get(memory, model_, objective_, data, rules);
 }
 
 }  // namespace hornbeam

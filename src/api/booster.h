@@ -67,7 +67,12 @@ class Booster {
   // `out` has room for the model's outputs, or for a leaf of each tree. Returns how many values it
   // was given. Allocates only in the first call after the model changes.
   int32_t predict_row(std::span<const float> row, const PredictOptions& options,
-                      std::span<float> out);
+                      std::span<float> out) {
+    return row_scorer()->predict_row(row, options, out);
+  }
+
+  // What predict_row uses. It keeps today's model, and threads share it without taking turns.
+  std::shared_ptr<const Scorer> row_scorer();
 
   // The model as it is now, for the functions of explain.h.
   std::shared_ptr<const Explainer> explainer_for(Memory& memory);
@@ -89,6 +94,8 @@ class Booster {
                      const Environment& environment);
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
+  Prediction score(Backend& backend, Rows rows, const Schema& schema, MatchRules rules,
+                   const RowFields& fields, const PredictOptions& options);
   Session& session_for(const Environment& environment);
   int threads_in(const Environment& environment) const;
   std::shared_ptr<const Scorer> scorer_for(Memory& memory, const Schema& data, MatchRules rules);
@@ -104,7 +111,7 @@ class Booster {
   std::shared_ptr<const Model> unrevised_;  // under process_type=update, the model as it was
 
   std::shared_ptr<const Objective> objective_;  // null until the model follows the parameters
-  std::shared_ptr<const Scorer> scorer_;
+  ScorerCache scorers_;
   std::shared_ptr<const Explainer> explainer_;
   std::unique_ptr<Session> session_;
 };

@@ -1,16 +1,19 @@
 #include "api/scorer.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "backend/cpu/cpu_arrays.h"
+#include "backend/cpu/cpu_backend.h"
 #include "compute/array_kernel.h"
+#include "model/columns_in_use.h"
 
 namespace hornbeam {
 namespace {
 
 Prediction rows_from_planes(Arrays& arrays, Buffer<float> planes, int64_t rows, int32_t columns,
                             bool strict_shape) {
-  Prediction prediction{std::move(planes), {rows, columns}};
-  if (columns == 1 && !strict_shape) prediction.shape.pop_back();
+  Prediction prediction{std::move(planes), shape_of(rows, columns, strict_shape)};
   if (columns > 1 && rows > 1) {
     Buffer<float> transposed(arrays.memory(), rows * columns);
     arrays.run(PlanesToRows<float>{prediction.values.data(), transposed.data(), rows, columns},
@@ -21,19 +24,12 @@ Prediction rows_from_planes(Arrays& arrays, Buffer<float> planes, int64_t rows, 
   return prediction;
 }
 
-// A column that no tree reads may be of either kind, as one that was empty in training often is.
-Translation to_data(const Model& model, const Schema& data, MatchRules rules) {
-  Schema known = model.schema;
-  known.blank.assign(known.columns, true);
-  for (const Tree& tree : model.trees) {
-    for (const TreeNode& node : tree.nodes) {
-      if (!node.is_leaf()) known.blank[node.column] = false;
-    }
-  }
-  return translation_of(match_schema(known, data, rules));
-}
-
 }  // namespace
+
+std::vector<int64_t> shape_of(int64_t rows, int32_t columns, bool strict_shape) {
+  if (columns == 1 && !strict_shape) return {rows};
+  return {rows, columns};
+}
 
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
                            int64_t rows, int32_t outputs, const PredictOptions& options) {
@@ -46,13 +42,14 @@ Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<fl
 Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objective> objective,
                const Schema& data, MatchRules rules)
     : memory_(memory),
+      known_(schema_in_use(model)),
       data_(data),
       rules_(rules),
       objective_(std::move(objective)),
       intercept_(objective_->to_margin(model.base_score)),
       round_starts_(model.round_starts),
       parallel_trees_(model.num_parallel_tree),
-      forest_(pack_trees(memory, model, to_data(model, data, rules))) {}
+      forest_(pack_trees(memory, model, translation_of(match_schema(known_, data, rules)))) {}
 
 bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) const {
   return &memory == &memory_ && rules.by_name == rules_.by_name &&
@@ -61,22 +58,41 @@ bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) c
 
 Prediction Scorer::predict(Backend& backend, Rows rows, const RowFields& fields,
                            const PredictOptions& options) const {
-  const auto rounds = static_cast<int32_t>(round_starts_.size()) - 1;
-  const int32_t first = options.first_round;
-  const int32_t end = options.end_round == 0 ? rounds : options.end_round;
-  if (first < 0 || first > end || end > rounds) {
-    throw InputError("iteration_range (", first, ", ", options.end_round,
-                     ") is not within the model's ", rounds, " rounds");
-  }
+  const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
   if (options.kind == Predicted::kLeaves) {
     return leaves(backend, rows, fields.rows, first, end, options.strict_shape);
   }
-  const auto outputs = static_cast<int32_t>(intercept_.size());
-  Buffer<float> margins(memory_, fields.rows * outputs);
+  Buffer<float> margins(memory_, fields.rows * outputs());
   start_margins(backend.arrays(), intercept_, fields, margins.data());
   add_trees(backend, forest_, {round_starts_[first], round_starts_[end]}, rows, margins.data());
-  return prediction_from(backend.arrays(), *objective_, std::move(margins), fields.rows, outputs,
+  return prediction_from(backend.arrays(), *objective_, std::move(margins), fields.rows, outputs(),
                          options);
+}
+
+int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& options,
+                            std::span<float> out) const {
+  if (std::ssize(row) != known_.columns) {
+    // Throws the error that a table of this width gets.
+    match_schema(known_, {.columns = static_cast<int32_t>(lesser<size_t>(row.size(), INT32_MAX))});
+  }
+  const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
+  const bool of_leaves = options.kind == Predicted::kLeaves;
+  const ForestPass pass{
+      &forest_,
+      round_starts_[first],
+      round_starts_[end],
+      of_leaves ? ForestPass::Result::kLeafNumbers : ForestPass::Result::kAddValues,
+      out.data(),
+      1};
+  const int32_t count = of_leaves ? pass.end_tree - pass.first_tree : outputs();
+  if (std::ssize(out) < count) {
+    throw InputError("the result needs room for ", count, " values, but has it for ", out.size());
+  }
+  if (!of_leaves) std::ranges::copy(intercept_, out.begin());
+  cpu::predict_row(pass, row.data());
+  if (options.kind != Predicted::kValues) return count;
+  cpu::CpuArrays arrays({Threads(1), cpu::Simd::kBaseline});
+  return objective_->predict(arrays, out.data(), 1, count);
 }
 
 Prediction Scorer::leaves(Backend& backend, Rows rows, int64_t count, int32_t first_round,
@@ -98,6 +114,23 @@ Prediction Scorer::leaves(Backend& backend, Rows rows, int64_t count, int32_t fi
   }
   prediction.shape = {count, rounds, forests, parallel_trees_};
   return prediction;
+}
+
+std::shared_ptr<const Scorer> ScorerCache::get(Memory& memory, const Model& model,
+                                               const std::shared_ptr<const Objective>& objective,
+                                               const Schema& data, MatchRules rules) {
+  constexpr size_t kKept = 3;
+  const auto found = std::ranges::find_if(
+      latest_, [&](const auto& scorer) { return scorer->suits(memory, data, rules); });
+  if (found != latest_.end()) {
+    std::rotate(found, found + 1, latest_.end());
+    return latest_.back();
+  }
+  // It serves any matrix, and may outlive this one.
+  const BudgetScope uncounted(nullptr);
+  if (latest_.size() == kKept) latest_.erase(latest_.begin());
+  return latest_.emplace_back(
+      std::make_shared<const Scorer>(memory, model, objective, data, rules));
 }
 
 }  // namespace hornbeam

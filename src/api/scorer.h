@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "api/environment.h"
@@ -26,6 +27,9 @@ struct Prediction {
   std::vector<int64_t> shape;
 };
 
+// A single column has no axis unless the shape is strict.
+std::vector<int64_t> shape_of(int64_t rows, int32_t columns, bool strict_shape);
+
 // Transforms `margins`, a plane per output, as the options ask, and takes them over.
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
                            int64_t rows, int32_t outputs, const PredictOptions& options);
@@ -39,15 +43,25 @@ class Scorer {
 
   bool suits(const Memory& memory, const Schema& data, MatchRules rules) const;
 
+  int32_t outputs() const { return static_cast<int32_t>(intercept_.size()); }
+
+  // The model's schema, to which data may be conformed.
+  const Schema& known() const { return known_; }
+
   // Of the fields, only the number of rows and the base margins are read.
   Prediction predict(Backend& backend, Rows rows, const RowFields& fields,
                      const PredictOptions& options) const;
+
+  // As Booster::predict_row, for a scorer on the host whose data has the model's columns.
+  int32_t predict_row(std::span<const float> row, const PredictOptions& options,
+                      std::span<float> out) const;
 
  private:
   Prediction leaves(Backend& backend, Rows rows, int64_t count, int32_t first_round,
                     int32_t end_round, bool strict_shape) const;
 
   Memory& memory_;
+  Schema known_;
   Schema data_;
   MatchRules rules_;
   std::shared_ptr<const Objective> objective_;
@@ -55,6 +69,18 @@ class Scorer {
   std::vector<int32_t> round_starts_;
   int32_t parallel_trees_;
   PackedForest forest_;
+};
+
+// The latest few scorers of one model.
+class ScorerCache {
+ public:
+  std::shared_ptr<const Scorer> get(Memory& memory, const Model& model,
+                                    const std::shared_ptr<const Objective>& objective,
+                                    const Schema& data, MatchRules rules);
+  void reset() { latest_.clear(); }
+
+ private:
+  std::vector<std::shared_ptr<const Scorer>> latest_;
 };
 
 }  // namespace hornbeam

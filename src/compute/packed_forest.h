@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "base/memory.h"
 #include "math/routing.h"
@@ -14,28 +17,45 @@ struct WeightedTree {
   float weight = 1;
 };
 
-// Trees laid out for prediction in one device's memory. Immutable, so threads may share it.
+// Trees laid out for prediction in one device's memory. Threads may share one.
 class PackedForest {
  public:
   PackedForest(Memory& memory, std::span<const WeightedTree> trees);
 
   int32_t size() const { return static_cast<int32_t>(trees_.size()); }
+  bool has_categories() const { return has_categories_; }
 
-  // The data's columns that the trees read, ascending. Nodes name a column by its position here;
-  // -1 stands for a column that the data lacks.
+  // The data's columns that the trees read, ascending. Nodes name a column by its position here.
   const std::vector<int32_t>& used_columns() const { return used_columns_; }
 
-  // All trees, or those from `first` up to `end`.
-  ForestView view() const { return view(0, size()); }
+  // The trees from `first` up to `end`, for the device's kernels and for the host.
   ForestView view(int32_t first, int32_t end) const;
+  std::span<const PackedTree> trees(int32_t first, int32_t end) const {
+    return std::span(trees_).subspan(first, end - first);
+  }
+
+  // The indices of those trees, counted from `first`, in an order that brings each output's trees
+  // together where it can and changes no sum.
+  std::vector<int32_t> order_by_output(int32_t first, int32_t end) const;
+
+  // What make() returns for those trees, kept for the latest few ranges. Unless `at_once`, null the
+  // first time that a range is asked for. This is for the back end's layout for batches.
+  std::shared_ptr<const void> layout_of(
+      int32_t first, int32_t end, bool at_once,
+      const std::function<std::shared_ptr<const void>()>& make) const;
+
+  // What the first call's `make` returned. This is for the back end's layout for single rows.
+  const void* row_layout(std::shared_ptr<const void> (*make)(const PackedForest&)) const;
 
  private:
-  Buffer<PackedTree> trees_;
-  Buffer<PackedNode> nodes_;
-  Buffer<float> leaf_values_;
-  Buffer<int32_t> node_numbers_;
-  Buffer<uint32_t> category_words_;
+  class Layouts;
+
+  std::vector<PackedTree> trees_;
   std::vector<int32_t> used_columns_;
+  bool has_categories_ = false;
+  Buffer<std::byte> storage_;  // one array, so that it takes one copy to reach a GPU
+  ForestView all_{};
+  std::shared_ptr<Layouts> layouts_;
 };
 
 // Sends rows through some of a forest's trees.
@@ -51,6 +71,8 @@ struct ForestPass {
   Result result;
   float* out;
   int64_t plane_stride;
+
+  ForestView view() const { return forest->view(first_tree, end_tree); }
 
   // Writes the result of `row` reaching `leaf` of a tree of the pass's view.
   HB_PORTABLE void record(const ForestView& view, int32_t index, int64_t row, int32_t leaf) const {

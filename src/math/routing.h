@@ -16,15 +16,17 @@ HB_PORTABLE bool has_bit(const uint32_t* words, uint32_t bit) {
 HB_PORTABLE void set_bit(uint32_t* words, uint32_t bit) { words[bit / 32] |= 1U << (bit % 32); }
 
 // Children are adjacent. A leaf is its own left child and sends every row left, so rows can step
-// through a tree together, as many times as it is deep.
+// through trees together, as many times as the deepest is deep.
 struct alignas(16) PackedNode {
   // At a categorical split, the bits of this are the position of the node's set in the category
   // words: its number of bits, and then the bits.
   float threshold;
-  int32_t left;
+  int32_t to_left;  // how many nodes further on the left child is
   int32_t column;
   bool missing_right;
   bool categorical;
+
+  HB_PORTABLE bool is_leaf() const { return to_left == 0; }
 
   HB_PORTABLE bool goes_right_of_threshold(float value) const {
     return static_cast<bool>(static_cast<int>(value >= threshold) |
@@ -42,12 +44,12 @@ struct alignas(16) PackedNode {
 };
 
 struct PackedTree {
-  int64_t first_node;   // nodes' `left` counts from here
+  int64_t first_node;
   int64_t first_value;  // `width` leaf values for each node, weight included
   int32_t depth;
   int32_t output;
   int32_t width;
-  bool has_categories;
+  int32_t nodes;
 };
 
 struct ForestView {

@@ -32,6 +32,17 @@ void run_pass(Backend& backend, ForestPass pass, Rows rows) {
 
 }  // namespace
 
+std::pair<int32_t, int32_t> checked_rounds(std::span<const int32_t> round_starts, int32_t first,
+                                           int32_t end) {
+  const auto rounds = static_cast<int32_t>(round_starts.size()) - 1;
+  const int32_t meant_end = end == 0 ? rounds : end;
+  if (first < 0 || first > meant_end || meant_end > rounds) {
+    throw InputError("iteration_range (", first, ", ", end, ") is not within the model's ", rounds,
+                     " rounds");
+  }
+  return {first, meant_end};
+}
+
 void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
                float* margins) {
   run_pass(backend, {&forest, trees.first, trees.end, ForestPass::Result::kAddValues, margins},

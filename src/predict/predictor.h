@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <utility>
 #include <variant>
 
 #include "compute/backend.h"
@@ -17,6 +19,11 @@ struct TreeRange {
   int32_t first;
   int32_t end;
 };
+
+// The first round and the one after the last, for which an `end` of 0 stands. Throws an InputError
+// unless both are within a model with these Model::round_starts.
+std::pair<int32_t, int32_t> checked_rounds(std::span<const int32_t> round_starts, int32_t first,
+                                           int32_t end);
 
 // Adds the trees' leaf values, tree by tree, to `margins`: planes in the back end's memory.
 void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,

@@ -1,86 +1,280 @@
+// A thread takes one row through the trees. With many trees, nodes shrink to eight bytes, a thread
+// walks several trees at once to hide their latency, and a block first copies its rows to shared
+// memory, column by column so that a warp never meets a bank conflict.
 #include <algorithm>
 
 #include "backend/cuda/kernels.cuh"
+#include "backend/cuda/predict_values.cuh"
 #include "base/caller.h"
 #include "compute/packed_forest.h"
 
 namespace hornbeam::cuda {
+namespace scoring {
 namespace {
 
-// Each of these reads a row's value in the forest's n-th used column.
-struct FloatValues {
-  struct alignas(16) Column {
-    const float* values;
-    int64_t step;
-  };
-  const Column* columns;
+constexpr int kTogether = 4;
+constexpr int kMostBlockRows = 1024;
+constexpr int kFewestBlockRows = 64;
 
-  __device__ float operator()(int64_t row, int32_t used) const {
-    const Column column = columns[used];
-    return column.values[row * column.step];
+// Siblings differ in the lowest bit of their numbers. A row goes to the child at `jump` unless its
+// value, negated if the split says so, is at least `bound`. A missing value never is.
+struct alignas(8) SmallNode {
+  static constexpr uint32_t kNegated = 1;  // at a categorical split: missing values go right
+  static constexpr uint32_t kCategorical = 2;
+  static constexpr int32_t kMostColumns = 1 << 14;
+  static constexpr int32_t kMostInTree = 1 << 16;
+
+  float bound;    // at a categorical split, as PackedNode::threshold
+  uint32_t bits;  // from the lowest: those two, 14 of the column, and 16 of the jump
+
+  __device__ uint32_t column_times_four() const { return bits & 0xfffc; }
+  __device__ uint32_t jump() const { return bits >> 16; }
+
+  template <bool kHasCategories>
+  __device__ bool takes_other_child(float value, const uint32_t* category_words) const {
+    if (kHasCategories && (bits & kCategorical) != 0) {
+      return PackedNode{bound, 0, 0, (bits & kNegated) != 0, true}.goes_right(value,
+                                                                              category_words);
+    }
+    return bits_as<float>(bits_as<uint32_t>(value) + (bits << 31)) >= bound;
   }
 };
 
-struct AnyValues {
-  const ColumnView* columns;
+// A tree has an odd number of nodes, so one gap before each puts every root at an odd number.
+HB_PORTABLE uint32_t small_root(const PackedTree* trees, int32_t index) {
+  return static_cast<uint32_t>(trees[index].first_node - trees[0].first_node) + index + 1;
+}
 
-  __device__ float operator()(int64_t row, int32_t used) const {
-    return columns[used].values.data != nullptr ? columns[used].at(row) : missing_value();
+__global__ void shrink_nodes(const ForestView forest, SmallNode* small) {
+  const PackedTree tree = forest.trees[blockIdx.x];
+  for (int32_t position = threadIdx.x; position < tree.nodes; position += blockDim.x) {
+    const PackedNode node = forest.nodes[tree.first_node + position];
+    // A value is below a threshold if its negative is above the threshold's.
+    const bool negated = node.missing_right && !node.categorical;
+    small[small_root(forest.trees, blockIdx.x) + position] = {
+        negated ? nextafterf(-node.threshold, float_infinity()) : node.threshold,
+        (node.missing_right ? SmallNode::kNegated : 0) |
+            (node.categorical ? SmallNode::kCategorical : 0) | node.column << 2 |
+            static_cast<uint32_t>(node.to_left + negated) << 16};
   }
+}
+
+// Trees that a thread walks at once. Places after `count` repeat a tree.
+struct alignas(16) TreeGroup {
+  uint32_t roots[kTogether];
+  uint32_t to_values[kTogether];  // from a node's number to its leaf value, modulo 2^32
+  int32_t count;
+  int32_t depth;
+  int32_t output;  // -1 unless they all add a single value to one output
+  int32_t unused;
+  int32_t indices[kTogether];
 };
 
-struct SparseValues {
-  SparseView rows;
-  const int32_t* columns;
-
-  __device__ float operator()(int64_t row, int32_t used) const {
-    return rows.at(row, columns[used]);
-  }
+struct SmallForest {
+  const SmallNode* nodes;
+  const TreeGroup* groups;
+  int32_t group_count;
+  int32_t columns;
 };
 
-struct BinnedValues {
-  PageView page;
-  BinningView binning;
-  const int32_t* columns;
-
-  __device__ float operator()(int64_t row, int32_t used) const {
-    const int32_t index = columns[used];
-    if (index < 0 || index >= binning.column_count) return missing_value();
-    const BinnedColumn& column = binning.columns[index];
-    return binning.edges[column.first_cell + page.code(row, column)];
+template <bool kHasCategories, class Value>
+__device__ void walk_groups(const ForestPass& pass, const ForestView& forest,
+                            const SmallForest& small, int64_t row, const Value& value_at) {
+  constexpr int32_t kStepsBetweenChecks = 4;
+  constexpr int32_t kStepsBeforeChecks = 10;
+  int32_t output = -1;
+  float sum = 0;
+  for (int32_t number = 0; number < small.group_count; ++number) {
+    const TreeGroup& group = small.groups[number];
+    uint32_t at[kTogether];
+#pragma unroll
+    for (int i = 0; i < kTogether; ++i) at[i] = group.roots[i];
+    for (int32_t left = group.depth, steps = kStepsBeforeChecks; left > 0;
+         steps = kStepsBetweenChecks) {
+      uint32_t jumps = 0;
+      for (steps = lesser(steps, left), left -= steps; steps > 0; --steps) {
+        jumps = 0;
+#pragma unroll
+        for (int i = 0; i < kTogether; ++i) {
+          const auto node =
+              bits_as<SmallNode>(__ldg(reinterpret_cast<const uint2*>(small.nodes) + at[i]));
+          at[i] += node.jump();
+          if (node.takes_other_child<kHasCategories>(value_at(node), forest.category_words)) {
+            at[i] ^= 1;
+          }
+          jumps |= node.bits;
+        }
+      }
+      if (jumps >> 16 == 0) break;
+    }
+    if (group.output != output) {
+      if (output >= 0) pass.out[output * pass.plane_stride + row] = sum;
+      output = group.output;
+      if (output >= 0) sum = pass.out[output * pass.plane_stride + row];
+    }
+#pragma unroll
+    for (int i = 0; i < kTogether; ++i) {
+      if (i >= group.count) continue;
+      if (output >= 0) {
+        sum += __ldg(forest.leaf_values + (at[i] + group.to_values[i]));
+      } else {
+        pass.record(forest, group.indices[i], row, static_cast<int32_t>(at[i] - group.roots[i]));
+      }
+    }
   }
-};
+  if (output >= 0) pass.out[output * pass.plane_stride + row] = sum;
+}
+
+template <bool kHasCategories, class Values>
+__global__ void __launch_bounds__(kMostBlockRows)
+    pass_shared_rows(const ForestPass pass, const ForestView forest, const SmallForest small,
+                     const Values values, int64_t first_row, int64_t end_row) {
+  extern __shared__ float block_values[];
+  const int64_t row = first_row + int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (row >= end_row) return;
+  float* mine = block_values + threadIdx.x;
+  for (int32_t column = 0; column < small.columns; ++column) {
+    mine[column * blockDim.x] = as_feature(values(row, column));
+  }
+  walk_groups<kHasCategories>(pass, forest, small, row, [&](const SmallNode& node) {
+    return *reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(mine) +
+                                           node.column_times_four() * blockDim.x);
+  });
+}
 
 template <class Values>
+__global__ void pass_wide_rows(const ForestPass pass, const ForestView forest,
+                               const SmallForest small, const Values values, int64_t first_row,
+                               int64_t end_row) {
+  for (const int64_t offset : each_index(end_row - first_row)) {
+    const int64_t row = first_row + offset;
+    walk_groups<true>(pass, forest, small, row, [&](const SmallNode& node) {
+      return node.jump() == 0 ? 0 : as_feature(values(row, node.column_times_four() / 4));
+    });
+  }
+}
+
+// Needs no set-up, and takes any forest.
+template <class Values>
 __global__ void pass_rows(const ForestPass pass, const ForestView forest, const Values values,
-                          int64_t first_row, int64_t rows) {
-  for (const int64_t offset : each_index(rows)) {
+                          int64_t first_row, int64_t end_row) {
+  for (const int64_t offset : each_index(end_row - first_row)) {
     const int64_t row = first_row + offset;
     for (int32_t index = 0; index < forest.tree_count; ++index) {
       const PackedNode* nodes = forest.nodes + forest.trees[index].first_node;
       int32_t at = 0;
-      for (PackedNode node = nodes[0]; node.left != at; node = nodes[at]) {
-        at = node.left +
-             node.goes_right(as_feature(values(row, node.column)), forest.category_words);
+      for (PackedNode node = nodes[0]; !node.is_leaf(); node = nodes[at]) {
+        at += node.to_left +
+              node.goes_right(as_feature(values(row, node.column)), forest.category_words);
       }
       pass.record(forest, index, row, at);
     }
   }
 }
 
+bool suits_small_nodes(const ForestPass& pass) {
+  const auto trees = pass.forest->trees(pass.first_tree, pass.end_tree);
+  const int64_t columns = std::ssize(pass.forest->used_columns());
+  return trees.size() >= 2 * kTogether && columns > 0 && columns <= SmallNode::kMostColumns &&
+         std::ranges::all_of(trees, [](const PackedTree& tree) {
+           return tree.nodes < SmallNode::kMostInTree && tree.first_value < (1 << 30);
+         });
+}
+
+std::vector<TreeGroup> group_trees(const ForestPass& pass) {
+  const auto trees = pass.forest->trees(pass.first_tree, pass.end_tree);
+  std::vector<TreeGroup> groups;
+  for (const int32_t index : pass.forest->order_by_output(pass.first_tree, pass.end_tree)) {
+    const PackedTree& tree = trees[index];
+    const bool adds_one = pass.result == ForestPass::Result::kAddValues && tree.width == 1;
+    const int32_t output = adds_one ? tree.output : -1;
+    if (groups.empty() || groups.back().count == kTogether || groups.back().output != output) {
+      groups.push_back({.output = output});
+    }
+    TreeGroup& group = groups.back();
+    for (int i = group.count; i < kTogether; ++i) {
+      group.roots[i] = small_root(trees.data(), index);
+      group.to_values[i] = static_cast<uint32_t>(tree.first_value) - group.roots[i];
+      group.indices[i] = index;
+    }
+    ++group.count;
+    group.depth = greater(group.depth, tree.depth);
+  }
+  return groups;
+}
+
+int most_shared_bytes(Gpu& gpu) {
+  int bytes = 0;
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                               gpu.device().cuda_ordinal),
+        "asking for the size of shared memory");
+  return bytes;
+}
+
+// 0 if the rows are better read where they lie. Large blocks share the nodes that they fetch, but
+// the first-level cache is what shared memory leaves over.
+int rows_per_block(const Gpu& gpu, const ForestPass& pass, int64_t rows, int shared_bytes) {
+  const int64_t columns = std::ssize(pass.forest->used_columns());
+  int64_t steps = 0;
+  for (const PackedTree& tree : pass.forest->trees(pass.first_tree, pass.end_tree)) {
+    steps += tree.depth;
+  }
+  const int64_t fitting = shared_bytes / (columns * int64_t{sizeof(float)});
+  if (fitting < kFewestBlockRows || steps < columns) return 0;
+  const int64_t spread = ceil_div<int64_t>(rows, gpu.multiprocessors());
+  const int64_t wanted = lesser(fitting * 7 / 8, spread) / kWarp * kWarp;
+  return static_cast<int>(clamped<int64_t>(wanted, kFewestBlockRows, kMostBlockRows));
+}
+
 // In launches short enough for an interrupt to be noticed between them.
-template <class Values>
-void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
-  const ForestView forest = pass.forest->view(pass.first_tree, pass.end_tree);
-  const int64_t step = greater<int64_t>(1 << 17, (int64_t{1} << 30) / forest.tree_count);
+template <class Launch>
+void in_launches(Gpu& gpu, int64_t rows, int64_t rows_per_launch, const Launch& launch) {
+  const int64_t step = greater<int64_t>(1 << 17, rows_per_launch);
   for (int64_t first = 0; first < rows; first += step) {
     if (first > 0) {
       gpu.synchronize();
       poll_interrupt();
     }
-    const int64_t count = lesser(step, rows - first);
-    gpu.launch(pass_rows<Values>, gpu.grid_for(count), pass, forest, values, first, count);
+    launch(first, lesser(rows, first + step));
   }
+}
+
+template <class Values>
+void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
+  const ForestView forest = pass.view();
+  const int64_t rows_per_launch = (int64_t{1} << 30) / forest.tree_count;
+  if (!suits_small_nodes(pass)) {
+    return in_launches(gpu, rows, rows_per_launch, [&](int64_t first, int64_t end) {
+      gpu.launch(pass_rows<Values>, gpu.grid_for(end - first), pass, forest, values, first, end);
+    });
+  }
+  const auto trees = pass.forest->trees(pass.first_tree, pass.end_tree);
+  const Buffer<SmallNode> nodes(
+      gpu, small_root(trees.data(), forest.tree_count - 1) + trees.back().nodes,
+      Residence::kResident);
+  gpu.launch(shrink_nodes, {static_cast<unsigned>(forest.tree_count)}, forest, nodes.data());
+  const Buffer<TreeGroup> groups = gpu.upload(group_trees(pass));
+  const SmallForest small{nodes.data(), groups.data(), static_cast<int32_t>(groups.size()),
+                          static_cast<int32_t>(pass.forest->used_columns().size())};
+
+  const int shared_bytes = most_shared_bytes(gpu);
+  const int block_rows = rows_per_block(gpu, pass, rows, shared_bytes);
+  if (block_rows == 0) {
+    return in_launches(gpu, rows, rows_per_launch, [&](int64_t first, int64_t end) {
+      gpu.launch(pass_wide_rows<Values>, gpu.grid_for(end - first), pass, forest, small, values,
+                 first, end);
+    });
+  }
+  const auto kernel = pass.forest->has_categories() ? pass_shared_rows<true, Values>
+                                                    : pass_shared_rows<false, Values>;
+  const CurrentGpu current(gpu.device().cuda_ordinal);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
+        "asking for shared memory");
+  in_launches(gpu, rows, 8 * rows_per_launch, [&](int64_t first, int64_t end) {
+    const Grid grid{static_cast<unsigned>(ceil_div<int64_t>(end - first, block_rows)), block_rows,
+                    sizeof(float) * block_rows * small.columns};
+    gpu.launch(kernel, grid, pass, forest, small, values, first, end);
+  });
 }
 
 bool holds_plain_floats(const ColumnView& column) {
@@ -89,30 +283,33 @@ bool holds_plain_floats(const ColumnView& column) {
 }
 
 }  // namespace
+}  // namespace scoring
 
 void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
   const std::vector<int32_t>& used = pass.forest->used_columns();
   if (batch.sparse) {
-    return run(gpu, pass, SparseValues{*batch.sparse, gpu.upload(used).data()}, batch.rows);
+    return scoring::run(gpu, pass, scoring::SparseValues{*batch.sparse, gpu.upload(used).data()},
+                        batch.rows);
   }
   std::vector<ColumnView> views;
-  std::vector<FloatValues::Column> floats;
+  std::vector<scoring::FloatValues::Column> floats;
   for (const int32_t index : used) {
-    const bool exists = index >= 0 && index < std::ssize(batch.columns);
+    const bool exists = index < std::ssize(batch.columns);
     const ArrayView values =
         views.emplace_back(exists ? batch.columns[index] : ColumnView()).values;
     floats.push_back({static_cast<const float*>(values.data), values.stride / 4});
   }
-  if (std::all_of(views.begin(), views.end(), holds_plain_floats)) {
-    return run(gpu, pass, FloatValues{gpu.upload(floats).data()}, batch.rows);
+  if (std::all_of(views.begin(), views.end(), scoring::holds_plain_floats)) {
+    return scoring::run(gpu, pass, scoring::FloatValues{gpu.upload(floats).data()}, batch.rows);
   }
-  run(gpu, pass, AnyValues{ResidentBatch(gpu, batch, views).view().columns}, batch.rows);
+  scoring::run(gpu, pass, scoring::AnyValues{ResidentBatch(gpu, batch, views).view().columns},
+               batch.rows);
 }
 
 void predict(Gpu& gpu, const ForestPass& pass, const ResidentBinning& binning,
              const PageView& page) {
   const Buffer<int32_t> used = gpu.upload(pass.forest->used_columns());
-  run(gpu, pass, BinnedValues{page, binning.view(), used.data()}, page.rows);
+  scoring::run(gpu, pass, scoring::BinnedValues{page, binning.view(), used.data()}, page.rows);
 }
 
 }  // namespace hornbeam::cuda

@@ -1,0 +1,201 @@
+#include "backend/cpu/predict/sliced_forest.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+
+namespace hornbeam::cpu::scoring {
+namespace {
+
+// A stage ends with the tree that takes it past this many slots.
+constexpr int32_t kEnoughSlots = 16384;
+static_assert(kEnoughSlots + (kTestsPerWord << kMostLevels) <= UINT16_MAX);
+
+// Vector look-ups read whole vectors.
+constexpr size_t kOverrun = 32;
+
+struct Test {
+  PackedNode split;
+  std::span<const uint32_t> set;  // its number of bits, and then the bits
+
+  auto rank() const {
+    return std::tuple(split.categorical, split.column,
+                      split.categorical ? set[0] : order_key(split.threshold), split.missing_right);
+  }
+
+  bool operator==(const Test& other) const {
+    return rank() == other.rank() && std::ranges::equal(set, other.set);
+  }
+};
+
+struct HashOfTest {
+  size_t operator()(const Test& test) const noexcept {
+    const std::string_view bytes(reinterpret_cast<const char*>(test.set.data()),
+                                 test.set.size_bytes());
+    const size_t content =
+        bytes.empty() ? order_key(test.split.threshold) : std::hash<std::string_view>()(bytes);
+    return content + (static_cast<size_t>(test.split.column) << 32);
+  }
+};
+
+class StageBuilder {
+ public:
+  StageBuilder(const ForestPass& pass, SlicedForest& sliced)
+      : forest_(pass.view()),
+        sliced_(sliced),
+        first_place_(sliced.slots.size()),
+        kinds_seen_(pass.forest->used_columns().size()) {
+    stage_.numeric_by_position.assign(kinds_seen_.size(), -1);
+  }
+
+  bool is_full() const { return slots_needed_ >= kEnoughSlots; }
+
+  void add_tree(int32_t index) {
+    const PackedTree& tree = forest_.trees[index];
+    const int32_t levels = clamped(tree.depth, kFewestLevels, kMostLevels);
+    const SlicedTree sliced{index, levels, std::ssize(sliced_.slots)};
+    stage_.trees.push_back(sliced);
+    sliced_.reads_values |= tree.depth > levels;
+    const size_t places = sliced.first + (1 << levels);
+    sliced_.slots.resize(places);
+    sliced_.ends.resize(places);
+    sliced_.values.resize(places);
+    place(sliced, 0, 1, levels);
+  }
+
+  // Until now `slots` has held the tests' numbers, from 1 on in the order of their first use.
+  Stage finish() {
+    std::vector<std::pair<Test, uint16_t>> tests(numbers_.begin(), numbers_.end());
+    std::ranges::sort(tests, {}, [](const auto& test) { return test.first.rank(); });
+    std::vector<uint16_t> slot_by_number(tests.size() + 1);
+    add_slots(1);
+    for (size_t first = 0, end = 0; first < tests.size(); first = end) {
+      const PackedNode& split = tests[first].first.split;
+      std::vector<Test> together;
+      for (; end < tests.size(); ++end) {
+        const PackedNode& next = tests[end].first.split;
+        if (next.column != split.column || next.categorical != split.categorical) break;
+        if (split.categorical && together.size() == kTestsPerWord) break;
+        together.push_back(tests[end].first);
+      }
+      int32_t slot = split.categorical ? add_categories(together) : add_thresholds(together);
+      for (size_t i = first; i < end; ++i) slot_by_number[tests[i].second] = slot++;
+    }
+    for (uint16_t& slot : std::span(sliced_.slots).subspan(first_place_)) {
+      slot = slot_by_number[slot];
+    }
+    stage_.keys.resize(stage_.keys.size() + kOverrun);
+    sliced_.most_slots = greater(sliced_.most_slots, add_slots(0));
+    return std::move(stage_);
+  }
+
+ private:
+  // Puts a packed node, and those below it, at a place of the heap with `levels` to go.
+  void place(const SlicedTree& sliced, int32_t position, int32_t at, int32_t levels) {
+    const PackedTree& tree = forest_.trees[sliced.index];
+    const PackedNode& node = forest_.nodes[tree.first_node + position];
+    if (node.is_leaf() || levels == 0) {
+      const int64_t path = sliced.first + (at << levels) - (1 << sliced.levels);
+      sliced_.ends[path] = static_cast<uint16_t>(position);
+      sliced_.values[path] = forest_.leaf_values[tree.first_value + int64_t{position} * tree.width];
+      return;
+    }
+    sliced_.slots[sliced.first + at] = number_of(node);
+    place(sliced, position + node.to_left, 2 * at, levels - 1);
+    place(sliced, position + node.to_left + 1, 2 * at + 1, levels - 1);
+  }
+
+  uint16_t number_of(const PackedNode& split) {
+    Test test{split};
+    if (split.categorical) {
+      const uint32_t* set = forest_.category_words + bits_as<uint32_t>(split.threshold);
+      test.set = {set, 1 + ceil_div(set[0], 32U)};
+    }
+    const auto [entry, is_new] = numbers_.try_emplace(test, numbers_.size() + 1);
+    if (is_new) {
+      const uint8_t kind = split.categorical ? 2 : 1;
+      const int32_t spare_slots = split.categorical ? kTestsPerWord - 1 : 1;
+      slots_needed_ += 1 + ((kinds_seen_[split.column] & kind) == 0 ? spare_slots : 0);
+      kinds_seen_[split.column] |= kind;
+    }
+    return entry->second;
+  }
+
+  // Returns the first of them.
+  int32_t add_slots(int32_t count) {
+    const auto first = static_cast<int32_t>(stage_.thresholds.size());
+    stage_.thresholds.resize(first + count);
+    stage_.missing_right.resize(first + count);
+    return first;
+  }
+
+  // These two return the first test's slot.
+  int32_t add_thresholds(std::span<const Test> tests) {
+    const auto count = static_cast<int32_t>(tests.size());
+    ThresholdTests column{.position = tests[0].split.column,
+                          .first_slot = add_slots(count + 1),
+                          .count = count,
+                          .steps = static_cast<int32_t>(std::bit_width(tests.size())),
+                          .first_key = static_cast<int32_t>(stage_.keys.size()),
+                          .any_missing_right = false};
+    stage_.keys.resize(column.first_key + (1 << column.steps), UINT32_MAX);
+    for (int32_t rank = 1; rank <= count; ++rank) {
+      const PackedNode& split = tests[rank - 1].split;
+      stage_.thresholds[column.first_slot + rank] = split.threshold;
+      stage_.missing_right[column.first_slot + rank] = split.missing_right ? UINT32_MAX : 0;
+      column.any_missing_right |= split.missing_right;
+      const int height = std::countr_zero(static_cast<uint32_t>(rank));
+      const int32_t at = ((1 << column.steps) + rank) >> (height + 1);
+      stage_.keys[column.first_key + at] = order_key(split.threshold);
+    }
+    stage_.numeric_by_position[column.position] = static_cast<int32_t>(stage_.numeric.size());
+    stage_.numeric.push_back(column);
+    return column.first_slot + 1;
+  }
+
+  int32_t add_categories(std::span<const Test> tests) {
+    const CategoryTests group{tests[0].split.column, add_slots(kTestsPerWord),
+                              tests.back().set[0] + 1, std::ssize(stage_.words)};
+    stage_.words.resize(group.first_word + group.last_word + 1);
+    uint32_t* words = &stage_.words[group.first_word];
+    uint32_t bit = 1;
+    for (const Test& test : tests) {
+      if (test.split.missing_right) words[0] |= bit;
+      for (size_t word = 1; word < test.set.size(); ++word) {
+        for (uint32_t codes = test.set[word]; codes != 0; codes &= codes - 1) {
+          words[1 + 32 * (word - 1) + std::countr_zero(codes)] |= bit;
+        }
+      }
+      bit <<= 1;
+    }
+    stage_.categorical.push_back(group);
+    sliced_.reads_values = true;
+    return group.first_slot;
+  }
+
+  ForestView forest_;
+  SlicedForest& sliced_;
+  size_t first_place_;
+  Stage stage_;
+  std::unordered_map<Test, uint16_t, HashOfTest> numbers_;
+  std::vector<uint8_t> kinds_seen_;  // by position: a bit for each kind of test
+  int32_t slots_needed_ = 1;
+};
+
+}  // namespace
+
+SlicedForest::SlicedForest(const ForestPass& pass) {
+  const std::vector<int32_t> order = pass.forest->order_by_output(pass.first_tree, pass.end_tree);
+  for (auto next = order.begin(); next != order.end();) {
+    StageBuilder builder(pass, *this);
+    while (next != order.end() && !builder.is_full()) builder.add_tree(*next++);
+    stages.push_back(builder.finish());
+  }
+  values.resize(values.size() + kOverrun);
+}
+
+}  // namespace hornbeam::cpu::scoring

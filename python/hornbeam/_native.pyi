@@ -205,7 +205,13 @@ class Table:
     def from_dense(values: _Array, missing: float, /) -> Table: ...
     @staticmethod
     def from_sparse(
-        row_starts: _Array, column_numbers: _Array, values: _Array, columns: int, missing: float, /
+        row_starts: _Array,
+        column_numbers: _Array,
+        values: _Array,
+        columns: int,
+        missing: float,
+        environment: Environment,
+        /,
     ) -> Table: ...
     @staticmethod
     def from_columns(columns: Sequence[Column], rows: int, missing: float, /) -> Table: ...

@@ -217,7 +217,7 @@ void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessian
 }
 
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
-                          const Environment& environment) {
+                          const Environment& environment) try {
   const Turn turn(*this, Purpose::kChange);
   const MatrixInUse data(matrix);
   // Only the first round on a matrix changes more than it appends, so only it needs a way back.
@@ -254,6 +254,8 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     drop_derived_state();
     throw;
   }
+} catch (const RowsOutgrowGpu&) {
+  train_round(matrix, gradients, hessians, with_rows_on_host(environment));
 }
 
 // As in XGBoost, the model starts again with no trees and gets one round back at each update.
@@ -273,20 +275,24 @@ void Booster::begin_revising() {
   if (session_) session_->on_trees_changed();
 }
 
-Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
+Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
   const Turn turn(*this, Purpose::kChange);
   require_columns(model_);
   const Objective& objective = settle();
   return session_for(environment).evaluate(MatrixInUse(matrix), params_, model_, objective);
+} catch (const RowsOutgrowGpu&) {
+  return evaluate(matrix, with_rows_on_host(environment));
 }
 
 Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
-                            const Environment& environment) {
+                            const Environment& environment) try {
   const MatrixInUse data(matrix);
   Prediction prediction = predict(data, options, environment);
   if (data.content->paging.budget)
     prediction.values = outside_budget(prediction.values, host_memory());
   return prediction;
+} catch (const RowsOutgrowGpu&) {
+  return predict(matrix, options, with_rows_on_host(environment));
 }
 
 Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& options,
@@ -299,10 +305,11 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
                              (options.end_round == 0 || options.end_round == model_.rounds());
     if (options.training && whole_model) return predict_for_next_round(data, options, environment);
     const bool cached = whole_model && options.by_name && !turn.is_nested() && session_ &&
-                        session_->backend().memory().device() == params_.device &&
-                        session_->knows(data);
+                        session_->backend().tree_memory().device() == params_.device &&
+                        !environment.rows_on_host && session_->knows(data);
     if (cached) return session_->predict(data, model_, settle(), {}, options);
-    backend = make_backend(params_.device, threads_in(environment));
+    backend =
+        make_backend(environment.rows_on_host ? Device() : params_.device, threads_in(environment));
   }
   const StoredRows rows = data.matrix.rows_for(content, backend->memory());
   return score(*backend, borrow(rows), content.schema, content.match_rules(options.by_name),

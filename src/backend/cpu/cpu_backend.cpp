@@ -1,8 +1,8 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include "backend/cpu/column_reader.h"
 #include "backend/cpu/cpu_arrays.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/tile_reader.h"
 #include "compute/tree_builder.h"
 #include "compute/value_sample.h"
 
@@ -17,14 +17,7 @@ class CpuBackend final : public Backend {
   Arrays& arrays() override { return arrays_; }
 
   void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override {
-    // Short runs of rows keep a row-major source in the cache from one column to the next.
-    const int64_t grain = greater<int64_t>(256, (1 << 15) / (std::ssize(batch.columns) + 1));
-    machine_.threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
-      for (int64_t index = 0; index < std::ssize(batch.columns); ++index) {
-        read_column(machine_.simd, batch.columns[index], begin, end - begin,
-                    planes + index * plane_stride + begin);
-      }
-    });
+    cpu::copy_columns(machine_, batch, planes, plane_stride);
   }
 
   std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override {

@@ -25,6 +25,8 @@ struct LabelledRows {
   std::vector<float> upper;
   std::vector<int64_t> query_starts;
   std::vector<float> query_weights;
+  std::vector<RowRun> runs;
+  std::vector<int64_t> boundary_qids;
 
   static LabelledRows random(Labels kind, int64_t rows, int32_t columns, int32_t outputs) {
     std::mt19937 engine(7);
@@ -66,22 +68,40 @@ struct LabelledRows {
     for (float& weight : values) weight = static_cast<float>(engine() % 4) * 0.7F;
   }
 
-  // Queries must not cross `first` or `end`. A part without rows has no fields at all.
-  LabelledRows part(int64_t first, int64_t end) const {
-    LabelledRows part{end - first};
-    if (first == end) return part;
+  // A query's number is its qid. A part without rows has no fields at all.
+  LabelledRows part(const std::vector<RowRun>& held) const {
+    LabelledRows part{.runs = held};
     for (const auto field : kRowArrays) {
       for (auto plane = (this->*field).begin(); plane != (this->*field).end(); plane += rows) {
-        (part.*field).insert((part.*field).end(), plane + first, plane + end);
+        for (const auto [first, count] : held) {
+          (part.*field).insert((part.*field).end(), plane + first, plane + first + count);
+        }
       }
     }
-    for (size_t query = 0; query < query_starts.size(); ++query) {
-      const int64_t start = query_starts[query];
-      if (start < first || start > end) continue;
-      part.query_starts.push_back(start - first);
-      if (start < end && !query_weights.empty()) part.query_weights.push_back(query_weights[query]);
+    for (const auto [first, count] : held) {
+      for (int64_t query = 0; query + 1 < std::ssize(query_starts); ++query) {
+        if (query_starts[query + 1] <= first || query_starts[query] >= first + count) continue;
+        if (query_starts[query] <= first) part.boundary_qids.push_back(query);
+        if (query_starts[query + 1] >= first + count) part.boundary_qids.push_back(query);
+        part.query_starts.push_back(part.rows + greater<int64_t>(query_starts[query] - first, 0));
+        if (!query_weights.empty()) part.query_weights.push_back(query_weights[query]);
+      }
+      part.rows += count;
     }
+    if (!part.query_starts.empty()) part.query_starts.push_back(part.rows);
     return part;
+  }
+
+  // For five ranks: two have no rows, and the others take turns. Where there are queries, one cut
+  // lies between two, and the rank with two rows is likely to hold the start of none.
+  std::vector<std::vector<RowRun>> runs_of_ranks() const {
+    const int64_t third = query_starts.empty() ? rows / 3 : query_starts[query_starts.size() / 3];
+    const int64_t later = (third + rows) / 2;
+    return {{},
+            {{third / 2, third - third / 2}, {later + 1, 1}, {later + 3, rows - later - 3}},
+            {},
+            {{0, third / 2}, {third, later - third}},
+            {{later, 1}, {later + 2, 1}}};
   }
 
   LabelledRows without_weightless_rows() const {
@@ -113,7 +133,9 @@ struct LabelledRows {
             .label_lower_bounds = upload(lower),
             .label_upper_bounds = upload(upper),
             .query_starts = Buffer<int64_t>::from_host(memory, query_starts),
-            .query_weights = upload(query_weights)};
+            .query_weights = upload(query_weights),
+            .runs = runs,
+            .boundary_qids = boundary_qids};
   }
 
   static constexpr std::array kRowArrays{&LabelledRows::labels, &LabelledRows::scores,
@@ -123,15 +145,12 @@ struct LabelledRows {
 
 class OnEveryBackendAndSplit : public OnEveryBackend {
  protected:
-  // Runs task(context, part) on four ranks, of which the first and the third have no rows.
+  // Runs task(context, part) on the ranks of runs_of_ranks().
   template <class Task>
   auto on_ranks(const LabelledRows& data, const Task& task) const {
-    const int64_t cut =
-        data.query_starts.empty() ? data.rows / 3 : data.query_starts[data.query_starts.size() / 3];
-    const std::array<int64_t, 5> cuts{0, 0, cut, cut, data.rows};
-    return run_ranks(4, [&](Communicator& group) {
+    return run_ranks(5, [&](Communicator& group) {
       const auto backend = make_backend();
-      return task(Context{*backend, group}, data.part(cuts[group.rank()], cuts[group.rank() + 1]));
+      return task(Context{*backend, group}, data.part(data.runs_of_ranks()[group.rank()]));
     });
   }
 

@@ -75,7 +75,7 @@ TEST_P(MetricTest, EqualsThePlainCpuOnAnyRanks) {
                          [&](const Context& context, const auto& part) {
                            return evaluate(context, test.name, part, test.outputs);
                          }),
-                std::vector(4, expected));
+                std::vector(5, expected));
     }
   }
 }
@@ -169,6 +169,28 @@ TEST_P(MetricTest, RankingMetricsOfASmallExample) {
   EXPECT_DOUBLE_EQ(evaluate(context(), "map-", data), 3 * precisions / 4);
   EXPECT_DOUBLE_EQ(evaluate(context(), "pre@2", data), 3 * 0.5 / 4);
   EXPECT_DOUBLE_EQ(evaluate(context(), "ndcg@2-", data), 3 / (1 + std::log2(3)) / 4);
+}
+
+TEST_P(MetricTest, PiecesOfAQueryMustBeNeighboursOfEqualWeight) {
+  const auto complaints = [&](int64_t last_qid, float weight) {
+    return run_ranks(2, [&](Communicator& group) {
+      const bool first = group.rank() == 0;
+      const LabelledRows data{.rows = 2,
+                              .labels = {0, 1},
+                              .scores = {0, 1},
+                              .query_starts = {0, 1, 2},
+                              .query_weights = {first ? 1 : weight, 1},
+                              .boundary_qids = {first ? 7 : 8, first ? 8 : last_qid}};
+      const auto backend = make_backend();
+      return complaint_of([&] { evaluate({*backend, group}, "ndcg", data); });
+    });
+  };
+  EXPECT_EQ(complaints(9, 1), std::vector<std::string>(2, "no error"));
+  EXPECT_EQ(complaints(9, 3),
+            std::vector<std::string>(
+                2, "the query with qid 8 has the weight 1 before row 2, but 3 from there on"));
+  for (const std::string& complaint : complaints(7, 1))
+    EXPECT_TRUE(complaint.starts_with("qid 7 comes back up to row 3")) << complaint;
 }
 
 TEST(MetricNameTest, MalformedNamesAreRefused) {

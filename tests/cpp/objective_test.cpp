@@ -126,13 +126,18 @@ TEST_P(ObjectiveTest, EqualsThePlainCpuOnAnyRanks) {
       const LabelledRows data = test.data(weighted);
       const Outcome expected = run(plain_cpu(), test.params, data, outputs_of(data));
       EXPECT_TRUE(run_here(test.params, data) == expected);
-      std::vector<std::vector<float>> rows;
-      for (const Outcome& rank : on_ranks(data, [&](const Context& context, const auto& part) {
+      std::vector<std::vector<float>> rows(data.rows);
+      for (int number = 0;
+           const Outcome& rank : on_ranks(data, [&](const Context& context, const auto& part) {
              return run(context, test.params, part, outputs_of(data));
            })) {
         EXPECT_EQ(rank.base_score, expected.base_score);
         EXPECT_EQ(rank.state, expected.state);
-        rows.insert(rows.end(), rank.rows.begin(), rank.rows.end());
+        const std::vector<RowRun> runs = data.runs_of_ranks()[number++];
+        for (auto next = rank.rows.begin(); const RowRun& run : runs) {
+          std::copy_n(next, run.rows, rows.begin() + run.first_global_row);
+          next += run.rows;
+        }
       }
       EXPECT_TRUE(rows == expected.rows);
     }
@@ -338,7 +343,7 @@ TEST_P(ObjectiveTest, ShortQueriesGetTheSameGradientsBesideALongOne) {
     const Params params{.objective = "rank:ndcg", .lambdarank_pair_method = method};
     auto rows = run(context(), params, data, 1, 1).rows;
     rows.resize(100);
-    EXPECT_TRUE(rows == run(plain_cpu(), params, data.part(0, 100), 1, 1).rows) << method;
+    EXPECT_TRUE(rows == run(plain_cpu(), params, data.part({{0, 100}}), 1, 1).rows) << method;
   }
 }
 

@@ -46,6 +46,7 @@ void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t cou
                 Key sorted_bits = ~Key{0}) {
   constexpr int kDigitBits = 11;
   constexpr int kDigits = 1 << kDigitBits;
+  constexpr size_t kCacheLine = 64;
   constexpr int64_t kFewKeys = 96;
   if (count <= kFewKeys) return detail::insertion_sort(keys, values, count, sorted_bits);
   const int64_t grain =
@@ -60,7 +61,10 @@ void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t cou
   std::pair to(spare_keys.data(), spare_values.data());
   while (varying != 0) {
     const int shift = std::countr_zero(varying);
-    const Key mask = (varying >> shift) & (kDigits - 1);
+    // The passes share the bits evenly, since fewer digits keep more places in the cache.
+    const int bits_left = std::popcount(varying);
+    const int width = ceil_div(bits_left, ceil_div(bits_left, kDigitBits));
+    const Key mask = (varying >> shift) & ((1 << width) - 1);
     varying ^= mask << shift;
     const auto digit = [shift, mask](Key key) { return (key >> shift) & mask; };
     threads.run_ranges(count, grain, [&](int64_t begin, int64_t end, int) {
@@ -85,8 +89,12 @@ void radix_sort(const Threads& threads, Key* keys, uint32_t* values, int64_t cou
       for (int64_t i = begin; i < end; ++i) {
         const Key key = from_keys[i];
         const uint32_t place = next_place[digit_of(key)]++;
+        // There are more places being written than the processor would follow by itself.
+        __builtin_prefetch(to_keys + place + kCacheLine / sizeof(Key), 1);
         to_keys[place] = key;
-        if (from_values != nullptr) to_values[place] = from_values[i];
+        if (from_values == nullptr) continue;
+        __builtin_prefetch(to_values + place + kCacheLine / sizeof(uint32_t), 1);
+        to_values[place] = from_values[i];
       }
     });
     std::swap(from, to);

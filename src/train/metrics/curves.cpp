@@ -10,21 +10,24 @@ namespace {
 
 // The fields of all ranks, and how many of their rows have weight.
 struct CurveRows {
+  RowShare share;
   RowFields all;
   int64_t places;
 
   // Collective.
   CurveRows(const Context& context, const RowFields& fields)
-      : all(gather_fields(context, fields)), places(count_weighted(context.arrays(), all)) {}
+      : share(context.group, fields.rows, fields.runs),
+        all(gather_fields(context, share, fields)),
+        places(count_weighted(context.arrays(), all)) {}
 
-  // Collective. Goes down `predictions`, which are one plane of this rank's `rows`.
-  Curve trace(const Context& context, const float* predictions, int64_t rows, int32_t label_column,
+  // Collective. Goes down `predictions`, which are one plane of this rank's rows.
+  Curve trace(const Context& context, const float* predictions, int32_t label_column,
               PositiveRule rule) const {
     Buffer<float> gathered;
     return {context.arrays(),
             all,
             places,
-            gather_plane(context, predictions, rows, gathered),
+            gather_plane(context, share, predictions, gathered),
             Curve::Order::kDescending,
             label_plane(all, label_column),
             rule};
@@ -60,8 +63,8 @@ class AreaUnderCurve final : public NamedMetric {
     for (int32_t output = 0; output < outputs; ++output) {
       const PositiveRule rule{by_class ? PositiveRule::kLabelEquals : PositiveRule::kLabelIsShare,
                               static_cast<float>(output)};
-      const Curve curve = rows.trace(context, predictions + output * fields.rows, fields.rows,
-                                     by_class ? 0 : output, rule);
+      const Curve curve =
+          rows.trace(context, predictions + output * fields.rows, by_class ? 0 : output, rule);
       const CurvePoint end = curve.after(rows.places);
       if (!(end.positives > 0 && end.negatives > 0)) return missing_value();
       const double area = curve.measure(kind_, rows.places).value();
@@ -98,8 +101,7 @@ class MedianSignificance final : public NamedMetric {
       check_labels(context, fields, finite_values(), description());
       return CurveRows(context, fields);
     });
-    const Curve curve =
-        rows.trace(context, predictions, fields.rows, 0, {PositiveRule::kLabelExceeds, 0.5F});
+    const Curve curve = rows.trace(context, predictions, 0, {PositiveRule::kLabelExceeds, 0.5F});
     const int64_t places = rows.places;
     if (places == 0 || is_missing(curve.key_at(0))) return missing_value();
     const auto selected = static_cast<int64_t>(ratio_ * static_cast<float>(places));

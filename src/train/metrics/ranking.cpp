@@ -6,6 +6,7 @@
 #include "train/metrics/families.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/queries.h"
+#include "train/rows/whole_queries.h"
 
 namespace hornbeam {
 namespace {
@@ -25,6 +26,7 @@ class MeanOverQueries final : public NamedMetric {
 
  private:
   struct Prepared {
+    WholeQueries whole;
     Queries queries;
     Buffer<double> ideal_gains;
     double weight;
@@ -34,9 +36,11 @@ class MeanOverQueries final : public NamedMetric {
     return {slice, scoring_.measure, fields.labels.data() + slice.first_row};
   }
 
-  Prepared prepare(const Context& context, const RowFields& fields) const {
-    check_ranking_fields(context, fields, scoring_.labels, description());
-    Prepared prepared{Queries(context, fields, sizeof(uint32_t))};
+  Prepared prepare(const Context& context, const RowFields& given) const {
+    check_ranking_fields(context, given, scoring_.labels, description());
+    const WholeQueries whole(context, given);
+    const RowFields& fields = whole.fields();
+    Prepared prepared{whole, Queries(context, fields, sizeof(uint32_t))};
     if (scoring_.measure == QueryMeasure::kNdcg) {
       prepared.ideal_gains = prepared.queries.ideal_gains(
           context.arrays(), {fields.labels.data(), scoring_.exponential_gain}, scoring_.cutoff);
@@ -52,13 +56,14 @@ class MeanOverQueries final : public NamedMetric {
   double measure(const Context& context, const RowFields& fields, const float* predictions,
                  int32_t outputs) override {
     check_outputs(outputs, 1);
-    const auto& [queries, ideal_gains, weight] =
+    auto& [whole, queries, ideal_gains, weight] =
         prepared_.get(context, fields, [&] { return prepare(context, fields); });
     Arrays& arrays = context.arrays();
+    predictions = whole.collect(context, predictions);
     const Buffer<uint32_t> order = queries.scratch<uint32_t>();
     ExactSum total;
     for (const QueryView& slice : queries.slices()) {
-      const WeighScoredQueries weights = weights_in(slice, fields);
+      const WeighScoredQueries weights = weights_in(slice, whole.fields());
       const float* scores = predictions + slice.first_row;
       if (scoring_.measure == QueryMeasure::kRocArea) {
         arrays.run(CountConcordantPairs{slice, weights.labels, scores, order.data()}, slice.rows);

@@ -22,7 +22,7 @@ class CoxLogLoss final : public NamedMetric {
       check_labels(context, fields, finite_values(), description());
       return RiskSets(context, fields);
     });
-    const RiskSetView risks = sets.sum_hazards(context, predictions, fields.rows, false);
+    const RiskSetView risks = sets.sum_hazards(context, predictions, false);
     return context.arrays().sum(CoxLogLosses{risks}, sets.places()).value() /
            context.arrays().sum(CountEvents{risks}, sets.places()).value();
   }

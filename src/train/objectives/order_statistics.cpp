@@ -104,7 +104,7 @@ class AtLevels : public LinkedObjective {
 class LabelQuantiles {
  public:
   LabelQuantiles(const Context& context, const RowFields& fields)
-      : all_(gather_fields(context, fields)),
+      : all_(gather_fields(context, {context.group, fields.rows, fields.runs}, fields)),
         places_(count_weighted(context.arrays(), all_)),
         sorted_(context.arrays(), all_, places_, all_.labels.data(), Curve::Order::kAscending,
                 all_.labels.data(), {PositiveRule::kLabelExceeds, -float_infinity()}) {}

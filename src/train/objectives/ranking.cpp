@@ -7,6 +7,7 @@
 #include "train/objectives/position_bias.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/queries.h"
+#include "train/rows/whole_queries.h"
 
 namespace hornbeam {
 namespace {
@@ -72,8 +73,9 @@ class LambdaRank final : public LinkedObjective {
   void gradients(const Context& context, const RowFields& fields, const float* margins,
                  int32_t round, GradientPair* out) override {
     Arrays& arrays = context.arrays();
-    const Prepared& prepared =
-        prepared_.get(context, fields, [&] { return prepare(context, fields); });
+    Prepared& prepared = prepared_.get(context, fields, [&] { return prepare(context, fields); });
+    const float* scores = prepared.whole.collect(context, margins);
+    GradientPair* pairs = prepared.whole.gradients_for(out);
     const Queries& queries = prepared.queries;
     const RankingScratch& scratch = prepared.scratch;
     const bool draws = draws_pairs(params_);
@@ -86,7 +88,7 @@ class LambdaRank final : public LinkedObjective {
     }
 
     for (const QueryView& slice : queries.slices()) {
-      const Ranking ranking = rank_documents(arrays, fields, prepared, slice, margins);
+      const Ranking ranking = rank_documents(arrays, prepared, slice, scores);
       const SumTopPairs top_pairs{ranking, pairs_, scratch.sums.data()};
       if (draws) {
         sum_drawn_pairs(arrays, prepared, ranking, bias, round);
@@ -103,9 +105,10 @@ class LambdaRank final : public LinkedObjective {
                               query_factors_.data()},
                  slice.count);
       arrays.run(LambdaGradients{slice, scratch.place_of_row.data(), scratch.sums.data(),
-                                 query_factors_.data(), out + slice.first_row},
+                                 query_factors_.data(), pairs + slice.first_row},
                  slice.rows);
     }
+    prepared.whole.hand_back(context, out);
     if (params_.lambdarank_unbiased) propensities_.learn(context.group);
   }
 
@@ -116,9 +119,9 @@ class LambdaRank final : public LinkedObjective {
 
  private:
   struct Prepared {
+    WholeQueries whole;
     Queries queries;
     RankingScratch scratch;
-    int64_t first_global_row;
     Buffer<double> ideal_gains;
     Buffer<uint32_t> order_by_label;  // these two only for drawn pairs
     Buffer<LabelSpan> label_spans;
@@ -129,7 +132,9 @@ class LambdaRank final : public LinkedObjective {
             metric_ == SwapMetric::kNdcg && params_.ndcg_exp_gain};
   }
 
-  Prepared prepare(const Context& context, const RowFields& fields) const {
+  Prepared prepare(const Context& context, const RowFields& given) const {
+    const WholeQueries whole(context, given);
+    const RowFields& fields = whole.fields();
     const bool draws = draws_pairs(params_);
     const Queries queries(
         context, fields,
@@ -146,16 +151,12 @@ class LambdaRank final : public LinkedObjective {
                          label_spans.data() + first},
           slice.rows);
     }
-    return {queries,
-            RankingScratch(queries, draws),
-            context.group.sum_before(fields.rows),
-            ideal_gains,
-            order_by_label,
-            label_spans};
+    return {whole,       queries,        RankingScratch(queries, draws),
+            ideal_gains, order_by_label, label_spans};
   }
 
-  Ranking rank_documents(Arrays& arrays, const RowFields& fields, const Prepared& prepared,
-                         const QueryView& slice, const float* all_margins) const {
+  Ranking rank_documents(Arrays& arrays, const Prepared& prepared, const QueryView& slice,
+                         const float* all_margins) const {
     const RankingScratch& scratch = prepared.scratch;
     const float* margins = all_margins + slice.first_row;
     prepared.queries.order_by(arrays, slice, margins, scratch.order.data());
@@ -164,8 +165,8 @@ class LambdaRank final : public LinkedObjective {
                           {scratch.documents.data(), slice.rows},
                           metric_,
                           params_.lambdarank_score_normalization};
-    arrays.run(GatherDocuments{ranking, relevance(fields, slice.first_row), margins,
-                               prepared.ideal_gains.data() + slice.first_query,
+    arrays.run(GatherDocuments{ranking, relevance(prepared.whole.fields(), slice.first_row),
+                               margins, prepared.ideal_gains.data() + slice.first_query,
                                scratch.place_of_row.data()},
                slice.rows);
     if (metric_ == SwapMetric::kAveragePrecision)
@@ -189,7 +190,7 @@ class LambdaRank final : public LinkedObjective {
       arrays.run(DrawPairs{ranking, scratch.place_of_row.data(),
                            prepared.order_by_label.data() + slice.first_row,
                            prepared.label_spans.data() + slice.first_row, key.child(draw),
-                           prepared.first_global_row + slice.first_row, bias, sums, handed},
+                           prepared.queries.first_global_row(slice), bias, sums, handed},
                  slice.rows);
       if (prepared.queries.longest() <= longest_walk) {
         arrays.run(DeliverSharesInTurn{slice, handed, sums}, slice.count);

@@ -28,7 +28,7 @@ class Cox final : public LinkedObjective {
     Arrays& arrays = context.arrays();
     RiskSets& sets = risk_sets_.get(context, fields, [&] { return RiskSets(context, fields); });
     const int64_t places = sets.places();
-    const RiskSetView risks = sets.sum_hazards(context, margins, fields.rows, true);
+    const RiskSetView risks = sets.sum_hazards(context, margins, true);
 
     inverses_.ensure(context.memory(), 2 * places);
     double* inverses = inverses_.data();
@@ -40,13 +40,7 @@ class Cox final : public LinkedObjective {
     // The rows of weight 0 get whatever lies past the last place, until they are weighed.
     by_place_.ensure(context.memory(), sets.rows());
     arrays.run(CoxGradients{risks, inverses, squared_inverses, by_place_.data()}, places);
-    const Buffer<GradientPair> of_all_ranks(context.memory(),
-                                            sets.rows() > fields.rows ? sets.rows() : 0);
-    GradientPair* by_row = of_all_ranks.empty() ? out : of_all_ranks.data();
-    sets.return_to_rows(arrays, by_place_.data(), by_row);
-    arrays.run(
-        WeighGradients{by_row + context.group.sum_before(fields.rows), weights_of(fields), out},
-        fields.rows);
+    sets.return_to_rows(arrays, fields, by_place_.data(), out);
   }
 
  private:

@@ -60,12 +60,13 @@ void check_values(const Context& context, const RowFields& fields, const Buffer<
   if (on_any_rank(context, values.size() != fields.rows * columns)) {
     throw InputError(user, " needs a ", field, " for every row");
   }
-  const int64_t first_row = context.group.sum_before(fields.rows);
+  const RowShare share(context.group, fields.rows, fields.runs);
   std::vector<Fault> faults;
   for (int32_t column = 0; column < columns; ++column) {
     const int64_t plane = column * fields.rows;
     const int64_t row = first_faulty_row(context, fields, values.data() + plane, rule.range);
-    if (row >= 0) faults.push_back({first_row + row, column, values.to_host(plane + row, 1)[0]});
+    if (row >= 0)
+      faults.push_back({share.global_row(row), column, values.to_host(plane + row, 1)[0]});
   }
   faults = context.group.gather<Fault>(faults);
   if (faults.empty()) return;

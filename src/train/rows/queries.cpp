@@ -33,7 +33,9 @@ void check_ranking_fields(const Context& context, const RowFields& fields, const
 }
 
 Queries::Queries(const Context& context, const RowFields& fields, int64_t scratch_bytes_per_row)
-    : starts_(fields.query_starts), weights_(fields.query_weights) {
+    : share_(context.group, fields.rows, fields.runs),
+      starts_(fields.query_starts),
+      weights_(fields.query_weights) {
   check_sortable(context.group.max_of(fields.rows));
   Arrays& arrays = context.arrays();
   if (fields.queries() == 0) {
@@ -64,13 +66,16 @@ Queries::Queries(const Context& context, const RowFields& fields, int64_t scratc
   cut_into_slices(all, rows_per_slice(context.memory(), scratch_bytes_per_row + sizeof(uint64_t)));
 }
 
-// A query that is longer than `most_rows` is a slice by itself.
+// A slice keeps within one of the rank's runs. A query that is too long is a slice by itself.
 void Queries::cut_into_slices(const QueryView& all, int64_t most_rows) {
   for (QueryView slice = all; slice.first_row < all.rows;) {
+    int64_t end_row = all.rows;
+    share_.for_each_run(
+        slice.first_row, slice.first_row + most_rows,
+        [&](int64_t first, RowRun run) { end_row = lesser(end_row, first + run.rows); });
     int64_t end = all.count;
-    if (slice.first_row + most_rows < all.rows) {
-      end = greater<int64_t>(element_of(query_of_row_, slice.first_row + most_rows),
-                             slice.first_query + 1);
+    if (end_row < all.rows) {
+      end = greater<int64_t>(element_of(query_of_row_, end_row), slice.first_query + 1);
       end_step();
     }
     slice.count = end - slice.first_query;

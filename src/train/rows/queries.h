@@ -17,14 +17,18 @@ constexpr int64_t kDefaultTopPositions = 32;
 void check_ranking_fields(const Context& context, const RowFields& fields, const ValueRule& labels,
                           const std::string& user);
 
-// This rank's queries. Rows that come without any are all one query. They are worked on a slice at
-// a time, so that scratch space is small and arrays of all rows are read in order.
+// This rank's queries, which are whole. Rows that come without any are all one query. They are
+// worked on a slice at a time, so that scratch space is small and arrays of all rows are read in
+// order.
 class Queries {
  public:
   // Collective. The caller needs `scratch_bytes_per_row` for a slice.
   Queries(const Context& context, const RowFields& fields, int64_t scratch_bytes_per_row);
 
   const std::vector<QueryView>& slices() const { return slices_; }
+  int64_t first_global_row(const QueryView& slice) const {
+    return share_.global_row(slice.first_row);
+  }
   int64_t count() const { return starts_.size() - 1; }
 
   // Over all ranks, and only of queries that have rows and weight.
@@ -49,6 +53,7 @@ class Queries {
  private:
   void cut_into_slices(const QueryView& all, int64_t most_rows);
 
+  RowShare share_;
   Buffer<int64_t> starts_;
   Buffer<uint32_t> query_of_row_;
   Buffer<float> weights_;

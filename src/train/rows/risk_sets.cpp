@@ -23,10 +23,11 @@ void permute(Arrays& arrays, const T* items, const Buffer<uint32_t>& sources,
 
 }  // namespace
 
-RiskSets::RiskSets(const Context& context, const RowFields& fields) {
+RiskSets::RiskSets(const Context& context, const RowFields& fields)
+    : share_(context.group, fields.rows, fields.runs) {
   Arrays& arrays = context.arrays();
   Memory& memory = context.memory();
-  const RowFields all = gather_fields(context, fields);
+  const RowFields all = gather_fields(context, share_, fields);
   const Buffer<uint64_t> entries(memory, all.rows);
   arrays.run(MakeTimeEntries{all.labels.data(), weights_of(all), entries.data()}, all.rows);
   sort_entries(arrays, entries.data(), nullptr, all.rows);
@@ -41,13 +42,12 @@ RiskSets::RiskSets(const Context& context, const RowFields& fields) {
   arrays.run(UnpackItems<uint32_t>{entries.data(), nullptr, place_of_row_.data()}, all.rows);
 }
 
-RiskSetView RiskSets::sum_hazards(const Context& context, const float* values, int64_t count,
-                                  bool are_margins) {
+RiskSetView RiskSets::sum_hazards(const Context& context, const float* values, bool are_margins) {
   Arrays& arrays = context.arrays();
   values_.ensure(context.memory(), rows());
   running_hazards_.ensure(context.memory(), places());
   Buffer<float> gathered;
-  permute(arrays, gather_plane(context, values, count, gathered), row_of_place_, place_of_row_,
+  permute(arrays, gather_plane(context, share_, values, gathered), row_of_place_, place_of_row_,
           values_.data());
   arrays.run(ReverseHazards{values_.data(), are_margins, places(), running_hazards_.data()},
              places());
@@ -55,9 +55,16 @@ RiskSetView RiskSets::sum_hazards(const Context& context, const float* values, i
   return {values_.data(), risk_set_ends_.data(), running_hazards_.data()};
 }
 
-void RiskSets::return_to_rows(Arrays& arrays, const GradientPair* by_place,
+void RiskSets::return_to_rows(Arrays& arrays, const RowFields& fields, const GradientPair* by_place,
                               GradientPair* out) const {
-  permute(arrays, by_place, place_of_row_, row_of_place_, out);
+  const Buffer<GradientPair> of_all_ranks(arrays.memory(), rows() > fields.rows ? rows() : 0);
+  GradientPair* by_row = of_all_ranks.empty() ? out : of_all_ranks.data();
+  permute(arrays, by_place, place_of_row_, row_of_place_, by_row);
+  share_.for_each_run(0, fields.rows, [&](int64_t first, RowRun run) {
+    const RowWeights weights(fields.weights.empty() ? nullptr : fields.weights.data() + first,
+                             fields.labels.data());
+    arrays.run(WeighGradients{by_row + run.first_global_row, weights, out + first}, run.rows);
+  });
 }
 
 }  // namespace hornbeam

@@ -15,15 +15,16 @@ class RiskSets {
   int64_t rows() const { return row_of_place_.size(); }
   int64_t places() const { return risk_set_ends_.size(); }
 
-  // Collective. `values` are hazards or their logarithms, for the `count` rows of this rank. The
+  // Collective. `values` are hazards or their logarithms, for the rows of this rank. The
   // result is good until the next call.
-  RiskSetView sum_hazards(const Context& context, const float* values, int64_t count,
-                          bool are_margins);
+  RiskSetView sum_hazards(const Context& context, const float* values, bool are_margins);
 
-  // Both arrays are as long as rows().
-  void return_to_rows(Arrays& arrays, const GradientPair* by_place, GradientPair* out) const;
+  // `by_place` is as long as rows(). Writes the pairs of this rank's rows, times their weights.
+  void return_to_rows(Arrays& arrays, const RowFields& fields, const GradientPair* by_place,
+                      GradientPair* out) const;
 
  private:
+  RowShare share_;
   Buffer<uint32_t> row_of_place_;
   Buffer<uint32_t> place_of_row_;
   Buffer<uint32_t> risk_set_ends_;

@@ -8,36 +8,37 @@ namespace hornbeam {
 namespace {
 
 // Absent values count as 1.
-std::vector<float> gather_to_host(const Context& context, const float* mine, int64_t rows) {
-  std::vector<float> values(rows, 1);
+std::vector<float> gather_to_host(const Context& context, const RowShare& share,
+                                  const float* mine) {
+  std::vector<float> values(share.rows(), 1);
   if (mine != nullptr) context.memory().copy(values.data(), mine, values.size() * sizeof(float));
-  return context.group.gather<float>(values);
+  return share.gather_in_order<float>(context.group, values);
 }
 
 }  // namespace
 
-RowFields gather_fields(const Context& context, const RowFields& fields) {
-  check_sortable(context.group.sum_of(fields.rows));
+RowFields gather_fields(const Context& context, const RowShare& share, const RowFields& fields) {
+  check_sortable(share.global_rows());
   RowFields all = fields;
   all.label_columns = label_columns_of(context, fields);
   if (context.group.size() == 1) return all;
-  all = {context.group.sum_of(fields.rows), all.label_columns};
+  all = {share.global_rows(), all.label_columns};
   std::vector<float> labels;
   for (int32_t column = 0; column < all.label_columns; ++column) {
-    const auto plane = gather_to_host(context, label_plane(fields, column), fields.rows);
+    const auto plane = gather_to_host(context, share, label_plane(fields, column));
     labels.insert(labels.end(), plane.begin(), plane.end());
   }
   all.labels = Buffer<float>::from_host(context.memory(), labels);
   if (context.group.max_of(fields.weights.size()) > 0) {
-    gather_plane(context, fields.weights.data(), fields.rows, all.weights);
+    gather_plane(context, share, fields.weights.data(), all.weights);
   }
   return all;
 }
 
-const float* gather_plane(const Context& context, const float* mine, int64_t rows,
+const float* gather_plane(const Context& context, const RowShare& share, const float* mine,
                           Buffer<float>& storage) {
   if (context.group.size() == 1) return mine;
-  storage = Buffer<float>::from_host(context.memory(), gather_to_host(context, mine, rows));
+  storage = Buffer<float>::from_host(context.memory(), gather_to_host(context, share, mine));
   return storage.data();
 }
 

@@ -4,16 +4,16 @@
 #include "compute/context.h"
 #include "data/row_fields.h"
 
-// Statistics of sorted rows are exact over several ranks because every rank gets all the rows and
-// does the same work. With one rank nothing is copied.
+// Statistics of sorted rows are exact over several ranks because every rank gets all the rows, in
+// the order of the whole data, and does the same work. With one rank nothing is copied.
 namespace hornbeam {
 
 // The labels and weights of all ranks, in the context's memory. Collective. Throws an InputError
 // if they are too many to sort.
-RowFields gather_fields(const Context& context, const RowFields& fields);
+RowFields gather_fields(const Context& context, const RowShare& share, const RowFields& fields);
 
 // One plane of all ranks: `mine` itself, or the contents of `storage`. Collective.
-const float* gather_plane(const Context& context, const float* mine, int64_t rows,
+const float* gather_plane(const Context& context, const RowShare& share, const float* mine,
                           Buffer<float>& storage);
 
 // Throws an InputError if there are too many rows to sort.

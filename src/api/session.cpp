@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/host_rows_backend.h"
+
 namespace hornbeam {
 namespace {
 
@@ -34,10 +36,14 @@ std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
 }  // namespace
 
 Session::Session(Device device, Environment environment)
-    : environment_(std::move(environment)), backend_(make_backend(device, environment_.threads)) {}
+    : environment_(std::move(environment)),
+      backend_(environment_.rows_on_host && device.is_cuda()
+                   ? make_host_rows_backend(device, environment_.threads)
+                   : make_backend(device, environment_.threads)) {}
 
-bool Session::suits(Device device, const Environment& environment) const {
-  return device == backend_->memory().device() && environment == environment_;
+bool Session::suits(Device device, Environment environment) const {
+  environment.rows_on_host |= environment_.rows_on_host;  // they would not fit next time either
+  return device == backend_->tree_memory().device() && environment == environment_;
 }
 
 bool Session::knows(const MatrixInUse& data) const {

@@ -35,7 +35,7 @@ class Session {
  public:
   Session(Device device, Environment environment);
 
-  bool suits(Device device, const Environment& environment) const;
+  bool suits(Device device, Environment environment) const;
   Backend& backend() const { return *backend_; }
 
   bool knows(const MatrixInUse& data) const;

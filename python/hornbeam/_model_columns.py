@@ -30,7 +30,8 @@ class ModelColumns:
         self.values = _dense(matrix, columns)[:, positions]
 
         self._categories: dict[int, list[Any]] = {}
-        known_lists, given_lists = map(categories_by_column, (booster._engine, matrix))
+        known_lists = categories_by_column(booster._engine)
+        given_lists = categories_by_column(matrix)
         for column, position in enumerate(positions):
             known, given = known_lists.get(column), given_lists.get(position)
             if known and given:

@@ -5,6 +5,8 @@
  * function gives through a pointer to a pointer is the caller's, to release with the `_free`
  * function of its type, which takes null too.
  *
+ * Every callback runs on the calling thread and returns 0, or anything else to fail the call.
+ *
  * A structure of options starts with its size, so that later releases can add to it. Zero is the
  * default of every other member, and a null pointer stands for all the defaults:
  *
@@ -160,6 +162,28 @@ HORNBEAM_API hornbeam_status hornbeam_data_set_types(hornbeam_data* data, const 
 HORNBEAM_API hornbeam_status hornbeam_data_shape(const hornbeam_data* data, int64_t* rows,
                                                  int32_t* columns);
 
+/* Combines all ranks' values, element by element and in place. */
+typedef int (*hornbeam_reduce_callback)(void* context, int64_t* values, size_t count);
+
+/* One worker's end of a group that trains one model, such as an MPI communicator. Every rank gets
+ * the same calls in the same order, with host memory. `context` must last while it is in use. */
+typedef struct hornbeam_communicator {
+  size_t size; /* of this structure */
+  int32_t rank;
+  int32_t ranks;
+  void* context;
+  hornbeam_reduce_callback sum;
+  hornbeam_reduce_callback max;
+  /* Fills `all` with every rank's bytes in rank order. `lengths` says how many each rank has. */
+  int (*gather)(void* context, const void* mine, void* all, const int64_t* lengths);
+} hornbeam_communicator;
+
+/* Consecutive rows of the whole data that one rank holds. */
+typedef struct hornbeam_row_run {
+  int64_t first_row;
+  int64_t rows;
+} hornbeam_row_run;
+
 /* With `max_bin` or `reference`, only each value's bin is kept. With a limit, a cache directory or
  * a reference that has either, the rows go to a cache on the disk. Neither changes the model. */
 typedef struct hornbeam_store_options {
@@ -170,6 +194,12 @@ typedef struct hornbeam_store_options {
   int64_t memory_limit;           /* in bytes; 0: the reference's, or half of what is available */
   int64_t device_memory_limit;    /* the same for a GPU; 0: the reference's, or nine tenths */
   const char* cache_directory;    /* null: the reference's, or the temporary directory */
+
+  /* Makes these rows one rank's share. Every rank must then store, train on and evaluate its share
+   * at the same point. Null: the reference's, or none. */
+  const hornbeam_communicator* communicator;
+  const hornbeam_row_run* row_runs; /* ascending; none: the shares follow in rank order */
+  size_t row_run_count;
 } hornbeam_store_options;
 
 /* Makes stored data from a view. */
@@ -177,9 +207,7 @@ HORNBEAM_API hornbeam_status hornbeam_data_store(const hornbeam_data* view,
                                                  const hornbeam_store_options* options,
                                                  hornbeam_data** data);
 
-/* Every callback runs on the calling thread and returns 0, or anything else to fail the call.
- *
- * This one sets `*batch` to a view of batch number `index`, or leaves it null after the last. The
+/* Sets `*batch` to a view of batch number `index`, or leaves it null after the last. The
  * library frees the view, and is done with its arrays by the next call. There are several passes,
  * each counting up from 0, which must give the same rows. */
 typedef int (*hornbeam_batch_callback)(void* context, int64_t index, hornbeam_data** batch);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <hornbeam/detail/basics.hpp>
+#include <hornbeam/detail/communicator.hpp>
 #include <hornbeam/detail/data.hpp>
 #include <hornbeam/detail/model.hpp>
 #include <hornbeam/detail/training.hpp>

@@ -5,6 +5,7 @@
 #include "api/matrix_file.h"
 #include "api/schema_edits.h"
 #include "capi/calls.h"
+#include "capi/group.h"
 #include "capi/tables.h"
 
 namespace hornbeam::capi {
@@ -26,11 +27,25 @@ class StoragePlan {
   explicit StoragePlan(const hornbeam_store_options* given) : options_(options_from(given)) {
     environment_.threads = options_.threads;
     if (options_.max_bin != 0) max_bin_ = options_.max_bin;
-    if (options_.reference != nullptr) reference_ = options_.reference->matrix(options_.threads);
+    if (options_.communicator != nullptr) environment_.group = group_from(*options_.communicator);
+    if (options_.reference != nullptr) {
+      const std::shared_ptr<Communicator>& group = options_.reference->environment.group;
+      if (environment_.group && !is_same_group(environment_.group.get(), group.get())) {
+        throw InputError("the reference was not stored with this communicator");
+      }
+      environment_.group = group;
+      reference_ = options_.reference->matrix(options_.threads);
+    }
+    for (const auto& run : list_from(options_.row_runs, options_.row_run_count, "row_runs")) {
+      if (!environment_.group) throw InputError("row_runs need a communicator");
+      environment_.row_runs.push_back({run.first_row, run.rows});
+    }
   }
 
   std::unique_ptr<hornbeam_data> from_view(const hornbeam_data& view) const {
-    if (!is_binned() && !is_paged()) return finish(view.matrix(environment_.threads));
+    if (!is_binned() && !is_paged()) {
+      return finish(Matrix::copy_of(view.features, view.field_tables(), environment_));
+    }
     const auto read = [&](bool /*first_pass*/, const BatchSource::Visit& visit) {
       visit(view.features, view.field_tables());
     };

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "capi/calls.h"
 #include "capi/data.h"
+#include "capi/group.h"
 #include "capi/model.h"
 #include "capi/results.h"
 #include "capi/tables.h"
@@ -32,7 +34,8 @@ class TrainingRun {
       : model_{std::move(booster)},
         options_(options),
         rule_(options.stopping_rounds, maximize_from(options.stopping_direction),
-              options.stopping_min_delta) {
+              options.stopping_min_delta),
+        environment_{.group = data.environment.group} {
     if (options.metric != nullptr) metric_name_ = text_from(options.metric_name, "metric_name");
     if (options.keep_best != 0 && !stops_early()) {
       throw InputError("keep_best needs early stopping, whose rounds are 0");
@@ -75,6 +78,11 @@ class TrainingRun {
     if (std::ranges::count(sets_, name, &EvaluationSet::name) > 0) {
       throw InputError("two evaluation sets are named '", name, "'");
     }
+    const Communicator* group = data.environment.group.get();
+    if (group != nullptr && !is_same_group(group, environment_.group.get())) {
+      throw InputError("the evaluation set '", name,
+                       "' has a communicator that the training data lacks");
+    }
     const bool is_training_data = &data == &training_data;
     if (data.has_own_bins && !is_training_data) {
       throw InputError("the evaluation set '", name,
@@ -109,7 +117,8 @@ class TrainingRun {
       const OwnedScores shown(std::move(scores));
       call_back("round", options_.after_round, options_.context, &model_, round, &shown, &stop);
     }
-    return stop != 0 || state_.stops;
+    // One rank that stops alone would leave the others waiting.
+    return environment_.communicator().max_of(stop != 0 || state_.stops ? 1 : 0) != 0;
   }
 
   std::vector<NamedScore> evaluate_sets() {
@@ -126,9 +135,20 @@ class TrainingRun {
           booster().predict(*matrix, {.kind = kind, .strict_shape = true}, environment_));
       double value = missing_value();
       call_back("metric", options_.metric, options_.context, position, &predictions, &value);
+      require_ranks_agree(value);
       scores.push_back({name, metric_name_, value});
     }
     return scores;
+  }
+
+  // Otherwise they could keep different best rounds.
+  void require_ranks_agree(double score) const {
+    const auto bits = std::bit_cast<int64_t>(score);
+    int64_t extremes[] = {bits, ~bits};
+    environment_.communicator().max(extremes);
+    if (extremes[0] != ~extremes[1]) {
+      throw InputError("the metric '", metric_name_, "' must give all ranks the same score");
+    }
   }
 
   const NamedScore& watched_among(const std::vector<NamedScore>& scores) const {
@@ -203,7 +223,8 @@ hornbeam_status hornbeam_evaluate(const hornbeam_model* model, const hornbeam_da
     const CallerScope scope(caller(booster->is_silent()));
     const auto matrix = required(data, "data").matrix(booster->params().nthread);
     std::vector<NamedScore> named;
-    for (const auto& [metric, value] : booster->evaluate(*matrix, {})) {
+    for (const auto& [metric, value] :
+         booster->evaluate(*matrix, {.group = data->environment.group})) {
       named.push_back({"", metric, value});
     }
     return std::make_unique<OwnedScores>(std::move(named));

@@ -101,6 +101,14 @@ static void refuse_data(void) {
   FAILS(hornbeam_data_open("absent", NULL, &no_data), HORNBEAM_FILE_ERROR, "absent");
   FAILS(hornbeam_data_save(view, "absent/rows"), HORNBEAM_FILE_ERROR, "absent");
 
+  const hornbeam_communicator outside = {.size = sizeof outside, .rank = 2, .ranks = 2};
+  const hornbeam_communicator mute = {.size = sizeof mute, .ranks = 2};
+  const hornbeam_row_run run = {0, 4};
+  REFUSED(hornbeam_data_store(view, OPTIONS(store, .communicator = &outside), &no_data), "rank 2");
+  REFUSED(hornbeam_data_store(view, OPTIONS(store, .communicator = &mute), &no_data), "sum");
+  REFUSED(hornbeam_data_store(view, OPTIONS(store, .row_runs = &run, .row_run_count = 1), &no_data),
+          "communicator");
+
   int calls = 0;
   REFUSED(hornbeam_data_from_batches(NULL, NULL, NULL, &no_data), "null");
   FAILS(hornbeam_data_from_batches(bad_batch, NULL, NULL, &no_data), HORNBEAM_CALLBACK_FAILED,

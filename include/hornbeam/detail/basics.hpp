@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace hornbeam::inline v1 {
@@ -31,7 +32,24 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
+// What a callback threw, on its way past the C API.
+inline thread_local std::exception_ptr thrown;
+
+// The body of a callback whose context is a Target.
+template <class Target, class Work>
+int relay(void* context, const Work& work) noexcept {
+  try {
+    work(*static_cast<Target*>(context));
+    return 0;
+  } catch (...) {
+    thrown = std::current_exception();
+    return 1;
+  }
+}
+
 inline void check(hornbeam_status status) {
+  if (status == HORNBEAM_CALLBACK_FAILED && thrown)
+    std::rethrow_exception(std::exchange(thrown, {}));
   if (status == HORNBEAM_OUT_OF_MEMORY) throw std::bad_alloc();
   if (status != HORNBEAM_OK) throw Error(status, hornbeam_last_error());
 }
@@ -90,34 +108,6 @@ auto optional_handle(const Wrapper* wrapper) {
   }
   return wrapper == nullptr ? nullptr : wrapper->handle();
 }
-
-// The context of callbacks. It carries what they throw past the C API.
-template <class Target>
-class Relay {
- public:
-  explicit Relay(const Target& target) : target_(target) {}
-
-  template <class Work>
-  static int run(void* context, const Work& work) noexcept {
-    auto& relay = *static_cast<Relay*>(context);
-    try {
-      work(relay.target_);
-      return 0;
-    } catch (...) {
-      relay.thrown_ = std::current_exception();
-      return 1;
-    }
-  }
-
-  void finish(hornbeam_status status) const {
-    if (thrown_) std::rethrow_exception(thrown_);
-    check(status);
-  }
-
- private:
-  const Target& target_;
-  std::exception_ptr thrown_;
-};
 
 }  // namespace detail
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <filesystem>
 #include <functional>
-#include <hornbeam/detail/basics.hpp>
+#include <hornbeam/detail/communicator.hpp>
 #include <limits>
 #include <optional>
 #include <type_traits>
@@ -80,6 +80,10 @@ struct StoreOptions {
   std::int64_t device_memory_limit = 0;
   std::filesystem::path cache_directory{};
   int threads = 0;  // 0: all cores
+  // Makes these rows one rank's share. Every rank must then store, train on and evaluate its share
+  // at the same point. It is borrowed, and by default the reference's.
+  Communicator* communicator = nullptr;
+  std::vector<RowRun> row_runs{};  // ascending; none: the shares follow in rank order
 };
 
 // Rows with their names, labels and other fields. It is either a view, whose arrays must outlive it
@@ -122,31 +126,24 @@ class Data {
 
   // These three make stored data.
   Data store(const StoreOptions& options = {}) const {
-    const hornbeam_store_options plain = to_c(options);
-    return make(hornbeam_data_store, handle(), &plain);
+    return make_stored(options, hornbeam_data_store, handle());
   }
 
   // Values that are not binned always go to a cache on the disk.
   static Data from_batches(const Batches& batches, const StoreOptions& options = {}) {
-    using Relay = detail::Relay<Batches>;
     const auto next = [](void* context, std::int64_t index, hornbeam_data** batch) {
-      return Relay::run(context, [&](const Batches& source) {
+      return detail::relay<const Batches>(context, [&](const Batches& source) {
         if (std::optional<Data> view = source(index)) {
           if (!view->data_) throw Error(HORNBEAM_INVALID_INPUT, "the batch has been moved from");
           *batch = view->data_.release();
         }
       });
     };
-    const hornbeam_store_options plain = to_c(options);
-    Relay relay(batches);
-    hornbeam_data* data = nullptr;
-    relay.finish(hornbeam_data_from_batches(next, &relay, &plain, &data));
-    return Data(detail::Owned<hornbeam_data>(data));
+    return make_stored(options, hornbeam_data_from_batches, +next, const_cast<Batches*>(&batches));
   }
 
   static Data open(const std::filesystem::path& path, const StoreOptions& options = {}) {
-    const hornbeam_store_options plain = to_c(options);
-    return make(hornbeam_data_open, detail::c_text(path.native()), &plain);
+    return make_stored(options, hornbeam_data_open, detail::c_text(path.native()));
   }
 
   void save(const std::filesystem::path& path) const {
@@ -192,14 +189,22 @@ class Data {
     return Data(detail::make<hornbeam_data>(function, arguments...));
   }
 
-  static hornbeam_store_options to_c(const StoreOptions& options) {
-    return {.size = sizeof(hornbeam_store_options),
-            .max_bin = options.max_bin,
-            .threads = options.threads,
-            .reference = detail::optional_handle(options.reference),
-            .memory_limit = options.memory_limit,
-            .device_memory_limit = options.device_memory_limit,
-            .cache_directory = detail::c_text_or_null(options.cache_directory.native())};
+  template <class Function, class... Arguments>
+  static Data make_stored(const StoreOptions& options, Function function, Arguments... arguments) {
+    hornbeam_communicator group{};
+    if (options.communicator != nullptr) group = detail::to_c(*options.communicator);
+    const hornbeam_store_options plain{
+        .size = sizeof plain,
+        .max_bin = options.max_bin,
+        .threads = options.threads,
+        .reference = detail::optional_handle(options.reference),
+        .memory_limit = options.memory_limit,
+        .device_memory_limit = options.device_memory_limit,
+        .cache_directory = detail::c_text_or_null(options.cache_directory.native()),
+        .communicator = options.communicator != nullptr ? &group : nullptr,
+        .row_runs = options.row_runs.data(),
+        .row_run_count = options.row_runs.size()};
+    return make(function, arguments..., &plain);
   }
 
   detail::Owned<hornbeam_data> data_;

@@ -66,12 +66,10 @@ struct TrainOptions {
 
 namespace detail {
 
-using TrainRelay = Relay<TrainOptions>;
-
 inline int call_objective(void* context, const hornbeam_result* margins, float* gradients,
                           float* hessians) {
   const auto count = static_cast<std::size_t>(margins->count);
-  return TrainRelay::run(context, [&](const TrainOptions& options) {
+  return relay<const TrainOptions>(context, [&](const TrainOptions& options) {
     options.objective({margins->values, count}, {gradients, count}, {hessians, count});
   });
 }
@@ -79,14 +77,14 @@ inline int call_objective(void* context, const hornbeam_result* margins, float* 
 inline int call_metric(void* context, std::size_t evaluation, const hornbeam_result* predictions,
                        double* score) {
   const auto count = static_cast<std::size_t>(predictions->count);
-  return TrainRelay::run(context, [&](const TrainOptions& options) {
+  return relay<const TrainOptions>(context, [&](const TrainOptions& options) {
     *score = options.metric(evaluation, {predictions->values, count});
   });
 }
 
 inline int call_after_round(void* context, hornbeam_model* model, std::int32_t number,
                             const hornbeam_scores* scores, std::int32_t* stop) {
-  return TrainRelay::run(context, [&](const TrainOptions& options) {
+  return relay<const TrainOptions>(context, [&](const TrainOptions& options) {
     Round round(model, number, *scores, *stop);
     options.after_round(round);
   });
@@ -104,13 +102,13 @@ inline Model train(const Parameters& parameters, const Data& data, int rounds,
   }
   const EarlyStopping& stopping = options.early_stopping;
   const auto direction = stopping.maximize == true ? HORNBEAM_MAXIMIZE : HORNBEAM_MINIMIZE;
-  detail::TrainRelay relay(options);
+
   const hornbeam_train_options plain{
       .size = sizeof plain,
       .start = detail::optional_handle(options.start),
       .evaluations = evaluations.data(),
       .evaluation_count = evaluations.size(),
-      .context = &relay,
+      .context = const_cast<TrainOptions*>(&options),
       .objective = options.objective ? detail::call_objective : nullptr,
       .metric = options.metric ? detail::call_metric : nullptr,
       .metric_name = detail::c_text_or_null(options.metric_name),
@@ -121,10 +119,8 @@ inline Model train(const Parameters& parameters, const Data& data, int rounds,
       .stopping_min_delta = stopping.min_delta,
       .stopping_direction = stopping.maximize.has_value() ? direction : HORNBEAM_BY_METRIC_NAME,
       .keep_best = stopping.keep_best};
-  hornbeam_model* model = nullptr;
-  relay.finish(hornbeam_train(detail::to_c(parameters).data(), parameters.size(), data.handle(),
-                              rounds, &plain, &model));
-  return Model(detail::Owned<hornbeam_model>(model));
+  return Model(detail::make<hornbeam_model>(hornbeam_train, detail::to_c(parameters).data(),
+                                            parameters.size(), data.handle(), rounds, &plain));
 }
 
 }  // namespace hornbeam::inline v1

@@ -53,6 +53,13 @@ std::unique_ptr<Matrix> paged_copy_of(nb::handle batches, bool may_change,
   return Matrix::paged_copy_of(source_of(batches, may_change), limits, environment);
 }
 
+std::unique_ptr<Matrix> open_share(const std::filesystem::path& path, const MemoryLimits& limits,
+                                   const Matrix* reference, const Environment& environment) {
+  std::unique_ptr<Matrix> matrix = open_matrix(path, limits, reference, environment);
+  matrix->set_row_runs(environment.row_runs);
+  return matrix;
+}
+
 void save(const Matrix& matrix, const std::filesystem::path& path, const Environment& environment) {
   save_matrix(*matrix.content(), path, environment);
 }
@@ -104,7 +111,7 @@ void bind_matrix(nb::module_& module) {
       .def_static("paged_copy_of", &paged_copy_of)
       .def_static("binned_from", &binned_from, "batches"_a, "may_change"_a, "max_bin"_a.none(),
                   "reference"_a.none(), "limits"_a.none(), "environment"_a)
-      .def_static("open", &open_matrix, "path"_a, "limits"_a, "reference"_a.none(), "environment"_a,
+      .def_static("open", &open_share, "path"_a, "limits"_a, "reference"_a.none(), "environment"_a,
                   native)
       .def("binned", &Matrix::binned, "max_bin"_a.none(), "reference"_a.none(), "environment"_a,
            native)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/matrix_agreement.h"
 #include "api/schema_edits.h"
 #include "ingest/binner.h"
 #include "ingest/store_rows.h"
@@ -11,15 +12,35 @@
 namespace hornbeam {
 namespace {
 
-std::shared_ptr<const Binning> bins_for(Backend& backend, const RowSource& rows,
+bool has_other_ranks(const Environment& environment) {
+  return environment.communicator().size() > 1;
+}
+
+// A rank's iterator may give no batch at all. Borrows the source.
+BatchSource as_a_share(const BatchSource& source, const Environment& environment) {
+  if (!has_other_ranks(environment)) return source;
+  const auto read = [&source](bool first_pass, const BatchSource::Visit& visit) {
+    bool visited = false;
+    source.read(first_pass, [&](const Table& features, const FieldTables& fields) {
+      visited = true;
+      visit(features, fields);
+    });
+    if (!visited) visit({}, {});
+  };
+  return {read, source.may_change};
+}
+
+std::shared_ptr<const Binning> bins_for(Backend& backend, RowSource rows,
                                         const MatrixFields& fields, int32_t max_bin,
                                         const Environment& environment) {
   const Buffer<float> weights = fields.row_weights(backend.arrays());
+  if (has_other_ranks(environment)) rows.runs = fields.runs();
   return choose_bins({backend, environment.communicator()}, rows, weights.data(), max_bin);
 }
 
 std::shared_ptr<const Binning> bins_of_reference(Matrix& reference, std::optional<int32_t> max_bin,
                                                  const Environment& environment) {
+  reference.agree_with_ranks(environment);
   const std::shared_ptr<const MatrixContent> content = reference.content();
   std::shared_ptr<const Binning> binning = reference.binning();
   if (const Table* table = std::get_if<Table>(&content->rows)) {
@@ -70,7 +91,8 @@ std::unique_ptr<Matrix> Matrix::copy_of(const Table& table, const FieldTables& f
                                         const Environment& environment) {
   FieldCollector collector(environment.threads);
   collector.add(fields, table.rows());
-  MatrixFields checked = collector.replace_in(MatrixFields(table.rows()), table.schema.columns);
+  MatrixFields checked = collector.replace_in(
+      MatrixFields(table.rows()).in_runs(environment.row_runs), table.schema.columns);
   const std::unique_ptr<Backend> backend = make_backend(device_of(table), environment.threads);
   Table copy = copy_table(*backend, rows_of(table));
   backend->memory().synchronize();
@@ -83,7 +105,8 @@ std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const M
   const Paging paging = Paging::within(limits);
   const BudgetScope scope(paging.budget);
   const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
-  const Survey survey(source, environment.threads, [&](const Table& batch) {
+  const BatchSource share = as_a_share(source, environment);
+  const Survey survey(share, environment.threads, [&](const Table& batch) {
     paging.require_room_for(batch, Params().max_bin);
   });
   // What training needs is known only once there are bins.
@@ -91,9 +114,10 @@ std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const M
   const std::vector<StoredPage> pages = store_values(
       *cache, *make_backend(survey.device(), environment.threads),
       survey.rows_following(survey.schema()), survey.is_sparse(), environment.page_rows);
-  return std::make_unique<Matrix>(MatrixContent{
-      survey.schema(), survey.is_sparse(),
-      map_values(cache, survey.schema(), survey.is_sparse(), pages), survey.fields(), paging});
+  return std::make_unique<Matrix>(
+      MatrixContent{survey.schema(), survey.is_sparse(),
+                    map_values(cache, survey.schema(), survey.is_sparse(), pages),
+                    survey.fields().in_runs(environment.row_runs), paging});
 }
 
 std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
@@ -111,13 +135,13 @@ std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
     binning ? paging.require_room_for(*binning) : paging.require_room_for(batch, bins);
   };
   // Only an iterator's passes cost enough to be worth the sample's copy.
-  const Survey survey(source, environment.threads, inspect,
-                      source.may_change && !binning ? &early_sample : nullptr);
+  const bool samples_early = source.may_change && !binning && !has_other_ranks(environment);
+  const BatchSource share = as_a_share(source, environment);
+  const Survey survey(share, environment.threads, inspect, samples_early ? &early_sample : nullptr);
   MatrixContent content{reference == nullptr ? survey.schema() : reference->content()->schema,
-                        survey.is_sparse(),
-                        {},
-                        survey.fields(),
+                        survey.is_sparse(), Table(), survey.fields().in_runs(environment.row_runs),
                         paging};
+  if (reference == nullptr && has_other_ranks(environment)) agree_on_columns(content, environment);
   content.rows =
       pages_from(*make_backend(survey.device(), environment.threads),
                  survey.rows_following(content.schema), content, bins, binning, cache, environment);
@@ -144,7 +168,11 @@ std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* r
 
   const BudgetScope scope(source->paging.budget);
   const Table& table = std::get<Table>(source->rows);
-  if (reference != nullptr) result.schema = reference->content()->schema;
+  if (reference != nullptr) {
+    result.schema = reference->content()->schema;
+  } else if (has_other_ranks(environment)) {
+    agree_on_columns(result, environment);
+  }
   const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
     table.for_each_batch([&](const Batch& batch) {
       conform({source->schema, {batch}}, result.schema, source->match_rules())
@@ -210,6 +238,25 @@ void Matrix::set_feature_types(std::vector<std::string> types) {
     }
     content.schema = std::move(schema);
   });
+}
+
+void Matrix::set_row_runs(const std::vector<RowRun>& runs) {
+  change([&](MatrixContent& content) { content.fields = content.fields.in_runs(runs); });
+}
+
+void Matrix::agree_with_ranks(const Environment& environment) {
+  const std::shared_ptr<Communicator> group =
+      has_other_ranks(environment) ? environment.group : nullptr;
+  const std::shared_ptr<const MatrixContent> before = content();
+  if (!before->agreed_with.owner_before(group) && !group.owner_before(before->agreed_with)) return;
+  // Not through change(), which may repeat its edit on one rank alone.
+  const auto after = std::make_shared<MatrixContent>(*before);
+  after->agreed_with = group;
+  after->fields.set_among_ranks(group != nullptr);
+  if (group && after->has_raw_values()) agree_on_columns(*after, environment);
+  const std::lock_guard lock(mutex_);
+  if (content_ != before && group) throw Error("a matrix was changed while workers agreed on it");
+  if (content_ == before) content_ = after;
 }
 
 BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, int32_t max_bin,

@@ -19,6 +19,7 @@ struct MatrixContent {
   StoredRows rows;
   MatrixFields fields;
   Paging paging;  // every call that works on the matrix runs in the scope of its budget
+  std::weak_ptr<Communicator> agreed_with{};  // see Matrix::agree_with_ranks
 
   bool has_raw_values() const { return std::holds_alternative<Table>(rows); }
   MatchRules match_rules(bool by_name = true) const { return {by_name, sparse}; }
@@ -55,6 +56,13 @@ class Matrix {
   void set_fields(const FieldTables& fields, const Environment& environment);
   void set_feature_names(std::vector<std::string> names);
   void set_feature_types(std::vector<std::string> types);
+
+  // For a matrix that was opened from a file; the others take Environment::row_runs when made.
+  void set_row_runs(const std::vector<RowRun>& runs);
+
+  // Comes before training or evaluating. The first call in a group is collective, and settles the
+  // columns of raw values as agree_on_columns does. Binned rows were settled when they were made.
+  void agree_with_ranks(const Environment& environment);
 
   // These take the content that the caller is working with, and remember their last result.
   // The first is collective.

@@ -77,9 +77,41 @@ FloatField MatrixFields::floats(const std::string& name) const {
   return found == floats_.end() ? FloatField() : found->second;
 }
 
+MatrixFields MatrixFields::in_runs(std::vector<RowRun> runs) const {
+  MatrixFields placed = *this;
+  placed.runs_ = std::move(runs);
+  placed.queries_ = queries_.cut_at(placed.run_starts());
+  return placed;
+}
+
+// The first row of each of RowShare::runs(). Runs that do not suit the rows are left to it.
+std::vector<int64_t> MatrixFields::run_starts() const {
+  std::vector<int64_t> starts(rows_ > 0 ? 1 : 0);
+  int64_t row = 0;
+  int64_t next_global_row = 0;
+  for (const RowRun& run : runs_) {
+    if (run.rows <= 0 || row >= rows_) continue;
+    if (row > 0 && run.first_global_row != next_global_row) starts.push_back(row);
+    row += run.rows;
+    next_global_row = run.first_global_row + run.rows;
+  }
+  return starts;
+}
+
+std::vector<int64_t> MatrixFields::boundary_qids() const {
+  if (!among_ranks_ || queries_.ids.empty()) return {};
+  const std::vector<int64_t> starts = run_starts();
+  std::vector<int64_t> qids;
+  for (size_t run = 0; run < starts.size(); ++run) {
+    const int64_t end = run + 1 < starts.size() ? starts[run + 1] : rows_;
+    qids.insert(qids.end(), {queries_.id_of_row(starts[run]), queries_.id_of_row(end - 1)});
+  }
+  return qids;
+}
+
 Buffer<int64_t> MatrixFields::query_sizes() const {
-  Buffer<int64_t> sizes(host_memory(), greater<int64_t>(query_starts_.size() - 1, 0));
-  const int64_t* starts = query_starts_.data();
+  Buffer<int64_t> sizes(host_memory(), greater<int64_t>(queries_.starts.size() - 1, 0));
+  const int64_t* starts = queries_.starts.data();
   in_steps(sizes.size(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) sizes.data()[i] = starts[i + 1] - starts[i];
   });
@@ -88,7 +120,7 @@ Buffer<int64_t> MatrixFields::query_sizes() const {
 
 bool MatrixFields::has_query_weights() const {
   const int64_t weights = floats("weight").rows;
-  const int64_t queries = query_starts_.size() - 1;
+  const int64_t queries = queries_.starts.size() - 1;
   if (weights == queries) return true;
   if (weights == 0 || weights == rows_) return false;
   throw InputError("weight has length ", weights, ", but the data has ", rows_, " rows",
@@ -107,15 +139,17 @@ RowFields MatrixFields::on(Memory& memory) const {
                          .base_margins = base_margin.planes,
                          .label_lower_bounds = floats("label_lower_bound").planes,
                          .label_upper_bounds = floats("label_upper_bound").planes,
-                         .query_starts = query_starts_,
-                         .query_weights = has_query_weights() ? weight.planes : Buffer<float>()};
+                         .query_starts = queries_.starts,
+                         .query_weights = has_query_weights() ? weight.planes : Buffer<float>(),
+                         .runs = among_ranks_ ? runs_ : std::vector<RowRun>(),
+                         .boundary_qids = boundary_qids()};
   return fields.on(memory);
 }
 
 Buffer<float> MatrixFields::row_weights(Arrays& arrays) const {
   Buffer<float> given = floats("weight").planes.on(arrays.memory());
   if (!has_query_weights()) return given;
-  const Buffer<int64_t> starts = query_starts_.on(arrays.memory());
+  const Buffer<int64_t> starts = queries_.starts.on(arrays.memory());
   Buffer<float> spread(arrays.memory(), rows_);
   arrays.run(SpreadOverQueries{starts.data(), given.data(), spread.data()}, given.size());
   return spread;
@@ -179,7 +213,9 @@ MatrixFields FieldCollector::replace_in(MatrixFields fields, int32_t feature_col
     check_values(rule, field, threads_);
     fields.floats_[name] = field;
   }
-  if (auto starts = queries_.starts(fields.rows_, threads_)) fields.query_starts_ = *starts;
+  if (const auto queries = queries_.queries(fields.rows_, threads_)) {
+    fields.queries_ = queries->cut_at(fields.run_starts());
+  }
   return fields;
 }
 

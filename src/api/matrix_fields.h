@@ -29,12 +29,20 @@ class MatrixFields {
 
   int64_t rows() const { return rows_; }
 
+  // Where the rows lie in the whole data, as for a RowShare. A query ends wherever they stop being
+  // consecutive.
+  const std::vector<RowRun>& runs() const { return runs_; }
+  MatrixFields in_runs(std::vector<RowRun> runs) const;
+
+  // Whether on() presents the rows as a share of the whole data, and not as all of it.
+  void set_among_ranks(bool among) { among_ranks_ = among; }
+
   // Empty if it is not set. Throws an InputError for a name that is not a float field's.
   FloatField floats(const std::string& name) const;
   const std::map<std::string, FloatField>& all_floats() const { return floats_; }
 
   // Both lie on the host.
-  const Buffer<int64_t>& query_starts() const { return query_starts_; }
+  const Buffer<int64_t>& query_starts() const { return queries_.starts; }
   Buffer<int64_t> query_sizes() const;
 
   // Weights may be set before the queries that they belong to, so this is where a wrong number of
@@ -51,10 +59,14 @@ class MatrixFields {
   friend class FieldCollector;
 
   bool has_query_weights() const;
+  std::vector<int64_t> run_starts() const;
+  std::vector<int64_t> boundary_qids() const;
 
   int64_t rows_;
   std::map<std::string, FloatField> floats_;
-  Buffer<int64_t> query_starts_;
+  QueryList queries_;
+  std::vector<RowRun> runs_;
+  bool among_ranks_ = false;
 };
 
 // Copies fields that arrive in any number of consecutive parts.

@@ -33,6 +33,32 @@ int64_t first_repeated(const Buffer<int64_t>& ids, int threads) {
 
 }  // namespace
 
+int64_t QueryList::id_of_row(int64_t row) const {
+  const int64_t* ends = starts.data() + 1;
+  return ids.data()[std::upper_bound(ends, ends + ids.size(), row) - ends];
+}
+
+QueryList QueryList::cut_at(std::span<const int64_t> rows) const {
+  const std::span<const int64_t> old(starts.data(), starts.size());
+  std::vector<int64_t> cuts;
+  for (const int64_t row : rows) {
+    if (old.empty() || std::ranges::binary_search(old, row)) continue;
+    if (ids.empty()) {
+      throw InputError("a group continues past row ", row, ", where this worker's rows stop being ",
+                       "consecutive: give qid for queries that may be cut");
+    }
+    cuts.push_back(row);
+  }
+  if (cuts.empty()) return *this;
+  QueryList cut{{host_memory(), starts.size() + std::ssize(cuts)},
+                {host_memory(), ids.size() + std::ssize(cuts)}};
+  std::ranges::merge(old, cuts, cut.starts.data());
+  in_steps(cut.ids.size(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) cut.ids.data()[i] = id_of_row(cut.starts.data()[i]);
+  });
+  return cut;
+}
+
 void QueryCollector::add(const std::string& name, const Table& table, Backend& backend) {
   if (!name_.empty() && name != name_) throw InputError("give either group or qid, not both");
   name_ = name;
@@ -71,10 +97,11 @@ void QueryCollector::add_ids(std::span<const int64_t> ids) {
   first_rows_.append(Buffer<int64_t>::from_host(host_memory(), first_rows));
 }
 
-std::optional<Buffer<int64_t>> QueryCollector::starts(int64_t rows, int threads) const {
+std::optional<QueryList> QueryCollector::queries(int64_t rows, int threads) const {
   if (name_.empty()) return std::nullopt;
-  if (values_ == 0) return Buffer<int64_t>();
-  return name_ == "qid" ? starts_from_ids(rows, threads) : starts_from_sizes(rows);
+  if (values_ == 0) return QueryList();
+  if (name_ == "qid") return QueryList{starts_from_ids(rows, threads), per_query_.planes()};
+  return QueryList{starts_from_sizes(rows)};
 }
 
 Buffer<int64_t> QueryCollector::starts_from_sizes(int64_t rows) const {

@@ -1,12 +1,25 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "api/growing_planes.h"
 #include "compute/backend.h"
 
 namespace hornbeam {
+
+// Both lie on the host.
+struct QueryList {
+  Buffer<int64_t> starts;  // each query's first row, and then the number of rows
+  Buffer<int64_t> ids;     // empty if the queries came as sizes
+
+  // The same, with a query ending before each of these ascending rows. Throws an InputError if
+  // that would cut a query that has no id to be joined by.
+  QueryList cut_at(std::span<const int64_t> rows) const;
+
+  int64_t id_of_row(int64_t row) const;
+};
 
 // Finds the queries from "group" or "qid" that arrives in consecutive parts, keeping nothing per
 // row.
@@ -15,9 +28,9 @@ class QueryCollector {
   // The table has one column, and lies in the back end's memory.
   void add(const std::string& name, const Table& table, Backend& backend);
 
-  // Each query's first row and then `rows`, on the host. Absent if nothing was added, and empty if
-  // no values were. Throws an InputError unless the queries cover the rows, each in one piece.
-  std::optional<Buffer<int64_t>> starts(int64_t rows, int threads) const;
+  // Absent if nothing was added, and empty if no values were. Throws an InputError unless the
+  // queries cover the rows, each in one piece.
+  std::optional<QueryList> queries(int64_t rows, int threads) const;
 
  private:
   void add_ids(std::span<const int64_t> ids);

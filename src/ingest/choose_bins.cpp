@@ -54,8 +54,8 @@ class BinChooser {
         source_(source),
         weights_(weights),
         max_bin_(max_bin),
-        first_global_row_(context.group.sum_before(source.rows)),
-        rows_(static_cast<double>(context.group.sum_of(source.rows))) {
+        share_(context.group, source.rows, source.runs),
+        rows_(static_cast<double>(share_.global_rows())) {
     plan_.usual_size = static_cast<int64_t>(sample_size_for(max_bin));
     plan_.rows = cut_rows();
     plan_.rows.weighted = context.group.max_of(weights != nullptr ? 1 : 0) != 0;
@@ -127,8 +127,10 @@ class BinChooser {
             weights_, [&](const Batch& batch, const float* weights) { add(batch, 0, weights); });
       }
       source_.read(context_.memory(), [&](const Batch& batch, int64_t first_row) {
-        add(batch, first_global_row_ + first_row,
-            weights_ != nullptr ? weights_ + first_row : nullptr);
+        share_.for_each_run(first_row, first_row + batch.rows, [&](int64_t row, RowRun run) {
+          add(batch.slice(row - first_row, run.rows), run.first_global_row,
+              weights_ != nullptr ? weights_ + row : nullptr);
+        });
       });
     };
     auto sample = context_.backend.make_sample(early.value_or(plan_));
@@ -215,7 +217,7 @@ class BinChooser {
   const RowSource& source_;
   const float* weights_;
   int32_t max_bin_;
-  int64_t first_global_row_;
+  RowShare share_;
   double rows_;  // of all ranks, without those of weight 0
   SamplePlan plan_;
 };

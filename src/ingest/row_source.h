@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "comm/row_share.h"
 #include "data/table.h"
 
 namespace hornbeam {
@@ -16,6 +17,7 @@ struct RowSource {
   std::function<void(const std::function<void(const Batch&)>& visit)> for_each_batch;
   std::optional<int64_t> entries{};     // of sparse rows, if known; plans memory under a Budget
   EarlySample* early_sample = nullptr;  // of these rows, if an earlier pass took one
+  std::vector<RowRun> runs{};           // as for a RowShare
 
   // Calls visit(batch, its first row) for the rows, brought to `memory`. Throws an InputError if
   // the batches do not add up to `rows`, or have another width than the schema.

@@ -73,8 +73,8 @@ def fit_xgboost_api(name: str, job: Job) -> Fitted:
 
 
 def fit_lightgbm(name: str, job: Job) -> Fitted:
-    import lightgbm
-
+    """Also falcata, a fork of it."""
+    lightgbm = importlib.import_module(name.split("-")[0])
     settings = job.settings
     params = {
         "objective": "lambdarank" if settings.task == "ranking" else settings.task,
@@ -92,6 +92,9 @@ def fit_lightgbm(name: str, job: Job) -> Fitted:
         "num_threads": job.threads,
         "verbose": -1,
     }
+    if name.startswith("falcata-"):
+        del params["use_quantized_grad"]
+        params |= {"quant_mode": name.removeprefix("falcata-"), "cuda_precision": "fp32"}
     train, test = job.data
     matrix = lightgbm.Dataset(*train, group=job.query_sizes())
     watched, callbacks = [], []
@@ -146,6 +149,28 @@ def fit_catboost(name: str, job: Job) -> Fitted:
     return Fitted(lambda rows: model.predict(rows, prediction_type=output)[..., columns])
 
 
+def fit_bonsai(name: str, job: Job) -> Fitted:
+    """The package is bonsai-gbt."""
+    import bonsai
+
+    settings = job.settings
+    objective = {"binary": "logloss", "regression": "mse", "multiclass": "softmax"}[settings.task]
+    params = {
+        "dispatch.objective_name": objective,
+        "dispatch.grower_name": "cuda_depthwise" if job.device == "cuda" else "depthwise",
+        "objective.n_classes": CLASSES,
+        "booster.n_iters": job.rounds,
+        "booster.learning_rate": 0.1,
+        "tree.max_depth": settings.depth,
+        "tree.min_data_in_leaf": 1,
+        "parallel.n_threads": job.threads,
+    }
+    matrix = bonsai.Dataset(*job.data[0], max_bin=255, device=job.device, n_threads=job.threads)
+    binned_at = time.perf_counter()
+    model = bonsai.train(params, matrix)
+    return Fitted(model.predict_proba if objective == "softmax" else model.predict, binned_at)
+
+
 FIT = {
     "hornbeam": fit_xgboost_api,
     "xgboost": fit_xgboost_api,
@@ -153,6 +178,9 @@ FIT = {
     "lightgbm-quantized": fit_lightgbm,
     "catboost": fit_catboost,
     "catboost-symmetric": fit_catboost,
+    "falcata-fixedpoint": fit_lightgbm,
+    "falcata-stochastic": fit_lightgbm,
+    "bonsai": fit_bonsai,
 }
 
 
@@ -161,9 +189,15 @@ def fit(name: str, job: Job) -> Fitted:
 
 
 def able_to_run(names: list[str], job: Job) -> list[str]:
-    """CatBoost stays out of races on sparse matrices."""
-    is_sparse = scipy.sparse.issparse(job.data[0][0])
-    return [name for name in names if not (is_sparse and name.startswith("catboost"))]
+    """CatBoost stays out of races on sparse matrices. bonsai takes only dense arrays, and is only
+    set up here for plain depth-wise trees."""
+    x, settings = job.data[0][0], job.settings
+    is_plain = settings == Settings(settings.task, settings.depth) and settings.task != "ranking"
+    able = {
+        "catboost": not scipy.sparse.issparse(x),
+        "bonsai": isinstance(x, np.ndarray) and is_plain,
+    }
+    return [name for name in names if able.get(name.split("-")[0], True)]
 
 
 def version(name: str) -> str:

@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -78,6 +79,14 @@ nb::tuple floats_of(const Matrix& matrix, const std::string& name) {
   return nb::make_tuple(field_array(matrix, field.planes), field.columns);
 }
 
+std::vector<std::pair<int64_t, int64_t>> row_runs_of(const Matrix& matrix) {
+  const std::shared_ptr<const MatrixContent> content = matrix.content();
+  std::vector<std::pair<int64_t, int64_t>> runs;
+  for (const RowRun& run : content->fields.runs())
+    runs.emplace_back(run.first_global_row, run.rows);
+  return runs;
+}
+
 nb::tuple sparse_rows_of(const Matrix& matrix) {
   HostRows rows = without_gil([&] { return present_values(*matrix.content()); });
   return nb::make_tuple(to_numpy(std::move(rows.values)), to_numpy(std::move(rows.columns)),
@@ -113,6 +122,9 @@ void bind_matrix(nb::module_& module) {
                   "reference"_a.none(), "limits"_a.none(), "environment"_a)
       .def_static("open", &open_share, "path"_a, "limits"_a, "reference"_a.none(), "environment"_a,
                   native)
+      .def("row_runs", &row_runs_of)
+      .def("boundary_qids",
+           [](const Matrix& matrix) { return matrix.content()->fields.boundary_qids(); })
       .def("binned", &Matrix::binned, "max_bin"_a.none(), "reference"_a.none(), "environment"_a,
            native)
       .def("save", &save, native)

@@ -99,7 +99,7 @@ std::vector<int64_t> MatrixFields::run_starts() const {
 }
 
 std::vector<int64_t> MatrixFields::boundary_qids() const {
-  if (!among_ranks_ || queries_.ids.empty()) return {};
+  if (queries_.ids.empty()) return {};
   const std::vector<int64_t> starts = run_starts();
   std::vector<int64_t> qids;
   for (size_t run = 0; run < starts.size(); ++run) {
@@ -142,7 +142,7 @@ RowFields MatrixFields::on(Memory& memory) const {
                          .query_starts = queries_.starts,
                          .query_weights = has_query_weights() ? weight.planes : Buffer<float>(),
                          .runs = among_ranks_ ? runs_ : std::vector<RowRun>(),
-                         .boundary_qids = boundary_qids()};
+                         .boundary_qids = among_ranks_ ? boundary_qids() : std::vector<int64_t>()};
   return fields.on(memory);
 }
 

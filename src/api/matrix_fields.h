@@ -34,6 +34,9 @@ class MatrixFields {
   const std::vector<RowRun>& runs() const { return runs_; }
   MatrixFields in_runs(std::vector<RowRun> runs) const;
 
+  // As in RowFields.
+  std::vector<int64_t> boundary_qids() const;
+
   // Whether on() presents the rows as a share of the whole data, and not as all of it.
   void set_among_ranks(bool among) { among_ranks_ = among; }
 
@@ -60,7 +63,6 @@ class MatrixFields {
 
   bool has_query_weights() const;
   std::vector<int64_t> run_starts() const;
-  std::vector<int64_t> boundary_qids() const;
 
   int64_t rows_;
   std::map<std::string, FloatField> floats_;

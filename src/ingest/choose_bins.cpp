@@ -95,12 +95,9 @@ class BinChooser {
     if (context_.group.max_of(weights_ == nullptr && source_.rows > 0 ? 1 : 0) != 0) {
       throw InputError("some ranks have weights and others do not");
     }
-    const Buffer<double> terms(context_.memory(), source_.rows);
-    context_.arrays().run(WidenWeights{weights_, terms.data(), false}, terms.size());
-    const double largest = largest_over_group(context_, terms.data(), terms.size());
+    const double largest = largest_over_group(context_, WeightTerms{weights_, false}, source_.rows);
     if (largest > 0) plan_.rows.weight_scale = std::ldexp(1.0, 30 - std::ilogb(largest));
-    context_.arrays().run(WidenWeights{weights_, terms.data(), true}, terms.size());
-    rows_ = sum_over_group(context_, terms.data(), terms.size());
+    rows_ = sum_over_group(context_, WeightTerms{weights_, true}, source_.rows);
   }
 
   double values_per_row() const {

@@ -35,17 +35,6 @@ struct AddOffset {
   HB_PORTABLE void operator()(int64_t index) const { out[index] = values[index] + offset; }
 };
 
-// Writes the weights as doubles, or 1 for each that is positive.
-struct WidenWeights {
-  const float* weights;
-  double* out;
-  bool count_only;
-
-  HB_PORTABLE void operator()(int64_t row) const {
-    out[row] = count_only && weights[row] > 0 ? 1 : weights[row];
-  }
-};
-
 struct StoredTerms {
   const double* values;
 
@@ -62,7 +51,7 @@ struct WeightTerms {
   }
 };
 
-using BasicKernels = KernelList<FillFloats, WidenWeights, PlanesToRows<float>, AddOffset>;
+using BasicKernels = KernelList<FillFloats, PlanesToRows<float>, AddOffset>;
 using BasicTerms = KernelList<StoredTerms, WeightTerms>;
 
 }  // namespace hornbeam

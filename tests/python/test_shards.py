@@ -93,6 +93,9 @@ def test_shards_that_cannot_agree_are_refused_on_every_rank(kind, other, message
 
 def test_a_query_ends_where_a_run_does():
     with holding_rows([range(2), range(2, 3), range(5, 8)]):
-        assert list(hb.DMatrix(X[:6], qid=[4, 7, 7, 7, 7, 9]).get_group()) == [1, 2, 2, 1]
+        matrix = hb.DMatrix(X[:6], qid=[4, 7, 7, 7, 7, 9])
+        assert list(matrix.get_group()) == [1, 2, 2, 1]
+        assert matrix._matrix.row_runs() == [(0, 2), (2, 1), (5, 3)]
+        assert matrix._matrix.boundary_qids() == [4, 7, 7, 9]
         with pytest.raises(ValueError, match="give qid"):
             hb.DMatrix(X[:6], group=[1, 4, 1])

@@ -1,35 +1,47 @@
 #include "backend/cpu/predict/record_leaves.h"
 
+#include <algorithm>
 #include <cstring>
+
+#include "backend/cpu/predict/walk.h"
 
 namespace hornbeam::cpu::scoring {
 namespace {
 
-// Vector leaves are added a few outputs at a time, and the last few may read past the leaf.
+void add_four(const float* values, float* sums) {
+  using Four = float __attribute__((vector_size(4 * sizeof(float))));
+  Four terms;
+  std::memcpy(&terms, values, sizeof terms);
+  *reinterpret_cast<Four*>(sums) += terms;
+}
+
+// Vector leaves are added eight outputs at a time, and the last eight may read past the leaf.
 void add_vector_leaves(const ForestPass& pass, std::span<const int32_t> indices,
                        const int32_t* leaves, int32_t stride, int64_t first_row, int32_t rows) {
-  constexpr int32_t kOutputs = 8;
-  using Sums = float __attribute__((vector_size(kOutputs * sizeof(float))));
+  constexpr int64_t kOutputs = 8;
   const ForestView forest = pass.view();
   const PackedTree& first = forest.trees[indices.front()];
   const int64_t width = first.width;
-  for (int32_t output = 0; output < width; output += kOutputs) {
-    const int64_t outputs = lesser<int64_t>(kOutputs, width - output);
-    float* out = pass.out + (first.output + output) * pass.plane_stride + first_row;
-    for (int32_t row = 0; row < rows; ++row) {
-      Sums sums{};
-      for (int64_t k = 0; k < outputs; ++k) sums[k] = out[k * pass.plane_stride + row];
-      const int32_t* leaf = leaves + row;
-      for (const int32_t index : indices) {
-        Sums values;
-        std::memcpy(&values,
-                    forest.leaf_values + forest.trees[index].first_value + *leaf * width + output,
-                    sizeof values);
-        sums += values;
-        leaf += stride;
+  alignas(64) std::array<std::array<float, kOutputs>, kMostWalks> sums;  // NOLINT(*-member-init)
+  std::fill_n(sums.begin(), rows, std::array<float, kOutputs>{});
+  for (int64_t output = 0; output < width; output += kOutputs) {
+    const auto for_each_sum = [&](const auto& use) {
+      for (int64_t k = 0; k < lesser(kOutputs, width - output); ++k) {
+        float* out = pass.out + (first.output + output + k) * pass.plane_stride + first_row;
+        for (int32_t row = 0; row < rows; ++row) use(sums[row][k], out[row]);
       }
-      for (int64_t k = 0; k < outputs; ++k) out[k * pass.plane_stride + row] = sums[k];
+    };
+    for_each_sum([](float& sum, float out) { sum = out; });
+    const int32_t* reached = leaves;
+    for (const int32_t index : indices) {
+      const float* values = forest.leaf_values + forest.trees[index].first_value + output;
+      for (int32_t row = 0; row < rows; ++row) {
+        add_four(values + reached[row] * width, sums[row].data());
+        add_four(values + reached[row] * width + 4, sums[row].data() + 4);
+      }
+      reached += stride;
     }
+    for_each_sum([](float sum, float& out) { out = sum; });
   }
 }
 

@@ -1,6 +1,7 @@
 #include "backend/cpu/predict/slice_tests.h"
 
 #include <array>
+#include <utility>
 
 #include "backend/cpu/predict/slices.h"
 

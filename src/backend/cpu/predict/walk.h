@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <numeric>
 
 #include "backend/cpu/machine.h"
 #include "compute/packed_forest.h"
@@ -39,26 +40,29 @@ void step_together(const Node** at, int32_t count, int32_t steps, const GoesRigh
   }
 }
 
-// Takes the walks to their leaves, spending nothing on those that have arrived.
+// Takes the walks to their leaves, leaving out those that have arrived. They are sorted out in a
+// loop of its own, because loads queue behind a store whose address awaits a step.
 template <class Node, class GoesRight>
 void finish_walks(const Node** at, int32_t count, const GoesRight& goes_right) {
-  std::array<int32_t, kMostWalks> going;  // NOLINT(*-member-init)
-  int32_t left = 0;
-  for (int32_t walk = 0; walk < count; ++walk) {
-    going[left] = walk;
-    left += at[walk]->to_left != 0;
-  }
-  while (left > 0) {
-    int32_t kept = 0;
-    for (int32_t i = 0; i < left; ++i) {
-      const int32_t walk = going[i];
-      const Node* node = at[walk];
-      node += static_cast<size_t>(node->to_left) + goes_right(*node, walk);
-      at[walk] = node;
-      going[kept] = walk;
-      kept += node->to_left != 0;
+  std::array<int32_t, kMostWalks> going;    // NOLINT(*-member-init)
+  std::array<uint8_t, kMostWalks> goes_on;  // NOLINT(*-member-init)
+  std::iota(going.begin(), going.begin() + count, 0);
+  const auto step = [&] {
+    for (int32_t i = 0; i < count; ++i) {
+      const Node* node = at[going[i]];
+      at[going[i]] = node + (static_cast<size_t>(node->to_left) + goes_right(*node, going[i]));
     }
-    left = kept;
+  };
+  while (count > 0) {
+    for (int32_t i = 0; i < count; ++i) goes_on[i] = at[going[i]]->to_left != 0;
+    int32_t kept = 0;
+    for (int32_t i = 0; i < count; ++i) {
+      going[kept] = going[i];
+      kept += goes_on[i];
+    }
+    count = kept;
+    step();
+    step();
   }
 }
 

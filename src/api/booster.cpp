@@ -173,7 +173,9 @@ void Booster::drop_derived_state() {
 
 void Booster::take_shape_of(Matrix& matrix, const Environment& environment) {
   const Turn turn(*this, Purpose::kChange);
-  if (model_.schema.columns == 0) adopt_training_data(*matrix.content(), environment);
+  if (model_.schema.columns > 0) return;
+  matrix.agree_with_ranks(environment);
+  adopt_training_data(*matrix.content(), environment);
 }
 
 void Booster::inspect(const std::function<void(const Model&)>& read) {
@@ -219,6 +221,7 @@ void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessian
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
                           const Environment& environment) try {
   const Turn turn(*this, Purpose::kChange);
+  matrix.agree_with_ranks(environment);
   const MatrixInUse data(matrix);
   // Only the first round on a matrix changes more than it appends, so only it needs a way back.
   std::optional<Model> before;
@@ -279,6 +282,7 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
   const Turn turn(*this, Purpose::kChange);
   require_columns(model_);
   const Objective& objective = settle();
+  matrix.agree_with_ranks(environment);
   return session_for(environment).evaluate(MatrixInUse(matrix), params_, model_, objective);
 } catch (const RowsOutgrowGpu&) {
   return evaluate(matrix, with_rows_on_host(environment));

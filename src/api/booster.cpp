@@ -1,21 +1,15 @@
 #include "api/booster.h"
 
-#include <chrono>
-#include <numeric>
 #include <utility>
 
+#include "api/booster_turn.h"
 #include "api/schema_edits.h"
-#include "base/caller.h"
 #include "model/model_params.h"
 #include "model/slice.h"
-#include "predict/explain/explainer.h"
-#include "train/dropout.h"
 #include "train/model_setup.h"
 
 namespace hornbeam {
 namespace {
-
-enum class Purpose : uint8_t { kRead, kChange };
 
 Buffer<float> gradient_planes(const char* name, const Table& table, Backend& backend, int64_t rows,
                               int32_t outputs) {
@@ -26,42 +20,7 @@ Buffer<float> gradient_planes(const char* name, const Table& table, Backend& bac
   return planes_for(backend, table);
 }
 
-RowFields base_margins_on(Memory& memory, const MatrixFields& fields) {
-  const FloatField base = fields.floats("base_margin");
-  return {.rows = fields.rows(),
-          .base_margin_columns = base.columns,
-          .base_margins = base.planes.on(memory)};
-}
-
-void require_columns(const Model& model) {
-  if (model.schema.columns == 0) throw InputError("the booster has not been trained or loaded");
-}
-
 }  // namespace
-
-// Holds the booster for one call. Waiting for it can be interrupted.
-class Booster::Turn {
- public:
-  Turn(Booster& booster, Purpose purpose)
-      : booster_(booster), lock_(booster.mutex_, std::try_to_lock) {
-    while (!lock_.owns_lock() && !lock_.try_lock_for(std::chrono::milliseconds(100))) {
-      poll_interrupt();
-    }
-    if (purpose == Purpose::kChange && booster.turns_ > 0) {
-      throw Error("a booster cannot be changed from within one of its own calls");
-    }
-    ++booster.turns_;
-  }
-  ~Turn() { --booster_.turns_; }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-
-  bool is_nested() const { return booster_.turns_ > 1; }
-
- private:
-  Booster& booster_;
-  std::unique_lock<std::recursive_timed_mutex> lock_;
-};
 
 Booster::Booster(Params params, Model model)
     : silent_(params.verbosity == 0), params_(std::move(params)), model_(std::move(model)) {}
@@ -288,107 +247,6 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
   return evaluate(matrix, with_rows_on_host(environment));
 }
 
-Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
-                            const Environment& environment) try {
-  const MatrixInUse data(matrix);
-  Prediction prediction = predict(data, options, environment);
-  if (data.content->paging.budget)
-    prediction.values = outside_budget(prediction.values, host_memory());
-  return prediction;
-} catch (const RowsOutgrowGpu&) {
-  return predict(matrix, options, with_rows_on_host(environment));
-}
-
-Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& options,
-                            const Environment& environment) {
-  const MatrixContent& content = *data.content;
-  std::unique_ptr<Backend> backend;
-  {
-    const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
-    const bool whole_model = options.kind != Predicted::kLeaves && options.first_round == 0 &&
-                             (options.end_round == 0 || options.end_round == model_.rounds());
-    if (options.training && whole_model) return predict_for_next_round(data, options, environment);
-    const bool cached = whole_model && options.by_name && !turn.is_nested() && session_ &&
-                        session_->backend().tree_memory().device() == params_.device &&
-                        !environment.rows_on_host && session_->knows(data);
-    if (cached) return session_->predict(data, model_, settle(), {}, options);
-    backend =
-        make_backend(environment.rows_on_host ? Device() : params_.device, threads_in(environment));
-  }
-  const StoredRows rows = data.matrix.rows_for(content, backend->memory());
-  return score(*backend, borrow(rows), content.schema, content.match_rules(options.by_name),
-               base_margins_on(backend->memory(), content.fields), options);
-}
-
-Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
-                                           const Environment& environment) {
-  if (model_.trees.empty()) adopt_training_data(*data.content, environment);
-  const Objective& objective = settle();
-  std::vector<int32_t> left_out;
-  if (RoundPlan(params_).grows()) {
-    left_out = choose_dropped_trees(params_, model_);
-  } else if (!unrevised_) {
-    left_out.resize(model_.trees.size());
-    std::iota(left_out.begin(), left_out.end(), 0);
-  }
-  return session_for(environment).predict(data, model_, objective, left_out, options);
-}
-
-Prediction Booster::predict(const Table& table, const Table* base_margin,
-                            const PredictOptions& options, const Environment& environment) {
-  std::unique_ptr<Backend> backend;
-  {
-    const Turn turn(*this, Purpose::kRead);
-    const Device home = device_of(table);
-    backend = make_backend(home.is_cuda() ? home : params_.device, threads_in(environment));
-  }
-  RowFields fields{.rows = table.rows()};
-  if (base_margin != nullptr) {
-    FieldCollector collector(environment.threads);
-    collector.add({{"base_margin", base_margin}}, fields.rows);
-    fields = base_margins_on(backend->memory(),
-                             collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
-  }
-  return score(*backend, &table, table.schema, {options.by_name, table.is_sparse()}, fields,
-               options);
-}
-
-// Dense rows take on the model's columns and codes, which copies no values, so that one scorer
-// serves frames whose orders and dictionaries vary. For other rows the trees are translated.
-Prediction Booster::score(Backend& backend, Rows rows, const Schema& schema, MatchRules rules,
-                          const RowFields& fields, const PredictOptions& options) {
-  const Table* const* table = std::get_if<const Table*>(&rows);
-  const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
-  std::shared_ptr<const Scorer> scorer;
-  {
-    const Turn turn(*this, Purpose::kRead);
-    scorer = conforms ? scorer_for(backend.memory(), {.columns = model_.schema.columns}, {})
-                      : scorer_for(backend.memory(), schema, rules);
-  }
-  if (!conforms || scorer->suits(backend.memory(), schema, {})) {
-    return scorer->predict(backend, rows, fields, options);
-  }
-  const Table conformed = conform({schema, (*table)->batches}, scorer->known(), rules);
-  return scorer->predict(backend, &conformed, fields, options);
-}
-
-std::shared_ptr<const Scorer> Booster::row_scorer() {
-  const Turn turn(*this, Purpose::kRead);
-  return scorer_for(host_memory(), {.columns = model_.schema.columns}, {});
-}
-
-std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
-  const Turn turn(*this, Purpose::kRead);
-  require_columns(model_);
-  const Objective& objective = settle();
-  if (!explainer_ || &explainer_->memory() != &memory) {
-    const BudgetScope uncounted(nullptr);
-    explainer_ =
-        std::make_shared<const Explainer>(memory, model_, objective.to_margin(model_.base_score));
-  }
-  return explainer_;
-}
-
 void Booster::reset() {
   const Turn turn(*this, Purpose::kChange);
   unrevised_.reset();
@@ -407,13 +265,6 @@ Session& Booster::session_for(const Environment& environment) {
 
 int Booster::threads_in(const Environment& environment) const {
   return params_.nthread == 0 ? environment.threads : params_.nthread;
-}
-
-std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const Schema& data,
-                                                  MatchRules rules) {
-  require_columns(model_);
-  settle();
-  return scorers_.get(memory, model_, objective_, data, rules);
 }
 
 }  // namespace hornbeam

@@ -1,0 +1,127 @@
+#include <numeric>
+
+#include "api/booster_turn.h"
+#include "predict/explain/explainer.h"
+#include "train/dropout.h"
+
+namespace hornbeam {
+namespace {
+
+RowFields base_margins_on(Memory& memory, const MatrixFields& fields) {
+  const FloatField base = fields.floats("base_margin");
+  return {.rows = fields.rows(),
+          .base_margin_columns = base.columns,
+          .base_margins = base.planes.on(memory)};
+}
+
+}  // namespace
+
+Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
+                            const Environment& environment) try {
+  const MatrixInUse data(matrix);
+  Prediction prediction = predict(data, options, environment);
+  if (data.content->paging.budget)
+    prediction.values = outside_budget(prediction.values, host_memory());
+  return prediction;
+} catch (const RowsOutgrowGpu&) {
+  return predict(matrix, options, with_rows_on_host(environment));
+}
+
+Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& options,
+                            const Environment& environment) {
+  const MatrixContent& content = *data.content;
+  std::unique_ptr<Backend> backend;
+  {
+    const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
+    const bool whole_model = options.kind != Predicted::kLeaves && options.first_round == 0 &&
+                             (options.end_round == 0 || options.end_round == model_.rounds());
+    if (options.training && whole_model) return predict_for_next_round(data, options, environment);
+    const bool cached = whole_model && options.by_name && !turn.is_nested() && session_ &&
+                        session_->backend().tree_memory().device() == params_.device &&
+                        !environment.rows_on_host && session_->knows(data);
+    if (cached) return session_->predict(data, model_, settle(), {}, options);
+    backend =
+        make_backend(environment.rows_on_host ? Device() : params_.device, threads_in(environment));
+  }
+  const StoredRows rows = data.matrix.rows_for(content, backend->memory());
+  return score(*backend, borrow(rows), content.schema, content.match_rules(options.by_name),
+               base_margins_on(backend->memory(), content.fields), options);
+}
+
+Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
+                                           const Environment& environment) {
+  if (model_.trees.empty()) adopt_training_data(*data.content, environment);
+  const Objective& objective = settle();
+  std::vector<int32_t> left_out;
+  if (RoundPlan(params_).grows()) {
+    left_out = choose_dropped_trees(params_, model_);
+  } else if (!unrevised_) {
+    left_out.resize(model_.trees.size());
+    std::iota(left_out.begin(), left_out.end(), 0);
+  }
+  return session_for(environment).predict(data, model_, objective, left_out, options);
+}
+
+Prediction Booster::predict(const Table& table, const Table* base_margin,
+                            const PredictOptions& options, const Environment& environment) {
+  std::unique_ptr<Backend> backend;
+  {
+    const Turn turn(*this, Purpose::kRead);
+    const Device home = device_of(table);
+    backend = make_backend(home.is_cuda() ? home : params_.device, threads_in(environment));
+  }
+  RowFields fields{.rows = table.rows()};
+  if (base_margin != nullptr) {
+    FieldCollector collector(environment.threads);
+    collector.add({{"base_margin", base_margin}}, fields.rows);
+    fields = base_margins_on(backend->memory(),
+                             collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
+  }
+  return score(*backend, &table, table.schema, {options.by_name, table.is_sparse()}, fields,
+               options);
+}
+
+// Dense rows take on the model's columns and codes, which copies no values, so that one scorer
+// serves frames whose orders and dictionaries vary. For other rows the trees are translated.
+Prediction Booster::score(Backend& backend, Rows rows, const Schema& schema, MatchRules rules,
+                          const RowFields& fields, const PredictOptions& options) {
+  const Table* const* table = std::get_if<const Table*>(&rows);
+  const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
+  std::shared_ptr<const Scorer> scorer;
+  {
+    const Turn turn(*this, Purpose::kRead);
+    scorer = conforms ? scorer_for(backend.memory(), {.columns = model_.schema.columns}, {})
+                      : scorer_for(backend.memory(), schema, rules);
+  }
+  if (!conforms || scorer->suits(backend.memory(), schema, {})) {
+    return scorer->predict(backend, rows, fields, options);
+  }
+  const Table conformed = conform({schema, (*table)->batches}, scorer->known(), rules);
+  return scorer->predict(backend, &conformed, fields, options);
+}
+
+std::shared_ptr<const Scorer> Booster::row_scorer() {
+  const Turn turn(*this, Purpose::kRead);
+  return scorer_for(host_memory(), {.columns = model_.schema.columns}, {});
+}
+
+std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
+  const Turn turn(*this, Purpose::kRead);
+  require_columns(model_);
+  const Objective& objective = settle();
+  if (!explainer_ || &explainer_->memory() != &memory) {
+    const BudgetScope uncounted(nullptr);
+    explainer_ =
+        std::make_shared<const Explainer>(memory, model_, objective.to_margin(model_.base_score));
+  }
+  return explainer_;
+}
+
+std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const Schema& data,
+                                                  MatchRules rules) {
+  require_columns(model_);
+  settle();
+  return scorers_.get(memory, model_, objective_, data, rules);
+}
+
+}  // namespace hornbeam

@@ -3,6 +3,7 @@
 import functools
 import math
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -238,6 +239,28 @@ def test_frames_are_matched_by_name_and_category_value(device):
     assert_same_bits(
         booster.shap_values(rows, background=other), booster.shap_values(other, background=rows)
     )
+
+
+def test_the_bias_is_the_mean_margin_of_a_long_background(device):
+    booster = model("stumps", device=device)
+    background = pd.concat([FRAME] * 3).sort_values("a")
+    values = booster.shap_values(FRAME[:2], background=background)
+    assert_allclose(values[:, -1], booster.inplace_predict(FRAME).mean(dtype=float), atol=1e-7)
+    assert_allclose(values, booster.shap_values(FRAME[:2], background=FRAME), atol=1e-7)
+
+
+def test_every_stored_model_is_explained():
+    paths = sorted((Path(__file__).parents[1] / "fixtures/xgboost").glob("*/*.*"))
+    for path in (path for path in paths if path.stem not in ("config", "expected")):
+        booster = hb.Booster(model_file=path)
+        rows = np.abs(HOLED[:5, np.arange(booster.num_features()) % 5]) // 2
+        margins = booster.inplace_predict(rows, predict_type="margin")
+        kinds = [{"background": rows[::-1]}, {}]
+        if path.stem == "vector" and path.parent.name < "3.2":
+            with pytest.raises(XGBoostError, match="hold no covers"):
+                booster.shap_values(rows, **kinds.pop())
+        for kind in kinds:
+            assert_allclose(booster.shap_values(rows, **kind).sum(axis=-1), margins, atol=1e-5)
 
 
 def test_a_million_sparse_columns(device):

@@ -27,7 +27,7 @@ struct WalkingThread {
 
 struct WalkPlan {
   int32_t walks;
-  int32_t shares;  // each has every so manyth walk
+  int32_t shares;  // the walks are dealt out to them in turn
   int32_t levels;
   int64_t row_blocks;
   AtPoints* scratch;  // null if it fits in shared memory
@@ -110,7 +110,7 @@ class GpuExplainKernels final : public ExplainKernels {
   }
 
   void launch(const ExplainPass& pass, std::span<const Walk> walks) {
-    constexpr int64_t kTasksPerProcessor = 256;
+    constexpr int64_t kTasksPerProcessor = 512;
     WalkPlan plan{.walks = static_cast<int32_t>(walks.size())};
     for (const Walk& walk : walks) plan.levels = greater(plan.levels, walk.levels);
     plan.row_blocks = ceil_div<int64_t>(pass.rows, kWalkThreads);

@@ -31,11 +31,17 @@ struct alignas(16) AtPoints {
   float at[PointGroup::kMost];
 };
 
+// A column on the way down, with the level of its latest split, whose slope covers the others.
+struct PathColumn {
+  int32_t column;
+  int32_t level;
+};
+
 // A tile has kLanes rows, and gives for each of them
 //   add(slot, lane, units), lean(level, lane),
 //   load<kPoints>(cell, lane), store<kPoints>(cell, lane, AtPoints),
 // and for all of them
-//   column_at(level), set_leans(level, test, category words, if left, if right).
+//   path_column(index), set_leans(level, test, category words, if left, if right).
 // Held is how it keeps hold of a split: by value or by reference. With kPointsInVector it works on
 // whole groups, whose unused points have no weight. A level takes this many cells.
 HB_PORTABLE constexpr int cells_per_level(bool pairs) { return pairs ? 3 : 2; }
@@ -53,7 +59,7 @@ class CoverWalk {
         points_(points),
         tile_(tile) {}
 
-  HB_PORTABLE void run() const {
+  HB_PORTABLE void run() {
     AtPoints weights{};
     for (int q = 0; q < kPoints; ++q) weights.at[q] = points_.weight[q];
     HB_EACH_LANE store(cell(0, 0), lane, weights);
@@ -139,10 +145,10 @@ class CoverWalk {
     }
   }
 
-  // Only the last split on a column counts among the ancestors, and its slope covers the others.
-  HB_PORTABLE void note_path(const ExplainedSplit& split) const {
-    tile_.column_at(split.level) = split.column;
-    if (split.earlier_place >= 0) tile_.column_at(split.earlier_place >> 1) = -1;
+  HB_PORTABLE void note_path(const ExplainedSplit& split) {
+    int32_t index = split.earlier_place < 0 ? path_columns_++ : 0;
+    while (split.earlier_place >= 0 && tile_.path_column(index).column != split.column) ++index;
+    tile_.path_column(index) = {split.column, static_cast<int32_t>(split.level)};
     if (split.level == 0) return;
     const typename Tile::Held held = splits_[split.parent];
     const ExplainedSplit& parent = held;
@@ -189,7 +195,7 @@ class CoverWalk {
   HB_PORTABLE static AtPoints everywhere(float value) { return {{value, value, value, value}}; }
 
   template <bool kAboveLeaves>
-  HB_PORTABLE void ascend(const ExplainedSplit& split, int32_t number) const {
+  HB_PORTABLE void ascend(const ExplainedSplit& split, int32_t number) {
     const Trust trust = trust_at(split);
     const int32_t level = split.level;
     const int32_t own = cell(level, split.side);
@@ -218,18 +224,21 @@ class CoverWalk {
       tile_.add(column, lane, whole_units(integral * lean));
     }
     if constexpr (kPairs) {
-      for (int32_t above = 0; above < level; ++above) {
-        const int32_t other = tile_.column_at(above);
-        if (other < 0) continue;
-        const int64_t slot = slots_.pair(column, other);
+      if (split.earlier_place < 0) --path_columns_;
+      for (int32_t index = 0; index < path_columns_; ++index) {
+        const PathColumn other = tile_.path_column(index);
+        if (other.column == column) {
+          tile_.path_column(index).level = split.earlier_place >> 1;
+          continue;
+        }
+        const int64_t slot = slots_.pair(column, other.column);
         HB_EACH_LANE {
-          const AtPoints slope = load(slope_cell(above), lane);
+          const AtPoints slope = load(slope_cell(other.level), lane);
           float integral = slope.at[0] * derivatives[0][lane];
           for (int q = 1; q < kPoints; ++q) integral += slope.at[q] * derivatives[q][lane];
           tile_.add(slot, lane, whole_units(integral));
         }
       }
-      if (split.earlier_place >= 0) tile_.column_at(split.earlier_place >> 1) = column;
     }
   }
 
@@ -240,6 +249,7 @@ class CoverWalk {
   SumSlots slots_;
   PointGroup points_;
   Tile tile_;
+  int32_t path_columns_ = 0;
 };
 
 template <bool kPairs, class Tile>

@@ -19,7 +19,7 @@ HB_PORTABLE int64_t row_scratch_bytes(const ExplainPass& pass, int64_t levels) {
   if (pass.attribution == Attribution::kAlongPath) return 0;
   if (pass.attribution == Attribution::kByBackground) return levels * int64_t{sizeof(Fork)};
   const int64_t cells = cells_per_level(pass.slots.pairs) * int64_t{sizeof(AtPoints)};
-  return levels * (cells + (pass.slots.pairs ? 8 : 4));
+  return levels * (cells + 4 + (pass.slots.pairs ? int64_t{sizeof(PathColumn)} : 0));
 }
 
 // A tile of one lane. The processor says how to add(address, units), and what suits it otherwise.
@@ -38,9 +38,11 @@ class OneRow {
         cells_(scratch + sharer),
         step_(static_cast<int32_t>(pass.values.lanes)),
         sharers_(sharers) {
-    AtPoints* const after_cells = scratch + levels * cells_per_level(pass.slots.pairs) * sharers;
-    leans_ = reinterpret_cast<float*>(after_cells) + sharer;
-    columns_ = reinterpret_cast<int32_t*>(leans_ + levels * sharers);
+    if (pass.attribution != Attribution::kByCover) return;
+    auto* leans =
+        reinterpret_cast<float*>(scratch + levels * cells_per_level(pass.slots.pairs) * sharers);
+    leans_ = leans + sharer;
+    if (pass.slots.pairs) path_ = reinterpret_cast<PathColumn*>(leans + levels * sharers) + sharer;
   }
 
   HB_PORTABLE float value(int32_t column) const { return values_[int64_t{column} * step_]; }
@@ -65,7 +67,7 @@ class OneRow {
     const uint32_t change = bits_as<uint32_t>(if_left) ^ bits_as<uint32_t>(if_right);
     lean(level, 0) = bits_as<float>(bits_as<uint32_t>(if_left) ^ (change & -uint32_t{right}));
   }
-  HB_PORTABLE int32_t& column_at(int32_t level) const { return columns_[level * sharers_]; }
+  HB_PORTABLE PathColumn& path_column(int32_t index) const { return path_[index * sharers_]; }
   HB_PORTABLE Fork& fork(int32_t number) const {
     return *reinterpret_cast<Fork*>(cells_ + number * sharers_);
   }
@@ -74,8 +76,8 @@ class OneRow {
   const float* values_;
   int64_t* sums_;
   AtPoints* cells_;
-  float* leans_;
-  int32_t* columns_;
+  float* leans_ = nullptr;
+  PathColumn* path_ = nullptr;
   int32_t step_;
   int32_t sharers_;
 };

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/caller.h"
+#include "compute/packed_threshold.h"
 #include "model/columns_in_use.h"
 #include "predict/explain/quadrature.h"
 
@@ -123,7 +124,7 @@ class ExplainedForest::Builder {
     edge_nodes_.insert(edge_nodes_.end(), {first, second});
 
     ExplainedSplit split{
-        .threshold = threshold_of(tree, node),
+        .threshold = packed_threshold(tree, node, category_words_),
         .column = slot_of_[node.column],
         .share = greater(static_cast<float>(share), kLeastShare),
         .parent = path.empty() ? -1 : path.back().number,
@@ -147,20 +148,6 @@ class ExplainedForest::Builder {
     walk.players = greater(walk.players, players);
     walk.levels = greater(walk.levels, static_cast<int32_t>(path.size()) + 1);
     return {walk.splits++, 0, players, earlier_edge};
-  }
-
-  float threshold_of(const Tree& tree, const TreeNode& node) {
-    if (!node.categorical) return is_missing(node.threshold) ? -float_infinity() : node.threshold;
-    const std::span<const int32_t> codes = tree.categories_of(node);
-    const size_t position = category_words_.size();
-    const uint32_t bits = codes.empty() ? 0 : codes.back() + 1;
-    category_words_.resize(position + 1 + ceil_div(bits, 32U));
-    if (category_words_.size() > UINT32_MAX) {
-      throw InputError("the model's category sets are too large");
-    }
-    category_words_[position] = bits;
-    for (const int32_t code : codes) set_bit(&category_words_[position + 1], code);
-    return bits_as<float>(static_cast<uint32_t>(position));
   }
 
   void choose_rule(Walk& walk) {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/caller.h"
 #include "model/columns_in_use.h"
 #include "predict/explain/quadrature.h"
 
@@ -10,7 +11,7 @@ namespace hornbeam {
 namespace {
 
 // A whole tile takes about as long as this many single rows.
-constexpr int64_t kFewestForTiles = 3;
+constexpr int64_t kFewestForTiles = 2;
 
 template <class T>
 struct TiledBuffer {
@@ -117,9 +118,22 @@ class Explainer::Job {
     weights_ = Buffer<double>::from_host(kernels_.memory(),
                                          coalition_weights(forest_.most_players(), scale));
     divisor_ = scale * static_cast<double>(count);
-    pass_.background_rows = count;
+    background_rows_ = count;
     pass_.background = background_.read_only();
     pass_.weights = {weights_.data()};
+  }
+
+  // A long background goes in blocks, so that an interrupt is noticed between them.
+  void add(std::span<const Walk> walks) {
+    constexpr int64_t kBlockRows = 128 * int64_t{kExplainedLanes};
+    if (!request_.background) return kernels_.add(pass_, walks);
+    for (int64_t first = 0; first < background_rows_; first += kBlockRows) {
+      if (first > 0) kernels_.memory().synchronize();
+      poll_interrupt();
+      pass_.background.data = background_.view().of(first);
+      pass_.background_rows = lesser(kBlockRows, background_rows_ - first);
+      kernels_.add(pass_, walks);
+    }
   }
 
   void explain_output(int32_t output, int64_t rows, const float* base_margins, float* out) {
@@ -134,7 +148,7 @@ class Explainer::Job {
     }
     pass_.trees = part.trees;
     pass_.rows = rows;
-    if (!part.walks.empty()) kernels_.add(pass_, part.walks);
+    if (!part.walks.empty()) add(part.walks);
     kernels_.write({sums_.read_only(), pass_.slots, forest_.resident_used_columns(),
                     explainer_.schema().columns, request_.interactions, part.unit / divisor_, bias,
                     base_margins, out, explainer_.outputs() * width_},
@@ -150,6 +164,7 @@ class Explainer::Job {
   TiledBuffer<int64_t> sums_;
   bool sums_are_used_ = false;
   TiledBuffer<float> background_;
+  int64_t background_rows_ = 0;
   Buffer<double> weights_;
   double divisor_ = 1;
 };

@@ -36,11 +36,11 @@ struct RowsInLanes {
   int64_t* sums;
   LaneNumbers* cells;
   LaneNumbers* leans;
-  int32_t* columns;
+  PathColumn* path;
 
   void add(int64_t slot, int lane, int64_t units) const { sums[slot * kLanes + lane] += units; }
   float& lean(int64_t level, int lane) const { return leans[level].of[lane]; }
-  int32_t& column_at(int64_t level) const { return columns[level]; }
+  PathColumn& path_column(int64_t index) const { return path[index]; }
 
   void set_leans(int64_t level, const PackedNode& test, const uint32_t* category_words,
                  float if_left, float if_right) const {
@@ -71,17 +71,15 @@ class TileWalker {
     if (pass.attribution == Attribution::kByCover && pass.values.lanes > 1) {
       const int64_t cells = int64_t{levels} * cells_per_level(pass.slots.pairs) * PointGroup::kMost;
       numbers_.resize(cells + levels);
-      columns_.resize(levels);
-      const RowsInLanes tile{values, sums, numbers_.data(), numbers_.data() + cells,
-                             columns_.data()};
+      path_.resize(levels);
+      const RowsInLanes tile{values, sums, numbers_.data(), numbers_.data() + cells, path_.data()};
       return (pass.slots.pairs ? walk_lanes<true> : walk_lanes<false>)(simd, pass, walks, tile);
     }
     if (pass.attribution == Attribution::kAlongPath && pass.values.lanes > 1) {
       for (const Walk& walk : walks) walk_paths(pass, walk, values, sums);
       return;
     }
-    scratch_.resize(ceil_div<int64_t>(row_scratch_bytes(pass, levels), sizeof(AtPoints)) +
-                    3 * int64_t{levels});
+    scratch_.resize(ceil_div<int64_t>(row_scratch_bytes(pass, levels), sizeof(AtPoints)));
     const int64_t rows = lesser(pass.values.lanes, pass.rows - first_row);
     with_walk_kind(pass, [&]<Attribution kAttribution, bool kPairs>() {
       for (const Walk& walk : walks) {
@@ -125,7 +123,7 @@ class TileWalker {
   }
 
   std::vector<LaneNumbers> numbers_;
-  std::vector<int32_t> columns_;
+  std::vector<PathColumn> path_;
   std::vector<AtPoints> scratch_;
   std::vector<int64_t> own_sums_;
 };

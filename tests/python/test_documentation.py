@@ -11,6 +11,7 @@ PAGES = {
     "README.md": [],
     "docs/python.md": ["graphviz"],
     "docs/large-data.md": [],
+    "docs/explanations.md": [],
     "docs/integrations.md": ["mlflow", "onnx", "onnxruntime", "optuna", "shap", "treelite"],
 }
 

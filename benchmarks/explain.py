@@ -68,6 +68,7 @@ def race(data: Any, raw: bytearray, settings: dict[str, Any]) -> Iterator[str]:
         np.testing.assert_allclose(result, expected, atol=1e-4)
         versus = f"xgboost {peer_seconds:7.4f} s {peer_seconds / seconds:6.1f}x"
         yield f"{name:18} {len(rows):6} rows {seconds:7.4f} s  {versus}"
+    many = many[:10_000]
     for name, job in {
         "background": partial(ours.shap_values, many, background=data[-BACKGROUND_ROWS:]),
         "partial dependence": partial(ours.partial_dependence, many, 0),

@@ -249,6 +249,7 @@ def test_the_bias_is_the_mean_margin_of_a_long_background(device):
     assert_allclose(values, booster.shap_values(FRAME[:2], background=FRAME), atol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:XGBoost before 3.4 did not store")
 def test_every_stored_model_is_explained():
     paths = sorted((Path(__file__).parents[1] / "fixtures/xgboost").glob("*/*.*"))
     for path in (path for path in paths if path.stem not in ("config", "expected")):

@@ -177,13 +177,8 @@ Explainer::Explainer(Memory& memory, const Model& model, std::vector<float> inte
       forest_(memory, model) {}
 
 TreeRange Explainer::trees_of(int32_t first_round, int32_t end_round) const {
-  const auto rounds = static_cast<int32_t>(round_starts_.size()) - 1;
-  const int32_t end = end_round == 0 ? rounds : end_round;
-  if (first_round < 0 || first_round > end || end > rounds) {
-    throw InputError("iteration_range (", first_round, ", ", end_round,
-                     ") is not within the model's ", rounds, " rounds");
-  }
-  return {round_starts_[first_round], round_starts_[end]};
+  const auto [first, end] = checked_rounds(round_starts_, first_round, end_round);
+  return {round_starts_[first], round_starts_[end]};
 }
 
 Buffer<float> Explainer::explain(ExplainKernels& kernels, const ExplainRequest& request,

@@ -5,7 +5,7 @@ The batches are those of out_of_core.py. Every library runs in a fresh process. 
 bytes that it streams, and a rate is those of a round over the whole of the round's time. XGBoost
 has no limit to set, so it is told to keep the rest of its pages on the host.
 
-    gpu_streaming.py FOLDER --gigabytes 5 --columns 28 hornbeam xgboost
+    gpu_streaming.py FOLDER --columns 28 hornbeam xgboost
 """
 
 import argparse
@@ -47,11 +47,12 @@ def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
     limit = int(args.share * binned_bytes)
     options = {
         "hornbeam": {"memory_limit": args.memory_limit, "device_memory_limit": limit},
-        # By default it joins these batches into one page, and keeps that on the GPU.
-        "xgboost": {"cache_host_ratio": 1 - args.share, "min_cache_page_bytes": limit // 4},
+        "xgboost": {"cache_host_ratio": 1 - args.share},
     }[name]
     # XGBoost pages for a GPU only what is given to it there.
     batches = batches_of(library, paths, args.columns, name == "xgboost")
+    # By default XGBoost joins batches into pages that are far larger than the limit.
+    batches.min_cache_page_bytes = limit // 4
 
     free_before = cupy.cuda.Device().mem_info[0]
     start = time.perf_counter()
@@ -64,9 +65,11 @@ def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
         booster.update(matrix, number)
     cupy.cuda.Device().synchronize()
     end = time.perf_counter()
+    per_round = (end - first_done) / (args.rounds - 1)
+    used = free_before - cupy.cuda.Device().mem_info[0]
     line = (
-        f"{name:8} total {end - start:6.2f} s  later round {(end - first_done) / (args.rounds - 1):.3f} s  "
-        f"GPU {(free_before - cupy.cuda.Device().mem_info[0]) / 1e6:.0f} MB of {limit / 1e6:.0f}  "
+        f"{name:8} total {end - start:6.2f} s  later round {per_round:.3f} s  "
+        f"GPU {used / 1e6:.0f} MB of {limit / 1e6:.0f}  "
         f"model {hashlib.sha256(booster.save_raw('ubj')).hexdigest()[:8]}"
     )
     if name != "hornbeam":
@@ -83,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("libraries", nargs="+", choices=["hornbeam", "xgboost"])
-    parser.add_argument("--gigabytes", type=float, default=5, help="of raw float32 features")
+    parser.add_argument("--gigabytes", type=float, default=3, help="of raw float32 features")
     parser.add_argument("--columns", type=int, default=28)
     parser.add_argument("--rounds", type=int, default=10, help="at least 2")
     parser.add_argument("--share", type=float, default=0.25, help="of the binned data")

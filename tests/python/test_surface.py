@@ -20,7 +20,7 @@ ABSENT_MODULES = {
     "XGBoost's internals": "compat data libpath testing",
 }
 ABSENT_NAMES = {
-    "distributed training": "RabitTracker collective",
+    "distributed training": "RabitTracker",
     "glue to XGBoost's C library": """
         c_array ctypes2buffer ctypes2numpy SingleBatchInternalIter
         DataIter.get_callbacks DataIter.proxy DataIter.reraise QuantileDMatrix.ref

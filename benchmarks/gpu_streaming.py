@@ -39,6 +39,7 @@ def pinned_copy_rate() -> float:
 
 def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
     import cupy
+
     from hornbeam._native import cuda_streamed_bytes
 
     library = importlib.import_module(name)

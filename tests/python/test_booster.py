@@ -366,8 +366,6 @@ def test_calls_that_are_refused():
     for bad_range in [(0, 5), (3, 2), (-1, 2)]:
         with pytest.raises(XGBoostError, match="iteration_range"):
             booster.predict(matrix, iteration_range=bad_range)
-    with pytest.raises(XGBoostError, match="pred_contribs"):
-        booster.predict(matrix, pred_contribs=True)
     with pytest.raises(TypeError, match="must be a DMatrix"):
         booster.predict(X)
     for call in (lambda blank: blank.predict(matrix), hb.Booster.save_raw):

@@ -10,6 +10,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = {
     "README.md": [],
     "docs/python.md": ["graphviz"],
+    "docs/serving.md": [],
     "docs/large-data.md": [],
     "docs/explanations.md": [],
     "docs/integrations.md": ["mlflow", "onnx", "onnxruntime", "optuna", "shap", "treelite"],

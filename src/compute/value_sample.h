@@ -90,6 +90,8 @@ struct SampledValue {
   int32_t column;
   uint32_t key;  // order_key of the value
   uint32_t weight;
+
+  bool operator==(const SampledValue&) const = default;
 };
 
 struct ColumnSummary : SampleSummary {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/interleave.h"
+
 namespace hornbeam::cpu {
 namespace {
 
@@ -12,27 +14,6 @@ static_assert(kBinnedRows == EdgeSearch::kTile);
 // Each byte of a group's row, for all rows of a tile.
 using BytePlanes = uint8_t[kGroupBytes][kBinnedRows];
 using SixteenBytes = uint8_t __attribute__((vector_size(16)));
-
-// Turns 16 rows of kPlanes planes into those rows, one after another. Every round rotates the bits
-// of a byte's position by one.
-template <int kPlanes>
-void interleave(SixteenBytes (&bytes)[kPlanes]) {
-#pragma GCC unroll 4
-  for (int round = 1; round < kPlanes; round *= 2) {
-    SixteenBytes mixed[kPlanes];
-#pragma GCC unroll 8
-    for (int i = 0; i < kPlanes / 2; ++i) {
-      const SixteenBytes a = bytes[i];
-      const SixteenBytes b = bytes[i + kPlanes / 2];
-      mixed[2 * i] =
-          __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-      mixed[2 * i + 1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29,
-                                                 14, 30, 15, 31);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kPlanes; ++i) bytes[i] = mixed[i];
-  }
-}
 
 template <int kStride>
 void planes_to_rows(const BytePlanes& planes, uint8_t* rows) {

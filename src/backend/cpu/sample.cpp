@@ -120,6 +120,12 @@ class CpuSample final : public ValueSample {
   }
 
   void flush_tallies() {
+    std::vector<ValueTally*> tallies;
+    for (const Worker& worker : workers_) {
+      if (worker.tally) tallies.push_back(worker.tally.get());
+    }
+    if (tallies.empty()) return;
+    ValueTally::pool(machine_.threads, tallies);
     machine_.threads.run(std::ssize(workers_), [&](int64_t worker, int) {
       if (const auto tally = std::move(workers_[worker].tally)) tally->flush();
     });
@@ -192,7 +198,7 @@ class CpuSample final : public ValueSample {
     for (int64_t first = 0; first < std::ssize(drawn.rows); first += kDrawnTogether) {
       const auto count =
           static_cast<int>(lesser<int64_t>(kDrawnTogether, std::ssize(drawn.rows) - first));
-      reader.select_rows(std::span(drawn.rows).subspan(first, count));
+      reader.select_rows(std::span(drawn.rows).subspan(first));
       for (int64_t position = 0; position < std::ssize(columns); ++position) {
         const auto last_draw =
             static_cast<uint32_t>(plan_.columns[columns[position]].draws_below - 1);

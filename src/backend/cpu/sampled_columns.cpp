@@ -140,6 +140,27 @@ void ValueTally::evict(Slot& slot) {
   evicted.clear();
 }
 
+void ValueTally::pool(const Threads& threads, std::span<ValueTally* const> tallies) {
+  constexpr int64_t kGrain = 512;
+  const int64_t slots = std::ssize(tallies.front()->slots_);
+  threads.run_ranges(slots, kGrain, [&](int64_t begin, int64_t end, int) {
+    // The tallies take turns to receive, so that all have as much to flush.
+    ValueTally* receiver = tallies[begin / kGrain % tallies.size()];
+    for (ValueTally* giver : tallies) {
+      for (int64_t index = begin; giver != receiver && index < end; ++index) {
+        Slot& to = receiver->slots_[index];
+        Slot& from = giver->slots_[index];
+        if (to.seen.count == 0) {
+          std::swap(to, from);
+        } else if (to.seen.value == from.seen.value &&
+                   from.seen.count <= UINT32_MAX - to.seen.count) {
+          to.seen.count += std::exchange(from.seen.count, 0);
+        }
+      }
+    }
+  });
+}
+
 void ValueTally::flush() {
   for (Slot& slot : slots_) evict(slot);
   for (std::vector<RepeatedValue>& evicted : evicted_) columns_.append(std::exchange(evicted, {}));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/cpu/simd.h"
+#include "base/threads.h"
 #include "compute/value_sample.h"
 
 namespace hornbeam::cpu {
@@ -62,17 +63,19 @@ class ValueTally {
   ValueTally(const SamplePlan& plan, SampledColumns& columns);
 
   // Keeps the value if the plan wants it. It is present and has been through as_feature.
-  void consider(int32_t column, float value, uint32_t draw, uint32_t weight) {
-    const uint32_t key = order_key(value);
+  void consider(int32_t column, float feature, uint32_t draw, uint32_t weight) {
+    const uint32_t key = order_key(feature);
     // The columns of one value take neighbouring slots, and so never evict each other.
     Slot& slot = slots_[(column + (((key + weight) * 0x9e3779b97f4a7c15) >> 40)) & slot_mask_];
-    const SampledValue& held = slot.seen.value;
-    if (held.column != column || held.key != key || held.weight != weight ||
-        slot.seen.count == UINT32_MAX) [[unlikely]] {
-      refill(slot, {column, key, weight});
+    const SampledValue value{column, key, weight};
+    if (slot.seen.value != value || slot.seen.count == UINT32_MAX) [[unlikely]] {
+      refill(slot, value);
     }
     slot.seen.count += draw < slot.draws_below ? 1 : 0;
   }
+
+  // Adds up the counts that several tallies of one plan hold of a value, leaving less to flush.
+  static void pool(const Threads& threads, std::span<ValueTally* const> tallies);
 
   // Passes on all that it holds.
   void flush();

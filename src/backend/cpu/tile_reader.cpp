@@ -5,6 +5,11 @@
 #include <vector>
 
 #include "backend/cpu/column_reader.h"
+#include "backend/cpu/interleave.h"
+
+#ifdef HB_X86
+#include <immintrin.h>
+#endif
 
 namespace hornbeam::cpu {
 namespace {
@@ -63,6 +68,25 @@ void transpose_strip(const std::byte* const* rows, int row_count, int64_t first,
   }
 }
 
+#ifdef HB_X86
+// The same for float32, with one load for each row's part of the strip.
+HB_AVX512 void transpose_strip_avx512(const std::byte* const* rows, int row_count, int64_t first,
+                                      int width, float* strip) {
+  using Sixteen = float __attribute__((vector_size(64)));
+  const auto present = static_cast<__mmask16>((1 << width) - 1);
+  for (int row = 0; row < row_count; row += 16) {
+    Sixteen block[16];
+#pragma GCC unroll 16
+    for (int i = 0; i < 16; ++i) {
+      block[i] = _mm512_maskz_loadu_ps(present, rows[row + i] + first * sizeof(float));
+    }
+    interleave(block);
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < 16; ++i) _mm512_store_ps(strip + i * TileReader::kRows + row, block[i]);
+  }
+}
+#endif
+
 }  // namespace
 
 TileReader::TileReader(Simd simd, const Batch& batch)
@@ -80,8 +104,8 @@ void TileReader::select_rows(int64_t first, int count) {
 }
 
 void TileReader::select_rows(std::span<const int64_t> rows) {
-  select_rows(rows.front(), static_cast<int>(rows.size()));
-  if (rows.back() - rows.front() + 1 == row_count_) return;
+  select_rows(rows.front(), static_cast<int>(lesser<size_t>(kRows, rows.size())));
+  if (rows[row_count_ - 1] - rows.front() + 1 == row_count_) return;
   listed_rows_ = rows;
   const ArrayView array = batch_->columns.front().values;
   for (int i = 0; row_major_ && i < row_count_; ++i) row_addresses_[i] = array.address(rows[i]);
@@ -100,7 +124,7 @@ const float* TileReader::values(int64_t position) {
     prefetch_column(position);
     read_column(simd_, column, first_row_, row_count_, strip_.data());
   } else {
-    read_column(column, listed_rows_, strip_.data());
+    read_column(column, listed_rows_.first(row_count_), strip_.data());
   }
   return strip_.data();
 }
@@ -114,35 +138,42 @@ void TileReader::load_strip(int64_t position) {
     if (place < 0 || place >= kStripColumns) break;
     width = greater(width, place + 1);
   }
-  with_type(batch_->columns.front().values.type, [&]<class T>(T) {
+  const ValueType type = batch_->columns.front().values.type;
+#ifdef HB_X86
+  if (simd_ == Simd::kAvx512 && type == ValueType::kFloat32) {
+    return transpose_strip_avx512(row_addresses_.data(), row_count_, strip_column_, width,
+                                  strip_.data());
+  }
+#endif
+  with_type(type, [&]<class T>(T) {
     transpose_strip<T>(row_addresses_.data(), row_count_, strip_column_, width, strip_.data());
   });
 }
 
 // Each position fetches its share, so that memory works while the caller does.
 void TileReader::prefetch_strip(int64_t position) const {
-  constexpr int64_t kShortRow = 4 * kLineBytes;
   const ArrayView array = batch_->columns.front().values;
   const bool consecutive = listed_rows_.empty();
-  if (consecutive && array.stride > 0 && array.stride <= kShortRow) {
-    const auto lines = static_cast<uint32_t>(kRows * array.stride / kLineBytes);
-    const int64_t share = ceil_div(lines, static_cast<uint32_t>(columns_.size()));
-    const std::byte* from = array.address(first_row_ + kRows) + position * share * kLineBytes;
-    for (int64_t line = 0; line < share; ++line) fetch_soon(from + line * kLineBytes);
-    return;
-  }
   const bool is_last = strip_end_ == std::ssize(columns_);
-  if (is_last && !consecutive) return;
   const int64_t size = size_of(array.type);
-  const int64_t start =
-      is_last ? columns_[0] * size + kRows * array.stride : columns_[strip_end_] * size;
   const int share = ceil_div(kRows, static_cast<int>(strip_end_ - strip_begin_));
   const int first = share * static_cast<int>(position - strip_begin_);
-  // A strip's first line is mostly the last of the strip before.
-  for (int64_t end = kStripColumns * size; end > 0; end -= kLineBytes) {
-    for (int row = first; row < lesser(first + share, kRows); ++row) {
-      fetch_soon(row_addresses_[row] + start + end - 1);
+  const int last = lesser(first + share, kRows);
+  const int64_t bytes = kStripColumns * size;
+  if (!is_last) {
+    // A strip's first line is mostly the last of the strip before.
+    const int64_t start = columns_[strip_end_] * size;
+    for (int64_t end = bytes; end > 0; end -= kLineBytes) {
+      for (int row = first; row < last; ++row) fetch_soon(row_addresses_[row] + start + end - 1);
     }
+    return;
+  }
+  for (int64_t next = kRows + first; next < kRows + last; ++next) {
+    if (!consecutive && next >= std::ssize(listed_rows_)) return;
+    const std::byte* start =
+        array.address(consecutive ? first_row_ + next : listed_rows_[next]) + columns_[0] * size;
+    fetch_soon(start);
+    for (int64_t end = bytes; end > 0; end -= kLineBytes) fetch_soon(start + end - 1);
   }
 }
 

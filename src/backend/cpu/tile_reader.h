@@ -23,7 +23,7 @@ class TileReader {
   // The columns that values() numbers. Borrowed.
   void select_columns(std::span<const int32_t> columns) { columns_ = columns; }
 
-  // From 1 to kRows rows, ascending. Borrowed.
+  // The first kRows of these ascending rows, of which the others will follow. Borrowed.
   void select_rows(std::span<const int64_t> rows);
 
   // Selects each tile of these rows in turn, and calls use(its first row, its number of rows).

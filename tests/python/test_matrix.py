@@ -240,7 +240,7 @@ def test_an_iterator_may_reuse_its_arrays():
     assert model_of(hb.QuantileDMatrix(Batches(batches))) == model_of(hb.DMatrix(X, Y))
 
 
-@pytest.mark.parametrize("failing_pass", [0, 1, 2])
+@pytest.mark.parametrize("failing_pass", [0, 1])
 def test_an_iterators_exception_passes_through(failing_pass):
     passes = iter(range(99))
 

@@ -9,7 +9,7 @@ import math
 import struct
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any
@@ -47,7 +47,11 @@ class Mesh:
     """
 
     def __init__(
-        self, host: str, secret: bytes, timeout: float | None = None, port: int | None = None
+        self,
+        host: str,
+        secret: bytes,
+        timeout: float | None = None,
+        port: Callable[[], int] | int | None = None,
     ) -> None:
         self._zmq = zmq = require("zmq", "training on a cluster")
         self._secret = secret
@@ -62,6 +66,7 @@ class Mesh:
         self._inbox.plain_server = True
         self._inbox.zap_domain = b"hornbeam"
         self._inbox.rcvtimeo = _POLL_MILLISECONDS
+        port = port() if callable(port) else port
         place = f"tcp://{f'[{host}]' if ':' in host else host}:{port or '*'}"
         try:
             self._inbox.bind(place)

@@ -1,0 +1,325 @@
+"""The scikit-learn estimators, on Dask collections."""
+
+import functools
+import os
+import threading
+from collections.abc import Generator
+from typing import Any
+
+import dask
+import numpy as np
+from distributed import Client
+
+from .._keywords import tolerate_positional
+from ..collective import Config
+from ..sklearn import XGBClassifier, XGBModel, XGBRanker, XGBRegressor
+from ..sklearn._callables import custom_metric, custom_objective
+from ..sklearn._classifier import _classes_to_train
+from ..sklearn._forests import _Forest
+from ..sklearn._inputs import Rows, checked_target, on_gpu
+from ..sklearn._labels import array_module, encode, label_array
+from ..sklearn._model import ModelSource, as_booster
+from ..sklearn._parameters import show_inherited_arguments
+from ._matrix import DaskDMatrix
+from ._partitions import client_or_default, is_frame, zip_partitions
+from ._predict import map_rows
+from ._train import checkpoint_in, driver_for, until_interrupted
+
+_CLUSTER_ONLY = (
+    "allow_group_split",
+    "cache_dir",
+    "checkpoint_dir",
+    "checkpoint_interval",
+    "coll_cfg",
+    "device_memory_limit",
+    "memory_limit",
+)
+
+
+def _on_partition(method: str, model: Any, data: Any, base_margin: Any, **options: Any) -> Any:
+    if method == "apply":
+        return model.apply(data, options["iteration_range"])
+    return getattr(model, method)(data, base_margin=base_margin, **options)
+
+
+class DaskScikitLearnBase(XGBModel):
+    """Base class of the estimators for Dask. They take and return Dask collections.
+
+    The arguments are those of `XGBModel`, and these of `train` and `DaskDMatrix`: `coll_cfg`,
+    `checkpoint_dir`, `checkpoint_interval`, `memory_limit`, `device_memory_limit` and `cache_dir`.
+    With an asynchronous client, await what `fit` and `predict` return.
+    """
+
+    _client: Client | None = None
+    _fitting: Any = None
+    _local_kind: type[XGBModel] = XGBModel
+
+    @tolerate_positional
+    def __init__(
+        self,
+        *,
+        coll_cfg: Config | None = None,
+        checkpoint_dir: str | os.PathLike[str] | None = None,
+        checkpoint_interval: int = 10,
+        memory_limit: int | str | None = None,
+        device_memory_limit: int | str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.coll_cfg = coll_cfg
+        self.checkpoint_dir = checkpoint_dir
+        self.checkpoint_interval = checkpoint_interval
+        self.memory_limit = memory_limit
+        self.device_memory_limit = device_memory_limit
+        self.cache_dir = cache_dir
+
+    @property
+    def client(self) -> Client:
+        """The client in use: the default one, unless another is assigned."""
+        return client_or_default(self._client)
+
+    @client.setter
+    def client(self, client: Client | None) -> None:
+        self._client = client
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_client", "_fitting")}
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        fitting, self._fitting = self._fitting, None
+        if fitting is not None:
+            yield from fitting.__await__()
+        return self
+
+    def get_xgb_params(self) -> dict[str, Any]:
+        params = super().get_xgb_params()
+        return {name: value for name, value in params.items() if name not in _CLUSTER_ONLY}
+
+    def _fit(
+        self,
+        rows: Rows,
+        eval_rows: list[Rows],
+        start: ModelSource,
+        verbose: bool | int | None,
+        feature_weights: Any,
+        params: dict[str, Any] | None = None,
+    ) -> None:
+        feature_weights = self._chosen_feature_weights(feature_weights)
+        for each in (rows, *eval_rows):
+            checked_target(each["label"], self)
+        fit = functools.partial(
+            self._fit_on_cluster, rows, eval_rows, start, verbose, feature_weights
+        )
+        self._fitting = until_interrupted(self.client, fit)
+
+    async def _fit_on_cluster(
+        self,
+        rows: Rows,
+        eval_rows: list[Rows],
+        start: ModelSource,
+        verbose: bool | int | None,
+        feature_weights: Any,
+        interrupted: threading.Event,
+        params: dict[str, Any] | None = None,
+    ) -> None:
+        options = {
+            name: getattr(self, name)
+            for name in (
+                "missing",
+                "feature_types",
+                "enable_categorical",
+                "memory_limit",
+                "device_memory_limit",
+                "cache_dir",
+            )
+        }
+        dtrain = DaskDMatrix(self.client, **rows, **options, feature_weights=feature_weights)
+        evals = [
+            dtrain
+            if all(each[field] is rows[field] for field in rows)
+            else DaskDMatrix(self.client, **each, **options)
+            for each in eval_rows
+        ]
+        params = self.get_xgb_params() if params is None else params
+        result = await driver_for(
+            self.client,
+            {name: value for name, value in params.items() if value is not None},
+            dtrain,
+            self.get_num_boosting_rounds(),
+            [(data, f"validation_{number}") for number, data in enumerate(evals)],
+            self.coll_cfg,
+            obj=custom_objective(self.objective),
+            custom_metric=custom_metric(self.eval_metric, self._apply_metric),
+            early_stopping_rounds=self.early_stopping_rounds,
+            verbose_eval=verbose,
+            start=as_booster(start),
+            callbacks=self.callbacks or (),
+            checkpoint=checkpoint_in(self.checkpoint_dir, self.checkpoint_interval),
+        ).run(interrupted)
+        self._adopt(result["booster"])
+        if result["history"]:
+            self.evals_result_ = result["history"]
+
+    def _map(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
+        self.get_booster()
+        local = self._local_kind()
+        vars(local).update(vars(self))
+        local._client = local._fitting = None  # type: ignore[attr-defined]
+        scorer = functools.partial(_on_partition, method, **options)
+        return self.client.sync(map_rows, self.client, local, scorer, X, base_margin, False)
+
+    @tolerate_positional
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return a Dask array. See `XGBModel.predict`."""
+        return self._map(
+            "predict",
+            X,
+            base_margin,
+            output_margin=output_margin,
+            validate_features=validate_features,
+            iteration_range=iteration_range,
+        )
+
+    def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
+        """Return a Dask array. See `XGBModel.apply`."""
+        return self._map("apply", X, iteration_range=iteration_range)
+
+
+@show_inherited_arguments
+class DaskXGBRegressor(DaskScikitLearnBase, XGBRegressor):
+    """`XGBRegressor` on a cluster. See `DaskScikitLearnBase`."""
+
+    _local_kind = XGBRegressor
+
+
+def _distinct_labels(partition: Any) -> np.ndarray:
+    labels = label_array(partition)
+    if labels.dtype.kind == "O":
+        return np.fromiter(set(labels.flat), dtype=object)
+    distinct = array_module(labels).unique(labels)
+    return np.asarray(distinct.get() if on_gpu(distinct) else distinct)
+
+
+def _codes_of(partition: Any, classes: np.ndarray) -> Any:
+    return encode(label_array(partition), classes, "a partition")
+
+
+def _coded(y: Any, classes: np.ndarray) -> Any:
+    meta = np.empty((0,) * y.ndim, np.float32)
+    labels = (
+        y.map_partitions(np.asarray)
+        if is_frame(y)
+        else y.rechunk(dict.fromkeys(range(1, y.ndim), -1))
+    )
+    return labels.map_blocks(lambda part: _codes_of(part, classes).reshape(part.shape), meta=meta)
+
+
+@show_inherited_arguments
+class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
+    """`XGBClassifier` on a cluster. See `DaskScikitLearnBase`."""
+
+    _local_kind = XGBClassifier
+
+    async def _fit_on_cluster(
+        self,
+        rows: Rows,
+        eval_rows: list[Rows],
+        start: ModelSource,
+        verbose: bool | int | None,
+        feature_weights: Any,
+        interrupted: threading.Event,
+        params: dict[str, Any] | None = None,
+    ) -> None:
+        start = start if isinstance(start, XGBModel) else as_booster(start)
+        y = rows["label"]
+        partitions = zip_partitions({"data": rows["data"], "y": y})
+        distinct = [dask.delayed(_distinct_labels)(each["y"]) for each in partitions]
+        found = np.concatenate(
+            await self.client.gather(self.client.compute(distinct), asynchronous=True)
+        )
+        # Twice, because labels that are all distinct would be taken for a numeric target.
+        classes = _classes_to_train(np.tile(found, 2), start)
+        task = self._task_for(classes, several_columns=y.ndim == 2 and y.shape[1] > 1)
+        codes = _coded(y, classes)
+
+        def coded(each: Rows) -> Rows:
+            return {
+                **each,
+                "label": codes if each["label"] is y else _coded(each["label"], classes),
+            }
+
+        await super()._fit_on_cluster(
+            coded(rows),
+            [*map(coded, eval_rows)],
+            start,
+            verbose,
+            feature_weights,
+            interrupted,
+            task,
+        )
+        self._take_classes(classes)
+
+    def predict_proba(
+        self,
+        X: Any,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return a Dask array. See `XGBClassifier.predict_proba`."""
+        return self._map(
+            "predict_proba",
+            X,
+            base_margin,
+            validate_features=validate_features,
+            iteration_range=iteration_range,
+        )
+
+
+@show_inherited_arguments
+class DaskXGBRanker(DaskScikitLearnBase, XGBRanker):
+    """`XGBRanker` on a cluster. See `DaskScikitLearnBase`.
+
+    Queries come as `qid` or as a column of that name, and `sample_weight` gives each row the weight
+    of its query. A query may span partitions, so `allow_group_split` has no effect.
+    """
+
+    _local_kind = XGBRanker
+
+    @tolerate_positional
+    def __init__(self, *, allow_group_split: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.allow_group_split = allow_group_split
+
+    @staticmethod
+    def _split_off_qid(X: Any) -> tuple[Any, Any]:
+        if is_frame(X) and "qid" in X.columns:
+            return X.drop(columns="qid"), X["qid"]
+        return X, None
+
+    def _map(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
+        return super()._map(method, self._split_off_qid(X)[0], base_margin, **options)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Not offered, since it would bring all rows to one process."""
+        raise NotImplementedError("to score a ranker on a cluster, give fit an eval_set")
+
+
+@show_inherited_arguments
+class DaskXGBRFRegressor(_Forest, DaskXGBRegressor):
+    """`XGBRFRegressor` on a cluster. See `DaskScikitLearnBase`."""
+
+
+@show_inherited_arguments
+class DaskXGBRFClassifier(_Forest, DaskXGBClassifier):
+    """`XGBRFClassifier` on a cluster. See `DaskScikitLearnBase`."""

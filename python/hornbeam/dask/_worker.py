@@ -1,0 +1,81 @@
+"""What runs on the workers. An attempt listens first, and trains once all addresses are known."""
+
+import copy
+import functools
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import distributed
+from distributed.utils import sync
+
+from .._group import WorkerLost, member_of
+from .._group.job import Job, Partition, run_job
+from .._group.mesh import Mesh
+from ..collective import Config
+
+# The key, first row and number of rows of a partition.
+Placed = tuple[Any, int, int]
+
+
+class Share:
+    """A worker's task. Dask would take keys in plain containers for dependencies."""
+
+    def __init__(self, job: Job, placed: Sequence[Sequence[Placed]]) -> None:
+        self.job = job
+        self.placed = placed
+
+
+@dataclass
+class _Attempt:
+    unused_mesh: list[Mesh]  # whoever pops it must close it
+    ended: threading.Event = field(default_factory=threading.Event)
+
+
+# By the attempt's name and the worker's address, since workers may share a process.
+_attempts: dict[tuple[str, str], _Attempt] = {}
+
+
+def listen(name: str, secret: bytes, config: Config, dask_worker: Any) -> str:
+    mesh = Mesh(dask_worker.ip, secret, config.timeout, config.worker_port)
+    _attempts[name, dask_worker.address] = _Attempt([mesh])
+    return mesh.address
+
+
+def end(name: str, dask_worker: Any) -> None:
+    """Forget the attempt, and stop its training if that still runs."""
+    if attempt := _attempts.pop((name, dask_worker.address), None):
+        attempt.ended.set()
+        with suppress(IndexError):
+            attempt.unused_mesh.pop().close()
+
+
+def _load(worker: Any, key: Any) -> dict[str, Any]:
+    """One partition at a time, so that those which Dask has put on the disk can stay there."""
+
+    async def on_event_loop() -> dict[str, Any]:
+        if key not in worker.data:
+            raise WorkerLost(f"{worker.address} no longer holds the partition {key}")
+        return dict(worker.data[key])
+
+    return dict(sync(worker.loop, on_event_loop))
+
+
+def train(name: str, rank: int, addresses: Sequence[str], share: Share) -> Any:
+    worker = distributed.get_worker()
+    attempt = _attempts[name, worker.address]
+    partitions = [
+        [Partition(first, rows, functools.partial(_load, worker, key)) for key, first, rows in own]
+        for own in share.placed
+    ]
+    with member_of(attempt.unused_mesh.pop().connect(rank, addresses)):
+        result = run_job(
+            copy.deepcopy(share.job),  # callbacks have state, and workers may share a process
+            partitions,
+            worker.state.nthreads,
+            functools.partial(distributed.print, end=""),
+            attempt.ended.is_set,
+        )
+    return result if rank == 0 else None

@@ -1,0 +1,171 @@
+"""The estimators, which train in one barrier stage."""
+
+import functools
+import json
+import secrets
+from typing import Any
+
+from pyspark.ml import Estimator
+from pyspark.sql import DataFrame, functions, types
+
+from .._group.job import Job, MatrixPlan
+from ..collective import Config
+from ..core import Booster, XGBoostError
+from ..sklearn._callables import custom_metric, custom_objective
+from ..sklearn._model import as_booster
+from . import _columns, _task
+from ._models import (
+    FittedModel,
+    SparkXGBClassifierModel,
+    SparkXGBRankerModel,
+    SparkXGBRegressorModel,
+)
+from ._params import ClassifierParams, RankerParams, RegressorParams, SharedParams
+from ._storage import Storable
+
+_POSITION = "position"
+
+
+class _Estimator(Estimator, SharedParams, Storable):
+    _model_kind: type[FittedModel]
+    _ranks = False
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__()
+        self.setParams(**arguments)
+
+    def _task_params(self, local: Any, rows: DataFrame) -> dict[str, Any]:
+        return dict(local.get_xgb_params())
+
+    def _rows(self, dataset: DataFrame) -> DataFrame:
+        """The columns that training reads, named as the keywords of `input_data`."""
+        columns = {"data": _columns.features(dataset, self)}
+        for field, param in (
+            ("label", "labelCol"),
+            ("weight", "weightCol"),
+            ("base_margin", "base_margin_col"),
+        ):
+            if name := self._value(param):
+                columns[field] = _columns.numbers(dataset, name)
+        if bool(self._value("qid_col")) != self._ranks:
+            raise XGBoostError(
+                "a ranker needs qid_col" if self._ranks else "only a ranker takes qid_col"
+            )
+        if name := self._value("qid_col"):
+            columns["qid"] = _columns.of_type(
+                dataset, name, types.IntegralType, "whole numbers"
+            ).cast("long")
+        if name := self._value("validationIndicatorCol"):
+            held_out = _columns.of_type(dataset, name, types.BooleanType, "booleans")
+            columns[_task.VALIDATION] = functions.coalesce(held_out, functions.lit(False))
+        return dataset.select(*(column.alias(name) for name, column in columns.items()))
+
+    def _spread(self, rows: DataFrame) -> DataFrame:
+        """At most `num_workers` partitions, in the order of the rows or of their queries."""
+        workers = self._value("num_workers")
+        if not isinstance(workers, int) or workers < 1:
+            raise XGBoostError(f"num_workers must be a whole number from 1 up, not {workers!r}")
+        context = rows.sparkSession.sparkContext
+        slots = context.defaultParallelism // int(context.getConf().get("spark.task.cpus") or 1)
+        # Spark itself would wait ten minutes for more executors to join.
+        if (
+            context.master.startswith("local")
+            and "cluster" not in context.master
+            and workers > slots
+        ):
+            raise XGBoostError(f"num_workers is {workers}, but Spark runs {slots} tasks at once")
+        may_stay = not self._ranks and not self._value("force_repartition")
+        if may_stay and rows.rdd.getNumPartitions() == workers:
+            return rows
+        order = ["qid", _POSITION] if self._ranks else [_POSITION]
+        numbered = rows.withColumn(_POSITION, functions.monotonically_increasing_id())
+        return (
+            numbered.repartitionByRange(workers, *order)
+            .sortWithinPartitions(*order)
+            .drop(_POSITION)
+        )
+
+    def _job(self, rows: DataFrame) -> Job:
+        local = self._local_estimator()
+        limits = ("memory_limit", "device_memory_limit", "cache_dir")
+        plan = MatrixPlan(
+            {"missing": local.missing, "enable_categorical": local.enable_categorical},
+            {
+                "feature_names": self._value("feature_names") or self._value("features_cols"),
+                "feature_types": local.feature_types,
+                "feature_weights": local.feature_weights,
+            },
+            {name: self._value(name) for name in limits if self._value(name) is not None},
+        )
+        names = ["training", "validation"][: 1 + (_task.VALIDATION in rows.columns)]
+        if local.early_stopping_rounds and len(names) == 1:
+            raise XGBoostError("early_stopping_rounds needs validation_indicator_col")
+        return Job(
+            [item for item in self._task_params(local, rows).items() if item[1] is not None],
+            local.get_num_boosting_rounds(),
+            [plan] * len(names),
+            list(enumerate(names)),
+            obj=custom_objective(local.objective),
+            custom_metric=custom_metric(local.eval_metric, local._apply_metric),
+            early_stopping_rounds=local.early_stopping_rounds,
+            verbose_eval=self._value("verbose"),
+            start=as_booster(self._value("xgb_model")),
+            callbacks=local.callbacks or (),
+        )
+
+    def _fit(self, dataset: DataFrame) -> FittedModel:
+        rows = self._rows(dataset)
+        spread = self._spread(rows)
+        config = self._value("coll_cfg") or Config()
+        task = functools.partial(_task.train, self._job(rows), secrets.token_bytes(32), config)
+        chunks = spread.mapInArrow(task, _task.RESULT_SCHEMA, barrier=True).collect()
+        if not chunks:
+            raise XGBoostError("the training data has no rows")
+        booster = Booster(model_file=bytearray().join(chunk.model for chunk in chunks))
+        model = self._model_kind(booster, json.loads(chunks[0].history))
+        model._resetUid(self.uid)
+        return self._copyValues(model)
+
+
+class SparkXGBRegressor(_Estimator, RegressorParams):
+    """Gradient-boosted trees for a numeric target.
+
+    It takes the keywords of `XGBRegressor`, Spark's columns as `features_col`, `label_col`,
+    `weight_col`, `validation_indicator_col` and `prediction_col`, and those that `explainParams`
+    lists, such as `num_workers`. `features_col` names a column of vectors or arrays, or is a list
+    of numeric columns.
+    """
+
+    _model_kind = SparkXGBRegressorModel
+
+
+class SparkXGBClassifier(_Estimator, ClassifierParams):
+    """Gradient-boosted trees for the classes 0, 1 and so on. See `SparkXGBRegressor`.
+
+    It also takes `probability_col` and `raw_prediction_col`.
+    """
+
+    _model_kind = SparkXGBClassifierModel
+
+    def _task_params(self, local: Any, rows: DataFrame) -> dict[str, Any]:
+        label = functions.col("label")
+        is_class = functions.coalesce((label >= 0) & (label % 1 == 0), functions.lit(False))
+        ((largest, are_classes),) = rows.agg(
+            functions.max(label), functions.min(is_class)
+        ).collect()
+        if are_classes is False:
+            raise XGBoostError(
+                f"the column {self.getLabelCol()!r} must hold the classes 0, 1 and so on, with no"
+                " nulls; StringIndexer makes such labels"
+            )
+        return {**local.get_xgb_params(), **local._task(max(int(largest or 0) + 1, 2))}
+
+
+class SparkXGBRanker(_Estimator, RankerParams):
+    """Gradient-boosted trees that rank the rows of each query. See `SparkXGBRegressor`.
+
+    `qid_col` names the queries, and `weight_col` gives each row the weight of its query.
+    """
+
+    _model_kind = SparkXGBRankerModel
+    _ranks = True

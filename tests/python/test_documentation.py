@@ -13,6 +13,7 @@ PAGES = {
     "docs/serving.md": [],
     "docs/large-data.md": [],
     "docs/explanations.md": [],
+    "docs/distributed.md": ["distributed", "zmq"],
     "docs/integrations.md": ["mlflow", "onnx", "onnxruntime", "optuna", "shap", "treelite"],
 }
 

@@ -168,7 +168,7 @@ class DaskScikitLearnBase(XGBModel):
         vars(local).update(vars(self))
         local._client = local._fitting = None  # type: ignore[attr-defined]
         scorer = functools.partial(_on_partition, method, **options)
-        return self.client.sync(map_rows, self.client, local, scorer, X, base_margin, False)
+        return self.client.sync(map_rows, local, scorer, X, base_margin, False)
 
     @tolerate_positional
     def predict(

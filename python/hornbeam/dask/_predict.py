@@ -2,6 +2,7 @@
 
 import functools
 import math
+import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -39,7 +40,7 @@ def _score_frame(scorer: Scorer, model: Any, partition: Mapping[str, Any]) -> An
 
 
 async def map_rows(
-    client: Client, model: Any, scorer: Scorer, data: Any, base_margin: Any, frames: bool = True
+    model: Any, scorer: Scorer, data: Any, base_margin: Any, frames: bool = True
 ) -> Any:
     """An array or, for a frame and at most two dimensions, a frame with its index."""
     if isinstance(model, Mapping):
@@ -48,7 +49,8 @@ async def map_rows(
     if isinstance(model, Future):
         model = await model
     else:
-        (shared,) = await client.scatter([model], hash=False, broadcast=True, asynchronous=True)
+        # In the graph, where it outlives any worker.
+        shared = dask.delayed(model, name=f"hornbeam-model-{uuid.uuid4().hex}", traverse=False)
     columns = model.num_features() if isinstance(model, Booster) else model.n_features_in_
     no_rows = np.empty((0, columns), np.float32)
     sample = scorer(model, no_rows, base_margin=None, validate_features=False)
@@ -114,7 +116,7 @@ def predict(
         strict_shape=strict_shape,
     )
     client = client_or_default(client)
-    return client.sync(map_rows, client, model, scorer, data, None)
+    return client.sync(map_rows, model, scorer, data, None)
 
 
 @tolerate_positional
@@ -142,4 +144,4 @@ def inplace_predict(
         strict_shape=strict_shape,
     )
     client = client_or_default(client)
-    return client.sync(map_rows, client, model, scorer, data, base_margin)
+    return client.sync(map_rows, model, scorer, data, base_margin)

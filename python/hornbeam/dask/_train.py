@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, Lock, wait
+from distributed import Client, Future, KilledWorker, Lock
 
 from .._group import WorkerFailure, WorkerLost
 from .._group.job import Job
@@ -26,7 +26,7 @@ from . import _worker
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.05
 # The others report a failure within moments, but its cause is the more useful exception.
 _SECONDS_TO_FIND_CAUSE = 3.0
 # Workers that a nanny restarts could otherwise be lost in turn for ever.
@@ -46,7 +46,9 @@ class Driver:
     async def run(self, interrupted: threading.Event) -> dict[str, Any]:
         checkpoint = self._job.checkpoint
         # Two jobs that each held some of the workers' threads would wait for each other.
-        async with Lock("hornbeam-training"):
+        with self._client.as_current():
+            turn = Lock("hornbeam-training")
+        async with turn:
             try:
                 for losses in range(_MOST_LOSSES + 1):
                     try:
@@ -70,7 +72,6 @@ class Driver:
         """For each worker that holds any partitions, those of each matrix."""
         futures = [future for matrix in self._matrices for future in matrix._partitions]
         while True:
-            await wait(futures)
             counts = [await matrix._row_counts() for matrix in self._matrices]
             holders = await self._client.scheduler.who_has(keys=[each.key for each in futures])
             if all(holders.get(future.key) for future in futures):
@@ -130,8 +131,7 @@ class Driver:
         clock = asyncio.get_running_loop().time
         deadline = float("inf")
         while True:
-            with suppress(asyncio.TimeoutError):
-                await wait(list(tasks.values()), timeout=_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             if all(task.status == "finished" for task in tasks.values()):
                 return
             if interrupted.is_set():

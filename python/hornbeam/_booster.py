@@ -15,6 +15,7 @@ from ._categories import Categories
 from ._explanations import Explanations
 from ._exports import Exports
 from ._files import write_atomically
+from ._group.whole_rows import whole_rows
 from ._inputs import to_table
 from ._inputs.arrays import is_readable
 from ._keywords import tolerate_positional
@@ -181,7 +182,7 @@ class Booster(Explanations, Exports):
             scores.append((name, self._engine.evaluate(matrix, _environment.current())))
         if feval is not None:
             for data, name in evals:
-                custom = feval(self.predict(data, output_margin=output_margin), data)
+                custom = feval(*whole_rows(self.predict(data, output_margin=output_margin), data))
                 scores.append((name, custom if isinstance(custom, list) else [custom]))
         cells = (
             f"\t{name}-{metric}:{float(value)!r}" for name, each in scores for metric, value in each

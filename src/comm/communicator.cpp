@@ -1,7 +1,5 @@
 #include "comm/communicator.h"
 
-#include <numeric>
-
 namespace hornbeam {
 namespace {
 
@@ -17,11 +15,6 @@ class SingleProcess final : public Communicator {
 };
 
 }  // namespace
-
-int64_t Communicator::sum_before(int64_t value) {
-  const std::vector<int64_t> values = gather<int64_t>({&value, 1});
-  return std::accumulate(values.begin(), values.begin() + rank(), int64_t{0});
-}
 
 Communicator& single_process() {
   static SingleProcess group;

@@ -40,9 +40,6 @@ class Communicator {
     max({&value, 1});
     return value;
   }
-
-  // The sum of `value` over the ranks before this one.
-  int64_t sum_before(int64_t value);
 };
 
 // The group of one.

@@ -52,7 +52,7 @@ def dealt(client, values, each=lambda part: part):
     ]
     if hasattr(values, "iloc"):
         with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_delayed(futures, meta=values.iloc[:0], verify_meta=False)
+            return dd.from_delayed(futures, meta=dd.utils.clear_known_categories(values.iloc[:0]))
     blocks = [
         da.from_delayed(future, (part.shape[0], *values.shape[1:]), meta=values[:0])
         for future, part in zip(futures, parts)
@@ -62,7 +62,7 @@ def dealt(client, values, each=lambda part: part):
 
 def numbers():
     frame, y = table()
-    return frame.iloc[:, :4].to_numpy(), y.to_numpy()
+    return frame.iloc[:, :4].to_numpy(), y.to_numpy(copy=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_bin": 40}, {"memory_limit": "200MB"}])
@@ -107,11 +107,8 @@ def test_partitions_with_different_categories(client):
     dx = dealt(
         client, frame, lambda part: part.assign(kind=part.kind.cat.remove_unused_categories())
     )
-    dx = dx.map_partitions(
-        lambda part: part, meta=dd.utils.clear_known_categories(dx._meta), enforce_metadata=False
-    )
     result = dhb.train(client, SAMPLED, dhb.DaskDMatrix(client, dx, dealt(client, y)), 4)
-    expected = hb.train(SAMPLED, hb.DMatrix(dx.compute(), y), 4)
+    expected = hb.train(SAMPLED, hb.DMatrix(frame, y), 4)
     assert model_bytes(result["booster"]) == model_bytes(expected)
     predicted = dhb.predict(client, result, dx).compute()
     pd.testing.assert_series_equal(
@@ -221,7 +218,7 @@ def test_queries_may_span_partitions(client):
     )
     dx, dy = dealt(client, frame), dealt(client, grade)
     model = dhb.DaskXGBRanker(**options).fit(
-        dx, dy, sample_weight=dealt(client, weight), eval_set=[(dx, dy)], verbose=False
+        dx, dy, sample_weight=dealt(client, pd.Series(weight)), eval_set=[(dx, dy)], verbose=False
     )
     assert model_bytes(model) == model_bytes(local)
     assert model.evals_result() == local.evals_result()

@@ -12,15 +12,25 @@ import xgboost
 
 import hornbeam as hb
 
-MODULES = ["callback", "config", "core", "interpret", "plotting", "sklearn", "training"]
+MODULES = [
+    "collective",
+    "callback",
+    "config",
+    "core",
+    "interpret",
+    "plotting",
+    "sklearn",
+    "training",
+]
 
 ABSENT_MODULES = {
-    "distributed training": "collective dask federated spark tracker",
+    "a tracker, and federated learning": "federated tracker",
+    "offered, but imported only on request": "dask spark",
     "experimental class-based objectives": "objective",
     "XGBoost's internals": "compat data libpath testing",
 }
 ABSENT_NAMES = {
-    "distributed training": "RabitTracker",
+    "a tracker": "RabitTracker Config.get_comm_config Config.update_worker_args",
     "glue to XGBoost's C library": """
         c_array ctypes2buffer ctypes2numpy SingleBatchInternalIter
         DataIter.get_callbacks DataIter.proxy DataIter.reraise QuantileDMatrix.ref
@@ -116,6 +126,12 @@ def test_signatures_match():
         elif isinstance(theirs, property) and theirs.fset and not ours.fset:
             faults.append(f"{name} cannot be set")
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("name", ["train", "predict", "inplace_predict", "DaskDMatrix"])
+def test_dask_signatures_match(name):
+    ours, theirs = (pytest.importorskip(f"{each}.dask") for each in ("hornbeam", "xgboost"))
+    assert not list(differences(getattr(ours, name), getattr(theirs, name)))
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated")

@@ -15,7 +15,9 @@ _FIELDS = ("label", "weight", "base_margin", "label_lower_bound", "label_upper_b
 
 def _share_of(predictions: Any, data: DMatrix) -> bytes:
     """Arrays with an entry for each row, and the matrix's place in the whole data."""
-    arrays = {name: values for name in _FIELDS if (values := data.get_float_info(name)).size > 0}
+    arrays: dict[str, Any] = {
+        name: values for name in _FIELDS if (values := data.get_float_info(name)).size > 0
+    }
     if (sizes := data.get_group().astype(np.int64)).size > 0:
         arrays["starts_query"] = np.isin(np.arange(data.num_row()), sizes.cumsum() - sizes)
         if "weight" in arrays:

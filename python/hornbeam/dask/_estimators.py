@@ -165,8 +165,7 @@ class DaskScikitLearnBase(XGBModel):
     def _map(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
         self.get_booster()
         local = self._local_kind()
-        vars(local).update(vars(self))
-        local._client = local._fitting = None  # type: ignore[attr-defined]
+        local.__setstate__(self.__getstate__())
         scorer = functools.partial(_on_partition, method, **options)
         return self.client.sync(map_rows, local, scorer, X, base_margin, False)
 

@@ -3,7 +3,7 @@
 import functools
 import math
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dask
@@ -55,15 +55,17 @@ async def map_rows(
     no_rows = np.empty((0, columns), np.float32)
     sample = scorer(model, no_rows, base_margin=None, validate_features=False)
 
+    partitions: Sequence[Any]
+    counts: Sequence[float]
     if isinstance(data, DaskDMatrix):
         partitions, counts = data._partitions, await data._row_counts()
     else:
         partitions = zip_partitions({"data": data, "base_margin": base_margin})
-        counts = list(row_counts(data))
+        counts = row_counts(data)
     if frames and is_frame(data) and sample.ndim <= 2:
         parts = [dask.delayed(_score_frame)(scorer, shared, each) for each in partitions]
         meta = _as_frame(sample, data._meta.index)
-        return dd.from_delayed(parts, meta=meta, divisions=data.divisions, verify_meta=False)
+        return dd.from_delayed(parts, meta=meta, divisions=data.divisions)
     blocks = [
         da.from_delayed(
             dask.delayed(_score)(scorer, shared, each), (count, *sample.shape[1:]), sample.dtype

@@ -46,9 +46,7 @@ class Driver:
     async def run(self, interrupted: threading.Event) -> dict[str, Any]:
         checkpoint = self._job.checkpoint
         # Two jobs that each held some of the workers' threads would wait for each other.
-        with self._client.as_current():
-            turn = Lock("hornbeam-training")
-        async with turn:
+        async with Lock("hornbeam-training", self._client.scheduler, self._client.loop):
             try:
                 for losses in range(_MOST_LOSSES + 1):
                     try:

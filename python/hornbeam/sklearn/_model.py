@@ -17,7 +17,7 @@ from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
 from ._exports import EstimatorExports
-from ._inputs import Rows, checked_features, checked_target, evaluation_rows
+from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
 from ._parameters import EstimatorParameters, show_inherited_arguments
 
 ModelSource: TypeAlias = "Booster | XGBModel | str | os.PathLike[str] | bytearray | None"
@@ -251,6 +251,14 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             Use the rounds from the first number up to, but not including, the second.
         """
         with config_context(verbosity=self.verbosity):
+            if self.feature_types is not None and hasattr(X, "columns") and not on_gpu(X):
+                # They override the frame's own types, as they did in training.
+                return self.get_booster().predict(
+                    DMatrix(self._features(X), base_margin=base_margin, **self._matrix_options()),
+                    output_margin=output_margin,
+                    validate_features=validate_features,
+                    iteration_range=self._rounds(iteration_range),
+                )
             return self.get_booster().inplace_predict(
                 self._features(X),
                 iteration_range=self._rounds(iteration_range),

@@ -65,6 +65,20 @@ def features(dataset: DataFrame, params: SharedParams) -> Column:
     return numbers(dataset, name)
 
 
+def feature_types(dataset: DataFrame, params: SharedParams) -> Any:
+    """For a list of columns, those that a data frame would bring."""
+    given, names = params._value("feature_types"), params._value("features_cols")
+    if given is not None or not names:
+        return given
+
+    def type_name(kind: types.DataType) -> str:
+        if isinstance(kind, types.BooleanType):
+            return "i"
+        return "int" if isinstance(kind, types.IntegralType) else "float"
+
+    return [type_name(_type_of(dataset, name)) for name in names]
+
+
 def _width(lengths: np.ndarray, what: str) -> int:
     if lengths.min() != lengths.max():
         raise XGBoostError(

@@ -68,11 +68,7 @@ class _Estimator(Estimator, SharedParams, Storable):
         context = rows.sparkSession.sparkContext
         slots = context.defaultParallelism // int(context.getConf().get("spark.task.cpus") or 1)
         # Spark itself would wait ten minutes for more executors to join.
-        if (
-            context.master.startswith("local")
-            and "cluster" not in context.master
-            and workers > slots
-        ):
+        if str(context.master).partition("[")[0] == "local" and workers > slots:
             raise XGBoostError(f"num_workers is {workers}, but Spark runs {slots} tasks at once")
         may_stay = not self._ranks and not self._value("force_repartition")
         if may_stay and rows.rdd.getNumPartitions() == workers:
@@ -85,14 +81,14 @@ class _Estimator(Estimator, SharedParams, Storable):
             .drop(_POSITION)
         )
 
-    def _job(self, rows: DataFrame) -> Job:
+    def _job(self, dataset: DataFrame, rows: DataFrame) -> Job:
         local = self._local_estimator()
         limits = ("memory_limit", "device_memory_limit", "cache_dir")
         plan = MatrixPlan(
             {"missing": local.missing, "enable_categorical": local.enable_categorical},
             {
                 "feature_names": self._value("feature_names") or self._value("features_cols"),
-                "feature_types": local.feature_types,
+                "feature_types": _columns.feature_types(dataset, self),
                 "feature_weights": local.feature_weights,
             },
             {name: self._value(name) for name in limits if self._value(name) is not None},
@@ -117,7 +113,9 @@ class _Estimator(Estimator, SharedParams, Storable):
         rows = self._rows(dataset)
         spread = self._spread(rows)
         config = self._value("coll_cfg") or Config()
-        task = functools.partial(_task.train, self._job(rows), secrets.token_bytes(32), config)
+        task = functools.partial(
+            _task.train, self._job(dataset, rows), secrets.token_bytes(32), config
+        )
         chunks = spread.mapInArrow(task, _task.RESULT_SCHEMA, barrier=True).collect()
         if not chunks:
             raise XGBoostError("the training data has no rows")

@@ -61,6 +61,7 @@ class StoragePlan {
 
   std::unique_ptr<hornbeam_data> from_file(const std::string& path) const {
     std::unique_ptr<Matrix> saved = open_matrix(path, limits(), reference_.get(), environment_);
+    saved->set_row_runs(environment_.row_runs);
     return finish(is_binned() ? saved->binned(max_bin_, reference_.get(), environment_)
                               : std::move(saved));
   }

@@ -42,8 +42,10 @@ class ThreadRank : public hb::Communicator {
     const size_t count = values.size();
     std::vector<int64_t> all(kRanks * count);
     gather(std::as_bytes(values), std::as_writable_bytes(std::span(all)), {});
-    for (size_t i = 0; i < all.size(); ++i) {
-      values[i % count] = i < count ? all[i] : combine(values[i % count], all[i]);
+    for (size_t i = 0; i < count; ++i) {
+      values[i] = all[i];
+      for (int rank = 1; rank < kRanks; ++rank)
+        values[i] = combine(values[i], all[rank * count + i]);
     }
   }
 
@@ -100,7 +102,7 @@ TEST(PublicGroup, RanksTrainTheModelOfOneProcess) {
   }
 }
 
-TEST(PublicGroup, DISABLED_RanksMayHoldAnyRunsOfTheRows) {
+TEST(PublicGroup, RanksMayHoldAnyRunsOfTheRows) {
   const std::string alone = outcome({{0, kRows}}, {});
   for (const int max_bin : {0, 256}) {
     on_each_rank([&](ThreadRank& group) {
@@ -110,6 +112,19 @@ TEST(PublicGroup, DISABLED_RanksMayHoldAnyRunsOfTheRows) {
                   alone);
     });
   }
+}
+
+TEST(PublicGroup, SavedSharesAreOpenedInTheirRuns) {
+  const hb::Parameters sampled{{"subsample", 0.5}, {"nthread", 1}};
+  const std::string alone = hb::train(sampled, stored_rows({{0, kRows}}, {}), 2).to_bytes();
+  on_each_rank([&](ThreadRank& group) {
+    const std::vector<hb::RowRun> runs{{300 * (kRanks - 1 - group.rank()), 300}};
+    const std::string path = testing::TempDir() + "share" + std::to_string(group.rank());
+    stored_rows(runs, {}).save(path);
+    const auto share = hb::Data::open(path, {.communicator = &group, .row_runs = runs});
+    EXPECT_TRUE(hb::train(sampled, share, 2).to_bytes() == alone);
+    std::filesystem::remove(path);
+  });
 }
 
 TEST(PublicGroup, RanksEndTogether) {

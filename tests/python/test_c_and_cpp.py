@@ -261,7 +261,6 @@ def test_cpp_reads_names_and_categories(cases):
     ]
 
 
-@pytest.mark.xfail(reason="Booster::predict_row still goes through the batch path")
 def test_single_rows_are_scored_without_allocating(cases):
     assert (cases / "printed").read_text(encoding="utf-8").endswith("allocations: 0\n")
 

@@ -38,7 +38,7 @@ int call_reduce(void* context, std::int64_t* values, std::size_t count) {
 inline int call_gather(void* context, const void* mine, void* all, const std::int64_t* lengths) {
   return relay<Communicator>(context, [&](Communicator& group) {
     const std::span each(lengths, static_cast<std::size_t>(group.ranks()));
-    const auto total = std::accumulate(each.begin(), each.end(), std::size_t{0});
+    const auto total = static_cast<std::size_t>(std::reduce(each.begin(), each.end()));
     group.gather(
         {static_cast<const std::byte*>(mine), static_cast<std::size_t>(lengths[group.rank()])},
         {static_cast<std::byte*>(all), total}, each);

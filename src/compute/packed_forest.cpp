@@ -6,6 +6,8 @@
 #include <mutex>
 #include <numeric>
 
+#include "compute/packed_threshold.h"
+
 namespace hornbeam {
 namespace {
 
@@ -23,17 +25,6 @@ struct HostForest {
     leaf_values.reserve(count);
     node_numbers.reserve(count);
     for (const WeightedTree& each : weighted) add(each);
-  }
-
-  float add_category_set(std::span<const int32_t> codes) {
-    const size_t position = category_words.size();
-    const uint32_t bits = codes.empty() ? 0 : codes.back() + 1;
-    category_words.resize(position + 1 + ceil_div(bits, 32U));
-    if (category_words.size() > UINT32_MAX)
-      throw InputError("the model's category sets are too large");
-    category_words[position] = bits;
-    for (const int32_t code : codes) set_bit(&category_words[position + 1], code);
-    return bits_as<float>(static_cast<uint32_t>(position));
   }
 
   // Breadth first, which puts siblings side by side and leaves out unreachable nodes.
@@ -57,10 +48,8 @@ struct HostForest {
         nodes.push_back({missing_value(), 0, 0, false, false});
         continue;
       }
-      // Nothing is below a NaN threshold, so every present value goes right of it.
-      const float threshold = is_missing(node.threshold) ? -float_infinity() : node.threshold;
-      nodes.push_back({node.categorical ? add_category_set(tree.categories_of(node)) : threshold,
-                       packed.nodes - position, node.column, !node.missing_left, node.categorical});
+      nodes.push_back({packed_threshold(tree, node, category_words), packed.nodes - position,
+                       node.column, !node.missing_left, node.categorical});
       node_numbers.push_back(node.left);
       node_numbers.push_back(node.right);
       packed.nodes += 2;

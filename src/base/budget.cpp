@@ -33,8 +33,9 @@ constexpr int64_t kLargestPiece = 2 * kMebibyte;
 constexpr int64_t kHugePageSlack = 8 * kLargestPiece;
 constexpr int64_t kShareForHugePages = 12 * kMebibyte;
 
-// Smaller arrays are not worth a mapping of their own, and are always resident.
+// Smaller arrays are not worth a mapping of their own, and are resident unless there are many.
 constexpr size_t kSmallestMapping = 1 << 17;
+constexpr size_t kSmallestSpill = 1 << 11;
 constexpr size_t kArrayAlignment = 64;
 
 thread_local Budget* current_budget = nullptr;
@@ -93,6 +94,7 @@ struct Budget::State {
   FileMapping::Loss lost = nullptr;
   int64_t mapped_bytes = 0;
   Arena arena;
+  std::atomic<int64_t> small_bytes = 0;  // of resident arrays that could be in it
   ResidentFiles resident;
   int64_t resident_after_giving_back = 0;
   int64_t resident_at_last_step = 0;
@@ -216,11 +218,20 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
   if (residence == Residence::kLast && padded >= kSmallestMapping)
     return state_->spill_to_arena(*this, padded);
   std::shared_ptr<void> claimed = claim(host_memory(), padded, residence);
+  if (!claimed && std::cmp_less(padded, kLargestPiece))
+    return state_->spill_to_arena(*this, padded);
   if (!claimed) return spill(padded, residence);
   if (padded < kSmallestMapping) {
+    // Each of very many pages may have such an array.
+    const int64_t size = residence != Residence::kResident && padded >= kSmallestSpill
+                             ? static_cast<int64_t>(padded)
+                             : 0;
+    if (size > 0 && state_->small_bytes > share() / 4) return state_->spill_to_arena(*this, padded);
     const BudgetScope uncounted(nullptr);
     const std::shared_ptr<void> block = host_memory().allocate(bytes);
-    return {block.get(), [block, claimed](void*) {}};
+    state_->small_bytes += size;
+    return {block.get(),
+            [block, claimed, size, state = state_.get()](void*) { state->small_bytes -= size; }};
   }
   // The heap would keep what is freed.
   void* block = mmap(nullptr, padded, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -67,6 +67,17 @@ TEST(BudgetTest, ArraysMadePageByPageShareFilesButNotBytes) {
   EXPECT_EQ(files(), before);
 }
 
+TEST(BudgetTest, ManySmallArraysKeepToTheLimit) {
+  const BudgetScope scope(smallest_budget());
+  const int64_t before = resident_bytes();
+  std::vector<Buffer<uint8_t>> arrays(1500);
+  for (Buffer<uint8_t>& array : arrays) {
+    array = Buffer<uint8_t>::zeros(host_memory(), 50'000);
+    end_step();
+  }
+  EXPECT_LT(resident_bytes() - before, 4 * Budget::current()->share());
+}
+
 TEST(BudgetTest, TheMinimumThatARefusalNamesIsEnough) {
   int64_t named = 0;
   try {

@@ -12,13 +12,11 @@ import argparse
 import hashlib
 import importlib
 import math
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from out_of_core import BATCH_VALUES, DEPTH, batches_of, write_batch
+from out_of_core import BATCH_VALUES, DEPTH, batches_of, run_each_afresh
 
 PARAMS = {"objective": "binary:logistic", "max_depth": DEPTH, "eta": 0.1, "device": "cuda"}
 
@@ -93,16 +91,7 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=0.25, help="of the binned data")
     parser.add_argument("--memory-limit", default="32GB", help="Hornbeam's, on the host")
     args = parser.parse_intermixed_args()
-    folder = args.folder / f"{args.columns}-columns"
-    folder.mkdir(parents=True, exist_ok=True)
-    count = round(args.gigabytes * 1e9 / (4 * BATCH_VALUES))
-    paths = [folder / f"{number}.batch" for number in range(count)]
-    fresh = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(mp_context=fresh) as pool:
-        list(pool.map(write_batch, paths, [args.columns] * count))
-    for name in args.libraries:
-        with ProcessPoolExecutor(1, mp_context=fresh) as pool:
-            print(pool.submit(run, name, paths, args).result(), flush=True)
+    run_each_afresh(run, args.libraries, args)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import hashlib
 import importlib
 import multiprocessing
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,24 @@ def run(name: str, paths: list[Path], args: argparse.Namespace) -> str:
     )
 
 
+def run_each_afresh(
+    measure: Callable[[str, list[Path], argparse.Namespace], str],
+    names: list[str],
+    args: argparse.Namespace,
+) -> None:
+    """Writes any missing batches, and prints what a new process measures for each name."""
+    folder = args.folder / f"{args.columns}-columns"
+    folder.mkdir(parents=True, exist_ok=True)
+    count = round(args.gigabytes * 1e9 / (4 * BATCH_VALUES))
+    paths = [folder / f"{number}.batch" for number in range(count)]
+    fresh = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=fresh) as pool:
+        list(pool.map(write_batch, paths, [args.columns] * count))
+    for name in names:
+        with ProcessPoolExecutor(1, mp_context=fresh) as pool:
+            print(pool.submit(measure, name, paths, args).result(), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
@@ -97,16 +116,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     args = parser.parse_intermixed_args()
-    folder = args.folder / f"{args.columns}-columns"
-    folder.mkdir(parents=True, exist_ok=True)
-    count = round(args.gigabytes * 1e9 / (4 * BATCH_VALUES))
-    paths = [folder / f"{number}.batch" for number in range(count)]
-    fresh = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(mp_context=fresh) as pool:
-        list(pool.map(write_batch, paths, [args.columns] * count))
-    for name in args.runs:
-        with ProcessPoolExecutor(1, mp_context=fresh) as pool:
-            print(pool.submit(run, name, paths, args).result(), flush=True)
+    run_each_afresh(run, args.runs, args)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ SMALL = {
         }
     ),
     "gaps": pd.DataFrame(
-        {f"x{number}": np.where(ROWS % 8 == number, ROWS, np.nan) for number in range(8)}
+        {f"x{number}": np.where(number == ROWS % 8, ROWS, np.nan) for number in range(8)}
     ).assign(town=pd.Categorical(np.array(["b", None, "a", None])[ROWS % 4])),
     "sparse": scipy.sparse.csr_matrix(
         np.column_stack([ROWS % 5, (ROWS[:, None] % 40 == np.arange(40)) * (1.0 + ROWS[:, None])])

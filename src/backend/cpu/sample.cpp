@@ -72,11 +72,12 @@ class CpuSample final : public ValueSample {
   std::vector<ColumnSummary> summarise_only(const Batch& batch, const float* weights,
                                             int32_t bins) override {
     if (batch.sparse) return ValueSample::summarise_only(batch, weights, bins);
-    constexpr int64_t kFewestValues = 1 << 21;
+    constexpr int64_t kFewestColumns = 16;  // a cache line of a row-major array
+    constexpr int64_t kFewestValues = 1 << 19;
     const NumberedBatch from{batch, 0, weights};
     const TileReader reader(machine_.simd, batch);
-    const int64_t most = std::max({kSampledColumnsPerTask, int64_t{4} * machine_.threads.count(),
-                                   kFewestValues / batch.rows});
+    const int64_t most = std::max(
+        {kFewestColumns, int64_t{4} * machine_.threads.count(), kFewestValues / batch.rows});
     const int64_t room = lesser(batch.rows, plan_.usual_size + plan_.usual_size / 8);
     std::vector<ColumnSummary> summaries(plan_.columns.size());
     for (int64_t first = 0; first < std::ssize(wanted_); first += most) {

@@ -1,4 +1,4 @@
-#include "backend/cpu/threshold_search.h"
+#include "backend/cpu/growing/threshold_search.h"
 
 #include <algorithm>
 #include <array>

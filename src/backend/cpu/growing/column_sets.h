@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/page_lanes.h"
+#include "backend/cpu/growing/page_lanes.h"
 
 namespace hornbeam::cpu {
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <vector>
 
-#include "backend/cpu/byte_histogram.h"
-#include "backend/cpu/column_sets.h"
-#include "backend/cpu/row_partition.h"
+#include "backend/cpu/growing/byte_histogram.h"
+#include "backend/cpu/growing/column_sets.h"
+#include "backend/cpu/growing/row_partition.h"
 
 namespace hornbeam::cpu {
 

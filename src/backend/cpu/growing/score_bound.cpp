@@ -1,4 +1,4 @@
-#include "backend/cpu/score_bound.h"
+#include "backend/cpu/growing/score_bound.h"
 
 #include <cstring>
 #include <utility>

@@ -3,8 +3,8 @@
 #include <array>
 #include <span>
 
-#include "backend/cpu/fixed_gradients.h"
-#include "backend/cpu/page_lanes.h"
+#include "backend/cpu/growing/fixed_gradients.h"
+#include "backend/cpu/growing/page_lanes.h"
 #include "backend/cpu/simd.h"
 
 namespace hornbeam::cpu {

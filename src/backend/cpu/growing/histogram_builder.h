@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "backend/cpu/histogram_kernels.h"
-#include "backend/cpu/split_finder.h"
+#include "backend/cpu/growing/histogram_kernels.h"
+#include "backend/cpu/growing/split_finder.h"
 
 namespace hornbeam::cpu {
 

@@ -1,4 +1,4 @@
-#include "backend/cpu/running_sums.h"
+#include "backend/cpu/growing/running_sums.h"
 
 #include <cstring>
 

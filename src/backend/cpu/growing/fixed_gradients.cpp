@@ -1,4 +1,4 @@
-#include "backend/cpu/fixed_gradients.h"
+#include "backend/cpu/growing/fixed_gradients.h"
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,11 @@
-#include "backend/cpu/row_partition.h"
+#include "backend/cpu/growing/row_partition.h"
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 #include <utility>
 
-#include "backend/cpu/row_routing.h"
+#include "backend/cpu/growing/row_routing.h"
 
 namespace hornbeam::cpu {
 namespace {

@@ -1,10 +1,10 @@
-#include "backend/cpu/split_finder.h"
+#include "backend/cpu/growing/split_finder.h"
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
-#include "backend/cpu/running_sums.h"
+#include "backend/cpu/growing/running_sums.h"
 
 namespace hornbeam::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cpu/score_bound.h"
+#include "backend/cpu/growing/score_bound.h"
 #include "compute/split_search.h"
 
 namespace hornbeam::cpu {

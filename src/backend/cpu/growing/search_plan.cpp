@@ -1,4 +1,4 @@
-#include "backend/cpu/search_plan.h"
+#include "backend/cpu/growing/search_plan.h"
 
 #include <algorithm>
 

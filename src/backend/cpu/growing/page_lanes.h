@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend/cpu/bundle.h"
+#include "backend/cpu/growing/bundle.h"
 #include "data/page.h"
 
 // lane: a byte for each row, which holds one byte column or a bundle of them. Lanes lie in groups,

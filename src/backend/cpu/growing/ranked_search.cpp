@@ -1,4 +1,4 @@
-#include "backend/cpu/ranked_search.h"
+#include "backend/cpu/growing/ranked_search.h"
 
 #include <algorithm>
 

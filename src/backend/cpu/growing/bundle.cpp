@@ -1,4 +1,4 @@
-#include "backend/cpu/bundle.h"
+#include "backend/cpu/growing/bundle.h"
 
 #include <algorithm>
 #include <numeric>

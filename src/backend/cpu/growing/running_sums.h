@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cpu/fixed_gradients.h"
+#include "backend/cpu/growing/fixed_gradients.h"
 #include "backend/cpu/simd.h"
 
 namespace hornbeam::cpu {

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "backend/cpu/growing/sparse_index.h"
 #include "backend/cpu/simd.h"
-#include "backend/cpu/sparse_index.h"
 #include "compute/growth.h"
 
 #ifdef HB_X86

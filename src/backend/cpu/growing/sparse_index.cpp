@@ -1,4 +1,4 @@
-#include "backend/cpu/sparse_index.h"
+#include "backend/cpu/growing/sparse_index.h"
 
 #include <numeric>
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/cpu/histogram_builder.h"
+#include "backend/cpu/growing/histogram_builder.h"
 #include "backend/cpu/kernels.h"
 
 namespace hornbeam::cpu {

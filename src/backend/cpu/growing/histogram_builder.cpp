@@ -1,4 +1,4 @@
-#include "backend/cpu/histogram_builder.h"
+#include "backend/cpu/growing/histogram_builder.h"
 
 #include <unistd.h>
 

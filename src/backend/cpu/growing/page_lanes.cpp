@@ -1,4 +1,4 @@
-#include "backend/cpu/page_lanes.h"
+#include "backend/cpu/growing/page_lanes.h"
 
 #include <algorithm>
 #include <utility>

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/page_lanes.h"
-#include "backend/cpu/sparse_index.h"
+#include "backend/cpu/growing/page_lanes.h"
+#include "backend/cpu/growing/sparse_index.h"
 #include "compute/tree_builder.h"
 
 namespace hornbeam::cpu {

@@ -5,10 +5,10 @@
 #include <thread>
 #include <vector>
 
+#include "backend/cpu/growing/ranked_search.h"
+#include "backend/cpu/growing/search_plan.h"
+#include "backend/cpu/growing/threshold_search.h"
 #include "backend/cpu/machine.h"
-#include "backend/cpu/ranked_search.h"
-#include "backend/cpu/search_plan.h"
-#include "backend/cpu/threshold_search.h"
 
 namespace hornbeam::cpu {
 

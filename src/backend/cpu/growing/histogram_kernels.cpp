@@ -1,4 +1,4 @@
-#include "backend/cpu/histogram_kernels.h"
+#include "backend/cpu/growing/histogram_kernels.h"
 
 #include <algorithm>
 #include <utility>

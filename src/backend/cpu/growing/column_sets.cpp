@@ -1,4 +1,4 @@
-#include "backend/cpu/column_sets.h"
+#include "backend/cpu/growing/column_sets.h"
 
 #include <algorithm>
 #include <utility>

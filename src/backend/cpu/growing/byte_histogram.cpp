@@ -1,4 +1,4 @@
-#include "backend/cpu/byte_histogram.h"
+#include "backend/cpu/growing/byte_histogram.h"
 
 #include <algorithm>
 #include <bit>

@@ -145,6 +145,7 @@ class UbjsonParser {
     using Held = std::conditional_t<std::is_integral_v<Number>, int64_t, float>;
     std::vector<Held> values(deferring_ ? 0 : count);
     for (Held& held : values) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here
       held = static_cast<Held>(from_big_endian<Number>(bytes));
       bytes += sizeof(Number);
     }

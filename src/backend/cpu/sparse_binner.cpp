@@ -59,7 +59,7 @@ void SparseBinner::bin(const SparseView& rows, int64_t begin, int64_t end,
         page.set_dense_code(page_row, column, code);
       }
     });
-    if (next != nullptr) target.next_cells[row] = next - target.cells;
+    if (target.cells != nullptr) target.next_cells[row] = next - target.cells;
   }
 }
 

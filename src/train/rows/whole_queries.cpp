@@ -59,7 +59,7 @@ std::vector<bool> find_continued(const std::vector<RunEnds>& runs) {
     };
     const int64_t first_row = ends.run.first_global_row;
     continued.push_back(before != nullptr && before->last_qid == ends.first_qid);
-    if (!continued.back()) {
+    if (before == nullptr || !continued.back()) {
       meet(ends.first_qid, "at", first_row);
     } else if (before->last_weight != ends.first_weight) {
       throw InputError("the query with qid ", ends.first_qid, " has the weight ",

@@ -22,7 +22,7 @@ void route_lanes(const PackedNode& test, const float* values, const uint32_t* ca
   uint32_t words[kExplainedLanes];
   for (int lane = 0; lane < kExplainedLanes; ++lane) {
     const float value = values[lane];
-    codes[lane] = static_cast<int32_t>((value >= 0) & (value < end) ? value : -1.0F);
+    codes[lane] = static_cast<int32_t>(((value >= 0) & (value < end)) ? value : -1.0F);
     words[lane] = set[1];
   }
   if (set[0] > 32) {

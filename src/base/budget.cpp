@@ -201,18 +201,6 @@ std::shared_ptr<void> Budget::claim(const Memory& memory, size_t bytes, Residenc
           }};
 }
 
-std::shared_ptr<void> Budget::claim_pinned(size_t bytes) {
-  if (auto claimed = claim(host_memory(), bytes, Residence::kPageable)) return claimed;
-  const std::lock_guard lock(state_->mutex);
-  throw InputError("what training keeps for each row fits neither device_memory_limit nor ",
-                   "memory_limit, and a GPU cannot page it to disk: raise device_memory_limit, or ",
-                   "memory_limit to at least ",
-                   ceil_div(limit_for((state_->claimed[0][0] + static_cast<int64_t>(bytes) + 1) / 2,
-                                      host_memory()),
-                            kMebibyte),
-                   "MiB");
-}
-
 std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence) {
   const size_t padded = bytes + Memory::kPadding;
   if (residence == Residence::kLast && padded >= kSmallestMapping)

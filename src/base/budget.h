@@ -23,8 +23,8 @@ struct MemoryLimits {
 // so in steps, between which mapped pages are given back to the system.
 //
 // After a fixed overhead, a limit is cut into four shares: one for what a step touches, one for
-// arrays that must stay resident, and two for the others. Mapped files stay resident in whatever is
-// left. Threads may share a budget.
+// arrays that must stay resident, and two for the others, of which a step may take a quarter.
+// Mapped files stay resident in whatever is left. Threads may share a budget.
 class Budget : public std::enable_shared_from_this<Budget> {
  public:
   // A limit that is too small acts as the smallest possible one until require() refuses it.
@@ -63,7 +63,6 @@ class Budget : public std::enable_shared_from_this<Budget> {
   std::shared_ptr<void> allocate_on_host(size_t bytes, Residence residence);
   // Counts the bytes while the result lives. Null if they are pageable and do not fit.
   std::shared_ptr<void> claim(const Memory& memory, size_t bytes, Residence residence);
-  std::shared_ptr<void> claim_pinned(size_t bytes);
 
  private:
   friend int64_t end_step();
@@ -121,8 +120,9 @@ bool is_paging();
 // threads that meet an unmapped piece together each wait for all the others.
 void prepare_to_write(void* data, size_t bytes);
 
-// Ends a step, which touched at most half a share of mapped memory, and returns about how much if
-// is_paging(). Throws a FileError if a mapped file has failed, in which case the step read zeros.
+// Ends a step, which touched at most a page of page_rows() rows or half a share of mapped memory,
+// and returns about how much if is_paging(). Throws a FileError if a mapped file has failed, in
+// which case the step read zeros.
 int64_t end_step();
 
 // Ends a step over `length` items, and returns how many the next may have. Needs a current budget.

@@ -114,5 +114,5 @@ def test_a_failing_rank_stops_the_others():
 
 
 def test_ranks_must_have_the_same_columns():
-    with pytest.raises(XGBoostError, match="different numbers of columns"):
+    with pytest.raises(XGBoostError, match="has 6 columns and another has 5"):
         run_ranks(2, lambda rank: trained_bytes(hb.DMatrix(X[:100, rank:], Y[:100])))

@@ -46,7 +46,6 @@ void HistogramBuilder::start_wave(const TreeView& tree, const WaveView& wave, bo
   tree_ = tree;
   wave_ = wave;
   wide_ = wide;
-  most_own_cells_ = Budget::current() != nullptr ? kMostOwnCells / 4 : kMostOwnCells;
   if (std::exchange(columns_are_new_, false)) {
     search_plan_.use_columns(tree_columns_, tree.planes() == 1);
   }
@@ -174,8 +173,9 @@ void HistogramBuilder::build_and_search(const Task& task, const PageRows& rows, 
   const Expansion& expansion = wave_.expansions[task.expansion];
   const ColumnSet& set = *task.set;
   const int32_t span = set.end_cell - set.first_cell;
-  const bool sums_apart =
-      tree_.planes() == 1 && expansion.second_slot < 0 && span <= most_own_cells_;
+  // A page whose file has failed reads as cell 0, which only a whole histogram has.
+  const bool sums_apart = !rows.page.is_backed() && tree_.planes() == 1 &&
+                          expansion.second_slot < 0 && span <= kMostOwnCells;
   if (sums_apart && std::ssize(worker.sums) < span) worker.sums.resize(span);
   for (int32_t side = 0; side < expansion.children(); ++side) {
     if (!tree_.nodes[expansion.left + side].built) continue;

@@ -81,7 +81,6 @@ class HistogramBuilder {
   TreeView tree_{};
   WaveView wave_{};
   bool wide_ = false;
-  int32_t most_own_cells_ = 0;
   std::vector<Task> tasks_;
   std::vector<NodeParts> parts_;  // two for each expansion
   std::vector<bool> searched_;    // by expansion

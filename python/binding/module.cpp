@@ -39,8 +39,9 @@ nb::object bind_error(nb::module_& module, const char* name, const char* help, n
 void bind_errors(nb::module_& module) {
   const nb::object error = bind_error<Error>(
       module, "XGBoostError", "Bad input, or a device that cannot be used.", PyExc_ValueError);
+  // OSError comes first because it decides the layout, and some picklers call __new__ directly.
   bind_error<FileError>(module, "_FileError", "A file could not be read or written.",
-                        nb::make_tuple(error, nb::handle(PyExc_OSError)));
+                        nb::make_tuple(nb::handle(PyExc_OSError), error));
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ TEST(ChooseEdges, JumpingFindsTheEdgesThatWalkingDoes) {
     for (auto value = 1 + random() % 600, key = 0x80000000UL; value > 0; --value) {
       keys.insert(keys.end(), 1 + random() % longest_run, key += 1 << 20);
     }
+    values.reserve(keys.size());
     for (const uint32_t key : keys) values.emplace_back(key, 1);
     std::vector<float> edges(bins);
     const SampleSummary summary = choose_edges(

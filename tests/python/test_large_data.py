@@ -427,7 +427,11 @@ def test_a_cache_that_is_harmed_between_uses(kind, x, harm, device, tmp_path):
 @PAGED
 @pytest.mark.parametrize("failing_pass", [1, 2])
 @pytest.mark.parametrize("failure", [ZeroDivisionError, KeyboardInterrupt])
-def test_an_iterator_that_raises_or_is_interrupted(kind, failing_pass, failure, tmp_path):
+def test_an_iterator_that_raises_or_is_interrupted(kind, failing_pass, failure, tmp_path, request):
+    # A process that a shell starts in the background ignores SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def one_pass():
         yield {"data": X, "label": Y}
         if batches.passes == failing_pass:

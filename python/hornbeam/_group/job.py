@@ -13,6 +13,9 @@ from ..core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDM
 from ..training import _with_built_in, train
 from .recovery import Checkpoint, JobCallbacks
 
+# The arguments that make each worker keep its share of a matrix on its disk.
+LIMITS = ("memory_limit", "device_memory_limit", "cache_dir")
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -29,7 +32,7 @@ class MatrixPlan:
 
     options: Mapping[str, Any] = field(default_factory=dict)  # missing, enable_categorical
     columns: Mapping[str, Any] = field(default_factory=dict)  # feature_names, _types, _weights
-    limits: Mapping[str, Any] = field(default_factory=dict)  # memory_limit and the like, if given
+    limits: Mapping[str, Any] = field(default_factory=dict)  # those of LIMITS that are given
     max_bin: int | None = None
 
 

@@ -10,6 +10,7 @@ import dask
 import numpy as np
 from distributed import Client
 
+from .._group.job import LIMITS
 from .._keywords import tolerate_positional
 from ..collective import Config
 from ..sklearn import XGBClassifier, XGBModel, XGBRanker, XGBRegressor
@@ -25,15 +26,7 @@ from ._partitions import client_or_default, is_frame, zip_partitions
 from ._predict import map_rows
 from ._train import checkpoint_in, driver_for, until_interrupted
 
-_CLUSTER_ONLY = (
-    "allow_group_split",
-    "cache_dir",
-    "checkpoint_dir",
-    "checkpoint_interval",
-    "coll_cfg",
-    "device_memory_limit",
-    "memory_limit",
-)
+_CLUSTER_ONLY = ("allow_group_split", "checkpoint_dir", "checkpoint_interval", "coll_cfg", *LIMITS)
 
 
 def _on_partition(method: str, model: Any, data: Any, base_margin: Any, **options: Any) -> Any:
@@ -124,17 +117,8 @@ class DaskScikitLearnBase(XGBModel):
         interrupted: threading.Event,
         params: dict[str, Any] | None = None,
     ) -> None:
-        options = {
-            name: getattr(self, name)
-            for name in (
-                "missing",
-                "feature_types",
-                "enable_categorical",
-                "memory_limit",
-                "device_memory_limit",
-                "cache_dir",
-            )
-        }
+        names = ("missing", "feature_types", "enable_categorical", *LIMITS)
+        options = {name: getattr(self, name) for name in names}
         dtrain = DaskDMatrix(self.client, **rows, **options, feature_weights=feature_weights)
         evals = [
             dtrain

@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame, functions, types
 
-from .._group.job import Job, MatrixPlan
+from .._group.job import LIMITS, Job, MatrixPlan
 from ..collective import Config
 from ..core import Booster, XGBoostError
 from ..sklearn._callables import custom_metric, custom_objective
@@ -83,7 +83,6 @@ class _Estimator(Estimator, SharedParams, Storable):
 
     def _job(self, dataset: DataFrame, rows: DataFrame) -> Job:
         local = self._local_estimator()
-        limits = ("memory_limit", "device_memory_limit", "cache_dir")
         plan = MatrixPlan(
             {"missing": local.missing, "enable_categorical": local.enable_categorical},
             {
@@ -91,7 +90,7 @@ class _Estimator(Estimator, SharedParams, Storable):
                 "feature_types": _columns.feature_types(dataset, self),
                 "feature_weights": local.feature_weights,
             },
-            {name: self._value(name) for name in limits if self._value(name) is not None},
+            {name: self._value(name) for name in LIMITS if self._value(name) is not None},
         )
         names = ["training", "validation"][: 1 + (_task.VALIDATION in rows.columns)]
         if local.early_stopping_rounds and len(names) == 1:

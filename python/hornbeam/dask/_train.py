@@ -130,11 +130,14 @@ class Driver:
         deadline = float("inf")
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if all(task.status == "finished" for task in tasks.values()):
+            # One view for the whole turn, since tasks go on ending while this awaits.
+            ended = [task for task in tasks.values() if task.done()]
+            all_ended = len(ended) == len(tasks)
+            if all_ended and all(task.status == "finished" for task in ended):
                 return
             if interrupted.is_set():
                 raise XGBoostError("the job was cancelled")
-            failures = [await task.exception() for task in tasks.values() if task.status == "error"]
+            failures = [await task.exception() for task in ended if task.status == "error"]
             for failure in failures:
                 if not isinstance(failure, WorkerFailure | KilledWorker):
                     raise failure
@@ -143,7 +146,7 @@ class Driver:
                 raise WorkerLost(f"the worker {gone[0]} died")
             if failures:
                 deadline = min(deadline, clock() + _SECONDS_TO_FIND_CAUSE)
-                if clock() > deadline or all(task.done() for task in tasks.values()):
+                if clock() > deadline or all_ended:
                     raise failures[0]
 
 

@@ -74,14 +74,25 @@ std::vector<std::pair<std::string, float>> importances(Booster& booster, const P
   });
 }
 
+template <bool kWithStatistics>
 std::vector<std::string> shown_names(Booster& booster, const Path& feature_map) {
   return from_model(booster, [&](const Model& model) {
     const Schema shown = shown_schema(model.schema, feature_map);
-    std::vector<std::string> names(shown.columns);
-    for (int32_t column = 0; column < shown.columns; ++column) {
-      names[column] = shown_name(shown, column);
+    const StatisticColumns statistics(model);
+    std::vector<std::string> names(kWithStatistics ? model.tree_columns() : shown.columns);
+    for (int32_t column = 0; column < std::ssize(names); ++column) {
+      names[column] = shown_name(shown, statistics, column);
     }
     return names;
+  });
+}
+
+// How many keys each table of statistics has.
+std::vector<size_t> statistic_keys(Booster& booster) {
+  return from_model(booster, [](const Model& model) {
+    std::vector<size_t> counts(model.statistics.size());
+    for (size_t at = 0; at < counts.size(); ++at) counts[at] = model.statistics[at].keys.size();
+    return counts;
   });
 }
 
@@ -217,7 +228,9 @@ void bind_booster(nb::module_& module) {
       .def("set_attribute", &Booster::set_attribute, "name"_a, "value"_a.none(), native)
       .def("dump", &dump)
       .def("importances", &importances)
-      .def("shown_names", &shown_names)
+      .def("shown_names", &shown_names<false>)
+      .def("split_names", &shown_names<true>)
+      .def("statistic_keys", &statistic_keys)
       .def("nodes", &nodes_of);
 }
 

@@ -9,5 +9,6 @@ void bind_environment(nanobind::module_& module);
 void bind_matrix(nanobind::module_& module);
 void bind_booster(nanobind::module_& module);
 void bind_explanations(nanobind::module_& module);
+void bind_tuning(nanobind::module_& module);
 
 }  // namespace hornbeam

@@ -1,11 +1,15 @@
 #include "api/environment.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "api/build_info.h"
+#include "comm/shared_room.h"
 #include "comm/thread_group.h"
 #include "engine.h"
 #include "native_call.h"
@@ -20,50 +24,71 @@ std::span<const std::byte> span_of(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
 
-// A group whose messages Python carries: a Transport of hornbeam._group.
-class PythonGroup final : public Communicator {
- public:
-  explicit PythonGroup(nb::object transport)
-      : rank_(nb::cast<int>(transport.attr("rank"))),
-        size_(nb::cast<int>(transport.attr("size"))),
-        transport_(std::move(transport)) {}
+// Python objects that the engine may let go of while it does not hold the GIL.
+template <class Objects>
+std::shared_ptr<Objects> kept(Objects objects) {
+  return {new Objects(std::move(objects)), [](Objects* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
 
-  PythonGroup(const PythonGroup&) = delete;
-  PythonGroup& operator=(const PythonGroup&) = delete;
-  ~PythonGroup() override {
-    const nb::gil_scoped_acquire gil;
-    transport_.reset();
+// Messages that Python carries: a Transport of hornbeam._group.
+class PythonExchange final : public Exchange {
+ public:
+  PythonExchange(int rank, int size, nb::object transport) : Exchange(rank, size) {
+    // Two outboxes take turns, so that a message lies unchanged until its receiver has answered.
+    // Python owns them, because a traceback may keep views of them.
+    const nb::object outbox =
+        nb::module_::import_("numpy").attr("empty")(2 * outbox_bytes(size), "u1");
+    outboxes_ = reinterpret_cast<std::byte*>(nb::cast<nb::ndarray<uint8_t>>(outbox).data());
+    held_ = kept(Held{std::move(transport), outbox.attr("data"), {}});
   }
 
-  int rank() const override { return rank_; }
-  int size() const override { return size_; }
-  void sum(std::span<int64_t> values) override { reduce("sum", values); }
-  void max(std::span<int64_t> values) override { reduce("max", values); }
+  std::byte* outbox() override { return outboxes_ + turn_ * outbox_bytes(size()); }
 
-  std::vector<std::byte> gather_bytes(std::span<const std::byte> mine) override {
-    if (size_ == 1) return {mine.begin(), mine.end()};
+  std::vector<Message> step(std::span<const Message> to_each) override {
     const nb::gil_scoped_acquire gil;
-    const auto all =
-        nb::cast<nb::bytes>(transport_.attr("gather")(nb::bytes(mine.data(), mine.size())));
-    return {span_of(all).begin(), span_of(all).end()};
+    held_->received.clear();
+    nb::list views;
+    for (const Message message : to_each) {
+      const Py_ssize_t start = message.data() - outboxes_;
+      views.append(held_->outbox[nb::slice(start, start + std::ssize(message))]);
+    }
+    held_->received = nb::cast<std::vector<Bytes>>(held_->transport.attr("exchange")(views));
+    turn_ = 1 - turn_;
+    std::vector<Message> received;
+    for (const Bytes& bytes : held_->received) {
+      received.push_back(std::as_bytes(std::span(bytes.data(), bytes.size())));
+    }
+    return received;
   }
 
  private:
-  void reduce(const char* operation, std::span<int64_t> values) {
-    if (size_ == 1 || values.empty()) return;
-    const nb::gil_scoped_acquire gil;
-    // A traceback may keep the array for longer than the values last, so Python gets a copy.
-    const nb::ndarray<nb::numpy, int64_t, nb::ndim<1>> view(values.data(), {values.size()});
-    const auto result = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(
-        transport_.attr("reduce")(operation, nb::cast(view, nb::rv_policy::copy)));
-    if (result.size() != values.size()) throw Error("the workers' messages differ in length");
-    std::copy_n(result.data(), values.size(), values.begin());
-  }
+  using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;
 
-  int rank_;
-  int size_;
-  nb::object transport_;
+  struct Held {
+    nb::object transport;
+    nb::object outbox;
+    std::vector<Bytes> received;
+  };
+
+  std::shared_ptr<Held> held_;
+  std::byte* outboxes_;
+  size_t turn_ = 0;
 };
+
+std::unique_ptr<Exchange> exchange_over(nb::object transport) {
+  const int rank = nb::cast<int>(transport.attr("rank"));
+  const nb::object room = nb::getattr(transport, "room", nb::none());
+  if (room.is_none()) {
+    return std::make_unique<PythonExchange>(rank, nb::cast<int>(transport.attr("size")), transport);
+  }
+  return nb::cast<SharedRoom&>(room).exchange_for(rank, [held = kept(std::move(transport))] {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<std::optional<int>>(held->attr("watch")());
+  });
+}
 
 // A place in a group that can be given up while boosters and matrices still refer to it, so that
 // the other ranks stop waiting for one that has failed.
@@ -80,6 +105,7 @@ class Membership final : public Communicator {
   std::vector<std::byte> gather_bytes(std::span<const std::byte> mine) override {
     return place().gather_bytes(mine);
   }
+  Exchange* exchange() override { return place().exchange(); }
 
  private:
   Communicator& place() const {
@@ -116,11 +142,16 @@ void make_environment(Environment* self, int threads, const Rank* rank, int64_t 
 }  // namespace
 
 void bind_environment(nb::module_& module) {
+  nb::class_<SharedRoom>(module, "SharedRoom")
+      .def_static("create", &SharedRoom::create)
+      .def_static("enter", &SharedRoom::enter)
+      .def_prop_ro("place", &SharedRoom::place)
+      .def("close_door", &SharedRoom::close_door);
   nb::class_<Rank>(module, "Rank")
       .def("__init__",
            [](Rank* self, nb::object transport) {
              new (self) Rank{
-                 std::make_shared<Membership>(std::make_unique<PythonGroup>(std::move(transport)))};
+                 std::make_shared<Membership>(group_over(exchange_over(std::move(transport))))};
            })
       .def_prop_ro("number", [](const Rank& rank) { return rank.membership->rank(); })
       .def_prop_ro("size", [](const Rank& rank) { return rank.membership->size(); })

@@ -58,4 +58,5 @@ NB_MODULE(_native, module) {
   hornbeam::bind_matrix(module);
   hornbeam::bind_booster(module);
   hornbeam::bind_explanations(module);
+  hornbeam::bind_tuning(module);
 }

@@ -12,6 +12,8 @@ from .training import cv, train
 
 if _typing.TYPE_CHECKING:
     from .sklearn import (
+        HornbeamClassifier,
+        HornbeamRegressor,
         XGBClassifier,
         XGBModel,
         XGBRanker,
@@ -27,6 +29,8 @@ __all__ = [
     "DMatrix",
     "DataIter",
     "ExtMemQuantileDMatrix",
+    "HornbeamClassifier",
+    "HornbeamRegressor",
     "QuantileDMatrix",
     "XGBClassifier",
     "XGBModel",

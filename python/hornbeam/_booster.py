@@ -285,7 +285,10 @@ class Booster(Explanations, Exports):
         )
 
     def save_model(self, fname: _Path) -> None:
-        """Write XGBoost's JSON if the name ends in ".json", and otherwise its UBJSON."""
+        """Write JSON if the name ends in ".json", and otherwise UBJSON.
+
+        The layout is XGBoost's, unless the model has target statistics: only Hornbeam reads those.
+        """
         self._engine.save_file(os.path.expanduser(fname))
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
@@ -387,7 +390,7 @@ class Booster(Explanations, Exports):
         """The importance of each column that some split reads.
 
         "weight" counts splits; "gain" and "cover" are means over them; "total_gain" and
-        "total_cover" are sums.
+        "total_cover" are sums. A split on a target statistic is shared equally among its columns.
         """
         return dict(self._engine.importances(os.path.expanduser(fmap), importance_type))
 
@@ -396,13 +399,13 @@ class Booster(Explanations, Exports):
 
     def trees_to_dataframe(self, fmap: _Path = "") -> Any:
         """A pandas frame with a row for each node. A leaf's value is under "Gain"."""
-        return node_frame(self._engine.nodes(), self._engine.shown_names(os.path.expanduser(fmap)))
+        return node_frame(self._engine.nodes(), self._engine.split_names(os.path.expanduser(fmap)))
 
     def get_split_value_histogram(
         self, feature: str, fmap: _Path = "", bins: int | None = None, as_pandas: bool = True
     ) -> Any:
         """How many splits of a column fall in each range, by the upper limit of the range."""
-        names = self._engine.shown_names(os.path.expanduser(fmap))
+        names = self._engine.split_names(os.path.expanduser(fmap))
         if feature not in names:
             raise XGBoostError(f"the model has no feature named {feature!r}")
         return split_histogram(self._engine.nodes(), names.index(feature), feature, bins, as_pandas)

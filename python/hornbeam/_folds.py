@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ._evaluation import CustomMetric
+from ._learner import objective_of
 from .core import Booster, DMatrix
 
 
@@ -78,10 +80,64 @@ class FoldModels:
         return self.cvfolds[0].bst.best_score
 
 
+@dataclass(frozen=True)
+class CVResult:
+    """What `cv(..., return_folds=True)` returns.
+
+    Attributes
+    ----------
+    scores
+        What `cv` returns by default.
+    models
+        Each fold's model, with as many rounds as `scores` has rows.
+    predictions
+        Each row's prediction by the model that did not train on it, shaped as `predict` shapes it.
+        A row that several folds held out has their mean, and one that none did has NaN.
+    test_rows
+        The numbers of the rows that each fold held out.
+    """
+
+    scores: Any
+    models: list[Booster]
+    predictions: np.ndarray
+    test_rows: list[np.ndarray]
+
+
+def check_predictable(packs: list[CVPack], test_rows: list[np.ndarray]) -> None:
+    """Refuses, before any training, folds whose predictions could not be put together."""
+    if any(pack.dtest.num_row() != len(rows) for pack, rows in zip(packs, test_rows, strict=True)):
+        raise ValueError("return_folds=True needs an fpreproc that keeps every row of dtest")
+    objective = objective_of(packs[0].bst)
+    if objective == "multi:softmax" and np.bincount(np.concatenate(test_rows)).max() > 1:
+        raise ValueError(
+            "the folds hold some rows out more than once, and the classes that multi:softmax "
+            "predicts cannot be averaged: use multi:softprob"
+        )
+
+
+def fold_results(
+    scores: Any, packs: list[CVPack], rounds: int, test_rows: list[np.ndarray], rows: int
+) -> CVResult:
+    """Keeps the first `rounds` rounds of each model, and predicts for the rows that it held out."""
+    models = [
+        pack.bst[:rounds] if rounds < pack.bst.num_boosted_rounds() else pack.bst for pack in packs
+    ]
+    parts = np.concatenate(
+        [model.predict(pack.dtest) for model, pack in zip(models, packs, strict=True)]
+    )
+    held_out = np.concatenate(test_rows)
+    sums = np.zeros((rows, *parts.shape[1:]))
+    np.add.at(sums, held_out, parts)
+    with np.errstate(invalid="ignore"):
+        means = (sums.T / np.bincount(held_out, minlength=rows)).T
+    predictions = np.ascontiguousarray(means, dtype=parts.dtype)
+    return CVResult(scores, [model.reset() for model in models], predictions, test_rows)
+
+
 def split_matrix(
     data: DMatrix, *, nfold: int, stratified: bool, folds: Any, seed: int, shuffle: bool
-) -> Iterator[tuple[DMatrix, DMatrix]]:
-    """Yield each fold's training and test matrix. The arguments are those of `cv`."""
+) -> Iterator[tuple[DMatrix, DMatrix, np.ndarray]]:
+    """Yield each fold's training matrix, test matrix and test rows. The arguments are `cv`'s."""
     sizes = data.get_group().astype(np.int64)
     queries = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) else None
     if folds is None and stratified:
@@ -102,7 +158,8 @@ def split_matrix(
     for number, split in enumerate(splits):
         if len(split) != 2 or not all(np.ndim(rows) == 1 and len(rows) for rows in split):
             raise ValueError(f"fold {number} must be a pair of non-empty lists of row numbers")
-        yield _take_rows(data, split[0], queries), _take_rows(data, split[1], queries)
+        train, test = (_take_rows(data, rows, queries) for rows in split)
+        yield train, test, np.asarray(split[1], dtype=np.int64)
 
 
 def _even_splits(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .core import Booster
+from .core import Booster, XGBoostError
 
 
 def learner_config(booster: Booster) -> dict[str, Any]:
@@ -20,6 +20,14 @@ def forest_in(document: dict[str, Any]) -> dict[str, Any]:
     """The part of a model file that holds the trees, which lies one level deeper under DART."""
     ensemble = document["learner"]["gradient_booster"]
     return ensemble.get("gbtree", ensemble)["model"]
+
+
+def require_no_statistics(booster: Booster, tool: str) -> None:
+    if booster._engine.statistic_keys():
+        raise XGBoostError(
+            f"{tool} cannot take this model, because it has target statistics: "
+            "fit one with target_statistics=False"
+        )
 
 
 def best_rounds(booster: Booster) -> int:

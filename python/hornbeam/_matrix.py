@@ -271,12 +271,13 @@ class DMatrix:
             raise XGBoostError("rindex must be a list of row numbers")
         if not allow_groups and self._matrix.query_starts().size > 0:
             raise XGBoostError("slicing drops the matrix's groups: pass allow_groups=True")
-        part = DMatrix.__new__(DMatrix)
-        part._nthread = self._nthread
-        part._matrix = self._matrix.slice(
-            np.ascontiguousarray(rows, dtype=np.int64), _environment.current(self._nthread)
-        )
-        return part
+        numbers = np.ascontiguousarray(rows, dtype=np.int64)
+        return self._around(self._matrix.slice(numbers, _environment.current(self._nthread)))
+
+    def _around(self, matrix: _native.Matrix) -> "DMatrix":
+        other = DMatrix.__new__(DMatrix)
+        other._nthread, other._matrix = self._nthread, matrix
+        return other
 
     def save_binary(self, fname: Path, silent: bool = True) -> None:
         """Write the matrix to a file, whose name any matrix class takes as its `data`.

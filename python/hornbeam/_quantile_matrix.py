@@ -1,16 +1,21 @@
 """Matrices whose rows are binned at once."""
 
+import json
 import os
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from . import _environment, _native
+from ._booster import Booster
 from ._keywords import tolerate_positional
 from ._matrix import DMatrix, engine_matrix
 from ._matrix_inputs import FeatureTypes, batch_source, refuse_column_split
 from ._paging import Path, Size, cache_directory, saved_matrix
+from ._settings import Parameters
 from ._sizes import parse_size
+
+_BINS_OF_EXACT = 65536
 
 
 class _BinnedMatrix(DMatrix):
@@ -36,11 +41,14 @@ class _BinnedMatrix(DMatrix):
             *batch_source(data, options, info), max_bin, reference, limits, environment
         )
 
+    def _around(self, matrix: _native.Matrix) -> DMatrix:
+        return _with_bins_of(self, matrix)
+
 
 class QuantileDMatrix(_BinnedMatrix):
     """A matrix that keeps only each value's bin, and never makes a float copy of the features.
 
-    It gives the same model as a `DMatrix` of the same rows. It cannot be sliced.
+    It gives the same model as a `DMatrix` of the same rows. A slice of it keeps its bins.
 
     Parameters
     ----------
@@ -95,6 +103,30 @@ class QuantileDMatrix(_BinnedMatrix):
         }
         self._nthread = nthread
         self._bin(data, options, info, max_bin, ref)
+
+
+def _with_bins_of(source: DMatrix, matrix: _native.Matrix) -> QuantileDMatrix:
+    other = QuantileDMatrix.__new__(QuantileDMatrix)
+    other._nthread, other._matrix, other.ref = source._nthread, matrix, weakref.ref(source)
+    return other
+
+
+def max_bin_of(booster: Booster) -> int:
+    """The `max_bin` that a matrix must be made with to train `booster`."""
+    settled = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    settled = settled.get("gbtree", settled)
+    if settled["gbtree_train_param"]["tree_method"] == "exact":
+        return _BINS_OF_EXACT
+    return int(settled["tree_train_param"]["max_bin"])
+
+
+def binned_for(params: Parameters, data: DMatrix) -> DMatrix:
+    """`data` as training with `params` bins it, so that its slices need no binning of their own."""
+    if isinstance(data, _BinnedMatrix):
+        return data
+    environment = _environment.current(data._nthread)
+    max_bin = max_bin_of(Booster(params, [data]))
+    return _with_bins_of(data, data._matrix.binned(max_bin, None, environment))
 
 
 def _names_files(data: Any) -> bool:

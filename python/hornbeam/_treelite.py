@@ -3,13 +3,14 @@
 import json
 from typing import Any
 
-from ._learner import forest_in, objective_of
+from ._learner import forest_in, objective_of, require_no_statistics
 from ._optional import require
 from ._xgboost import warn_of_unsorted_quantiles
 from .core import Booster, XGBoostError
 
 
 def to_treelite(booster: Booster, iteration_range: tuple[int, int]) -> Any:
+    require_no_statistics(booster, "to_treelite")
     frontend = require("treelite.frontend", "to_treelite")
     objective = objective_of(booster)
     if objective == "reg:expectileerror":

@@ -5,7 +5,7 @@ import re
 from typing import Any, TypeVar
 
 from ._inputs.libraries import is_instance
-from ._learner import forest_in, learner_config
+from ._learner import forest_in, learner_config, require_no_statistics
 from ._optional import require
 from ._warnings import warn
 from .core import Booster, XGBoostError
@@ -33,9 +33,9 @@ def from_xgboost(model: Any) -> Any:
     return getattr(sklearn, name).from_xgboost(model)
 
 
-def estimator_name(model: Any, module: str) -> str | None:
+def estimator_name(model: Any, module: str, names: tuple[str, ...] = ESTIMATORS) -> str | None:
     """Which of the module's estimators `model` is, or derives from."""
-    return next((name for name in ESTIMATORS if is_instance(model, module, name)), None)
+    return next((name for name in names if is_instance(model, module, name)), None)
 
 
 def booster_from_xgboost(kind: type[_Booster], model: Any) -> _Booster:
@@ -50,6 +50,7 @@ def booster_from_xgboost(kind: type[_Booster], model: Any) -> _Booster:
 
 
 def booster_to_xgboost(booster: Booster) -> Any:
+    require_no_statistics(booster, "to_xgboost")
     xgboost = require("xgboost", "to_xgboost")
     version = [int(number) for number in re.findall(r"\d+", xgboost.__version__)[:3]]
     if version < [3, 4]:

@@ -55,6 +55,8 @@ class Config:
         Seconds after which a worker that does not answer counts as lost; 30 by default.
     worker_port
         The port that each worker listens on, or a function that gives it. By default a free one.
+    shared_memory
+        Whether workers that are all on one machine exchange through its memory, not over TCP.
     retry, tracker_host_ip, tracker_port, tracker_timeout
         Refused: there is no tracker.
     """
@@ -65,6 +67,7 @@ class Config:
     tracker_port: int | None = None
     tracker_timeout: int | None = None
     worker_port: Callable[[], int] | int | None = None
+    shared_memory: bool = True
 
     def __post_init__(self) -> None:
         for name in ("retry", "tracker_host_ip", "tracker_port", "tracker_timeout"):

@@ -23,6 +23,7 @@ _mlflow = require("mlflow", "hornbeam.mlflow")
 
 _VERSION = 1
 _MODEL_FILE, _RECORD_FILE = "model.ubj", "hornbeam.json"
+_ESTIMATORS = ("HornbeamClassifier", "HornbeamRegressor", *ESTIMATORS)
 # They belong to the machine that trained the model, not to the one that will serve it.
 _LOCAL_ARGUMENTS = ("device", "n_jobs")
 
@@ -51,7 +52,11 @@ def load_model(model_uri: str | os.PathLike[str], dst_path: str | None = None) -
 
 
 def _store(store: Callable[..., Any], model: Any, **options: Any) -> Any:
-    kind = "Booster" if isinstance(model, Booster) else estimator_name(model, "hornbeam.sklearn")
+    kind = (
+        "Booster"
+        if isinstance(model, Booster)
+        else estimator_name(model, "hornbeam.sklearn", _ESTIMATORS)
+    )
     if kind is None:
         raise TypeError(f"model must be a Booster or a fitted estimator, not {type(model)}")
     if options.get("conda_env") is None and options.get("pip_requirements") is None:
@@ -79,15 +84,21 @@ def _plain_arguments(estimator: Any) -> dict[str, Any]:
         if value is None or name in _LOCAL_ARGUMENTS:
             continue
         try:
-            arguments[name] = json.loads(json.dumps(value, default=lambda array: array.tolist()))
+            arguments[name] = _through_json(value)
         except (AttributeError, TypeError):
             warn(f"the argument {name} is not stored; the model predicts the same without it")
     return arguments
 
 
+def _through_json(value: Any) -> Any:
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        raise TypeError("JSON would turn the keys into text")
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+
+
 def _read(folder: Path) -> Any:
     record = json.loads((folder / _RECORD_FILE).read_bytes())
-    if record["version"] != _VERSION or record["class"] not in ("Booster", *ESTIMATORS):
+    if record["version"] != _VERSION or record["class"] not in ("Booster", *_ESTIMATORS):
         raise ValueError(f"{folder} was stored by a later release of Hornbeam")
     if record["class"] == "Booster":
         return Booster(model_file=folder / _MODEL_FILE)

@@ -7,12 +7,13 @@ from importlib.util import find_spec
 from typing import Any
 
 from ._evaluation import CustomMetric
-from ._folds import CVPack, FoldModels, split_matrix
+from ._folds import CVPack, CVResult, FoldModels, check_predictable, fold_results, split_matrix
 from ._keywords import tolerate_positional
+from ._quantile_matrix import binned_for
 from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
 from .core import Booster, DMatrix, QuantileDMatrix
 
-__all__ = ["CVPack", "cv", "train"]
+__all__ = ["CVPack", "CVResult", "cv", "train"]
 
 _Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
 _CustomObjective = Callable[[Any, DMatrix], tuple[Any, Any]]
@@ -114,10 +115,12 @@ def cv(
     callbacks: Sequence[TrainingCallback] | None = None,
     shuffle: bool = True,
     custom_metric: CustomMetric | None = None,
+    return_folds: bool = False,
 ) -> Any:
     """Cross-validate: train one model per fold, in step, and return the scores of each round.
 
-    Arguments that `train` also has mean the same here.
+    Arguments that `train` also has mean the same here. The rows are binned once, without their
+    labels, and all folds share those bins. `dtrain` may be a `QuantileDMatrix`.
 
     Parameters
     ----------
@@ -130,13 +133,16 @@ def cv(
     metrics
         Metric names, which replace `eval_metric`.
     fpreproc
-        `fpreproc(dtrain, dtest, params)` returns the three, changed as one fold needs.
+        `fpreproc(dtrain, dtest, params)` returns the three, changed as one fold needs. With it the
+        folds of a `DMatrix` keep their raw values, and each is binned by itself.
     as_pandas
         Return a data frame if pandas is installed; otherwise a dictionary of lists.
     show_stdv
         Print standard deviations beside the means.
     seed, shuffle
         Whether rows are shuffled before they are dealt into folds, and how.
+    return_folds
+        Return a `CVResult`, which has the folds' models and out-of-fold predictions as well.
 
     Returns
     -------
@@ -151,14 +157,22 @@ def cv(
         is_cv=True,
     )
     settings = _with_metrics(params, metrics)
-    packs = []
-    for pair in split_matrix(
-        dtrain, nfold=nfold, stratified=stratified, folds=folds, seed=seed, shuffle=shuffle
+    packs, test_rows = [], []
+    for fold_train, fold_test, rows in split_matrix(
+        dtrain if fpreproc else binned_for(settings, dtrain),
+        nfold=nfold,
+        stratified=stratified,
+        folds=folds,
+        seed=seed,
+        shuffle=shuffle,
     ):
-        fold = (*pair, copy.copy(settings))
+        fold = (fold_train, fold_test, copy.copy(settings))
         packs.append(CVPack(*(fpreproc(*fold) if fpreproc else fold)))
+        test_rows.append(rows)
     if not packs:
         raise ValueError("folds is empty")
+    if return_folds:
+        check_predictable(packs, test_rows)
 
     models = hooks.before_training(FoldModels(packs))
     kept_rounds = num_boost_round
@@ -170,10 +184,17 @@ def cv(
             if models.attr("best_iteration") is not None:
                 kept_rounds = models.best_iteration + 1
             break
-    hooks.after_training(models)
+    models = hooks.after_training(models)
 
+    scores = _score_table(hooks, kept_rounds, as_pandas)
+    if return_folds:
+        return fold_results(scores, models.cvfolds, kept_rounds, test_rows, dtrain.num_row())
+    return scores
+
+
+def _score_table(hooks: CallbackContainer, rounds: int, as_pandas: bool) -> Any:
     columns = {
-        f"{data_name}-{metric_name}-{statistic}": [pair[position] for pair in scores[:kept_rounds]]
+        f"{data_name}-{metric_name}-{statistic}": [pair[position] for pair in scores[:rounds]]
         for (data_name, metric_name), scores in hooks._series.items()
         for position, statistic in enumerate(("mean", "std"))
     }

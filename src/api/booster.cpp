@@ -20,6 +20,19 @@ Buffer<float> gradient_planes(const char* name, const Table& table, Backend& bac
   return planes_for(backend, table);
 }
 
+// A column's kind decides how its values become the keys of a table.
+void check_parts_keep_their_kinds(const Model& model, const Schema& changed) {
+  for (const StatisticTable& table : model.statistics) {
+    for (const StatisticTable::Part& part : table.parts) {
+      const bool categorical = model.schema.is_categorical(part.column);
+      if (changed.is_categorical(part.column) == categorical) continue;
+      throw InputError("feature_types must keep ", changed.describe(part.column),
+                       categorical ? " categorical" : " numeric",
+                       ", because target statistics are made from it");
+    }
+  }
+}
+
 }  // namespace
 
 Booster::Booster(Params params, Model model)
@@ -119,7 +132,9 @@ void Booster::set_feature_names(std::vector<std::string> names) {
 
 void Booster::set_feature_types(std::vector<std::string> types) {
   const Turn turn(*this, Purpose::kChange);
-  model_.schema = with_types(model_.schema, std::move(types));
+  Schema changed = with_types(model_.schema, std::move(types));
+  check_parts_keep_their_kinds(model_, changed);
+  model_.schema = std::move(changed);
   drop_derived_state();
 }
 
@@ -180,6 +195,11 @@ void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessian
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
                           const Environment& environment) try {
   const Turn turn(*this, Purpose::kChange);
+  if (!model_.statistics.empty()) {
+    throw InputError(
+        "a model with target statistics cannot be trained further or refreshed, because they hold "
+        "the labels of the rows that it has seen: fit it again, or with target_statistics=False");
+  }
   matrix.agree_with_ranks(environment);
   const MatrixInUse data(matrix);
   // Only the first round on a matrix changes more than it appends, so only it needs a way back.
@@ -242,7 +262,12 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
   require_columns(model_);
   const Objective& objective = settle();
   matrix.agree_with_ranks(environment);
-  return session_for(environment).evaluate(MatrixInUse(matrix), params_, model_, objective);
+  Session& session = session_for(environment);
+  const MatrixInUse data(matrix);
+  if (model_.statistics.empty()) return session.evaluate(data, params_, model_, objective);
+  const Buffer<float> margins =
+      margins_with_statistics(session.backend(), data, threads_in(environment));
+  return session.evaluate(data, params_, model_, objective, margins.data());
 } catch (const RowsOutgrowGpu&) {
   return evaluate(matrix, with_rows_on_host(environment));
 }

@@ -47,7 +47,8 @@ class Booster {
   // current; the rest may not follow the latest parameters yet.
   void inspect(const std::function<void(const Model&)>& read);
 
-  // Adds one round. Both are collective. The tables have a column for each output.
+  // Adds one round. Both are collective. The tables have a column for each output. A model with
+  // statistics is refused.
   void update(Matrix& matrix, const Environment& environment);
   void boost(Matrix& matrix, const Table& gradients, const Table& hessians,
              const Environment& environment);
@@ -94,11 +95,12 @@ class Booster {
                      const Environment& environment);
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
-  Prediction score(Backend& backend, Rows rows, const Schema& schema, MatchRules rules,
-                   const RowFields& fields, const PredictOptions& options);
+  Prediction score(Backend& backend, const ScoredRows& data, const PredictOptions& options);
+  Buffer<float> margins_with_statistics(Backend& backend, const MatrixInUse& data, int threads);
   Session& session_for(const Environment& environment);
   int threads_in(const Environment& environment) const;
   std::shared_ptr<const Scorer> scorer_for(Memory& memory, const Schema& data, MatchRules rules);
+  std::shared_ptr<const Scorer> scorer_for(Memory& memory, const ScoredRows& data);
 
   // Recursive, because a signal handler may save the model from within an interrupted call.
   std::recursive_timed_mutex mutex_;

@@ -31,21 +31,27 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
                             const Environment& environment) {
   const MatrixContent& content = *data.content;
   std::unique_ptr<Backend> backend;
+  int threads = 0;
   {
     const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
-    const bool whole_model = options.kind != Predicted::kLeaves && options.first_round == 0 &&
-                             (options.end_round == 0 || options.end_round == model_.rounds());
-    if (options.training && whole_model) return predict_for_next_round(data, options, environment);
-    const bool cached = whole_model && options.by_name && !turn.is_nested() && session_ &&
+    // A session scores only whole models that can grow.
+    const bool suits_session = model_.statistics.empty() && options.kind != Predicted::kLeaves &&
+                               options.first_round == 0 &&
+                               (options.end_round == 0 || options.end_round == model_.rounds());
+    if (options.training && suits_session)
+      return predict_for_next_round(data, options, environment);
+    const bool cached = suits_session && options.by_name && !turn.is_nested() && session_ &&
                         session_->backend().tree_memory().device() == params_.device &&
                         !environment.rows_on_host && session_->knows(data);
     if (cached) return session_->predict(data, model_, settle(), {}, options);
-    backend =
-        make_backend(environment.rows_on_host ? Device() : params_.device, threads_in(environment));
+    threads = threads_in(environment);
+    backend = make_backend(environment.rows_on_host ? Device() : params_.device, threads);
   }
   const StoredRows rows = data.matrix.rows_for(content, backend->memory());
-  return score(*backend, borrow(rows), content.schema, content.match_rules(options.by_name),
-               base_margins_on(backend->memory(), content.fields), options);
+  return score(*backend,
+               {borrow(rows), content.schema, content.match_rules(options.by_name),
+                base_margins_on(backend->memory(), content.fields), threads},
+               options);
 }
 
 Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
@@ -65,10 +71,12 @@ Prediction Booster::predict_for_next_round(const MatrixInUse& data, const Predic
 Prediction Booster::predict(const Table& table, const Table* base_margin,
                             const PredictOptions& options, const Environment& environment) {
   std::unique_ptr<Backend> backend;
+  int threads = 0;
   {
     const Turn turn(*this, Purpose::kRead);
     const Device home = device_of(table);
-    backend = make_backend(home.is_cuda() ? home : params_.device, threads_in(environment));
+    threads = threads_in(environment);
+    backend = make_backend(home.is_cuda() ? home : params_.device, threads);
   }
   RowFields fields{.rows = table.rows()};
   if (base_margin != nullptr) {
@@ -77,27 +85,34 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
     fields = base_margins_on(backend->memory(),
                              collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
   }
-  return score(*backend, &table, table.schema, {options.by_name, table.is_sparse()}, fields,
+  return score(*backend,
+               {&table, table.schema, {options.by_name, table.is_sparse()}, fields, threads},
                options);
 }
 
-// Dense rows take on the model's columns and codes, which copies no values, so that one scorer
-// serves frames whose orders and dictionaries vary. For other rows the trees are translated.
-Prediction Booster::score(Backend& backend, Rows rows, const Schema& schema, MatchRules rules,
-                          const RowFields& fields, const PredictOptions& options) {
-  const Table* const* table = std::get_if<const Table*>(&rows);
+// Where it can, one scorer serves data whose orders and dictionaries vary. For other rows the trees
+// are translated.
+std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const ScoredRows& data) {
+  const Table* const* table = std::get_if<const Table*>(&data.rows);
   const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
-  std::shared_ptr<const Scorer> scorer;
-  {
-    const Turn turn(*this, Purpose::kRead);
-    scorer = conforms ? scorer_for(backend.memory(), {.columns = model_.schema.columns}, {})
-                      : scorer_for(backend.memory(), schema, rules);
-  }
-  if (!conforms || scorer->suits(backend.memory(), schema, {})) {
-    return scorer->predict(backend, rows, fields, options);
-  }
-  const Table conformed = conform({schema, (*table)->batches}, scorer->known(), rules);
-  return scorer->predict(backend, &conformed, fields, options);
+  const Turn turn(*this, Purpose::kRead);
+  return conforms || !model_.statistics.empty()
+             ? scorer_for(memory, {.columns = model_.schema.columns}, {})
+             : scorer_for(memory, data.schema, data.rules);
+}
+
+Prediction Booster::score(Backend& backend, const ScoredRows& data, const PredictOptions& options) {
+  return scorer_for(backend.memory(), data)->predict(backend, data, options);
+}
+
+// Such a model never grows, so there is nothing to keep between calls.
+Buffer<float> Booster::margins_with_statistics(Backend& backend, const MatrixInUse& data,
+                                               int threads) {
+  const MatrixContent& content = *data.content;
+  const StoredRows rows = data.matrix.rows_for(content, backend.memory());
+  const RowFields fields = base_margins_on(backend.memory(), content.fields);
+  const ScoredRows scored{borrow(rows), content.schema, content.match_rules(), fields, threads};
+  return scorer_for(backend.memory(), scored)->margins(backend, scored);
 }
 
 std::shared_ptr<const Scorer> Booster::row_scorer() {

@@ -1,6 +1,8 @@
 #include "api/environment.h"
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/explain/explain_kernels.h"
+#include "backend/cuda/explain_kernels.h"
 #include "ingest/copy.h"
 
 namespace hornbeam {
@@ -13,6 +15,11 @@ Environment with_rows_on_host(Environment environment) {
 
 std::unique_ptr<Backend> make_backend(Device device, int threads) {
   return device.is_cuda() ? cuda::make_backend(device.cuda_ordinal) : cpu::make_backend(threads);
+}
+
+std::unique_ptr<ExplainKernels> make_explain_kernels(Device device, int threads) {
+  return device.is_cuda() ? cuda::make_explain_kernels(device.cuda_ordinal)
+                          : cpu::make_explain_kernels(threads);
 }
 
 Device device_of(const Table& table) {

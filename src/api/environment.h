@@ -10,6 +10,8 @@
 
 namespace hornbeam {
 
+class ExplainKernels;  // compute/explain/kernels.h
+
 // How a call is carried out. Nothing here changes what the group as a whole computes.
 struct Environment {
   int threads = 0;                      // unless `nthread` says otherwise; 0 is all cores
@@ -28,6 +30,7 @@ Environment with_rows_on_host(Environment environment);
 
 // Throws a DeviceError if the device cannot be used.
 std::unique_ptr<Backend> make_backend(Device device, int threads);
+std::unique_ptr<ExplainKernels> make_explain_kernels(Device device, int threads);
 
 // Where the table's values lie.
 Device device_of(const Table& table);

@@ -1,17 +1,13 @@
 #include "api/explain_call.h"
 
-#include "backend/cpu/explain/explain_kernels.h"
-#include "backend/cuda/explain_kernels.h"
-
 namespace hornbeam {
 
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
                                                     const Environment& environment) {
   const auto* table = std::get_if<const Table*>(&rows);
   const Device home = table != nullptr ? device_of(**table) : Device();
-  const Device device = home.is_cuda() ? home : params.device;
-  if (device.is_cuda()) return cuda::make_explain_kernels(device.cuda_ordinal);
-  return cpu::make_explain_kernels(params.nthread == 0 ? environment.threads : params.nthread);
+  return make_explain_kernels(home.is_cuda() ? home : params.device,
+                              params.nthread == 0 ? environment.threads : params.nthread);
 }
 
 HeldRows::HeldRows(RowsToExplain rows, Memory& memory) {

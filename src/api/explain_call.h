@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "api/explain.h"
-#include "predict/explain/row_reader.h"
+#include "predict/row_reader.h"
 
 // What every kind of explanation begins with.
 namespace hornbeam {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ingest/take_rows.h"
+
 namespace hornbeam {
 namespace {
 
@@ -35,6 +37,24 @@ auto read_on_host(const MatrixContent& content, const Read& read) {
                           : read(move_copied_table(*table, host_memory()));
 }
 
+Table values_of_rows(const MatrixContent& content, std::span<const int64_t> rows, int threads) {
+  const Table& stored = std::get<Table>(content.rows);
+  const Table table = move_copied_table(stored, host_memory());
+  const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
+    const auto step = static_cast<size_t>(rows_per_step(content));
+    for (size_t first = 0; first < rows.size(); first += step) {
+      HostRows part;
+      {
+        const BudgetScope scope(content.paging.budget);
+        part = present_values(table, rows.subspan(first, std::min(step, rows.size() - first)));
+      }
+      visit(content.sparse ? part.view() : dense_batch_of(part, content.schema.columns));
+    }
+  };
+  return copy_table(*make_backend(device_of(stored), threads),
+                    {content.schema, std::ssize(rows), for_each_batch});
+}
+
 }  // namespace
 
 HostRows present_values(const MatrixContent& content) {
@@ -47,30 +67,19 @@ int64_t count_present_values(const MatrixContent& content) {
 
 std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const int64_t> rows,
                                    const Environment& environment) {
-  const Table* stored = std::get_if<Table>(&content.rows);
-  if (stored == nullptr) throw InputError("a QuantileDMatrix cannot be sliced: use a DMatrix");
   for (const int64_t row : rows) {
     if (row < 0 || row >= content.fields.rows()) {
       throw InputError("row ", row, " is outside the matrix's ", content.fields.rows(), " rows");
     }
   }
-  const Table table = move_copied_table(*stored, host_memory());
-  const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
-    const auto step = static_cast<size_t>(rows_per_step(content));
-    for (size_t first = 0; first < rows.size(); first += step) {
-      HostRows part;
-      {
-        const BudgetScope scope(content.paging.budget);
-        part = present_values(table, rows.subspan(first, std::min(step, rows.size() - first)));
-      }
-      visit(content.sparse ? part.view() : dense_batch_of(part, content.schema.columns));
-    }
-  };
-  const std::unique_ptr<Backend> backend = make_backend(device_of(*stored), environment.threads);
-  Table copy = copy_table(*backend, {content.schema, std::ssize(rows), for_each_batch});
+  MatrixContent part{content.schema, content.sparse, Table(), MatrixFields()};
+  if (content.has_raw_values()) part.rows = values_of_rows(content, rows, environment.threads);
   const BudgetScope scope(content.paging.budget);
-  return std::make_unique<Matrix>(
-      MatrixContent{content.schema, content.sparse, std::move(copy), content.fields.of_rows(rows)});
+  if (const auto* pages = std::get_if<BinnedMatrix>(&content.rows)) {
+    part.rows = take_rows(*pages, rows, environment.page_rows, Threads(environment.threads));
+  }
+  part.fields = content.fields.of_rows(rows);
+  return std::make_unique<Matrix>(std::move(part));
 }
 
 QuantileCuts quantile_cuts(const Binning& binning) {

@@ -11,7 +11,8 @@ HostRows present_values(const MatrixContent& content);
 
 int64_t count_present_values(const MatrixContent& content);
 
-// A matrix in memory of these rows, in this order, on the same device. It has no queries.
+// A matrix in memory of these rows, in this order, on the same device. It has no queries. Binned
+// rows keep their bins.
 std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const int64_t> rows,
                                    const Environment& environment);
 

@@ -4,7 +4,7 @@
 
 #include "api/matrix.h"
 
-// Saved matrices. docs/large-data.md describes the format. Failures are FileErrors naming the file.
+// docs/saved-matrices.md describes the format. Failures are FileErrors that name the file.
 namespace hornbeam {
 
 // A failure leaves any old file as it was.

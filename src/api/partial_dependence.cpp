@@ -84,6 +84,7 @@ void check_axes(const std::vector<DependenceAxis>& axes, const Schema& schema) {
 struct NarrowModel {
   Schema schema;                 // of the whole model
   std::vector<int32_t> columns;  // ascending
+  bool reads_statistics = false;
   Params params;
   Model model;
 
@@ -94,12 +95,21 @@ struct NarrowModel {
     });
     check_axes(axes, model.schema);
     schema = schema_in_use(model);
-    columns = columns_in_use(model);
+    const ColumnsInUse in_use(model);
+    columns = in_use.columns;
+    reads_statistics = !in_use.statistics.empty();
     for (const DependenceAxis& axis : axes) {
       const auto place = std::ranges::lower_bound(columns, axis.column);
       if (place == columns.end() || *place != axis.column) columns.insert(place, axis.column);
     }
     model.schema = {.columns = static_cast<int32_t>(columns.size())};
+    for (const int32_t column : columns) {
+      model.schema.types.emplace_back(schema.is_categorical(column) ? "c" : "float");
+    }
+    // The parts of a table that is not in use are never read, wherever they now point.
+    for (StatisticTable& table : model.statistics) {
+      for (StatisticTable::Part& part : table.parts) part.column = position_of(part.column);
+    }
     for (Tree& tree : model.trees) {
       for (TreeNode& node : tree.nodes) {
         if (!node.is_leaf()) node.column = position_of(node.column);
@@ -110,6 +120,7 @@ struct NarrowModel {
   }
 
   int32_t position_of(int32_t column) const {
+    if (column >= schema.columns) return column - schema.columns + model.schema.columns;
     return static_cast<int32_t>(std::ranges::lower_bound(columns, column) - columns.begin());
   }
 };
@@ -195,6 +206,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   Memory& memory = kernels->memory();
   const HeldRows held(rows, memory);
   const MatchedRows matched = held.matched_to(narrow.schema, options.by_name);
+  if (narrow.reads_statistics) require_raw_rows(matched.rows);
   if (matched.count() == 0) throw InputError("partial dependence needs at least one row");
   const int32_t usual_resolution = axes.size() == 1 ? 50 : 20;
   for (DependenceAxis& axis : axes) {

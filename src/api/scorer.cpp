@@ -5,8 +5,10 @@
 
 #include "backend/cpu/cpu_arrays.h"
 #include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/row_scratch.h"
 #include "compute/array_kernel.h"
 #include "model/columns_in_use.h"
+#include "predict/row_reader.h"
 
 namespace hornbeam {
 namespace {
@@ -22,6 +24,10 @@ Prediction rows_from_planes(Arrays& arrays, Buffer<float> planes, int64_t rows, 
   }
   arrays.memory().synchronize();
   return prediction;
+}
+
+SchemaMatch match_to_slots(const ColumnsInUse& in_use) {
+  return {in_use.slot_of, std::vector<std::vector<int32_t>>(in_use.slot_of.size())};
 }
 
 }  // namespace
@@ -49,24 +55,71 @@ Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objecti
       intercept_(objective_->to_margin(model.base_score)),
       round_starts_(model.round_starts),
       parallel_trees_(model.num_parallel_tree),
-      forest_(pack_trees(memory, model, translation_of(match_schema(known_, data, rules)))) {}
+      statistics_(model.statistics.empty() ? std::nullopt
+                                           : std::make_optional<StatisticIndex>(memory, model)),
+      forest_(pack_trees(memory, model,
+                         translation_of(statistics_ ? match_to_slots(statistics_->in_use())
+                                                    : match_schema(known_, data, rules)))) {}
 
 bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) const {
   return &memory == &memory_ && rules.by_name == rules_.by_name &&
          rules.allow_narrower == rules_.allow_narrower && data == data_;
 }
 
-Prediction Scorer::predict(Backend& backend, Rows rows, const RowFields& fields,
+Prediction Scorer::predict(Backend& backend, const ScoredRows& data,
                            const PredictOptions& options) const {
-  const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
-  if (options.kind == Predicted::kLeaves) {
-    return leaves(backend, rows, fields.rows, first, end, options.strict_shape);
-  }
-  Buffer<float> margins(memory_, fields.rows * outputs());
-  start_margins(backend.arrays(), intercept_, fields, margins.data());
-  add_trees(backend, forest_, {round_starts_[first], round_starts_[end]}, rows, margins.data());
-  return prediction_from(backend.arrays(), *objective_, std::move(margins), fields.rows, outputs(),
-                         options);
+  if (options.kind == Predicted::kLeaves) return leaves(backend, data, options);
+  return prediction_from(backend.arrays(), *objective_,
+                         margins(backend, data, options.first_round, options.end_round),
+                         data.fields.rows, outputs(), options);
+}
+
+Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data, int32_t first_round,
+                              int32_t end_round) const {
+  const auto [first, end] = checked_rounds(round_starts_, first_round, end_round);
+  Buffer<float> planes(memory_, data.fields.rows * outputs());
+  start_margins(backend.arrays(), intercept_, data.fields, planes.data());
+  send(backend, data,
+       {&forest_, round_starts_[first], round_starts_[end], ForestPass::Result::kAddValues,
+        planes.data(), data.fields.rows});
+  return planes;
+}
+
+// Dense rows take on the model's columns and codes, which copies no values.
+void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
+  if (statistics_) return send_with_statistics(backend, data, pass);
+  if (data.schema == data_) return run_pass(backend, pass, data.rows);
+  const Table conformed =
+      conform({data.schema, std::get<const Table*>(data.rows)->batches}, known_, data.rules);
+  run_pass(backend, pass, &conformed);
+}
+
+void Scorer::send_with_statistics(Backend& backend, const ScoredRows& data, ForestPass pass) const {
+  const auto kernels = make_explain_kernels(memory_.device(), data.threads);
+  const RowReader reader(*kernels, {data.rows, match_schema(known_, data.schema, data.rules)},
+                         *statistics_);
+  if (pass.first_tree == pass.end_tree) return;
+  const int32_t slots = statistics_->in_use().slots();
+  const int64_t length = reader.run_length(slots * int64_t{sizeof(float)});
+  // Planes that are a power of two apart would all fall on one set of a cache.
+  const int64_t stride = length < kExplainedLanes ? length : length + kExplainedLanes / 2;
+  const Buffer<float> planes(memory_, stride * slots);
+  const Batch run = view_planes(planes, stride, slots);
+  float* const out = pass.out;
+  reader.for_each_run({planes.data(), slots, stride}, length, [&](int64_t first, int64_t count) {
+    pass.out = out + first;
+    backend.predict(pass, run.slice(0, count));
+  });
+}
+
+void Scorer::send_row(std::span<const float> row, const ForestPass& pass) const {
+  if (!statistics_) return cpu::predict_row(pass, row.data());
+  const ColumnsInUse& in_use = statistics_->in_use();
+  cpu::RowScratch<Scorer> slots(in_use.slots());
+  std::ranges::transform(in_use.columns, slots.data(),
+                         [&](int32_t column) { return as_feature(row[column]); });
+  statistics_->look_up(slots.data());
+  cpu::predict_row(pass, slots.data());
 }
 
 int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& options,
@@ -89,21 +142,25 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
     throw InputError("the result needs room for ", count, " values, but has it for ", out.size());
   }
   if (!of_leaves) std::ranges::copy(intercept_, out.begin());
-  cpu::predict_row(pass, row.data());
+  send_row(row, pass);
   if (options.kind != Predicted::kValues) return count;
   cpu::CpuArrays arrays({Threads(1), cpu::Simd::kBaseline});
   return objective_->predict(arrays, out.data(), 1, count);
 }
 
-Prediction Scorer::leaves(Backend& backend, Rows rows, int64_t count, int32_t first_round,
-                          int32_t end_round, bool strict_shape) const {
+Prediction Scorer::leaves(Backend& backend, const ScoredRows& data,
+                          const PredictOptions& options) const {
+  const auto [first_round, end_round] =
+      checked_rounds(round_starts_, options.first_round, options.end_round);
   const TreeRange range{round_starts_[first_round], round_starts_[end_round]};
   const int32_t trees = range.end - range.first;
+  const int64_t count = data.fields.rows;
   Buffer<float> planes(memory_, count * trees);
-  find_leaves(backend, forest_, range, rows, planes.data());
+  send(backend, data,
+       {&forest_, range.first, range.end, ForestPass::Result::kLeafNumbers, planes.data(), count});
   Prediction prediction =
       rows_from_planes(backend.arrays(), std::move(planes), count, trees, false);
-  if (!strict_shape) return prediction;
+  if (!options.strict_shape) return prediction;
 
   const int32_t rounds = end_round - first_round;
   const int32_t forests = rounds == 0 ? 0 : trees / rounds / parallel_trees_;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "api/environment.h"
 #include "predict/model_margins.h"
+#include "predict/statistic_index.h"
 #include "train/objective.h"
 
 namespace hornbeam {
@@ -34,8 +36,18 @@ std::vector<int64_t> shape_of(int64_t rows, int32_t columns, bool strict_shape);
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
                            int64_t rows, int32_t outputs, const PredictOptions& options);
 
+// Borrowed, for one call.
+struct ScoredRows {
+  Rows rows;
+  const Schema& schema;
+  MatchRules rules;
+  const RowFields& fields;  // only the number of rows and the base margins are read
+  int threads;
+};
+
 // A model as it was at one moment, ready for data of one schema on one device. Immutable, so any
-// number of threads may predict with it while the booster moves on.
+// number of threads may predict with it while the booster moves on. One for the model's own columns
+// also takes dense rows in memory of any schema, and any raw rows if the model has statistics.
 class Scorer {
  public:
   Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objective> objective,
@@ -45,20 +57,21 @@ class Scorer {
 
   int32_t outputs() const { return static_cast<int32_t>(intercept_.size()); }
 
-  // The model's schema, to which data may be conformed.
-  const Schema& known() const { return known_; }
+  Prediction predict(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
 
-  // Of the fields, only the number of rows and the base margins are read.
-  Prediction predict(Backend& backend, Rows rows, const RowFields& fields,
-                     const PredictOptions& options) const;
+  // A plane per output. An `end_round` of 0 stands for all.
+  Buffer<float> margins(Backend& backend, const ScoredRows& data, int32_t first_round = 0,
+                        int32_t end_round = 0) const;
 
   // As Booster::predict_row, for a scorer on the host whose data has the model's columns.
   int32_t predict_row(std::span<const float> row, const PredictOptions& options,
                       std::span<float> out) const;
 
  private:
-  Prediction leaves(Backend& backend, Rows rows, int64_t count, int32_t first_round,
-                    int32_t end_round, bool strict_shape) const;
+  Prediction leaves(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
+  void send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
+  void send_with_statistics(Backend& backend, const ScoredRows& data, ForestPass pass) const;
+  void send_row(std::span<const float> row, const ForestPass& pass) const;
 
   Memory& memory_;
   Schema known_;
@@ -68,7 +81,8 @@ class Scorer {
   std::vector<float> intercept_;
   std::vector<int32_t> round_starts_;
   int32_t parallel_trees_;
-  PackedForest forest_;
+  std::optional<StatisticIndex> statistics_;  // if the model has any
+  PackedForest forest_;                       // reads their slots, or else the data's columns
 };
 
 // The latest few scorers of one model.

@@ -91,15 +91,15 @@ Trainer& Session::trainer_for(const MatrixInUse& data, const Params& params, con
 }
 
 Scores Session::evaluate(const MatrixInUse& data, const Params& params, const Model& model,
-                         const Objective& objective) {
+                         const Objective& objective, const float* margins) {
   Entry& entry = entry_for(data, model);
   if (entry.metrics.empty()) entry.metrics = make_metrics(params, objective);
   if (entry.metrics.empty()) return {};
 
   const RowFields& fields = entry.cache.fields();
-  const float* predictions = objective.prepare_for_metrics(
-      backend_->arrays(), entry.cache.margins_without(model, objective), fields.rows,
-      model.outputs(), predictions_);
+  if (model.statistics.empty()) margins = entry.cache.margins_without(model, objective);
+  const float* predictions = objective.prepare_for_metrics(backend_->arrays(), margins, fields.rows,
+                                                           model.outputs(), predictions_);
   Scores scores;
   for (const std::unique_ptr<Metric>& metric : entry.metrics) {
     scores.emplace_back(metric->name(),

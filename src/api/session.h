@@ -44,8 +44,9 @@ class Session {
   // Collective, as are the calls below that take a matrix.
   Trainer& trainer_for(const MatrixInUse& data, const Params& params, const Model& model);
 
+  // A model with statistics brings its `margins`, a plane per output.
   Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
-                  const Objective& objective);
+                  const Objective& objective, const float* margins = nullptr);
 
   // From all trees, or with `options.training` from all but the `dropped` ones.
   Prediction predict(const MatrixInUse& data, const Model& model, const Objective& objective,

@@ -11,7 +11,11 @@ enum class Draw : uint8_t {
   kTreeColumns,
   kNodeColumns,
   kDropout,
-  kRankingPairs
+  kRankingPairs,
+  kThresholds,
+  kFolds,
+  kStatisticOrder,
+  kModelSeeds
 };
 
 // Counter-based randomness: a value depends only on the path of numbers that led to it, such as

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <memory>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "base/caller.h"
+#include "base/spin.h"
 #include "base/system_limits.h"
 
 namespace hornbeam {
@@ -21,21 +21,7 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-// Loops follow each other within microseconds while a tree grows, and waking a sleeping thread
-// takes far longer, so a waiting thread stays awake for a while. It yields as it waits, which
-// keeps an oversubscribed machine moving.
-template <class Condition>
-bool spin_until(const Condition& ready) {
-  constexpr auto kPatience = std::chrono::microseconds(500);
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  do {
-    for (int attempt = 0; attempt < 512; ++attempt) {
-      if (ready()) return true;
-    }
-    std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
-  return false;
-}
+thread_local Patience patience_of_helpers = kUsualPatience;
 
 // Helper threads that serve one calling thread at a time. A team is never destroyed.
 class Team {
@@ -48,6 +34,7 @@ class Team {
     for (; helpers_ + 1 < lesser<int64_t>(size_, tasks); ++helpers_) {
       std::thread([this, worker = helpers_ + 1] { serve(worker); }).detach();
     }
+    patience_.store(patience_of_helpers, std::memory_order_relaxed);
     task_ = &task;
     tasks_ = tasks;
     next_task_ = 0;
@@ -92,7 +79,7 @@ class Team {
 
   template <class Condition>
   void wait(Signal& signal, const Condition& ready) {
-    if (spin_until(ready)) return;
+    if (spin_until(ready, patience_.load(std::memory_order_relaxed))) return;
     std::unique_lock lock(mutex_);
     ++signal.sleepers;
     signal.changed.wait(lock, ready);
@@ -109,6 +96,7 @@ class Team {
   int64_t tasks_ = 0;
   int size_;
   int helpers_ = 0;
+  std::atomic<Patience> patience_ = kUsualPatience;
   alignas(64) std::atomic<int64_t> next_task_ = 0;
   alignas(64) std::atomic<uint64_t> loop_number_ = 0;
   std::atomic<bool> open_ = false;
@@ -149,6 +137,11 @@ class IdleTeams {
 };
 
 }  // namespace
+
+PatienceScope::PatienceScope(Patience patience)
+    : previous_(std::exchange(patience_of_helpers, patience)) {}
+
+PatienceScope::~PatienceScope() { patience_of_helpers = previous_; }
 
 Threads::Threads(int count) : count_(lesser(count > 0 ? count : available_cores(), kMostThreads)) {}
 

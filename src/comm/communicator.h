@@ -8,6 +8,15 @@
 
 namespace hornbeam {
 
+class Exchange;  // comm/exchange.h
+
+template <class T>
+std::vector<T> values_in(std::span<const std::byte> bytes) {
+  std::vector<T> values(bytes.size() / sizeof(T));
+  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
+  return values;
+}
+
 // The workers that train one model together. Rows are split over them, as a RowShare tells. Every
 // rank makes the same calls in the same order, with host memory.
 class Communicator {
@@ -23,12 +32,12 @@ class Communicator {
   // Every rank's bytes, joined in rank order.
   virtual std::vector<std::byte> gather_bytes(std::span<const std::byte> mine) = 0;
 
+  // Null if the ranks cannot send each other different messages.
+  virtual Exchange* exchange() { return nullptr; }
+
   template <class T>
   std::vector<T> gather(std::span<const T> mine) {
-    const std::vector<std::byte> bytes = gather_bytes(std::as_bytes(mine));
-    std::vector<T> all(bytes.size() / sizeof(T));
-    if (!all.empty()) std::memcpy(all.data(), bytes.data(), bytes.size());
-    return all;
+    return values_in<T>(gather_bytes(std::as_bytes(mine)));
   }
 
   int64_t sum_of(int64_t value) {

@@ -1,20 +1,20 @@
 #include "comm/thread_group.h"
 
-#include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "comm/exchange.h"
 
 namespace hornbeam {
 namespace {
 
-using Messages = std::vector<std::vector<std::byte>>;
+using Letters = std::vector<std::vector<std::byte>>;  // by receiver
+using Messages = std::vector<Letters>;                // by sender
 
 class MeetingPoint {
  public:
@@ -22,9 +22,9 @@ class MeetingPoint {
 
   int size() const { return size_; }
 
-  std::shared_ptr<const Messages> exchange(int rank, std::span<const std::byte> message) {
+  std::shared_ptr<const Messages> exchange(int rank, Letters letters) {
     std::unique_lock lock(mutex_);
-    arriving_[rank].assign(message.begin(), message.end());
+    arriving_[rank] = std::move(letters);
     const std::shared_ptr<const Messages> previous = complete_;
     if (++arrived_ == size_) {
       complete_ = std::make_shared<const Messages>(std::exchange(arriving_, Messages(size_)));
@@ -57,45 +57,29 @@ class MeetingPoint {
   std::optional<int> departed_;
 };
 
-class ThreadRank final : public Communicator {
+class ThreadRank final : public Exchange {
  public:
   ThreadRank(std::shared_ptr<MeetingPoint> meeting, int rank)
-      : meeting_(std::move(meeting)), rank_(rank) {}
-  ~ThreadRank() override { meeting_->depart(rank_); }
+      : Exchange(rank, meeting->size()),
+        meeting_(std::move(meeting)),
+        outbox_(std::make_unique_for_overwrite<std::byte[]>(outbox_bytes(size()))) {}
+  ~ThreadRank() override { meeting_->depart(rank()); }
 
-  int rank() const override { return rank_; }
-  int size() const override { return meeting_->size(); }
+  std::byte* outbox() override { return outbox_.get(); }
 
-  void sum(std::span<int64_t> values) override { combine(values, std::plus<>()); }
-
-  void max(std::span<int64_t> values) override {
-    combine(values, [](int64_t a, int64_t b) { return std::max(a, b); });
-  }
-
-  std::vector<std::byte> gather_bytes(std::span<const std::byte> mine) override {
-    const auto messages = meeting_->exchange(rank_, mine);
-    std::vector<std::byte> all;
-    for (const auto& message : *messages) all.insert(all.end(), message.begin(), message.end());
-    return all;
+  std::vector<Message> step(std::span<const Message> to_each) override {
+    Letters letters;
+    for (const Message message : to_each) letters.emplace_back(message.begin(), message.end());
+    last_ = meeting_->exchange(rank(), std::move(letters));
+    std::vector<Message> received;
+    for (const Letters& sent : *last_) received.emplace_back(sent[rank()]);
+    return received;
   }
 
  private:
-  template <class Operation>
-  void combine(std::span<int64_t> values, Operation operation) {
-    const auto messages = meeting_->exchange(rank_, std::as_bytes(values));
-    for (int other = 0; other < size(); ++other) {
-      const std::vector<std::byte>& message = (*messages)[other];
-      if (message.size() != values.size_bytes()) {
-        throw Error("ranks ", rank_, " and ", other, " are not at the same step of training");
-      }
-      if (other == rank_) continue;
-      std::transform(values.begin(), values.end(), reinterpret_cast<const int64_t*>(message.data()),
-                     values.begin(), operation);
-    }
-  }
-
   std::shared_ptr<MeetingPoint> meeting_;
-  int rank_;
+  std::unique_ptr<std::byte[]> outbox_;
+  std::shared_ptr<const Messages> last_;
 };
 
 }  // namespace
@@ -104,7 +88,9 @@ std::vector<std::unique_ptr<Communicator>> make_thread_group(int size) {
   if (size < 1) throw InputError("a group needs at least one rank, not ", size);
   const auto meeting = std::make_shared<MeetingPoint>(size);
   std::vector<std::unique_ptr<Communicator>> ranks(size);
-  for (int rank = 0; rank < size; ++rank) ranks[rank] = std::make_unique<ThreadRank>(meeting, rank);
+  for (int rank = 0; rank < size; ++rank) {
+    ranks[rank] = group_over(std::make_unique<ThreadRank>(meeting, rank));
+  }
   return ranks;
 }
 

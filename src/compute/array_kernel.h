@@ -2,6 +2,8 @@
 
 #include <variant>
 
+#include "compute/explain/share_credit.h"
+#include "compute/statistic_look_up.h"
 #include "data/field_kernels.h"
 #include "math/basic_kernels.h"
 #include "math/boosting_kernels.h"
@@ -19,9 +21,11 @@ struct AnyKernelOf {
   typename JoinKernels<Lists...>::template As<std::variant> functor;
 };
 
+using ModelKernels = KernelList<LookUpStatistics, ShareCredit>;
+
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
-struct ArrayKernel
-    : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels, LossKernels> {
+struct ArrayKernel : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels,
+                                 LossKernels, ModelKernels> {
   using AnyKernelOf::AnyKernelOf;
 };
 

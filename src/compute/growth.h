@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "base/random.h"
 #include "data/binned_views.h"
 #include "math/fixed_point.h"
 #include "math/gain.h"
@@ -90,6 +91,11 @@ struct SplitRules {
   int32_t outputs;
   int32_t max_cat_to_onehot;
   int32_t max_cat_threshold;
+  float cat_smooth;
+  float cat_l2;
+  float min_cat_weight;
+  int32_t random_thresholds;
+  RandomKey threshold_key;
 
   // Whether the column's categories are ranked, and not tried one at a time.
   HB_PORTABLE bool ranks_categories(const BinnedColumn& column) const {

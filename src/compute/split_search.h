@@ -144,16 +144,44 @@ class NodeSearch {
     }
   }
 
-  HB_PORTABLE void try_all_codes(int32_t index, const BinnedColumn& column, Split& best) const {
+  // Whether only some of the column's thresholds are tried.
+  HB_PORTABLE bool draws_thresholds(const BinnedColumn& column) const {
+    const int32_t draws = tree_.rules.random_thresholds;
+    return draws > 0 && !column.categorical && column.bins - 1 > draws;
+  }
+
+  // Tries a column whose categories are not ranked. Workers may share it, each taking the
+  // candidates first, first + step and so on.
+  HB_PORTABLE void try_column(int32_t index, const BinnedColumn& column, Split& best,
+                              int32_t first = 0, int32_t step = 1) const {
     const bool any_missing = has_missing(column);
-    for (int32_t code = 1; code <= column.bins; ++code) {
-      try_code(index, column, code, any_missing, best);
+    const auto attempt = [&](int32_t code) { try_code(index, column, code, any_missing, best); };
+    if (draws_thresholds(column)) return draw_codes(index, column, attempt, first, step);
+    for (int32_t code = first + 1; code <= column.bins; code += step) attempt(code);
+  }
+
+  // Calls use(code) for a numeric column's drawn candidates. The first parts missing values from
+  // the rest. Unless a hessian is negative, empty bins do not change which rows the others part.
+  template <class Use>
+  HB_PORTABLE void draw_codes(int32_t index, const BinnedColumn& column, Use use, int32_t first = 0,
+                              int32_t step = 1) const {
+    const int32_t draws = tree_.rules.random_thresholds;
+    const double offset = offset_of_draws(index);
+    const auto of_one = [sums = running(column, 0)](int32_t code) { return sums[code].hessian; };
+    const auto of_all = [&](int32_t code) { return hessian_up_to(column, code); };
+    for (int32_t candidate = first; candidate <= draws; candidate += step) {
+      const double share = (candidate - offset) / draws;
+      use(candidate == 0             ? 1
+          : tree_.rules.outputs == 1 ? code_at_share(column.bins, share, of_one)
+                                     : code_at_share(column.bins, share, of_all));
     }
   }
 
   // Vector leaves rank categories along the direction of the node's own weights.
   HB_PORTABLE RankedCategory rank(const BinnedColumn& column, int32_t code) const {
-    const Regularisation& rules = tree_.rules.regularisation;
+    if (is_rare(column, code)) return {0, code};
+    Regularisation rules = tree_.rules.regularisation;
+    rules.lambda += tree_.rules.cat_smooth;
     double weight = 0;
     for (int32_t plane = 0; plane < tree_.rules.outputs; ++plane) {
       const double along =
@@ -188,6 +216,7 @@ class NodeSearch {
   HB_PORTABLE void try_ranked(int32_t index, const BinnedColumn& column,
                               const RankedCategory* ranked, bool from_top, int32_t taken,
                               TakenSum taken_sum, Split& best) const {
+    if (is_rare(column, code_from_end(ranked, column, from_top, taken - 1))) return;
     const int32_t last_right =
         code_from_end(ranked, column, from_top, from_top ? taken : taken - 1);
     const int32_t order = from_top ? column.bins + taken : taken;
@@ -238,6 +267,44 @@ class NodeSearch {
     return tree_.scales[plane].to_real(sum);
   }
 
+  // Of codes 1 to `code`, over all outputs.
+  HB_PORTABLE double hessian_up_to(const BinnedColumn& column, int32_t code) const {
+    double hessian = 0;
+    for (int32_t plane = 0; plane < tree_.rules.outputs; ++plane) {
+      hessian += real(plane, running(column, plane)[code]).hessian;
+    }
+    return hessian;
+  }
+
+  HB_PORTABLE bool is_rare(const BinnedColumn& column, int32_t code) const {
+    const double least = double{tree_.rules.min_cat_weight} * tree_.rules.outputs;
+    return least > 0 && hessian_up_to(column, code) - hessian_up_to(column, code - 1) < least;
+  }
+
+  // A node's sums tell it from other nodes and trees, and are the same wherever it is searched.
+  HB_PORTABLE double offset_of_draws(int32_t index) const {
+    const RandomKey node = tree_.rules.threshold_key.child(sums_[0].gradient);
+    return node.child(sums_[0].hessian).child(index).uniform();
+  }
+
+  // The code whose threshold comes nearest to leaving this share of the present values on the left,
+  // with some on each side if any can. up_to(code) weighs the codes up to that one.
+  template <class UpTo>
+  HB_PORTABLE static int32_t code_at_share(int32_t bins, double share, UpTo up_to) {
+    const auto all = up_to(bins);
+    const double wanted = share * static_cast<double>(all);
+    const auto limit = static_cast<decltype(all)>(wanted);
+    int32_t code = 1;
+    for (int32_t span = bins; span > 1; span -= span / 2) {
+      code += span / 2 * static_cast<int32_t>(up_to(code + span / 2 - 1) <= limit);
+    }
+    const auto below = up_to(code - 1);
+    const auto through = up_to(code);
+    const bool is_nearer =
+        wanted - static_cast<double>(below) < static_cast<double>(through) - wanted;
+    return code + static_cast<int32_t>((through != all) & !((below > 0) & is_nearer));
+  }
+
   template <class LeftSum>
   HB_PORTABLE void judge(Split split, Split& best, LeftSum left_sum) const {
     const SplitRules& rules = tree_.rules;
@@ -246,6 +313,8 @@ class NodeSearch {
       const int64_t fewer = lesser(left.hessian, sums_[rules.outputs].hessian - left.hessian);
       if (real(rules.outputs, {0, fewer}).hessian < rules.min_rows) return;
     }
+    Regularisation penalty = rules.regularisation;
+    if (split.kind == Split::Kind::kCategories) penalty.lambda += rules.cat_l2;
     const int direction = tree_.direction(split);
     double score = 0;
     double left_hessian = 0;
@@ -256,7 +325,6 @@ class NodeSearch {
       const NodeSums right = real(plane, sums_[plane] - fixed_left);
       left_hessian += left.hessian;
       right_hessian += right.hessian;
-      const Regularisation& penalty = rules.regularisation;
       if (direction == 0) {
         score += penalty.score(left, bounds_[plane]) + penalty.score(right, bounds_[plane]);
         continue;

@@ -3,17 +3,30 @@
 #include <span>
 #include <vector>
 
+#include "base/threads.h"
 #include "compute/device_link.h"
 #include "compute/growth.h"
 
 namespace hornbeam {
 
+// Takes a built histogram of one plane while it is still in the cache. Any thread may call it.
+class HistogramSink {
+ public:
+  virtual ~HistogramSink() = default;
+
+  // Whether it takes those of the current wave.
+  virtual bool is_open() const = 0;
+
+  // `cells` are the sums over all of this rank's rows, which then need not be written to `slot`.
+  virtual void take(GradientSum* slot, const GradientSum* cells) = 0;
+};
+
 struct TreeStart {
   // A plane of this rank's rows for each of the tree's planes, unchanged until the tree is done.
   const GradientPair* gradients;
-  bool wide;        // whether rows have up to kWideBits, and not kNarrowBits
-  bool drops_rows;  // whether many rows take no part, and are worth leaving out
-  bool is_pooled;   // whether histograms are read between building and searching
+  bool wide;            // whether rows have up to kWideBits, and not kNarrowBits
+  bool drops_rows;      // whether many rows take no part, and are worth leaving out
+  HistogramSink* pool;  // null unless histograms are read between building and searching
 };
 
 // A node of the finished tree, whose right child follows its left.
@@ -41,11 +54,16 @@ class TreeBuilder {
   // Not yet connected. Null if histograms can only be pooled through the host.
   virtual std::unique_ptr<DeviceLink> make_link() const { return nullptr; }
 
+  // Those that may work on its histograms on the host.
+  virtual Threads host_threads() const { return Threads(1); }
+
   // One range for each plane.
   virtual std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) = 0;
 
-  // The columns that trees may use from now on: ascending, on the host, and all with bins.
-  virtual void use_columns(const SplitRules& rules, std::span<const int32_t> columns) = 0;
+  // The columns that trees may use from now on: ascending, on the host, and all with bins. If
+  // histograms are pooled, `searched` may be only some of them, and other ranks search the rest.
+  virtual void use_columns(const SplitRules& rules, std::span<const int32_t> columns,
+                           std::span<const int32_t> searched) = 0;
 
   // Puts all rows in node 0, and writes this rank's sums there.
   virtual void start_tree(const TreeView& tree, const TreeStart& start) = 0;
@@ -58,7 +76,8 @@ class TreeBuilder {
   // undefined. Unless they are pooled, a back end may build the other child, and finish later.
   virtual void build_histograms() = 0;
 
-  // Completes the children's histograms, and records each child's best split and its left sums.
+  // Completes the children's histograms in the searched columns, and records each child's best
+  // split among those, and its left sums.
   virtual void find_splits() = 0;
 
   // Adds each row's leaf values to `margins`, whether or not the row took part.

@@ -6,6 +6,7 @@
 #include "compute/value_sample.h"
 #include "data/categories.h"
 #include "ingest/binner.h"
+#include "ingest/pooled_sample.h"
 #include "ingest/spilled_sample.h"
 
 namespace hornbeam {
@@ -155,8 +156,8 @@ class BinChooser {
   }
 
   std::vector<ColumnSummary> summarise(ValueSample& sample) const {
-    if (context_.group.size() > 1) sample.add(context_.group.gather<SampledValue>(sample.take()));
-    std::vector<ColumnSummary> summaries = sample.summarise(bins_allowed(max_bin_));
+    std::vector<ColumnSummary> summaries =
+        summarise_over_group(context_.group, sample, bins_allowed(max_bin_));
     if (Budget::current() != nullptr) trim_heap();
     return summaries;
   }

@@ -146,11 +146,6 @@ HB_PORTABLE T portable_log1p(T x) {
   return portable_log(sum) + (is_missing(static_cast<float>(lost)) ? 0 : lost);
 }
 
-template <class T>
-HB_PORTABLE T portable_log2(T x) {
-  return portable_log(x) * static_cast<T>(1 / kLn2);
-}
-
 // For a base that is not negative. The error grows with |exponent log(base)|.
 HB_PORTABLE double portable_pow(double base, double exponent) {
   const double power = portable_exp(exponent * portable_log(base));

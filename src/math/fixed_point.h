@@ -11,16 +11,12 @@ namespace hornbeam {
 constexpr int kNarrowBits = 19;
 constexpr int kWideBits = 48;
 
-// Adding this to a double below 2^51 leaves its nearest integer in the low bits, and the reverse.
+// Adding this to a double below 2^51 leaves its nearest integer in the low bits.
 // Unlike a conversion between double and int64, that vectorises on every CPU.
 constexpr double kIntegerWindow = 0x1.8p52;
 
 HB_PORTABLE int64_t nearest_integer(double value) {
   return bits_as<int64_t>(value + kIntegerWindow) - bits_as<int64_t>(kIntegerWindow);
-}
-
-HB_PORTABLE double small_integer_to_double(int64_t value) {
-  return bits_as<double>(value + bits_as<int64_t>(kIntegerWindow)) - kIntegerWindow;
 }
 
 // What one step of the integers is worth, and the reciprocals: all powers of two.

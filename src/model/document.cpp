@@ -1,5 +1,7 @@
 #include "model/document.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/number_text.h"
 
@@ -25,6 +27,12 @@ bool is_empty_list(const Document& document) {
 }
 
 }  // namespace
+
+void Document::Integers::narrow() {
+  int64_t largest = 0;
+  for (const int64_t value : values) largest = std::max(largest, value < 0 ? ~value : value);
+  type = largest <= INT8_MAX ? 'i' : largest <= INT16_MAX ? 'I' : largest <= INT32_MAX ? 'l' : 'L';
+}
 
 const Document* Document::find(std::string_view key) const {
   const auto* object = std::get_if<Object>(&value);

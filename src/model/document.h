@@ -17,6 +17,9 @@ struct Document {
   struct Integers {
     std::vector<int64_t> values;
     char type = 'L';  // UBJSON's marker for the elements: i, U, I, l or L
+
+    // Chooses the narrowest signed type that holds the values.
+    void narrow();
   };
   using Floats = std::vector<float>;
   using List = std::vector<Document>;

@@ -48,9 +48,12 @@ std::string threshold_text(const ShownSplit& split, PrintNumber print) {
 struct TreeText {
   const Tree& tree;
   const Schema& schema;
+  const StatisticColumns& statistics;
   bool with_stats;
 
-  std::string name(const TreeNode& node) const { return escaped(shown_name(schema, node.column)); }
+  std::string name(const TreeNode& node) const {
+    return escaped(shown_name(schema, statistics, node.column));
+  }
 
   std::string codes(const TreeNode& node, std::string_view separator) const {
     std::string out;
@@ -243,10 +246,11 @@ std::vector<std::string> dump_trees(const Model& model, const Schema& shown,
     throw InputError("the dump format must be text, json or dot, not '", format, "'");
   }
   const DotStyle style = read_dot_style(format.starts_with("dot:") ? format.substr(4) : "");
+  const StatisticColumns statistics(model);
   std::vector<std::string> dumps;
   for (const Tree& tree : model.trees) {
     poll_interrupt();
-    const TreeText text{tree, shown, with_stats};
+    const TreeText text{tree, shown, statistics, with_stats};
     dumps.push_back(is_dot             ? dump_dot(text, style)
                     : format == "json" ? dump_json(text)
                                        : dump_text(text));

@@ -38,4 +38,14 @@ std::string shown_name(const Schema& schema, int32_t column) {
   return schema.names.empty() ? "f" + std::to_string(column) : schema.names[column];
 }
 
+std::string shown_name(const Schema& schema, const StatisticColumns& statistics, int32_t column) {
+  if (!statistics.is_statistic(column)) return shown_name(schema, column);
+  const auto [table, position] = statistics.place_of(column);
+  std::string name = table.names[position];
+  for (size_t part = 0; part < table.parts.size(); ++part) {
+    name += (part == 0 ? "(" : ", ") + shown_name(schema, table.parts[part].column);
+  }
+  return name + ")";
+}
+
 }  // namespace hornbeam

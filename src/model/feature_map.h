@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "model/schema.h"
+#include "model/statistic_columns.h"
 
 namespace hornbeam {
 
@@ -12,5 +12,8 @@ Schema shown_schema(const Schema& schema, const std::filesystem::path& path);
 
 // The column's name, or "f3" when there are no names.
 std::string shown_name(const Schema& schema, int32_t column);
+
+// The same for any column that the trees read. A statistic is named like "mean(city, job)".
+std::string shown_name(const Schema& schema, const StatisticColumns& statistics, int32_t column);
 
 }  // namespace hornbeam

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "model/statistic_columns.h"
 #include "model/tree_walk.h"
 
 namespace hornbeam {
@@ -18,14 +19,23 @@ std::vector<Importance> column_importances(const Model& model, std::string_view 
     double sum = 0;
   };
   const auto statistic = type.ends_with("gain") ? &TreeNode::gain : &TreeNode::cover;
-  std::map<int32_t, Totals> by_column;
+  std::map<int32_t, Totals> by_tree_column;
   for (const Tree& tree : model.trees) {
     for (const Visit& visit : walk_tree(tree)) {
       const TreeNode& node = tree.nodes[visit.node];
       if (node.is_leaf()) continue;
-      Totals& totals = by_column[node.column];
+      Totals& totals = by_tree_column[node.column];
       totals.splits += 1;
       totals.sum += node.*statistic;
+    }
+  }
+  const StatisticColumns statistics(model);
+  std::map<int32_t, Totals> by_column;
+  for (const auto& [column, totals] : by_tree_column) {
+    const std::vector<int32_t> sources = statistics.sources_of(column);
+    for (const int32_t source : sources) {
+      by_column[source].splits += totals.splits / static_cast<double>(sources.size());
+      by_column[source].sum += totals.sum / static_cast<double>(sources.size());
     }
   }
   std::vector<Importance> importances;

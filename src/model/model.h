@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/schema.h"
+#include "model/statistic_table.h"
 #include "model/tree.h"
 
 namespace hornbeam {
@@ -28,8 +29,17 @@ struct Model {
 
   std::map<std::string, std::string> attributes;
 
+  std::vector<StatisticTable> statistics;
+
   int32_t outputs() const { return num_class > 1 ? num_class : num_target; }
   int32_t rounds() const { return static_cast<int32_t>(round_starts.size()) - 1; }
+
+  // How many columns the trees may read: the schema's, and then the values of the statistics.
+  int32_t tree_columns() const {
+    int32_t columns = schema.columns;
+    for (const StatisticTable& table : statistics) columns += table.width();
+    return columns;
+  }
 };
 
 }  // namespace hornbeam

@@ -6,9 +6,15 @@
 // A model as the document that its file holds.
 namespace hornbeam {
 
-// Takes the layouts of XGBoost 1.0 to 3.4.
+// A model with statistics has a layout of our own, whose version is under this key. Every release
+// must read every version up to its own.
+constexpr const char* kOwnFormatKey = "hornbeam_format";
+constexpr int32_t kOwnFormat = 1;
+
+// Takes our own layout, and those of XGBoost 1.0 to 3.4.
 Model model_from_document(const Document& document);
 
+// In XGBoost's layout, unless the model has statistics.
 Document model_document(const Model& model);
 
 // The parts that a saved configuration shares with a model file.

@@ -7,6 +7,7 @@
 #include "model/dictionary_document.h"
 #include "model/model_document.h"
 #include "model/model_params.h"
+#include "model/statistics_document.h"
 #include "model/tree_document.h"
 #include "params/declarations.h"
 #include "params/settings.h"
@@ -79,6 +80,14 @@ std::vector<std::string> read_per_column(const Document& learner, std::string_vi
   return texts;
 }
 
+void check_statistics_are_numbers(const Tree& tree, const Schema& schema) {
+  for (const TreeNode& node : tree.nodes) {
+    if (node.categorical && node.column >= schema.columns) {
+      throw InputError("it splits on categories of column ", node.column, ", which is a statistic");
+    }
+  }
+}
+
 void read_trees(const Document& forest, Model& model) {
   const Document::List& trees = forest.list("trees");
   const auto outputs = forest.integers("tree_info");
@@ -87,6 +96,7 @@ void read_trees(const Document& forest, Model& model) {
     throw InputError("'num_trees' is ", declared, ", but there are ", trees.size(), " trees and ",
                      outputs.size(), " entries in 'tree_info'");
   }
+  const int32_t columns = model.tree_columns();
   for (int32_t index = 0; index < std::ssize(trees); ++index) {
     poll_interrupt();
     try {
@@ -95,7 +105,8 @@ void read_trees(const Document& forest, Model& model) {
           deferred.empty() ? Document() : parse_document(deferred, ModelFormat::kUbjson);
       const Document& document = deferred.empty() ? trees[index] : parsed;
       document.integer("id", index, index);
-      const Tree& tree = model.trees.emplace_back(read_tree(document, model.schema.columns));
+      const Tree& tree = model.trees.emplace_back(read_tree(document, columns));
+      check_statistics_are_numbers(tree, model.schema);
       if (tree.leaf_width > 1 && tree.leaf_width != model.outputs()) {
         throw InputError("its leaves have ", tree.leaf_width, " values for ", model.outputs(),
                          " outputs");
@@ -148,9 +159,7 @@ const Document& forest_of(const Document& booster) {
   return (booster.has("gbtree") ? booster.object("gbtree") : booster).object("model");
 }
 
-}  // namespace
-
-Model model_from_document(const Document& document) {
+Model model_from_parts(const Document& document, const Document::List& statistics) {
   const Document& learner = document.object("learner");
   const Document& booster = learner.object("gradient_booster");
   const Document& forest = forest_of(booster);
@@ -176,10 +185,22 @@ Model model_from_document(const Document& document) {
   if (forest.has("cats"))
     read_dictionaries(forest.object("cats"), version >= Version{3, 4, 0}, schema);
 
+  model.statistics = read_statistic_tables(statistics, schema);
   read_trees(forest, model);
   read_rounds(forest, model);
   read_tree_weights(booster, forest, model);
   return model;
+}
+
+}  // namespace
+
+Model model_from_document(const Document& document) {
+  if (!document.has(kOwnFormatKey)) return model_from_parts(document, {});
+  if (const int32_t format = document.integer(kOwnFormatKey, 1); format > kOwnFormat) {
+    throw InputError("it is in format ", format, ", from a later release of Hornbeam; this one ",
+                     "reads formats up to ", kOwnFormat);
+  }
+  return model_from_parts(document.object("model"), document.list("statistics"));
 }
 
 }  // namespace hornbeam

@@ -5,6 +5,7 @@
 #include "model/dictionary_document.h"
 #include "model/model_document.h"
 #include "model/model_params.h"
+#include "model/statistics_document.h"
 #include "model/tree_document.h"
 #include "params/declarations.h"
 
@@ -21,11 +22,21 @@ Document::Floats position_biases(const Model& model, const std::string& key) {
   return biases;
 }
 
+// Our own layout does without what only XGBoost's reader needs.
+void make_compact(Document& tree) {
+  auto& members = std::get<Document::Object>(tree.value);
+  members.erase("parents");
+  for (auto& [key, member] : members) {
+    if (auto* integers = std::get_if<Document::Integers>(&member.value)) integers->narrow();
+  }
+}
+
 Document forest_document(const Model& model) {
   Document::List trees;
   for (const Tree& tree : model.trees) {
     poll_interrupt();
     trees.push_back(tree_document(tree, static_cast<int32_t>(trees.size()), model.schema));
+    if (!model.statistics.empty()) make_compact(trees.back());
   }
   Document booster;
   booster["name"].value = std::string("gbtree");
@@ -93,7 +104,16 @@ Document model_document(const Model& model) {
   learner["objective"] = objective_document(model);
   learner["gradient_booster"] =
       model.tree_weights.empty() ? forest_document(model) : dart_document(model);
-  return document;
+  if (model.statistics.empty()) return document;
+
+  // Every reader of XGBoost's files needs "learner" to be an object, and so fails on this text even
+  // if it passes over the keys that it does not know.
+  Document own;
+  own[kOwnFormatKey].value = int64_t{kOwnFormat};
+  own["learner"].value = std::string("This model has target statistics. Only Hornbeam reads it.");
+  own["model"] = std::move(document);
+  own["statistics"].value = statistic_documents(model.statistics);
+  return own;
 }
 
 }  // namespace hornbeam

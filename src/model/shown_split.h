@@ -17,7 +17,7 @@ struct ShownSplit {
         no(node.right),
         missing(node.missing_left ? node.left : node.right) {
     const std::string_view type =
-        schema.types.empty() ? std::string_view() : schema.types[node.column];
+        node.column < std::ssize(schema.types) ? schema.types[node.column] : std::string_view();
     if (node.categorical) {
       kind = Kind::kCategories;
       std::swap(yes, no);

@@ -17,7 +17,8 @@ Model slice_rounds(const Model& model, int32_t first, int32_t end, int32_t step)
               .num_parallel_tree = model.num_parallel_tree,
               .boost_from_average = model.boost_from_average,
               .base_score = model.base_score,
-              .attributes = model.attributes};
+              .attributes = model.attributes,
+              .statistics = model.statistics};
   slice.attributes.erase("best_iteration");
   slice.attributes.erase("best_score");
   for (int64_t round = first; round < end; round += step) {

@@ -89,8 +89,8 @@ void read_splits(const Document& document, const std::vector<float>& conditions,
 void add_category_set(Integers codes, int64_t node, std::vector<int32_t>& sets) {
   if (codes.empty()) return;
   const bool ascends = std::ranges::adjacent_find(codes, std::greater_equal()) == codes.end();
-  const auto [least, most] =
-      ascends ? std::ranges::minmax({codes.front(), codes.back()}) : std::ranges::minmax(codes);
+  const int64_t least = ascends ? codes.front() : std::ranges::min(codes);
+  const int64_t most = ascends ? codes.back() : std::ranges::max(codes);
   if (least < 0 || most > kLargestCode) {
     throw InputError("node ", node, " has category ", least < 0 ? least : most, ", outside 0 to ",
                      kLargestCode);

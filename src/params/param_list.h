@@ -94,6 +94,18 @@
     "A column with fewer categories than this is split one category against the rest.")            \
   X(tree_train_param, int32_t, max_cat_threshold, 64, at_least(1), "",                             \
     "How many of a column's sorted categories are tried from each end.")                           \
+  X(tree_train_param, float, cat_smooth, 0, at_least(0), "",                                       \
+    "Added to `reg_lambda` when categories are sorted, which keeps light ones from the ends. "     \
+    "XGBoost does not have this parameter.")                                                       \
+  X(tree_train_param, float, cat_l2, 0, at_least(0), "",                                           \
+    "Added to `reg_lambda` in the gain of a split of sorted categories, which otherwise wins "     \
+    "too often. XGBoost does not have this parameter.")                                            \
+  X(tree_train_param, float, min_cat_weight, 0, at_least(0), "",                                   \
+    "Sorted categories with a smaller sum of hessians in a node stay together. XGBoost does not "  \
+    "have this parameter.")                                                                        \
+  X(tree_train_param, int32_t, random_thresholds, 0, at_least(0), "",                              \
+    "Try only this many thresholds of a numeric column in each node, drawn evenly over the "       \
+    "node's rows. 0 tries all. XGBoost does not have this parameter.")                             \
   X(tree_train_param, bool, refresh_leaf, true, anything(), "",                                    \
     "Whether the `refresh` updater also recomputes leaf values.")                                  \
   X(hist_train_param, int32_t, max_cached_hist_node, 65536, at_least(1), "",                       \

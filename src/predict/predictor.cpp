@@ -3,7 +3,6 @@
 #include "compute/staging.h"
 
 namespace hornbeam {
-namespace {
 
 void run_pass(Backend& backend, ForestPass pass, Rows rows) {
   if (pass.first_tree >= pass.end_tree) return;
@@ -29,8 +28,6 @@ void run_pass(Backend& backend, ForestPass pass, Rows rows) {
     first_row += batch.rows;
   });
 }
-
-}  // namespace
 
 std::pair<int32_t, int32_t> checked_rounds(std::span<const int32_t> round_starts, int32_t first,
                                            int32_t end) {

@@ -25,6 +25,9 @@ struct TreeRange {
 std::pair<int32_t, int32_t> checked_rounds(std::span<const int32_t> round_starts, int32_t first,
                                            int32_t end);
 
+// Sends all the rows through the pass's trees. Its planes are as long as the rows are many.
+void run_pass(Backend& backend, ForestPass pass, Rows rows);
+
 // Adds the trees' leaf values, tree by tree, to `margins`: planes in the back end's memory.
 void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
                float* margins);

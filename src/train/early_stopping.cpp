@@ -11,13 +11,6 @@
 namespace hornbeam {
 namespace {
 
-bool higher_is_better(std::string_view metric) {
-  constexpr std::array kPrefixes{"auc",  "pre",  "map",
-                                 "ndcg", "ams@", "interval-regression-accuracy"};
-  return metric != "mape" &&
-         std::ranges::any_of(kPrefixes, [&](const char* each) { return metric.starts_with(each); });
-}
-
 // As Python prints a float, which is what XGBoost's models hold: "2.0", "0.25", "1e-05".
 std::string best_score_text(double score) {
   const double size = std::abs(score);
@@ -31,6 +24,13 @@ std::string best_score_text(double score) {
 }
 
 }  // namespace
+
+bool higher_is_better(std::string_view metric) {
+  constexpr std::array kPrefixes{"auc",  "pre",  "map",
+                                 "ndcg", "ams@", "interval-regression-accuracy"};
+  return metric != "mape" &&
+         std::ranges::any_of(kPrefixes, [&](const char* each) { return metric.starts_with(each); });
+}
 
 StoppingRule::StoppingRule(int64_t rounds, std::optional<bool> maximize, double min_delta)
     : rounds_(rounds), maximize_(maximize), min_delta_(min_delta) {

@@ -4,8 +4,12 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace hornbeam {
+
+// By the metric's name.
+bool higher_is_better(std::string_view metric);
 
 // The score that early stopping watches, after one round of the model.
 struct WatchedScore {

@@ -3,6 +3,7 @@
 #include <queue>
 #include <utility>
 
+#include "comm/exchange.h"
 #include "train/growing/explorer.h"
 #include "train/growing/scale.h"
 #include "train/growing/tree_writer.h"
@@ -27,6 +28,8 @@ class Grower::Growth {
   }
 
   Tree grow(const TreeRequest& request) {
+    const Exchange* exchange = context_.group.exchange();
+    const PatienceScope patience(exchange != nullptr ? exchange->patience() : kUsualPatience);
     start(request);
     TreeWriter writer(state_, request.learning_rate);
     make_splits(writer);
@@ -41,14 +44,15 @@ class Grower::Growth {
     };
     const GradientPair* gradients = rows_.draw(request.gradients, key(Draw::kTreeRows));
     if (columns_.start_tree(key(Draw::kTreeColumns))) {
-      builder_->use_columns(state_.on_host().rules, columns_.tree_columns());
+      builder_->use_columns(state_.on_host().rules, columns_.tree_columns(),
+                            state_.share_columns(columns_.tree_columns()));
     }
     TreeScale scale = choose_scale(context_, state_.on_host().rules, share_, gradients,
                                    builder_->measure(gradients, rows_.planes()));
     state_.set_scales(std::move(scale.planes));
     state_.reserve_nodes(1);
     builder_->start_tree(state_.on_device(),
-                         {gradients, scale.wide, rows_.drops_rows(), context_.group.size() > 1});
+                         {gradients, scale.wide, rows_.drops_rows(), state_.pool()});
     state_.pool_root_sums();
     explorer_.start(key(Draw::kNodeColumns));
   }

@@ -36,6 +36,12 @@ class Objective {
   virtual void gradients(const Context& context, const RowFields& fields, const float* margins,
                          int32_t round, GradientPair* out) = 0;
 
+  // Writes one plane of what gradients() would, if the objective gives_planes_singly(). A round
+  // asks for the outputs in turn from 0, and may change an output's margins once it has its plane.
+  virtual bool gives_planes_singly() const { return false; }
+  virtual void gradients_of(const Context& /*context*/, const RowFields& /*fields*/,
+                            const float* /*margins*/, int32_t /*output*/, GradientPair* /*out*/) {}
+
   // Turns margins into predictions in place, and returns how many planes those take.
   virtual int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const = 0;
 

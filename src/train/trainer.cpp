@@ -17,6 +17,11 @@ float step_per_tree(const Params& params) {
   return params.learning_rate / static_cast<float>(params.num_parallel_tree);
 }
 
+// One plane at a time saves memory and stays in a CPU's cache. A GPU would pay for more launches.
+bool takes_planes_singly(const Context& context, const Objective& objective) {
+  return objective.gives_planes_singly() && !context.memory().device().is_cuda();
+}
+
 struct NewTree {
   Tree tree;
   int32_t output;
@@ -67,8 +72,10 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       plan_(params),
       cache_(cache),
       objective_(make_objective(params)),
-      gradients_(context.memory(), cache.fields().rows * model.outputs()),
-      leaf_width_(params.multi_strategy == "multi_output_tree" ? model.outputs() : 1) {
+      leaf_width_(params.multi_strategy == "multi_output_tree" ? model.outputs() : 1),
+      held_outputs_(plan_.grows() && takes_planes_singly(context, *objective_) ? leaf_width_
+                                                                               : model.outputs()),
+      gradients_(context.memory(), cache.fields().rows * held_outputs_) {
   objective_->restore_state(model.objective_params);
   if (!growing) return;
   const int32_t columns = growing->binned.binning->schema.columns;
@@ -93,18 +100,18 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
       given == nullptr || grower_scores
           ? cache_.margins_without(model, *objective_, dropped, shrink_of_dropped(params, dropped))
           : nullptr;
-  set_gradients(given, margins, model);
 
   std::vector<NewTree> trees;
   for (int32_t output = 0; output < model.outputs(); output += leaf_width_) {
-    const int64_t plane = output * cache_.fields().rows;
+    const int64_t rows = cache_.fields().rows;
+    if (output % held_outputs_ == 0) set_gradients(given, margins, model, output);
     for (int32_t parallel = 0; parallel < params.num_parallel_tree; ++parallel) {
       poll_interrupt();
-      Tree tree = grower_->grow({.gradients = gradients_.data() + plane,
+      Tree tree = grower_->grow({.gradients = gradients_.data() + output % held_outputs_ * rows,
                                  .round = model.rounds(),
                                  .index = static_cast<int32_t>(trees.size()),
                                  .learning_rate = step_per_tree(params),
-                                 .margins = grower_scores ? margins + plane : nullptr});
+                                 .margins = grower_scores ? margins + output * rows : nullptr});
       if (to_model_) tree = tree_for_data(tree, *to_model_);
       trees.push_back({std::move(tree), output});
     }
@@ -154,14 +161,19 @@ void Trainer::check_labels(const Model& model) {
   labels_checked_ = true;
 }
 
-void Trainer::set_gradients(const GivenGradients* given, const float* margins, const Model& model) {
-  if (given == nullptr) {
-    objective_->gradients(context_, cache_.fields(), margins, model.rounds(), gradients_.data());
-    return;
+void Trainer::set_gradients(const GivenGradients* given, const float* margins, const Model& model,
+                            int32_t first_output) {
+  const RowFields& fields = cache_.fields();
+  if (given != nullptr) {
+    const int64_t first = first_output * fields.rows;
+    context_.arrays().run(PairUpGradients{given->gradients.data() + first,
+                                          given->hessians.data() + first, gradients_.data()},
+                          gradients_.size());
+  } else if (held_outputs_ < model.outputs()) {
+    objective_->gradients_of(context_, fields, margins, first_output, gradients_.data());
+  } else {
+    objective_->gradients(context_, fields, margins, model.rounds(), gradients_.data());
   }
-  context_.arrays().run(
-      PairUpGradients{given->gradients.data(), given->hessians.data(), gradients_.data()},
-      gradients_.size());
 }
 
 void Trainer::revise(const Params& params, int32_t output, Tree& tree) {

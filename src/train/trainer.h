@@ -56,7 +56,8 @@ class Trainer {
 
  private:
   void check_labels(const Model& model);
-  void set_gradients(const GivenGradients* given, const float* margins, const Model& model);
+  void set_gradients(const GivenGradients* given, const float* margins, const Model& model,
+                     int32_t first_output = 0);
   void revise(const Params& params, int32_t output, Tree& tree);
 
   Context context_;
@@ -64,8 +65,9 @@ class Trainer {
   MarginCache& cache_;
   std::unique_ptr<Objective> objective_;
   bool labels_checked_ = false;
-  Buffer<GradientPair> gradients_;
   int32_t leaf_width_;
+  int32_t held_outputs_;  // whose gradients exist at once: all, or only the next tree's
+  Buffer<GradientPair> gradients_;
   std::optional<Grower> grower_;
   Translation to_model_;
 };

@@ -94,6 +94,14 @@ const std::vector<Case>& cases() {
        [](Case& c) {
          c.rows = 600'000, c.columns = 2, c.params.max_depth = 4, c.params.max_bin = 8;
        }},
+      {"small_nodes_among_blocks",
+       [](Case& c) {
+         c.rows = 600'000, c.columns = 2, c.params.max_depth = 5, c.params.subsample = 0.003F;
+       }},
+      {"small_nodes",
+       [](Case& c) {
+         c.rows = 700, c.columns = 45, c.params.max_depth = 7, c.params.colsample_bynode = 0.5F;
+       }},
       {"missing_in_blocks",
        [](Case& c) { c.columns = 40, c.reshape = missing_in_blocks, c.params.max_depth = 3; }},
       {"tiny_gradients",
@@ -153,6 +161,21 @@ const std::vector<Case>& cases() {
          c.params.interaction_constraints = {{0, 1, 2}, {2, 5}};
        }},
       {"min_samples_leaf", [](Case& c) { c.params.min_samples_leaf = 70; }},
+      {"random_thresholds", [](Case& c) { c.params.random_thresholds = 3; }},
+      {"random_thresholds_of_odd_hessians",
+       [](Case& c) {
+         c.rows = 900, c.params.random_thresholds = 2, c.params.min_child_weight = 0;
+         c.distort = [](int64_t row, GradientPair& pair) {
+           pair.hessian *= row % 90 == 0 ? -3 : row % 3 == 0 ? 0 : 1;
+         };
+       }},
+      {"smoothed_categories",
+       [](Case& c) { c.params.cat_smooth = 8, c.params.cat_l2 = 5, c.params.min_cat_weight = 6; }},
+      {"vector_leaves_drawn_and_smoothed",
+       [](Case& c) {
+         c.outputs = 3, c.params.max_depth = 4, c.params.random_thresholds = 40;
+         c.params.cat_smooth = 8, c.params.min_cat_weight = 6;
+       }},
       {"vector_leaves",
        [](Case& c) {
          c.outputs = 3, c.params.monotone_constraints = {1}, c.params.min_samples_leaf = 5;

@@ -244,6 +244,19 @@ TEST(ModelFile, MutatedFilesAreTakenOrRefused) {
   EXPECT_GT(taken, 100);
 }
 
+TEST(ModelFile, MutatedFilesWithStatisticsAreTakenOrRefused) {
+  int taken = 0;
+  for (const auto& file : fs::directory_iterator("tests/fixtures/statistics")) {
+    const std::string original = read_file(file.path());
+    ASSERT_TRUE(exercise_readers(original));
+    for (unsigned seed = 0; seed < 600; ++seed) {
+      taken += exercise_readers(ValueMutator(seed).mutate(original)) ? 1 : 0;
+      EXPECT_FALSE(exercise_readers(original.substr(0, seed * original.size() / 600)));
+    }
+  }
+  EXPECT_GT(taken, 100);
+}
+
 TEST_F(InFolder, SavingKeepsLinksAndPermissions) {
   replace_file(folder / "m.json", "old");
   fs::permissions(folder / "m.json", fs::perms::owner_read | fs::perms::owner_write);

@@ -25,7 +25,8 @@ class PlainTreeBuilder final : public TreeBuilder {
     return ranges;
   }
 
-  void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns) override {
+  void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns,
+                   std::span<const int32_t> /*searched*/) override {
     columns_.assign(columns.begin(), columns.end());
   }
 
@@ -103,7 +104,7 @@ class PlainTreeBuilder final : public TreeBuilder {
       if (tree.rules.ranks_categories(column)) {
         search_ranked(search, index, column, best);
       } else {
-        search.try_all_codes(index, column, best);
+        search.try_column(index, column, best);
       }
     }
     if (!search.accepts(best)) return;

@@ -5,6 +5,7 @@
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "model/columns_in_use.h"
 #include "model/dump.h"
 #include "model/importance.h"
 #include "model/model_file.h"
@@ -23,7 +24,9 @@ inline void exercise_model(const Model& model) {
   node_table(model);
   if (model.rounds() > 0) slice_rounds(model, 0, model.rounds(), 2);
   if (model.schema.columns < 1000) {
-    const SchemaMatch match = match_schema(model.schema, model.schema);
+    SchemaMatch match = match_schema(schema_in_use(model), model.schema);
+    match.columns = ColumnsInUse(model).slot_of;
+    match.known_codes.resize(model.tree_columns());
     for (const Tree& tree : model.trees) tree_for_data(tree, match);
   }
   for (const ModelFormat format : {ModelFormat::kJson, ModelFormat::kUbjson}) {

@@ -163,11 +163,17 @@ void predict_and_explain() {
   std::ofstream("dump.txt")
       << hb::Model::from_bytes(model.to_bytes("json")).slice(1, 2).dump().front();
 
+  const auto with_statistics = hb::Model::load("statistics.model");
+  write("statistics_values", with_statistics.predict(few));
+  write("statistics_shap", with_statistics.explain(few));
+  std::ofstream("statistics_dump.txt") << with_statistics.dump().front();
+
   std::array<float, 3> room{};
-  model.predict_row(std::span(features).first(kColumns), room);
-  allocations = 0;
   for (std::int64_t row = 0; row < rows; ++row) {
-    model.predict_row(std::span(features).subspan(row * kColumns, kColumns), room);
+    for (const hb::Model* each : {&model, &with_statistics}) {
+      each->predict_row(std::span(features).subspan(row * kColumns, kColumns), room);
+    }
+    if (row == 0) allocations = 0;
   }
   const int counted = allocations;
   std::cout << "allocations: " << counted << '\n';

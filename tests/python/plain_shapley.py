@@ -111,17 +111,22 @@ def worths(tree, row, present, other=None):
     return np.where(present[:, tree.column], below[tree.side_of(row)], absent)
 
 
-def shapley(trees, row, background=(None,)):
-    """The values with the bias last, and the matrix of interactions."""
-    count = len(row)
+def shapley(trees, row, background=(None,), players=None):
+    """The values with the bias last, and the matrix of interactions.
+
+    `players` gives each column's player, if some columns are present or absent together.
+    """
+    players = list(players or range(len(row)))
+    count = max(players) + 1
     masks = np.arange(2**count)
     present = (masks[:, None] >> np.arange(count)) & 1 == 1
-    worth = sum(worths(tree, row, present, other) for tree in trees for other in background)
+    known = present[:, players]
+    worth = sum(worths(tree, row, known, other) for tree in trees for other in background)
     worth = worth / len(background)
     sizes = present.sum(axis=1)
 
-    def weighted(gains, without, players):
-        ways = np.array([players * math.comb(players - 1, size) for size in range(players)])
+    def weighted(gains, without, among):
+        ways = np.array([among * math.comb(among - 1, size) for size in range(among)])
         return (gains[without] / ways[sizes[without]]).sum()
 
     values = np.append(np.zeros(count), worth[0])

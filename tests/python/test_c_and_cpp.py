@@ -13,7 +13,9 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from manual import examples_of
 from scipy import sparse
+from statistic_models import document_of, load, table_of, widened
 
 import hornbeam as hb
 
@@ -101,18 +103,18 @@ def test_the_c_api_refuses_bad_arguments(build_and_run, tmp_path):
 
 
 def test_the_manuals_examples_run(build_and_run, tmp_path):
-    manual = (ROOT / "docs/c-and-cpp.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"^```cpp\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)
-    lines = [
-        "#include <hornbeam/hornbeam.hpp>",
-        "#include <iostream>",
-        "int main() {",
-        *blocks,
-        "}",
-    ]
-    (tmp_path / "manual.cpp").write_text("\n".join(lines), encoding="utf-8")
-    build_and_run("c++", "c++20", tmp_path / "manual.cpp", tmp_path)
-    assert hb.Booster(model_file=tmp_path / "prices.ubj").best_iteration > 0
+    def run_examples(language, compiler, standard, *headers):
+        blocks = [block.code for block in examples_of("docs/c-and-cpp.md", language)]
+        lines = [*(f"#include <{header}>" for header in headers), "int main(void) {", *blocks, "}"]
+        source = tmp_path / f"manual.{language}"
+        source.write_text("\n".join(lines), encoding="utf-8")
+        return build_and_run(compiler, standard, source, tmp_path)
+
+    run_examples("cpp", "c++", "c++20", "hornbeam/hornbeam.hpp", "iostream")
+    model = hb.Booster(model_file=tmp_path / "prices.ubj")
+    assert model.best_iteration > 0
+    printed = run_examples("c", "cc", "c99", "hornbeam/hornbeam.h", "math.h", "stdio.h")
+    assert printed == f"{model.inplace_predict(np.array([[64, 2]]))[0]:g}\n"
 
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
@@ -164,6 +166,9 @@ def cases(build_and_run, tmp_path_factory):
     for name, values in arrays.items():
         values.tofile(folder / name)
     hb.DMatrix(X, LABELS).save_binary(folder / "python.matrix")
+    tables, types = [table_of([(3, None), (0, [-1.0, 0.0, 1.0])], X, LABELS)], ["q", "q", "q", "c"]
+    twin = hb.train({}, hb.DMatrix(widened(X, tables, types), LABELS), 3)
+    load(document_of(twin, tables, types)).save_model(folder / "statistics.model")
     printed = build_and_run("c++", "c++20", PROGRAMS / "cases.cpp", folder)
     (folder / "printed").write_text(printed, encoding="utf-8")
     return folder
@@ -232,6 +237,7 @@ def test_cpp_predicts_and_explains_the_same_bits(cases):
     assert (cases / "classes.ubj").read_bytes() == model.save_raw()
     few = hb.DMatrix(X[:9])
     offset = hb.DMatrix(X[:9], base_margin=WEIGHTS[:27].reshape(9, 3))
+    with_statistics = hb.Booster(model_file=cases / "statistics.model")
     gains = model.get_score(importance_type="total_gain")
     expected = {
         "values": model.predict(few),
@@ -245,12 +251,15 @@ def test_cpp_predicts_and_explains_the_same_bits(cases):
         "importance": [gains.get(f"f{column}", 0) for column in range(4)],
         "offset_values": model.predict(offset),
         "offset_shap": model.predict(offset, pred_contribs=True),
+        "statistics_values": with_statistics.predict(few, strict_shape=True),
+        "statistics_shap": with_statistics.shap_values(few, strict_shape=True),
     }
     for name, values in expected.items():
         shape, content = (cases / f"{name}.array").read_bytes().split(b"\n", 1)
         found = np.frombuffer(content, np.float32).reshape([int(size) for size in shape.split()])
         np.testing.assert_array_equal(found, np.float32(values), name, strict=True)
     assert (cases / "dump.txt").read_text() == model[1:2].get_dump(with_stats=True)[0]
+    assert "[mean(f3, f0)<" in (cases / "statistics_dump.txt").read_text()
 
 
 def test_cpp_reads_names_and_categories(cases):

@@ -187,7 +187,7 @@ def test_queries_are_held_out_whole(run):
     write_libsvm("data.svm", TABLE["size"] // 4, lambda row: f"qid:{row // 40} ")
     assert "Regression" in run("train data.svm --model m.ubj --rounds 3")
     printed = run("train data.svm --model m.ubj --rounds 3 --set objective=rank:ndcg")
-    assert "validating on 80" in printed and "ndcg" in printed
+    assert "Ranking" in printed and "validating on 80" in printed and "ndcg" in printed
 
 
 def write_parts(labels, suffix):

@@ -155,6 +155,49 @@ def test_text_stays_text(read, cells):
     assert read(one_column(cells))["x"] == cells
 
 
+def test_accents_are_the_same_however_they_are_stored(read):
+    assert read(one_column(["Zu\u0308rich", "Zürich", "NA"]))["x"] == ["Zürich", "Zürich", None]
+
+
+ROWS = "".join(f"town {row},{row % 3},{row % 2}\n" for row in range(9))
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (f"town,size,y\n,m2,\n{ROWS}", "line 2 has text above columns of numbers"),
+        (f"town,size,y\n{ROWS}Total,9,4\n,,\n", "the last row starts with 'Total'"),
+        (one_column(["1.5 kg", "2 kg", "30 kg", "4kg"]), "line 2.*'1.5 kg'.*drop 'kg'"),
+        (one_column(["won", "won."]), "both 'won' and 'won.'"),
+    ],
+)
+def test_what_may_have_been_misread_is_named(read, content, warning):
+    with pytest.warns(UserWarning, match=warning):
+        read(content)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"town,size,y\nOslo,NA,-\n{ROWS}",
+        f"town,size,y\nTotal,9,4\n{ROWS}",
+        one_column(["9th", "10th", "11th", "12th"]),
+        one_column(["1a", "2b", "3a", "4a"]),
+    ],
+)
+def test_ordinary_rows_raise_no_suspicion(read, content):
+    read(content)
+
+
+def test_other_formats_and_separators_are_named(read, run, tmp_path):
+    with pytest.raises(ValueError, match="table.XLSX is a spreadsheet; save"):
+        read(b"PK\3\4\xff", name="table.XLSX")
+    (tmp_path / "spaced.txt").write_text("x y\n1 2\n3 4\n")
+    assert "--separator" in run("train spaced.txt --label y --model m.json", status=1)
+    run("train spaced.txt --label y --model m.json --rounds 1 --separator", " ")
+
+
 def test_a_single_column_is_not_split(read):
     assert read("town\nOslo; Norway\nBern\nAgra\n") == {"town": ["Oslo; Norway", "Bern", "Agra"]}
 
@@ -175,6 +218,7 @@ def test_files_without_a_header(read):
     [
         ("", "it is empty"),
         ("a,b\n1,2\n\n3\n4,5\n", "line 4 has 1 cells where 2"),
+        ("a,b\n1,2\n4,5\nSource: a survey\n", "line 4 .*'Source: a survey'"),
         ("a,b,c\n1,2,3,4\n5,6,7,8\n", "line 2 has 4 cells where 3"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3 has a misplaced quote"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),

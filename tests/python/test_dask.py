@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import statistic_models
 from clusters import SAMPLED, model_bytes, queries, table
 
 import hornbeam as hb
@@ -85,6 +86,14 @@ def test_the_model_and_scores_are_those_of_one_process(client, options, device):
     )
     assert model_bytes(result["booster"]) == model_bytes(expected)
     assert result["history"] == history
+
+
+def test_workers_on_several_machines_give_the_same_bytes(client):
+    x, y = numbers()
+    data = dhb.DaskDMatrix(client, dealt(client, x), dealt(client, y))
+    apart = hb.collective.Config(shared_memory=False)
+    result = dhb.train(client, SAMPLED, data, 5, coll_cfg=apart)
+    assert model_bytes(result["booster"]) == model_bytes(hb.train(SAMPLED, hb.DMatrix(x, y), 5))
 
 
 def test_partitions_stay_where_they_lie(client):
@@ -162,6 +171,16 @@ def test_predictions(client, kind):
     for data in (dx, dhb.DaskDMatrix(client, dx), dealt(client, pd.DataFrame(x))):
         lazy = dhb.predict(client, model, data, validate_features=False, **{kind: True})
         assert np.array_equal(np.asarray(lazy.compute()), expected)
+
+
+def test_predictions_with_target_statistics(client):
+    model, frame = statistic_models.model_of("classes"), pd.concat([statistic_models.FRAME] * 2)
+    rows = dealt(client, frame.reset_index(drop=True))
+    expected = model.inplace_predict(frame)
+    for lazy in (dhb.predict(client, model, rows), dhb.inplace_predict(client, model, rows)):
+        assert np.array_equal(np.asarray(lazy.compute()), expected)
+    explained = dhb.predict(client, model, dhb.DaskDMatrix(client, rows), pred_contribs=True)
+    assert np.array_equal(explained.compute(), model.shap_values(frame))
 
 
 def test_inplace_predictions_with_margins(client):

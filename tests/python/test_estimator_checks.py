@@ -14,6 +14,8 @@ ESTIMATORS = [
     hb.XGBRegressor(n_estimators=10),
     hb.XGBRFClassifier(n_estimators=10),
     hb.XGBRFRegressor(n_estimators=10),
+    hb.HornbeamClassifier(effort=0.02),
+    hb.HornbeamRegressor(effort=0.02),
 ]
 
 
@@ -21,10 +23,10 @@ def expected_failures(estimator):
     failures = {
         "check_regressor_multioutput": "it asks for float64, but we follow XGBoost's float32"
     }
-    if type(estimator).__name__.startswith("XGBRF"):
+    if type(estimator).__name__.startswith(("XGBRF", "Hornbeam")):
         for form in ("dense", "sparse"):
             failures[f"check_sample_weight_equivalence_on_{form}_data"] = (
-                "a forest samples rows, so it keeps or drops a weighted row whole, not its copies"
+                "it samples rows, so it keeps or drops a weighted row whole, not its copies"
             )
     return failures
 

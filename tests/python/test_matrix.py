@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hornbeam as hb
+from hornbeam._environment import pages_of
 from hornbeam.core import XGBoostError
 
 RNG = np.random.default_rng(2)
@@ -176,12 +177,30 @@ def test_a_slice_equals_a_matrix_of_those_rows(rows, sparse):
         assert model_of(part) == model_of(direct)
 
 
+@pytest.mark.parametrize("kind", [hb.QuantileDMatrix, hb.ExtMemQuantileDMatrix])
+@pytest.mark.parametrize("columns", [slice(None), slice(40), slice(40, None)], ids=str)
+def test_a_binned_slice_equals_those_rows_binned_alike(kind, columns, device):
+    # Byte, short and sparse columns, in several groups and pages.
+    random = np.random.default_rng(0)
+    x = random.standard_normal((900, 80))
+    x[:, :36] = x[:, :36].round()
+    x[:, 40:][random.random((900, 40)) < 0.95] = np.nan
+    x, y = x[:, columns], np.nansum(x, axis=1)
+    with pages_of(200):
+        whole = kind(x, label=y, max_bin=400)
+        for count in (0, 1, 1100):
+            rows = random.integers(0, 900, count)
+            part = whole.slice(rows)
+            np.testing.assert_array_equal(dense(part), dense(whole)[rows])
+        direct = hb.QuantileDMatrix(x[rows], y[rows], max_bin=400, ref=whole)
+    assert model_of(part, max_bin=400, device=device) == model_of(direct, max_bin=400)
+
+
 def test_slices_that_are_refused():
     for rows, message in [([60], "row 60"), ([-1], "row -1"), ([0.5], "rindex")]:
-        with pytest.raises(XGBoostError, match=message):
-            hb.DMatrix(X).slice(rows)
-    with pytest.raises(XGBoostError, match="QuantileDMatrix"):
-        hb.QuantileDMatrix(X).slice([0])
+        for kind in (hb.DMatrix, hb.QuantileDMatrix):
+            with pytest.raises(XGBoostError, match=message):
+                kind(X).slice(rows)
     grouped = hb.DMatrix(X, group=[30, 30], weight=[1, 2])
     with pytest.raises(XGBoostError, match="allow_groups"):
         grouped.slice([0])

@@ -1,15 +1,19 @@
-"""Workers that talk over ZeroMQ, on loopback."""
+"""Workers that talk over ZeroMQ on loopback, or through shared memory."""
 
+import functools
+import gc
+import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam import _group
+from hornbeam import _group, _native
 from hornbeam._group.mesh import Mesh
 
 zmq = pytest.importorskip("zmq")
@@ -17,9 +21,9 @@ zmq = pytest.importorskip("zmq")
 SECRET = b"the job's secret"
 
 
-def on_mesh(size, work, before=lambda meshes: None):
+def run_workers(size, work, before=lambda meshes: None, shared_memory=True):
     """The future of `work(mesh)` for each worker."""
-    meshes = [Mesh("127.0.0.1", SECRET) for _ in range(size)]
+    meshes = [Mesh("127.0.0.1", SECRET, shared_memory=shared_memory) for _ in range(size)]
     before(meshes)
 
     def take_part(rank):
@@ -30,25 +34,81 @@ def on_mesh(size, work, before=lambda meshes: None):
         return [pool.submit(take_part, rank) for rank in range(size)]
 
 
+@pytest.fixture(params=[True, False], ids=["shared memory", "network"])
+def shared_memory(request):
+    return request.param
+
+
+@pytest.fixture
+def on_mesh(shared_memory):
+    return functools.partial(run_workers, shared_memory=shared_memory)
+
+
+def gather(mesh):
+    return _group.gather_each(b"x" * mesh.rank)
+
+
 @pytest.mark.parametrize("size", [1, 2, 5])
-def test_reductions_and_gathering(size):
-    rows = [np.random.default_rng(n).integers(-(2**59), 2**59, (size, n)) for n in (1, 3, 50_001)]
+def test_short_and_long_messages_arrive(on_mesh, shared_memory, size):
+    random = np.random.default_rng(0)
+    rounds = [[random.bytes(rank * n) for rank in range(size)] for n in (1, 700_001, 3)]
 
     def work(mesh):
-        for values in rows:
-            assert np.array_equal(mesh.reduce("sum", values[mesh.rank].copy()), values.sum(0))
-            assert np.array_equal(mesh.reduce("max", values[mesh.rank].copy()), values.max(0))
-        return _group.gather_each(b"x" * mesh.rank)
+        sent_before = mesh.messages_sent
+        for messages in rounds:
+            assert _group.gather_each(messages[mesh.rank]) == messages
+        return mesh.messages_sent > sent_before
 
     assert [done.result() for done in on_mesh(size, work)] == [
-        [b"x" * n for n in range(size)]
+        size > 1 and not shared_memory
     ] * size
 
 
+def rooms_of_this_process():
+    descriptors = [os.path.realpath(path) for path in Path("/proc/self/fd").iterdir()]
+    mappings = Path("/proc/self/maps").read_text().splitlines()
+    return [sum("memfd:hornbeam" in name for name in names) for names in (descriptors, mappings)]
+
+
+def test_shared_memory_cannot_be_entered_later_and_ends_with_the_job():
+    gc.collect()
+
+    def work(mesh):
+        gather(mesh)
+        rooms = rooms_of_this_process()
+        gather(mesh)
+        return rooms
+
+    assert [done.result() for done in run_workers(2, work)] == [[0, 2]] * 2
+    assert rooms_of_this_process() == [0, 0]
+
+
+def test_a_room_is_not_mistaken_for_what_has_its_place_on_another_machine(tmp_path):
+    room = _native.SharedRoom.create(2, "ours")
+    assert _native.SharedRoom.enter(2, "ours", room.place) is not None
+    assert _native.SharedRoom.enter(2, "theirs", room.place) is None
+    with (tmp_path / "file").open("w") as file:
+        assert _native.SharedRoom.enter(2, "ours", f"/proc/self/fd/{file.fileno()}") is None
+
+
+def test_all_use_the_network_if_one_is_on_another_machine(monkeypatch):
+    class Elsewhere:
+        create = staticmethod(_native.SharedRoom.create)
+        entries = [_native.SharedRoom.enter, lambda *_: None]  # noqa: RUF012
+
+        @classmethod
+        def enter(cls, *arguments):
+            return cls.entries.pop()(*arguments)
+
+    monkeypatch.setattr("hornbeam._group.mesh.SharedRoom", Elsewhere)
+    results = run_workers(3, lambda mesh: (mesh.room, gather(mesh)))
+    assert [done.result() for done in results] == [(None, [b"", b"x", b"xx"])] * 3
+
+
 @pytest.mark.parametrize("wild", [1, 1e9])
-def test_training_gives_the_bytes_of_one_process(wild):
+def test_training_gives_the_bytes_of_one_process(on_mesh, wild):
     x = np.random.default_rng(0).normal(size=(40_000, 24))
-    x[:, 5] = x[:, 5] > 1  # its sums are too large to travel packed
+    x[:, 5] = x[:, 5] > 1  # its sums are too large to travel as 32 bits
     y = x[:, 0] * x[:, 1] + x[:, 5]
     y[7] *= wild
 
@@ -61,7 +121,7 @@ def test_training_gives_the_bytes_of_one_process(wild):
     assert [done.result() for done in results] == [fit(slice(None))] * 3
 
 
-def test_an_exception_reaches_all_with_its_cause():
+def test_an_exception_reaches_all_with_its_cause(on_mesh):
     def work(mesh):
         if mesh.rank == 1:
             raise KeyError("no such shard")
@@ -74,8 +134,8 @@ def test_an_exception_reaches_all_with_its_cause():
         assert "worker 1" in str(failure) and "KeyError: 'no such shard'" in str(failure)
 
 
-def test_a_worker_that_stops_early_fails_the_job():
-    for done in on_mesh(2, lambda mesh: mesh.rank == 0 and mesh.gather(b"")):
+def test_a_worker_that_stops_early_fails_the_job(on_mesh):
+    for done in on_mesh(2, lambda mesh: mesh.rank == 0 and gather(mesh)):
         assert "made different calls" in str(done.exception())
 
 
@@ -97,30 +157,37 @@ def test_messages_without_a_password_are_not_taken():
             other_program.connect(meshes[0].address)
             other_program.send(b"meant for someone else")
 
-        results = on_mesh(2, lambda mesh: mesh.gather(b"a"), before=send)
-    assert [done.result() for done in results] == [b"aa"] * 2
+        results = run_workers(2, gather, before=send, shared_memory=False)
+    assert [done.result() for done in results] == [[b"", b"x"]] * 2
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_or_frozen_worker_is_noticed(fault):
-    mesh = Mesh("127.0.0.1", SECRET, timeout=2)
+def test_a_dead_or_frozen_worker_is_noticed(fault, shared_memory):
+    mesh = Mesh("127.0.0.1", SECRET, timeout=2, shared_memory=shared_memory)
     code = f"""
 import time
+from hornbeam import _group
 from hornbeam._group.mesh import Mesh
-mesh = Mesh("127.0.0.1", {SECRET!r})
+mesh = Mesh("127.0.0.1", {SECRET!r}, shared_memory={shared_memory})
 print(mesh.address, flush=True)
-mesh.connect(1, [{mesh.address!r}, mesh.address])
-time.sleep(3)
-mesh.gather(b"")
+_group.join(mesh.connect(1, [{mesh.address!r}, mesh.address]))
+time.sleep({3 if fault == signal.SIGSTOP else 0})
+_group.gather_each(b"")
+print(flush=True)
 time.sleep(100)
 """
+
+    def take_part(other):
+        with _group.member_of(mesh.connect(0, [mesh.address, other.stdout.readline().strip()])):
+            assert (mesh.room is not None) == shared_memory
+            assert gather(mesh) == [b"", b""]  # a long computation is no fault
+            other.stdout.readline()
+            other.send_signal(fault)
+            gather(mesh)
+
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as other:
         try:
-            mesh.connect(0, [mesh.address, other.stdout.readline().strip()])
-            mesh.gather(b"")  # a long computation is no fault
-            other.send_signal(fault)
             with pytest.raises(_group.WorkerLost, match="worker 1 .* died or stopped answering"):
-                mesh.gather(b"")
+                take_part(other)
         finally:
             other.kill()
-            mesh.close()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from model_kinds import FRAME, GRADE, SIGNAL, coded, model_of
 from numpy.testing import assert_array_equal
+from statistic_models import SALES, SOLD
 
 import hornbeam as hb
 
@@ -33,6 +34,18 @@ def test_a_classifier_is_logged_registered_and_loaded():
     assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
     served = mlflow.pyfunc.load_model(logged.model_uri)
     assert_array_equal(served.predict(frame), model.predict(frame))
+
+
+def test_an_estimator_with_target_statistics_is_saved_and_loaded():
+    frame, labels = SALES, SOLD > 0
+    model = hb.HornbeamClassifier(effort=0.05, n_estimators=5, class_weight={False: 2, True: 1})
+    with pytest.warns(UserWarning, match="class_weight is not stored"):
+        hb.mlflow.save_model(model.fit(frame, labels), "saved")
+    loaded = hb.mlflow.load_model("saved")
+    assert model.target_statistics_ and type(loaded) is hb.HornbeamClassifier
+    assert (loaded.effort, loaded.class_weight) == (0.05, None)
+    assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
+    assert_array_equal(mlflow.pyfunc.load_model("saved").predict(frame), model.predict(frame))
 
 
 def test_a_booster_is_logged_and_loaded():

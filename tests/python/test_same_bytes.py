@@ -136,6 +136,8 @@ FEATURES = {
     "feature weights": feature(options={"feature_weights": np.arange(7.0)}, colsample_bynode=0.4),
     "penalties": feature(reg_alpha=2, reg_lambda=5, gamma=1, max_delta_step=0.4),
     "min_samples_leaf": feature(fields=WEIGHTED, min_samples_leaf=25),
+    "random thresholds": feature(x=HOLED, random_thresholds=2, **SAMPLED),
+    "smoothed categories": feature(x=FRAME, cat_smooth=10, cat_l2=5, min_cat_weight=20),
     "missing values": feature(x=HOLED, **SAMPLED),
     "category codes": feature(x=CODES, options=CATEGORICAL, max_cat_threshold=8),
     "categories by value": feature(x=FRAME),

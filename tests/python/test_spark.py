@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
+import statistic_models
 from clusters import SAMPLED, model_bytes, queries, table
 
 import hornbeam as hb
@@ -128,6 +130,16 @@ def test_a_pipeline_with_a_classifier_is_saved_and_loaded(spark, frame, classes,
     assert np.array_equal(vectors(scored.rawPrediction).argmax(axis=1), local.predict(x))
     shap = local.get_booster().predict(hb.DMatrix(x), pred_contribs=True)
     assert np.array_equal(vectors(scored.shap), shap.reshape(len(x), -1))
+
+
+def test_a_model_with_target_statistics_transforms(spark):
+    booster, codes = statistic_models.model_of("folds"), statistic_models.CODES
+    names = list(booster.feature_names)
+    model = shb.SparkXGBRegressorModel(booster)
+    model.setParams(features_cols=names, pred_contrib_col="shap")
+    scored = model.transform(in_spark(spark, pd.DataFrame(codes, columns=names), 2)).collect()
+    assert np.array_equal([row.prediction for row in scored], booster.inplace_predict(codes))
+    assert np.array_equal([row.shap.toArray() for row in scored], booster.shap_values(codes))
 
 
 def test_a_ranker_sorts_by_query_and_may_cut_one(spark, frame):

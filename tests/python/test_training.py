@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import xgboost
 from samples import BINARY, COARSE, THREE_CLASSES, X, Y
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold
 
 import hornbeam as hb
 
@@ -166,6 +166,57 @@ def test_cv_ends_at_the_best_round():
     keep = Keep()
     hb.cv({}, data, 30, callbacks=[hb.callback.EarlyStopping(rounds=10, save_best=True), keep])
     assert [fold.bst.num_boosted_rounds() for fold in keep.model.cvfolds] == [best + 1] * 3
+
+
+@pytest.mark.parametrize("params", [{}, {"max_bin": 16}, {"booster": "dart", "max_bin": 300}])
+def test_cv_shares_one_set_of_bins(params):
+    keep = Keep()
+    binned = hb.QuantileDMatrix(X, Y, max_bin=params.get("max_bin"))
+    scores = hb.cv(params, hb.DMatrix(X, Y), 3, callbacks=[keep])
+    pd.testing.assert_frame_equal(scores, hb.cv(params, binned, 3), check_exact=True)
+    for fold in keep.model.cvfolds:
+        for part in (fold.dtrain, fold.dtest):
+            np.testing.assert_array_equal(part.get_quantile_cut()[1], binned.get_quantile_cut()[1])
+
+
+@pytest.mark.parametrize(
+    ("params", "y"),
+    [
+        ({}, Y),
+        ({"tree_method": "exact"}, Y),
+        ({"objective": "multi:softprob", "num_class": 3}, THREE_CLASSES),
+        ({"objective": "multi:softmax", "num_class": 3}, THREE_CLASSES),
+    ],
+)
+def test_cv_returns_models_and_their_predictions_for_unseen_rows(params, y):
+    data = hb.DMatrix(X[:300], y[:300])
+    params = {**params, "eta": 1}
+    result = hb.cv(params, data, 60, early_stopping_rounds=3, return_folds=True)
+    pd.testing.assert_frame_equal(result.scores, hb.cv(params, data, 60, early_stopping_rounds=3))
+    assert sorted(np.concatenate(result.test_rows)) == list(range(300))
+    scores = []
+    for model, rows in zip(result.models, result.test_rows, strict=True):
+        assert model.num_boosted_rounds() == len(result.scores) < 57
+        np.testing.assert_array_equal(result.predictions[rows], model.inplace_predict(X[rows]))
+        scores.append(float(model.eval(data.slice(rows)).split(":")[-1]))
+    assert np.mean(scores) == pytest.approx(result.scores.iloc[-1, 2])
+
+
+def test_cv_predictions_where_folds_overlap_or_leave_gaps():
+    folds = [(np.arange(100), np.arange(100, 300)), (np.arange(200), np.arange(200, 300))]
+    result = hb.cv({}, hb.DMatrix(X[:300], Y[:300]), 2, folds=folds, return_folds=True)
+    first, second = (model.inplace_predict(X[:300]) for model in result.models)
+    expected = np.r_[np.full(100, np.nan), first[100:200], (first + second)[200:] / 2]
+    np.testing.assert_allclose(result.predictions, expected, rtol=1e-6)
+
+
+def test_cv_refuses_predictions_that_it_cannot_put_together():
+    data = hb.DMatrix(X, THREE_CLASSES)
+    classes = {"objective": "multi:softmax", "num_class": 3}
+    with pytest.raises(ValueError, match="multi:softprob"):
+        hb.cv(classes, data, folds=RepeatedKFold(n_repeats=2), return_folds=True)
+    with pytest.raises(ValueError, match="keeps every row"):
+        hb.cv({}, data, fpreproc=lambda a, b, p: (a, b.slice([0]), p), return_folds=True)
 
 
 def test_cv_prints_deviations_on_request(capsys):

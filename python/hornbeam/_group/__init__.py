@@ -1,17 +1,15 @@
 """Workers that train one model together, and how their messages travel."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
-from typing import Literal, Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
 from .. import _environment, _native
-
-Reduction: TypeAlias = Literal["sum", "max"]
 
 
 class WorkerFailure(_native.XGBoostError):
@@ -23,16 +21,19 @@ class WorkerLost(WorkerFailure):
 
 
 class Transport(Protocol):
-    """One worker's place in a group. Every worker makes the same calls in the same order."""
+    """One worker's place in a group. Every worker makes the same calls in the same order.
+
+    If it has a `room` that is not None, the engine exchanges through that, and calls `watch`.
+    """
 
     rank: int
     size: int
 
-    def reduce(self, operation: Reduction, values: np.ndarray) -> np.ndarray:
-        """Combine all workers' int64 values, element by element. `values` may be overwritten."""
+    def exchange(self, to_each: Sequence[memoryview]) -> Sequence[bytes | memoryview]:
+        """Send each worker its message, and return what each has sent, both by rank.
 
-    def gather(self, mine: bytes) -> bytes:
-        """Join all workers' bytes in rank order."""
+        The messages stay unchanged until the next call has returned.
+        """
 
     def leave(self, failure: BaseException | None) -> None:
         """End this worker's part. A failure must stop the others too."""

@@ -1,11 +1,13 @@
 """A group whose workers send to each other directly, over ZeroMQ.
 
-A message is a header of three integers (sender, kind, size of the whole call) and raw bytes. A
-connection is accepted only with a password that derives from the job's secret.
+A message is a header of two integers (sender, kind) and raw bytes. A connection is accepted only
+with a password that derives from the job's secret. If all workers share a machine, the engine's
+messages go through shared memory, and the connections serve to tell of faults.
 """
 
 import hmac
 import math
+import secrets
 import struct
 import time
 from collections import deque
@@ -14,29 +16,23 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
-import numpy as np
-
+from .._native import SharedRoom
 from .._optional import require
-from . import Reduction, WorkerFailure, WorkerLost
+from . import WorkerFailure, WorkerLost
 
 DEFAULT_TIMEOUT = 30.0
 
-_HEADER = struct.Struct("<qqq")
+_HEADER = struct.Struct("<qq")
 _POLL_MILLISECONDS = 100
 # A worker's last message can arrive just after its other connection is seen to close.
 _GRACE_SECONDS = 1.0
-# Up to this many bytes in all, sending every worker everything beats two steps of less.
-_MOST_BYTES_IN_ONE_STEP = 1 << 18
 
 
 class _Kind(IntEnum):
-    HELLO = 0
-    SUM = 1
-    MAX = 2
-    GATHER = 3
-    GOODBYE = 4
-    FAILED = 5
-    LOST = 6
+    DATA = 0
+    GOODBYE = 1
+    FAILED = 2
+    LOST = 3
 
 
 class Mesh:
@@ -52,9 +48,12 @@ class Mesh:
         secret: bytes,
         timeout: float | None = None,
         port: Callable[[], int] | int | None = None,
+        shared_memory: bool = True,
     ) -> None:
         self._zmq = zmq = require("zmq", "training on a cluster")
+        self._at_once, self._at_once_with_more = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
         self._secret = secret
+        self._shared_memory = shared_memory
         self._timeout = DEFAULT_TIMEOUT if timeout is None else timeout
         self._context = zmq.Context()
         self._context.linger = 0
@@ -76,12 +75,15 @@ class Mesh:
         self.address: str = self._inbox.last_endpoint.decode()
         self.rank = 0
         self.size = 1
+        self.room: SharedRoom | None = None
         self.messages_sent = 0
         self.bytes_sent = 0
         self._addresses: Sequence[str] = ()
         self._outboxes: dict[int, Any] = {}
         self._watches: dict[int, Any] = {}
-        self._arrived: dict[int, deque[tuple[int, int, Any]]] = {}
+        self._arrived: dict[int, deque[Any]] = {}
+        self._leavers: set[int] = set()
+        self._deadlines: dict[int, float] = {}
 
     def connect(self, rank: int, addresses: Sequence[str]) -> "Mesh":
         """Wait for all workers, whose addresses are given by rank. Closes the mesh if it fails."""
@@ -91,40 +93,35 @@ class Mesh:
             for step in range(1, self.size):
                 self._dial((rank + step) % self.size)
             self._greet()
+            if self._shared_memory:
+                self.room = self._find_room()
         except BaseException as failure:
             self.leave(failure)
             raise
         return self
 
-    def reduce(self, operation: Reduction, values: np.ndarray) -> np.ndarray:
-        kind, combine = (_Kind.SUM, np.add) if operation == "sum" else (_Kind.MAX, np.maximum)
-
-        def combine_all(shares: Sequence[np.ndarray]) -> None:
-            for peer in self._outboxes:
-                self._send(peer, kind, len(values), shares[peer])
-            for peer in reversed(self._outboxes):
-                theirs = np.frombuffer(self._receive(peer, kind, len(values)), np.int64)
-                combine(shares[self.rank], theirs, out=shares[self.rank])
-
-        if self.size == 2 or values.nbytes * (self.size - 1) <= _MOST_BYTES_IN_ONE_STEP:
-            mine = values.copy()
-            combine_all([mine if peer == self.rank else values for peer in range(self.size)])
-            return mine
-        shares = np.array_split(values, self.size)
-        combine_all(shares)
+    def exchange(self, to_each: Sequence[bytes | memoryview]) -> list[Any]:
+        """A worker that has left gives an empty message."""
         for peer in self._outboxes:
-            self._send(peer, kind, len(values), shares[self.rank])
-        for peer in reversed(self._outboxes):
-            shares[peer][:] = np.frombuffer(self._receive(peer, kind, len(values)), np.int64)
-        return values
+            self._send(peer, _Kind.DATA, to_each[peer])
+        return [to_each[p] if p == self.rank else self._receive(p) for p in range(self.size)]
 
-    def gather(self, mine: bytes) -> bytes:
-        return b"".join(self._exchange(_Kind.GATHER, mine))
+    def watch(self) -> int | None:
+        """Raise if a worker has failed or is lost. Return one that has left, if any has."""
+        while self._inbox.poll(0):
+            self._take_in()
+        for peer in self._outboxes.keys() - self._leavers:
+            self._check_on(peer)
+        return min(self._leavers, default=None)
 
     def leave(self, failure: BaseException | None) -> None:
         try:
             if failure is None:
-                self._exchange(_Kind.GOODBYE, b"")
+                for peer in self._outboxes:
+                    self._send(peer, _Kind.GOODBYE, b"")
+                for peer in self._outboxes:
+                    while peer not in self._leavers:
+                        self._receive(peer)
         except BaseException as late:
             failure = late
             raise
@@ -134,6 +131,7 @@ class Mesh:
             self.close()
 
     def close(self) -> None:
+        self.room = None
         self._context.destroy()
 
     def _password(self, address: str) -> bytes:
@@ -160,7 +158,7 @@ class Mesh:
         poller.register(self._gate, self._zmq.POLLIN)
         poller.register(self._inbox, self._zmq.POLLIN)
         for peer in self._outboxes:
-            self._send(peer, _Kind.HELLO, self.size, b"")
+            self._send(peer, _Kind.DATA, b"")
         deadline = time.monotonic() + self._timeout
         while absent := [peer for peer, messages in self._arrived.items() if not messages]:
             if time.monotonic() > deadline:
@@ -168,7 +166,7 @@ class Mesh:
             for socket, _ in poller.poll(_POLL_MILLISECONDS):
                 self._admit() if socket is self._gate else self._take_in()
         for peer in self._outboxes:
-            self._receive(peer, _Kind.HELLO, self.size)
+            self._receive(peer)
 
     def _admit(self) -> None:
         version, request, *_, password = self._gate.recv_multipart()
@@ -178,48 +176,54 @@ class Mesh:
     def _name(self, peer: int) -> str:
         return f"worker {peer} ({self._addresses[peer]})"
 
-    def _exchange(self, kind: _Kind, mine: bytes) -> list[Any]:
-        for peer in self._outboxes:
-            self._send(peer, kind, 0, mine)
-        return [mine if p == self.rank else self._receive(p, kind, 0) for p in range(self.size)]
+    def _find_room(self) -> SharedRoom | None:
+        """Memory that worker 0 offers, if all the others can reach it."""
+        token = secrets.token_hex(16)
+        room = SharedRoom.create(self.size, token) if self.rank == 0 else None
+        offer = f"{token} {room.place}".encode() if room else b""
+        offer = self.exchange([offer] * self.size)[0]
+        if offer and not room:
+            room = SharedRoom.enter(self.size, *str(offer, "ascii").split())
+        answers = self.exchange([b"in" if room else b""] * self.size)
+        if room:
+            room.close_door()
+        return room if all(answers) else None
 
-    def _send(self, peer: int, kind: _Kind, size: int, payload: Any) -> None:
-        """`payload` must stay unchanged until the peer has it."""
-        zmq, outbox = self._zmq, self._outboxes[peer]
+    def _send(self, peer: int, kind: _Kind, payload: bytes | memoryview) -> None:
+        outbox = self._outboxes[peer]
         # If the peer is gone, waiting for its answer will tell why.
-        with suppress(zmq.Again):
-            outbox.send(_HEADER.pack(self.rank, kind, size), zmq.SNDMORE + zmq.NOBLOCK)
-            outbox.send(payload, zmq.NOBLOCK, copy=False)
+        with suppress(self._zmq.Again):
+            outbox.send(_HEADER.pack(self.rank, kind), self._at_once_with_more)
+            outbox.send(payload, self._at_once, copy=False)
         self.messages_sent += 1
-        self.bytes_sent += _HEADER.size + memoryview(payload).nbytes
+        self.bytes_sent += _HEADER.size + len(payload)
 
     def _take_in(self) -> bool:
         try:
-            sender, kind, size = _HEADER.unpack(self._inbox.recv())
+            sender, kind = _HEADER.unpack(self._inbox.recv())
         except self._zmq.Again:
             return False
         payload = self._inbox.recv(copy=False).buffer
-        if kind in (_Kind.FAILED, _Kind.LOST):
+        if kind == _Kind.DATA:
+            self._arrived[sender].append(payload)
+        elif kind == _Kind.GOODBYE:
+            self._leavers.add(sender)
+        else:
             raise (WorkerLost if kind == _Kind.LOST else WorkerFailure)(str(payload, "utf-8"))
-        self._arrived[sender].append((kind, size, payload))
         return True
 
-    def _receive(self, peer: int, kind: _Kind, size: int) -> Any:
-        deadline = math.inf
-        while not self._arrived[peer]:
-            if self._take_in():
-                continue
-            if time.monotonic() > deadline:
-                raise WorkerLost(f"{self._name(peer)} died or stopped answering")
-            if self._watches[peer].poll(0):
-                deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
-        their_kind, their_size, payload = self._arrived[peer].popleft()
-        if (their_kind, their_size) != (kind, size):
-            raise WorkerFailure(
-                f"{self._name(peer)} and {self._name(self.rank)} made different calls: all workers"
-                " need the same parameters, evaluation sets and callbacks"
-            )
-        return payload
+    def _check_on(self, peer: int) -> None:
+        if time.monotonic() > self._deadlines.get(peer, math.inf):
+            raise WorkerLost(f"{self._name(peer)} died or stopped answering")
+        if self._watches[peer].poll(0):
+            self._deadlines.setdefault(peer, time.monotonic() + _GRACE_SECONDS)
+
+    def _receive(self, peer: int) -> Any:
+        arrived = self._arrived[peer]
+        while not arrived and peer not in self._leavers:
+            if not self._take_in():
+                self._check_on(peer)
+        return arrived.popleft() if arrived else b""
 
     def _report(self, failure: BaseException) -> None:
         cause = str(failure)
@@ -227,4 +231,4 @@ class Mesh:
             cause = f"{self._name(self.rank)} failed: {type(failure).__name__}: {failure}"
         kind = _Kind.LOST if isinstance(failure, WorkerLost) else _Kind.FAILED
         for peer in self._outboxes:
-            self._send(peer, kind, 0, cause.encode(errors="replace"))
+            self._send(peer, kind, cause.encode(errors="replace"))

@@ -2,12 +2,15 @@
 
 import sys
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._optional import require
-from . import Reduction, WorkerFailure
+from . import WorkerFailure
+
+_GOODBYE, _MESSAGE = range(2)
 
 
 class MpiTransport:
@@ -18,39 +21,36 @@ class MpiTransport:
         self.rank: int = self._group.Get_rank()
         self.size: int = self._group.Get_size()
         self._calls = 0
+        self._sizes_out, self._sizes_in = np.zeros((2, self.size), np.int64)
         self._calls_of_leaver = np.zeros(1, np.int64)
-        self._leaving = self._group.Irecv(self._calls_of_leaver, source=self._mpi.ANY_SOURCE)
+        self._leaving = self._group.Irecv(self._calls_of_leaver, tag=_GOODBYE)
 
     def _meet(self) -> None:
-        """Wait until all ranks make this call, unless one has left before it."""
+        """Swap the messages' sizes with all ranks, unless one has left before this call."""
         self._calls += 1
-        meeting, status = self._group.Ibarrier(), self._mpi.Status()
+        meeting, status = self._group.Ialltoall(self._sizes_out, self._sizes_in), self._mpi.Status()
         if self._leaving and self._mpi.Request.Waitany([meeting, self._leaving], status) == 0:
             return
         if self._calls_of_leaver[0] < self._calls:
             raise WorkerFailure("another rank has ended or left the group before this call")
         meeting.Wait()
 
-    def reduce(self, operation: Reduction, values: np.ndarray) -> np.ndarray:
+    def exchange(self, to_each: Sequence[memoryview]) -> Sequence[memoryview]:
+        self._sizes_out[:] = [len(message) for message in to_each]
         self._meet()
-        combine = self._mpi.SUM if operation == "sum" else self._mpi.MAX
-        self._group.Allreduce(self._mpi.IN_PLACE, [values, self._mpi.INT64_T], combine)
-        return values
-
-    def gather(self, mine: bytes) -> bytes:
-        self._meet()
-        sizes = np.empty(self.size, np.int64)
-        self._group.Allgather(np.array([len(mine)], np.int64), sizes)
-        joined = bytearray(int(sizes.sum()))
-        self._group.Allgatherv(mine, [joined, sizes.tolist()])
-        return bytes(joined)
+        received = [np.empty(size, np.uint8).data for size in self._sizes_in]
+        self._mpi.Request.Waitall(
+            [self._group.Irecv(room, rank, _MESSAGE) for rank, room in enumerate(received)]
+            + [self._group.Isend(message, rank, _MESSAGE) for rank, message in enumerate(to_each)]
+        )
+        return received
 
     def _say_goodbye(self) -> None:
         calls = np.array([self._calls], np.int64)
-        sends = [self._group.Isend(calls, rank) for rank in range(self.size)]
+        sends = [self._group.Isend(calls, rank, _GOODBYE) for rank in range(self.size)]
         self._leaving.Wait()
         for _ in range(self.size - 1):
-            self._group.Recv(self._calls_of_leaver, source=self._mpi.ANY_SOURCE)
+            self._group.Recv(self._calls_of_leaver, tag=_GOODBYE)
         self._mpi.Request.Waitall(sends)
         self._group.Free()
 

@@ -46,7 +46,7 @@ def _dictionary(values: Any) -> list[str] | np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind in "iu":
         return readable(array)
-    items = list(values) if array.dtype.kind == "O" else array.tolist()
+    items = array.tolist()
     if array.dtype.kind in "mM":
         items = readable(array).tolist()
     if items and all(_is_whole(item) for item in items):
@@ -112,26 +112,29 @@ def _arrow_dictionary_column(name: str, values: Any) -> Column:
     return column
 
 
-def pandas_column(name: str, series: Any) -> Column:
+def pandas_column(name: str, values: Any) -> Column:
+    """`values` is a series, or the NumPy or extension array within one."""
     import pandas as pd
 
-    dtype = series.dtype
+    dtype = values.dtype
     if isinstance(dtype, np.dtype):
-        return numpy_column(name, series.values)
+        return numpy_column(name, np.asarray(values))
+    if isinstance(values, pd.Series):
+        values = values.array
     if isinstance(dtype, pd.CategoricalDtype):
-        column = Column.from_array(name, series.array.codes)
+        column = Column.from_array(name, values.codes)
         categories = dtype.categories
         if isinstance(categories.dtype, pd.DatetimeTZDtype):
             categories = categories.tz_convert(None)
         column.set_categories(_dictionary(categories))
         return column
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return numpy_column(name, series.dt.tz_convert(None).to_numpy())  # in UTC
+        return numpy_column(name, values.tz_convert(None).to_numpy())  # in UTC
     if isinstance(dtype, pd.PeriodDtype):
-        return numpy_column(name, series.dt.start_time.to_numpy())
-    if isinstance(dtype, pd.SparseDtype) or not hasattr(series.array, "__arrow_array__"):
-        return numpy_column(name, np.asarray(series))
-    return arrow_column(name, series.array.__arrow_array__())
+        return numpy_column(name, values.start_time.to_numpy())
+    if isinstance(dtype, pd.SparseDtype) or not hasattr(values, "__arrow_array__"):
+        return numpy_column(name, np.asarray(values))
+    return arrow_column(name, values.__arrow_array__())
 
 
 def cudf_column(name: str, series: Any) -> Column:

@@ -53,8 +53,7 @@ def as_frame(data: Any) -> Frame | None:
     data = getattr(data, "_fsproxy_fast", data)  # cudf.pandas wraps a cuDF object
     for library, convert in (("pandas", pandas_column), ("cudf", cudf_column)):
         if is_instance(data, library, "DataFrame"):
-            labels = list(data.columns)
-            return Frame(len(data), labels, (series for _, series in data.items()), convert)
+            return Frame(len(data), list(data.columns), _columns_of(data), convert)
         if is_instance(data, library, "Series"):
             return Frame(len(data), [0 if data.name is None else data.name], [data], convert)
     if is_instance(data, "pandas", "Index") or is_instance(
@@ -74,6 +73,14 @@ def as_frame(data: Any) -> Frame | None:
 
         return as_frame(pa.table(data))
     return None
+
+
+def _columns_of(frame: Any) -> Iterable[Any]:
+    # Making each column a series is most of the cost of scoring a few rows. pandas' way around that
+    # is private, and cuDF lacks it.
+    if hasattr(type(frame), "_iter_column_arrays"):
+        return frame._iter_column_arrays()
+    return (series for _, series in frame.items())
 
 
 def _narwhals_to_arrow(data: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native
 from .._files import write_atomically
+from .._learner import require_no_statistics
 from .._model_columns import categories_by_column
 from .._optional import require
 from ..core import Booster, XGBoostError
@@ -28,6 +29,7 @@ def to_onnx(
     classes: np.ndarray | None = None,
 ) -> Any:
     """With `classes`, the outputs are a classifier's."""
+    require_no_statistics(booster, "to_onnx")
     graph = Graph(require("onnx", "to_onnx"))
     forest = Forest(booster, iteration_range)
     features = add_features(graph, booster, by_name, missing, forest.categorical_columns)

@@ -40,13 +40,18 @@ class KnownCategories:
 def _essence(category: str) -> str:
     # A spreadsheet turns the code 007 into 7, and pandas turns it into 7.0.
     whole = category.removesuffix(".0")
-    return whole.lstrip("0") if whole.isdecimal() else loose(category)
+    return whole.lstrip("0") if whole.isdecimal() else _loose_value(category)
+
+
+def _loose_value(category: str) -> str:
+    # Typists end a word with a period, and fixed-width exports with NULs.
+    return loose(category.rstrip(".\0") or category)
 
 
 def warn_of_near_twins(owner: str, categories: Collection[str]) -> None:
     seen: dict[str, str] = {}
     for value in categories:
-        twin = seen.setdefault(loose(value), value)
+        twin = seen.setdefault(_loose_value(value), value)
         if twin != value:
             warn(f"{owner} has both '{twin}' and '{value}', which count as different")
             return

@@ -1,27 +1,22 @@
 """Decides what a column of text cells holds, from all its blocks, and then converts each."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._warnings import warn
 from .dates import TIMESTAMP, written_times
+from .notation import Converter, Notation
 from .numbers import written_numbers
-from .options import ReadingOptions
 
 Kind = Literal["number", "time", "text"]
 
-# Missing in any column, in any letter case.
-_MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "nat", "?")
-# These could be categories, so they are missing only among numbers and dates.
-_MISSING_AMONG_NUMBERS = (
-    *("none", "nil", "missing", "unknown", "n.a.", "-nan", ".", "-", "--", "\u2013", "\u2014"),
-    *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
-)
+_NUMBER_AND_UNIT = re.compile(r"[-+]?[\d.,]*\d ?(?!th$)([^\d\s.,][^\d\s]{0,7})")
 _MOST_STRAY_VALUES = 3
 _FEW_VALUES = 10
 _VALUES_TRIED_AT_ONCE = 2048
@@ -31,43 +26,6 @@ _PLAIN_TYPES: dict[Kind, tuple[pa.DataType, ...]] = {
     "number": (pa.float64(),),
     "time": (TIMESTAMP, pa.timestamp("us", "UTC")),
 }
-
-
-class Converter(NamedTuple):
-    """Turns any block of one column into values of `type`."""
-
-    type: pa.DataType
-    convert: Callable[[pa.ChunkedArray], pa.ChunkedArray]
-
-
-class Notation:
-    """How the files spell their values."""
-
-    def __init__(self, options: ReadingOptions, decimal: str | None, trusts_points: bool) -> None:
-        self.options = options
-        self.decimal = decimal  # None if the files do not settle it
-        self.trusts_points = trusts_points  # whether 1.234 is a fraction whatever its column holds
-        self._missing_text, self._missing_numbers = (
-            pc.ascii_lower(pa.array([*usual, *options.missing], pa.string()))
-            for usual in (_MISSING, _MISSING + _MISSING_AMONG_NUMBERS)
-        )
-
-    def text_converter(self, known: Collection[str] = ()) -> Converter:
-        """`known` categories are never missing."""
-        spared = [value for value in known if value and value.lower() in _MISSING]
-        kept = pa.array([*self.options.not_missing, *spared], pa.string())
-        return Converter(pa.string(), lambda cells: _without(cells, self._missing_text, kept))
-
-    def present(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        """With null for each cell that is missing if the column is numbers or dates."""
-        return _without(cells, self._missing_numbers)
-
-
-def _without(cells: pa.ChunkedArray, marks: pa.Array, spared: Sequence = ()) -> pa.ChunkedArray:
-    is_missing = pc.is_in(pc.ascii_lower(cells), marks)
-    if len(spared) > 0:
-        is_missing = pc.and_not(is_missing, pc.is_in(cells, spared))
-    return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
 
 
 def _parsed(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
@@ -259,10 +217,13 @@ class CellSurvey:
 
     def _report_misfits(self, reading: _Reading, noun: str, describe: Callable[[str], str]) -> None:
         """A few stray words must not quietly turn a column of measurements into categories."""
+        first = next(iter(reading.misfits))
         if self._kind is None and 2 * reading.misfit_cells >= self._present_cells:
+            if unit := _shared_unit(reading.misfits):
+                warn(f"{describe(first)}, so it is read as categories; for numbers, drop '{unit}'")
             return
         advised = self._notation.options.advised
-        problem = f"{describe(next(iter(reading.misfits)))}, which is not a {noun}"
+        problem = f"{describe(first)}, which is not a {noun}"
         if self._kind is not None:
             raise ValueError(advised(problem, "if it marks a missing value, say so with --missing"))
         if len(reading.misfits) <= _MOST_STRAY_VALUES and len(reading.fits) > _FEW_VALUES:
@@ -272,3 +233,9 @@ class CellSurvey:
             )
             raise ValueError(advised(f"{problem} like the rest", advice))
         warn(f"{problem}, so the column is read as categories")
+
+
+def _shared_unit(values: Collection[str]) -> str | None:
+    """What follows the number in each of several values such as "12 kg"."""
+    units = {match and match[1] for match in map(_NUMBER_AND_UNIT.fullmatch, values)}
+    return units.pop() if len(units) == 1 and len(values) > _MOST_STRAY_VALUES else None

@@ -25,6 +25,11 @@ _FORMAT_OF_SUFFIX = {
     ".libsvm": "libsvm",
     ".svm": "libsvm",
 }
+_OTHER_FORMATS = {
+    "a spreadsheet": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"),
+    "JSON": (".json", ".jsonl", ".ndjson"),
+    "an Arrow file": (".arrow", ".feather"),
+}
 _LIBSVM_LINE = re.compile(
     rb"^[ \t]*[-+.\deE:]+[ \t]+(qid|\d+):[-+.\deE]+([ \t#]|\r?$)", re.MULTILINE
 )
@@ -89,6 +94,9 @@ def _partitions(folder: str) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _family_of(source: Source, options: ReadingOptions) -> str:
+    for name, suffixes in _OTHER_FORMATS.items():
+        if options.format is None and source.path.lower().endswith(suffixes):
+            raise ValueError(f"{source.path} is {name}; save the table as CSV or Parquet")
     file_format = options.format or format_of_name(source.path) or _format_of_content(source)
     return {"parquet": "Parquet", "libsvm": "LIBSVM"}.get(file_format, "CSV or TSV")
 

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from .._warnings import warn
 from .blocks import Block, TableFile
-from .cells import CellSurvey, Converter, Kind, Notation
+from .cells import CellSurvey, Kind
 from .delimited import DelimitedFile
 from .names import find_columns, match_names
+from .notation import Converter, Notation
 from .numbers import decimal_marks_shown, written_numbers
 from .options import ReadingOptions
 
@@ -51,7 +52,13 @@ class TableFiles:
 
     def find(self, wanted: Sequence[str]) -> list[str]:
         """The table's own name for each column: the same, or the same but for case and spacing."""
-        return find_columns(wanted, self.names, self.name)
+        try:
+            return find_columns(wanted, self.names, self.name)
+        except ValueError as error:
+            if not self.is_text or len(self.names) > 1:
+                raise
+            advice = "if that is several, name what separates them with --separator"
+            raise ValueError(self.options.advised(str(error), advice)) from None
 
     def _positions(self, file: TableFile, names: Sequence[str]) -> list[int]:
         own = file.schema.names

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except MemoryError:
-        tell("error: out of memory")
+        tell("error: out of memory; training can keep within a --memory-limit")
         return 1
     except (ValueError, OSError, ModuleNotFoundError) as error:
         if isinstance(error, OSError) and error.filename is not None:

@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import NoReturn
@@ -69,16 +70,13 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
         "--holdout",
         metavar="SHARE",
         type=_share,
-        default=0.2,
-        help="the share of rows to validate on (default 0.2); 0 trains on all",
+        help="the share of rows to keep for validation alone (default: none, or 0.2 when plain)",
     )
-    add("--rounds", metavar="N", type=_count, help="the most boosting rounds")
     add(
         "--patience",
         metavar="N",
         type=_count,
-        default=50,
-        help="stop after this many rounds with no better score (default 50); 0 keeps every round",
+        help="stop after this many rounds with no better score; 0 keeps every round, and is plain",
     )
     add(
         "--set",
@@ -90,7 +88,14 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
         dest="settings",
         help="training parameters, such as max_depth=8; may be repeated",
     )
-    add = parser.add_argument_group("data larger than memory").add_argument
+    add = parser.add_argument_group("parameters chosen from the data (the default)").add_argument
+    add("--effort", metavar="X", type=_positive_number, help="multiplies the time it may take")
+    add("--models", metavar="N", type=_positive_count, help="how many to average; 1 scores fastest")
+    add("--no-statistics", action="store_true", help="keep to a model that XGBoost can read")
+    add = parser.add_argument_group("one plain model, with XGBoost's defaults").add_argument
+    add("--plain", action="store_true", help="train it until its score stops improving")
+    add("--rounds", metavar="N", type=_count, help="train it for at most this many rounds")
+    add = parser.add_argument_group("data larger than memory (always plain)").add_argument
     add("--memory-limit", metavar="SIZE", type=_size, help="stream the data within, say, 2GB")
     add("--device-memory-limit", metavar="SIZE", type=_size, help="the same for the GPU's memory")
 
@@ -192,12 +197,17 @@ def _positive_count(text: str) -> int:
     return int(text)
 
 
+def _positive_number(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0")
+
+
 def _share(text: str) -> float:
-    try:
+    with contextlib.suppress(ValueError):
         if 0 <= float(text) < 1:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to below 1")
 
 

@@ -6,6 +6,7 @@ not finite is null.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._evaluation import evaluate
@@ -59,11 +60,15 @@ class CurveRecorder(TrainingCallback):
         curve.scores.append(score)
 
     def store_in(self, model: Booster) -> None:
-        curves = [
-            curve._asdict() | {"scores": [_shortened(score) for score in curve.scores]}
-            for curve in self._curves.values()
-        ]
-        _ATTRIBUTE.store(model, {"kept": model.num_boosted_rounds(), "curves": curves})
+        store_curves(model, self._curves.values())
+
+
+def store_curves(model: Booster, curves: Iterable[Curve]) -> None:
+    records = [
+        curve._asdict() | {"scores": [_shortened(score) for score in curve.scores]}
+        for curve in curves
+    ]
+    _ATTRIBUTE.store(model, {"kept": model.num_boosted_rounds(), "curves": records})
 
 
 def _shortened(score: float) -> float | None:

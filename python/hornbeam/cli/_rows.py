@@ -1,7 +1,6 @@
 """The rows to train and validate on: in memory, or streamed within a memory limit."""
 
 import argparse
-import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._native import Table
+from .._quantile_matrix import max_bin_of
 from .._readers.examples import Batch, Examples, as_floats
 from .._readers.iterator import BatchIterator
 from .._readers.sources import naming
@@ -17,7 +17,6 @@ from ._holdout import HoldOut, MemberCounter
 from ._labels import Census, Classes, QueryCounter
 
 _FEWEST_ROWS_TO_HOLD_OUT = 20
-_BINS_OF_EXACT = 1 << 16
 
 # Starts a pass, which gives each batch as the keywords of a DMatrix.
 Rows = Callable[[], Iterator[dict[str, Any]]]
@@ -111,12 +110,9 @@ def paged_matrix(
     options: argparse.Namespace,
     ref: DMatrix | None = None,
 ) -> DMatrix:
-    settled = json.loads(Booster(parameters).save_config())["learner"]["gradient_booster"]
-    settled = settled.get("gbtree", settled)
-    is_exact = settled["gbtree_train_param"]["tree_method"] == "exact"
     return ExtMemQuantileDMatrix(
         BatchIterator(rows, reserved_bytes),
-        max_bin=_BINS_OF_EXACT if is_exact else int(settled["tree_train_param"]["max_bin"]),
+        max_bin=max_bin_of(Booster(parameters)),
         ref=ref,
         # Given no limits of its own, a matrix shares those of `ref`.
         memory_limit=options.memory_limit if ref is None else None,

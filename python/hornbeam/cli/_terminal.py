@@ -1,9 +1,9 @@
 """What the command shows. Users' text is shown as it is, never as markup or control codes."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -38,6 +38,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def scores_text(scores: Mapping[str, float]) -> str:
+    return ", ".join(
+        f"{name} {score:{'.2%' if name == 'accuracy' else '.6g'}}" for name, score in scores.items()
+    )
+
+
 def show_facts(facts: Sequence[tuple[str, str]]) -> None:
     width = max(len(name) for name, _ in facts)
     for name, text in facts:
@@ -61,15 +67,18 @@ def show_table(headings: Sequence[str], lines: Sequence[Sequence[str]], top: int
 
 
 @contextmanager
-def progress_bar(total: int) -> Iterator[Any]:
-    """Yields `advance(status)`. The bar shows only on a terminal."""
+def progress_bar(rounds: int | None) -> Iterator[Callable[[float, str], None]]:
+    """Yields `show(done, status)`, where `done` is a share if `rounds` is None.
+
+    The bar shows only on a terminal.
+    """
     from rich import progress
 
     console = _console(stderr=True)
     bar = progress.Progress(
         progress.TextColumn("Training"),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn() if rounds is None else progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
         console=console,
@@ -77,5 +86,5 @@ def progress_bar(total: int) -> Iterator[Any]:
         disable=not console.is_terminal,
     )
     with bar:
-        task = bar.add_task("", total=total)
-        yield lambda status: bar.update(task, advance=1, description=printable(status))
+        task = bar.add_task("", total=1 if rounds is None else rounds)
+        yield lambda done, status: bar.update(task, completed=done, description=printable(status))

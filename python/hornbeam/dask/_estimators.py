@@ -14,12 +14,11 @@ from .._group.job import LIMITS
 from .._keywords import tolerate_positional
 from ..collective import Config
 from ..sklearn import XGBClassifier, XGBModel, XGBRanker, XGBRegressor
-from ..sklearn._callables import custom_metric, custom_objective
-from ..sklearn._classifier import _classes_to_train
+from ..sklearn._classifier import _classes_to_train, loaded, with_codes
 from ..sklearn._forests import _Forest
 from ..sklearn._inputs import Rows, checked_target, on_gpu
 from ..sklearn._labels import array_module, encode, label_array
-from ..sklearn._model import ModelSource, as_booster
+from ..sklearn._model import ModelSource
 from ..sklearn._parameters import show_inherited_arguments
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default, is_frame, zip_partitions
@@ -99,7 +98,6 @@ class DaskScikitLearnBase(XGBModel):
         feature_weights: Any,
         params: dict[str, Any] | None = None,
     ) -> None:
-        feature_weights = self._chosen_feature_weights(feature_weights)
         for each in (rows, *eval_rows):
             checked_target(each["label"], self)
         fit = functools.partial(
@@ -119,32 +117,20 @@ class DaskScikitLearnBase(XGBModel):
     ) -> None:
         names = ("missing", "feature_types", "enable_categorical", *LIMITS)
         options = {name: getattr(self, name) for name in names}
-        dtrain = DaskDMatrix(self.client, **rows, **options, feature_weights=feature_weights)
-        evals = [
-            dtrain
-            if all(each[field] is rows[field] for field in rows)
-            else DaskDMatrix(self.client, **each, **options)
-            for each in eval_rows
-        ]
         params = self.get_xgb_params() if params is None else params
         result = await driver_for(
             self.client,
-            {name: value for name, value in params.items() if value is not None},
-            dtrain,
-            self.get_num_boosting_rounds(),
-            [(data, f"validation_{number}") for number, data in enumerate(evals)],
             self.coll_cfg,
-            obj=custom_objective(self.objective),
-            custom_metric=custom_metric(self.eval_metric, self._apply_metric),
-            early_stopping_rounds=self.early_stopping_rounds,
-            verbose_eval=verbose,
-            start=as_booster(start),
-            callbacks=self.callbacks or (),
             checkpoint=checkpoint_in(self.checkpoint_dir, self.checkpoint_interval),
+            **self._training_arguments(params, start, verbose),
+            **self._data_arguments(
+                rows,
+                eval_rows,
+                feature_weights,
+                lambda each, _: DaskDMatrix(self.client, **each, **options),
+            ),
         ).run(interrupted)
-        self._adopt(result["booster"])
-        if result["history"]:
-            self.evals_result_ = result["history"]
+        self._take_result(**result)
 
     def _map(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
         self.get_booster()
@@ -223,7 +209,7 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
         interrupted: threading.Event,
         params: dict[str, Any] | None = None,
     ) -> None:
-        start = start if isinstance(start, XGBModel) else as_booster(start)
+        start = loaded(start)
         y = rows["label"]
         partitions = zip_partitions({"data": rows["data"], "y": y})
         distinct = [dask.delayed(_distinct_labels)(each["y"]) for each in partitions]
@@ -233,23 +219,8 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
         # Twice, because labels that are all distinct would be taken for a numeric target.
         classes = _classes_to_train(np.tile(found, 2), start)
         task = self._task_for(classes, several_columns=y.ndim == 2 and y.shape[1] > 1)
-        codes = _coded(y, classes)
-
-        def coded(each: Rows) -> Rows:
-            return {
-                **each,
-                "label": codes if each["label"] is y else _coded(each["label"], classes),
-            }
-
-        await super()._fit_on_cluster(
-            coded(rows),
-            [*map(coded, eval_rows)],
-            start,
-            verbose,
-            feature_weights,
-            interrupted,
-            task,
-        )
+        coded = with_codes(rows, eval_rows, lambda labels: _coded(labels, classes))
+        await super()._fit_on_cluster(*coded, start, verbose, feature_weights, interrupted, task)
         self._take_classes(classes)
 
     def predict_proba(

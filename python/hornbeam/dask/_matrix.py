@@ -86,8 +86,9 @@ class DaskDMatrix:
         )
         self._columns = len(data.columns) if is_frame(data) else data.shape[1]
         self._client = client
-        self._partitions: list[Future] = client.compute([*map(dask.delayed(dict), partitions)])
-        self._counts = client.map(_count_rows, self._partitions)
+        zipped = [*map(dask.delayed(dict), partitions)]
+        futures: list[Future] = client.compute([*zipped, *map(dask.delayed(_count_rows), zipped)])
+        self._partitions, self._counts = futures[: len(zipped)], futures[len(zipped) :]
         if not client.asynchronous:
             client.sync(self._row_counts)
 

@@ -26,7 +26,7 @@ from . import _worker
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.2
 # The others report a failure within moments, but its cause is the more useful exception.
 _SECONDS_TO_FIND_CAUSE = 3.0
 # Workers that a nanny restarts could otherwise be lost in turn for ever.
@@ -120,16 +120,18 @@ class Driver:
                 )
             await self._watch(tasks, interrupted)
             return await next(iter(tasks.values()))
-        finally:
+        except BaseException:
             await self._client.cancel(list(tasks.values()), asynchronous=True)
             await self._try_on_workers(_worker.end, name)
+            raise
 
     async def _watch(self, tasks: Mapping[str, Future], interrupted: threading.Event) -> None:
         """Return once all tasks have succeeded. Dask would wait for a lost worker for ever."""
         clock = asyncio.get_running_loop().time
         deadline = float("inf")
+        ending = asyncio.gather(*(task.exception() for task in tasks.values()))
         while True:
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.wait([ending], timeout=_POLL_SECONDS)
             # One view for the whole turn, since tasks go on ending while this awaits.
             ended = [task for task in tasks.values() if task.done()]
             all_ended = len(ended) == len(tasks)
@@ -148,6 +150,8 @@ class Driver:
                 deadline = min(deadline, clock() + _SECONDS_TO_FIND_CAUSE)
                 if clock() > deadline or all_ended:
                     raise failures[0]
+            if ending.done():
+                await asyncio.sleep(_POLL_SECONDS)  # a result was lost, or the client is closing
 
 
 def until_interrupted(client: Client, work: Callable[[threading.Event], Any]) -> Any:
@@ -170,14 +174,17 @@ def checkpoint_in(folder: str | os.PathLike[str] | None, interval: int) -> Check
 
 def driver_for(
     client: Client,
+    config: Config | None,
+    *,
     params: Mapping[str, Any] | Iterable[tuple[str, Any]],
     dtrain: DaskDMatrix,
-    rounds: int,
+    num_boost_round: int,
     evals: Iterable[tuple[DaskDMatrix, str]],
-    config: Config | None,
+    xgb_model: Booster | None,
+    callbacks: Sequence[TrainingCallback] | None,
     **arguments: Any,
 ) -> Driver:
-    """`arguments` are the other fields of a Job."""
+    """The keywords are those of `train`, and `arguments` the other fields of a Job."""
     evals = list(evals)
     matrices = list(dict.fromkeys([dtrain, *(data for data, _ in evals)]))
     for matrix in matrices:
@@ -185,9 +192,11 @@ def driver_for(
             raise TypeError(f"a cluster trains on a DaskDMatrix, not a {type(matrix).__name__}")
     job = Job(
         list(params.items() if isinstance(params, Mapping) else params),
-        rounds,
+        num_boost_round,
         [matrix._plan for matrix in matrices],
         [(matrices.index(data), name) for data, name in evals],
+        start=xgb_model,
+        callbacks=callbacks or (),
         **arguments,
     )
     return Driver(client, job, matrices, config)
@@ -231,18 +240,18 @@ def train(
         xgb_model = Booster(model_file=xgb_model)
     driver = driver_for(
         client,
-        params,
-        dtrain,
-        num_boost_round,
-        evals or (),
         coll_cfg,
+        params=params,
+        dtrain=dtrain,
+        num_boost_round=num_boost_round,
+        evals=evals or (),
         obj=obj,
         custom_metric=custom_metric,
         maximize=maximize,
         early_stopping_rounds=early_stopping_rounds,
         verbose_eval=verbose_eval,
-        start=xgb_model,
-        callbacks=callbacks or (),
+        xgb_model=xgb_model,
+        callbacks=callbacks,
         checkpoint=checkpoint_in(checkpoint_dir, checkpoint_interval),
     )
     return until_interrupted(client, driver.run)

@@ -39,7 +39,7 @@ _attempts: dict[tuple[str, str], _Attempt] = {}
 
 
 def listen(name: str, secret: bytes, config: Config, dask_worker: Any) -> str:
-    mesh = Mesh(dask_worker.ip, secret, config.timeout, config.worker_port)
+    mesh = Mesh(dask_worker.ip, secret, config.timeout, config.worker_port, config.shared_memory)
     _attempts[name, dask_worker.address] = _Attempt([mesh])
     return mesh.address
 
@@ -78,4 +78,5 @@ def train(name: str, rank: int, addresses: Sequence[str], share: Share) -> Any:
             functools.partial(distributed.print, end=""),
             attempt.ended.is_set,
         )
+    end(name, worker)
     return result if rank == 0 else None

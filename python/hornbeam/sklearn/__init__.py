@@ -1,4 +1,4 @@
-"""Estimators with scikit-learn's interface, under XGBoost's names."""
+"""Estimators with scikit-learn's interface: XGBoost's, and two that need no tuning."""
 
 # ruff: noqa: E402 (the check must come before the modules that import scikit-learn)
 from .._optional import require as _require
@@ -9,8 +9,11 @@ from ._classifier import XGBClassifier
 from ._forests import XGBRFClassifier, XGBRFRegressor
 from ._model import XGBModel, XGBRegressor
 from ._ranker import XGBRanker
+from ._tuned import HornbeamClassifier, HornbeamRegressor
 
 __all__ = [
+    "HornbeamClassifier",
+    "HornbeamRegressor",
     "XGBClassifier",
     "XGBModel",
     "XGBRFClassifier",

@@ -27,6 +27,23 @@ def _classes_of(booster: Booster) -> np.ndarray:
     return np.arange(count) if classes is None else classes
 
 
+def loaded(start: ModelSource) -> "Booster | XGBModel | None":
+    """An estimator stays one, since it knows its classes."""
+    return start if isinstance(start, XGBModel) else as_booster(start)
+
+
+def with_codes(
+    rows: Rows, eval_rows: list[Rows], codes_of: Callable[[Any], Any]
+) -> tuple[Rows, list[Rows]]:
+    """The sets with codes for labels. Those that shared the training labels share their codes."""
+    y = rows["label"]
+    codes = codes_of(y)
+    return {**rows, "label": codes}, [
+        {**each, "label": codes if each["label"] is y else codes_of(each["label"])}
+        for each in eval_rows
+    ]
+
+
 def _classes_to_train(labels: Any, start: "Booster | XGBModel | None") -> np.ndarray:
     found = find_classes(labels)
     if isinstance(start, XGBClassifier):
@@ -105,20 +122,20 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         feature_weights: Any,
         params: dict[str, Any] | None = None,
     ) -> None:
-        start = start if isinstance(start, XGBModel) else as_booster(start)
+        start = loaded(start)
         y = rows["label"]
         labels = label_array(checked_target(y, self))
         classes = _classes_to_train(labels, start)
         params = self._task_for(classes, several_columns=labels.ndim == 2)
-        codes = encode(labels, classes, "y")
 
-        def coded(each: Rows) -> Rows:
-            if each["label"] is y:
-                return {**each, "label": codes}
-            others = label_array(checked_target(each["label"], self))
-            return {**each, "label": encode(others, classes, "eval_set")}
+        def codes_of(given: Any) -> Any:
+            if given is y:
+                return encode(labels, classes, "y")
+            return encode(label_array(checked_target(given, self)), classes, "eval_set")
 
-        super()._fit(coded(rows), [*map(coded, eval_rows)], start, verbose, feature_weights, params)
+        super()._fit(
+            *with_codes(rows, eval_rows, codes_of), start, verbose, feature_weights, params
+        )
         self._take_classes(classes)
 
     def _task_for(self, classes: np.ndarray, several_columns: bool) -> dict[str, Any]:
@@ -138,7 +155,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         super()._adopt(booster)
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
-        """Write the model in XGBoost's format, with the class labels in an attribute."""
+        """Write the model as a `Booster` does, with the class labels in an attribute."""
         store_classes(self.get_booster(), self.classes_)
         super().save_model(fname)
 

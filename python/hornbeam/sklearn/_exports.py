@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from .._learner import objective_of
+from .._learner import objective_of, require_no_statistics
 from .._onnx import to_onnx
 from .._optional import require
 from .._shap import explanation
@@ -19,6 +19,17 @@ if TYPE_CHECKING:
     from ._model import XGBModel
 
 _Self = TypeVar("_Self", bound="EstimatorExports")
+
+# Arguments that XGBoost lacks: those that change how a tree grows, and those that guide tuning.
+_OWN_PARAMETERS = (
+    "min_samples_leaf",
+    "cat_smooth",
+    "cat_l2",
+    "min_cat_weight",
+    "random_thresholds",
+    "class_weight",
+)
+_TUNING_ARGUMENTS = ("n_models", "effort", "target_statistics", "max_statistics_size")
 
 
 class EstimatorExports:
@@ -81,12 +92,20 @@ class EstimatorExports:
         return model.get_booster().to_treelite(iteration_range=model._rounds(iteration_range))
 
     def to_xgboost(self) -> Any:
-        """Return a copy, fitted or not, as XGBoost's estimator of the same name."""
+        """Return a copy, fitted or not, as XGBoost's estimator of the same name.
+
+        A HornbeamClassifier gives an XGBClassifier, and a HornbeamRegressor an XGBRegressor.
+        """
         model = cast("XGBModel", self)
+        if model.__sklearn_is_fitted__():
+            require_no_statistics(model.get_booster(), "to_xgboost")
         name = estimator_name(model, "hornbeam.sklearn")
         arguments = _portable_arguments(model, "to_xgboost")
-        if arguments.pop("min_samples_leaf"):
-            warn("XGBoost has no min_samples_leaf, so fitting the copy will give other trees")
+        for own in _OWN_PARAMETERS:
+            if arguments.pop(own, None):
+                warn(f"XGBoost has no {own}, so fitting the copy will give other trees")
+        for own in _TUNING_ARGUMENTS:
+            arguments.pop(own, None)
         theirs = getattr(require("xgboost", "to_xgboost"), str(name))(**arguments)
         if not model.__sklearn_is_fitted__():
             return theirs

@@ -67,7 +67,7 @@ def find_classes(labels: Any) -> np.ndarray:
     if fractional and len(classes) > min(_MOST_FRACTIONAL_CLASSES, len(labels) / 2):
         raise ValueError(
             f"Unknown label type: continuous. y has {len(classes)} distinct values, some of them "
-            "fractional; for a numeric target use XGBRegressor"
+            "fractional; for a numeric target use XGBRegressor or HornbeamRegressor"
         )
     return classes
 

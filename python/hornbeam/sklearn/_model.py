@@ -158,33 +158,55 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         params: dict[str, Any] | None = None,
     ) -> None:
         params = self.get_xgb_params() if params is None else params
-        feature_weights = self._chosen_feature_weights(feature_weights)
+        binned = start is None and _can_bin_at_once(params)
+
+        def matrix(each: Rows, ref: DMatrix | None) -> DMatrix:
+            binning = {"max_bin": params.get("max_bin"), "ref": ref} if binned else {}
+            return self._matrix(each, **binning)
+
         history: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
-            binned = start is None and _can_bin_at_once(params)
-            binning = {"max_bin": params.get("max_bin")} if binned else {}
-            dtrain = self._matrix({**rows, "feature_weights": feature_weights}, **binning)
-            if binned:
-                binning["ref"] = dtrain
-            evals = [
-                dtrain
-                if all(each[field] is rows[field] for field in rows)
-                else self._matrix(each, **binning)
-                for each in eval_rows
-            ]
+            data = self._data_arguments(rows, eval_rows, feature_weights, matrix)
             booster = train(
-                {name: value for name, value in params.items() if value is not None},
-                dtrain,
-                self.get_num_boosting_rounds(),
-                evals=[(data, f"validation_{number}") for number, data in enumerate(evals)],
-                obj=custom_objective(self.objective),
-                early_stopping_rounds=self.early_stopping_rounds,
-                evals_result=history,
-                verbose_eval=verbose,
-                xgb_model=as_booster(start),
-                callbacks=self.callbacks,
-                custom_metric=custom_metric(self.eval_metric, self._apply_metric),
+                **self._training_arguments(params, start, verbose), **data, evals_result=history
             )
+        self._take_result(booster, history)
+
+    def _data_arguments(
+        self,
+        rows: Rows,
+        eval_rows: list[Rows],
+        feature_weights: Any,
+        matrix: Callable[[Rows, Any], Any],
+    ) -> dict[str, Any]:
+        """`train`'s matrices. `matrix` also gets the training matrix, once that is made."""
+        dtrain = matrix(
+            {**rows, "feature_weights": self._chosen_feature_weights(feature_weights)}, None
+        )
+        evals = [
+            dtrain if all(each[field] is rows[field] for field in rows) else matrix(each, dtrain)
+            for each in eval_rows
+        ]
+        return {
+            "dtrain": dtrain,
+            "evals": [(data, f"validation_{n}") for n, data in enumerate(evals)],
+        }
+
+    def _training_arguments(
+        self, params: dict[str, Any], start: ModelSource, verbose: bool | int | None
+    ) -> dict[str, Any]:
+        return {
+            "params": {name: value for name, value in params.items() if value is not None},
+            "num_boost_round": self.get_num_boosting_rounds(),
+            "obj": custom_objective(self.objective),
+            "early_stopping_rounds": self.early_stopping_rounds,
+            "verbose_eval": verbose,
+            "xgb_model": as_booster(start),
+            "callbacks": self.callbacks,
+            "custom_metric": custom_metric(self.eval_metric, self._apply_metric),
+        }
+
+    def _take_result(self, booster: Booster, history: dict[str, Any]) -> None:
         self._adopt(booster)
         if history:
             self.evals_result_ = history
@@ -277,7 +299,7 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             )
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
-        """Write the model in XGBoost's format: JSON if the name ends in .json, or else UBJSON."""
+        """Write the model as a `Booster` does: JSON if the name ends in .json, else UBJSON."""
         booster = self.get_booster()
         booster.set_attr(scikit_learn=json.dumps({"_estimator_type": self._model_kind}))
         try:

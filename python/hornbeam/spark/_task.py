@@ -83,7 +83,7 @@ def train(
     numeric_host = socket.getaddrinfo(
         host, None, socket.AF_INET6 if ":" in host else socket.AF_INET
     )[0][4][0]
-    mesh = Mesh(str(numeric_host), secret, config.timeout, config.worker_port)
+    mesh = Mesh(str(numeric_host), secret, config.timeout, config.worker_port, config.shared_memory)
     job = dataclasses.replace(
         job,
         params=[(name, device_of_task(v) if name == "device" else v) for name, v in job.params],

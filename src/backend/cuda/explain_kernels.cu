@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backend/cuda/explain_kernels.h"
+#include "backend/cuda/gpu_arrays.cuh"
 #include "backend/cuda/page_window.cuh"
 #include "backend/cuda/resident.cuh"
 #include "base/caller.h"
@@ -56,16 +57,17 @@ __global__ void read_into_tiles(const TileWriter writer, const Source source, in
 }
 
 __global__ void write_explanations(const ResultWriter writer, int64_t rows) {
-  for (const int64_t index : each_index(rows * (writer.slots.columns + 1))) {
+  for (const int64_t index : each_index(rows * (writer.used_count + 1))) {
     writer.write(index % rows, index / rows);
   }
 }
 
 class GpuExplainKernels final : public ExplainKernels {
  public:
-  explicit GpuExplainKernels(Gpu& gpu) : gpu_(gpu) {}
+  explicit GpuExplainKernels(Gpu& gpu) : gpu_(gpu), arrays_(gpu) {}
 
   Memory& memory() const override { return gpu_; }
+  Arrays& arrays() override { return arrays_; }
   Appetite appetite() const override { return {1 << 20, 256 << 20}; }
 
   void read(const TileWriter& writer, const Batch& batch) override {
@@ -100,7 +102,7 @@ class GpuExplainKernels final : public ExplainKernels {
   }
 
   void write(const ResultWriter& writer, int64_t rows) override {
-    gpu_.launch(write_explanations, gpu_.grid_for(rows * (writer.slots.columns + 1)), writer, rows);
+    gpu_.launch(write_explanations, gpu_.grid_for(rows * (writer.used_count + 1)), writer, rows);
   }
 
  private:
@@ -137,6 +139,7 @@ class GpuExplainKernels final : public ExplainKernels {
   }
 
   Gpu& gpu_;
+  GpuArrays arrays_;
   std::optional<ResidentBinning> binning_;
   Buffer<AtPoints> scratch_;
 };

@@ -194,7 +194,8 @@ __device__ __forceinline__ void record_splits(const Search& work, const TreeView
 
 // Most trees have one plane and no constraints. Told so, the compiler drops most of the search.
 bool is_plain(const TreeView& tree) {
-  return tree.planes() == 1 && tree.monotone == nullptr && tree.interaction_groups == nullptr;
+  return tree.planes() == 1 && tree.monotone == nullptr && tree.interaction_groups == nullptr &&
+         tree.rules.random_thresholds == 0;
 }
 
 template <bool kIsPlain>
@@ -202,6 +203,7 @@ __device__ TreeView specialised(TreeView tree) {
   if (kIsPlain) {
     tree.nodes.planes = tree.rules.outputs = 1;
     tree.rules.regularisation.bounded = false;
+    tree.rules.random_thresholds = 0;
     tree.monotone = nullptr;
     tree.interaction_groups = nullptr;
   }
@@ -241,15 +243,12 @@ __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
        at += kBlock / 2 >> lane_shift) {
     const auto [column, index, first_rank] = plan.columns[at];
     if (!work.may_use(search, my_side(), index)) continue;
-    if (by_warp && !column.categorical && tree.rules.outputs == 1) {
+    if (by_warp && !column.categorical && tree.rules.outputs == 1 &&
+        !search.draws_thresholds(column)) {
       screen.search(index, column, best);
       continue;
     }
-    const bool any_missing = search.has_missing(column);
-    for (int32_t bin = by_warp ? threadIdx.x % kWarp : 0; bin < column.bins;
-         bin += 1 << lane_shift) {
-      search.try_code(index, column, bin + 1, any_missing, best);
-    }
+    search.try_column(index, column, best, by_warp ? threadIdx.x % kWarp : 0, 1 << lane_shift);
   }
   best = best_of_my_side(best);
   if (my_place_in_side() == 0) work.candidates_of(my_side())[plan.ranked + blockIdx.x] = best;

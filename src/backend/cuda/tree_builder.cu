@@ -45,10 +45,11 @@ class GpuTreeBuilder final : public TreeBuilder {
     return meter_.read(planes);
   }
 
-  void use_columns(const SplitRules& rules, std::span<const int32_t> columns) override {
+  void use_columns(const SplitRules& rules, std::span<const int32_t> columns,
+                   std::span<const int32_t> searched) override {
     parts_ = binning().parts_holding(columns);
     columns_.assign(columns.begin(), columns.end());
-    splits_.use_columns(binning(), rules, columns);
+    splits_.use_columns(binning(), rules, searched);
   }
 
   // The gradients are those that were measured last.

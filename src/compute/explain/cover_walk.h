@@ -15,6 +15,8 @@
 // One depth-first walk gives every derivative: the probability of reaching a split goes down, the
 // expected value below it comes up, and the split adds reach * (gap between its sides) * lean *
 // trust' to its column. Nothing depends on the row but the leans, so rows go through in lanes.
+//
+// All of this holds for a player that is several columns.
 #if defined(__CUDACC__)
 #define HB_EACH_LANE for (int lane = 0; lane < Tile::kLanes; ++lane)
 #elif defined(__clang__)
@@ -31,9 +33,9 @@ struct alignas(16) AtPoints {
   float at[PointGroup::kMost];
 };
 
-// A column on the way down, with the level of its latest split, whose slope covers the others.
-struct PathColumn {
-  int32_t column;
+// A player on the way down, with the level of its latest split, whose slope covers the others.
+struct PathPlayer {
+  int32_t player;
   int32_t level;
 };
 
@@ -41,7 +43,7 @@ struct PathColumn {
 //   add(slot, lane, units), lean(level, lane),
 //   load<kPoints>(cell, lane), store<kPoints>(cell, lane, AtPoints),
 // and for all of them
-//   path_column(index), set_leans(level, test, category words, if left, if right).
+//   path_player(index), set_leans(level, test, category words, if left, if right).
 // Held is how it keeps hold of a split: by value or by reference. With kPointsInVector it works on
 // whole groups, whose unused points have no weight. A level takes this many cells.
 HB_PORTABLE constexpr int cells_per_level(bool pairs) { return pairs ? 3 : 2; }
@@ -53,7 +55,7 @@ class CoverWalk {
                         const Tile& tile)
       : splits_(pass.trees.splits + walk.first_split),
         values_(pass.trees.values + walk.first_value),
-        category_words_(pass.trees.category_words),
+        trees_(pass.trees),
         count_(walk.splits),
         slots_(pass.slots),
         points_(points),
@@ -134,7 +136,7 @@ class CoverWalk {
   HB_PORTABLE void find_leans(const ExplainedSplit& split) const {
     const int32_t level = split.level;
     const auto first_is_left = static_cast<float>(split.first_is_left);
-    tile_.set_leans(level, split.test(), category_words_, first_is_left - split.share,
+    tile_.set_leans(level, split.test(), trees_.category_words, first_is_left - split.share,
                     (1.0F - first_is_left) - split.share);
     if (split.earlier_place < 0) return;
     const int32_t earlier = split.earlier_place >> 1;
@@ -146,9 +148,10 @@ class CoverWalk {
   }
 
   HB_PORTABLE void note_path(const ExplainedSplit& split) {
-    int32_t index = split.earlier_place < 0 ? path_columns_++ : 0;
-    while (split.earlier_place >= 0 && tile_.path_column(index).column != split.column) ++index;
-    tile_.path_column(index) = {split.column, static_cast<int32_t>(split.level)};
+    const int32_t player = trees_.player_of(split);
+    int32_t index = split.earlier_place < 0 ? path_players_++ : 0;
+    while (split.earlier_place >= 0 && tile_.path_player(index).player != player) ++index;
+    tile_.path_player(index) = {player, static_cast<int32_t>(split.level)};
     if (split.level == 0) return;
     const typename Tile::Held held = splits_[split.parent];
     const ExplainedSplit& parent = held;
@@ -199,7 +202,7 @@ class CoverWalk {
     const Trust trust = trust_at(split);
     const int32_t level = split.level;
     const int32_t own = cell(level, split.side);
-    const int32_t column = split.column;
+    const int32_t player = trees_.player_of(split);
     const float share = split.share;
     const float first_leaf = kAboveLeaves ? values_[2 * number] : 0;
     const float second_leaf = kAboveLeaves ? values_[2 * number + 1] : 0;
@@ -221,17 +224,17 @@ class CoverWalk {
       float integral = by_lean.at[0];
       for (int q = 1; q < kPoints; ++q) integral += by_lean.at[q];
       store(own, lane, expected);
-      tile_.add(column, lane, whole_units(integral * lean));
+      tile_.add(player, lane, whole_units(integral * lean));
     }
     if constexpr (kPairs) {
-      if (split.earlier_place < 0) --path_columns_;
-      for (int32_t index = 0; index < path_columns_; ++index) {
-        const PathColumn other = tile_.path_column(index);
-        if (other.column == column) {
-          tile_.path_column(index).level = split.earlier_place >> 1;
+      if (split.earlier_place < 0) --path_players_;
+      for (int32_t index = 0; index < path_players_; ++index) {
+        const PathPlayer other = tile_.path_player(index);
+        if (other.player == player) {
+          tile_.path_player(index).level = split.earlier_place >> 1;
           continue;
         }
-        const int64_t slot = slots_.pair(column, other.column);
+        const int64_t slot = slots_.pair(player, other.player);
         HB_EACH_LANE {
           const AtPoints slope = load(slope_cell(other.level), lane);
           float integral = slope.at[0] * derivatives[0][lane];
@@ -244,12 +247,12 @@ class CoverWalk {
 
   const ExplainedSplit* splits_;
   const float* values_;
-  const uint32_t* category_words_;
+  ExplainedTrees trees_;
   int32_t count_;
   SumSlots slots_;
   PointGroup points_;
   Tile tile_;
-  int32_t path_columns_ = 0;
+  int32_t path_players_ = 0;
 };
 
 template <bool kPairs, class Tile>

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "compute/arrays.h"
 #include "compute/explain/records.h"
 #include "data/page.h"
 #include "data/table.h"
@@ -16,9 +17,10 @@ struct WantedColumn {
   int64_t first_code;
 };
 
-// Copies some rows' wanted columns to tiles, with the model's category codes.
+// Copies some rows' wanted columns to the first slots of tiles, with the model's category codes.
 struct TileWriter {
   const WantedColumn* wanted;
+  int64_t wanted_count;
   const int32_t* known_codes;
   const int32_t* slot_of;  // of each of the data's columns, or -1; only for sparse rows
   int32_t data_columns;
@@ -37,7 +39,7 @@ struct TileWriter {
   template <class Read>
   HB_PORTABLE void gather(int64_t row, const Read& read) const {
     float* out = tiles.of(first_row + row);
-    for (int64_t slot = 0; slot < tiles.slots; ++slot) {
+    for (int64_t slot = 0; slot < wanted_count; ++slot) {
       const int32_t position = wanted[slot].position;
       out[slot * tiles.lanes] = position < 0 ? missing_value() : translated(slot, read(position));
     }
@@ -76,16 +78,18 @@ struct ResultWriter {
   Tiled<const int64_t> sums;
   SumSlots slots;
   const int32_t* used_columns;
-  int64_t columns;  // the model's
-  bool square;      // a matrix for each row, whose diagonal holds what the pairs leave over
+  int64_t used_count;  // the other players' credit has been shared out
+  int64_t columns;     // the model's
+  bool square;         // a matrix for each row, whose diagonal holds what the pairs leave over
   double unit;
   double bias;                // beyond what its slot holds
   const float* base_margins;  // may be null
   float* out;
   int64_t row_stride;
 
-  // `slot` is a used column's, or the bias's.
-  HB_PORTABLE void write(int64_t row, int64_t slot) const {
+  // `used` counts the used columns, and then the bias.
+  HB_PORTABLE void write(int64_t row, int64_t used) const {
+    const int64_t slot = used < used_count ? used : slots.bias();
     const int64_t* own = sums.of(row);
     const int64_t column = slot == slots.bias() ? columns : used_columns[slot];
     float* line = out + row * row_stride + (square ? column * (columns + 1) : 0);
@@ -93,7 +97,7 @@ struct ResultWriter {
     if (slot == slots.bias()) {
       total += base_margins == nullptr ? bias : bias + base_margins[row];
     } else if (slots.pairs) {
-      for (int64_t other = 0; other < slots.columns; ++other) {
+      for (int64_t other = 0; other < used_count; ++other) {
         if (other == slot) continue;
         const double half =
             static_cast<double>(own[slots.pair(slot, other) * sums.lanes]) * unit * 0.5;
@@ -111,6 +115,7 @@ class ExplainKernels {
  public:
   virtual ~ExplainKernels() = default;
   virtual Memory& memory() const = 0;
+  virtual Arrays& arrays() = 0;
 
   // About how many rows, and bytes of arrays, to work on at once.
   struct Appetite {

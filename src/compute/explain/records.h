@@ -6,6 +6,8 @@
 // Trees as the explanations read them, on either device.
 //
 // walk:  one tree's share in one output. A tree with vector leaves has several.
+// player: what is present or absent as a whole, and gets credit: a used column along with the
+//        statistics of it alone, or all statistics of the same several columns.
 // side:  0 for a split's child of lesser cover, 1 for the other.
 // edge:  2 * a split's number within its tree + a side.
 // place: 2 * a split's level + a side.
@@ -16,12 +18,12 @@ namespace hornbeam {
 // A tree's splits lie in depth-first order, side 0 first.
 struct alignas(16) ExplainedSplit {
   float threshold;  // as in PackedNode
-  int32_t column;   // among the used ones
+  int32_t column;   // its slot, as in ColumnsInUse
   float share;      // of side 0 in the cover: above 0, and at most a half
   int32_t parent;
   int32_t second_child;  // if that is a split
 
-  // The last edge above on the same column, and the product of the shares of all such edges.
+  // The last edge above of the same player, and the product of the shares of all such edges.
   int32_t earlier_place;  // -1 if there is none
   float earlier_share;
 
@@ -45,7 +47,7 @@ struct alignas(16) ExplainedSplit {
     return static_cast<int32_t>(right) ^ first_is_left ^ 1;
   }
 
-  // The product of the shares of this column's edges, down to that side.
+  // The product of the shares of this player's edges, down to that side.
   HB_PORTABLE float share_through(int32_t child_side) const {
     return earlier_share * (child_side == 0 ? share : 1.0F - share);
   }
@@ -73,7 +75,7 @@ struct Walk {
   double mean;
   int32_t splits;
   int32_t levels;
-  int32_t players;  // the most columns on one path
+  int32_t players;  // the most on one path
   int32_t first_group;
   int32_t groups;
   int32_t tree;
@@ -85,6 +87,12 @@ struct ExplainedTrees {
   const float* values;
   const uint32_t* category_words;
   const PointGroup* groups;
+  const int32_t* statistic_players;  // for each slot from `columns` on
+  int32_t columns;
+
+  HB_PORTABLE int32_t player_of(const ExplainedSplit& split) const {
+    return split.column < columns ? split.column : statistic_players[split.column - columns];
+  }
 };
 
 // An array of rows by slots, stored slot by slot within tiles of `lanes` rows.
@@ -101,17 +109,17 @@ struct Tiled {
 // The lanes that kernels are fast with. They also take a single one.
 constexpr int kExplainedLanes = 32;
 
-// A row's sums have a slot for each used column, one for the bias, and for interactions one for
-// each pair of used columns.
+// A row's sums have a slot for each player, one for the bias, and for interactions one for each
+// pair of players. The used columns are the first players.
 struct SumSlots {
-  int64_t columns;
+  int64_t players;
   bool pairs;
 
-  HB_PORTABLE int64_t bias() const { return columns; }
-  HB_PORTABLE int64_t count() const { return pairs ? pair(0, columns) : columns + 1; }
+  HB_PORTABLE int64_t bias() const { return players; }
+  HB_PORTABLE int64_t count() const { return pairs ? pair(0, players) : players + 1; }
   HB_PORTABLE int64_t pair(int64_t one, int64_t other) const {
     const int64_t high = greater(one, other);
-    return columns + 1 + (high * (high - 1) >> 1) + lesser(one, other);
+    return players + 1 + (high * (high - 1) >> 1) + lesser(one, other);
   }
 };
 

@@ -5,10 +5,10 @@
 // Every kind of walk for one row at a time: a GPU's thread, or the CPU's way with very few rows.
 namespace hornbeam {
 
-// A split at which the row and a background row part, on a column that is still undecided.
+// A split at which the row and a background row part, on a player that is still undecided.
 struct alignas(16) Fork {
   int64_t carried;
-  int32_t column;
+  int32_t player;
   int32_t pending_edge;  // the background row's; -1 once that is being followed
 };
 
@@ -19,7 +19,7 @@ HB_PORTABLE int64_t row_scratch_bytes(const ExplainPass& pass, int64_t levels) {
   if (pass.attribution == Attribution::kAlongPath) return 0;
   if (pass.attribution == Attribution::kByBackground) return levels * int64_t{sizeof(Fork)};
   const int64_t cells = cells_per_level(pass.slots.pairs) * int64_t{sizeof(AtPoints)};
-  return levels * (cells + 4 + (pass.slots.pairs ? int64_t{sizeof(PathColumn)} : 0));
+  return levels * (cells + 4 + (pass.slots.pairs ? int64_t{sizeof(PathPlayer)} : 0));
 }
 
 // A tile of one lane. The processor says how to add(address, units), and what suits it otherwise.
@@ -42,7 +42,7 @@ class OneRow {
     auto* leans =
         reinterpret_cast<float*>(scratch + levels * cells_per_level(pass.slots.pairs) * sharers);
     leans_ = leans + sharer;
-    if (pass.slots.pairs) path_ = reinterpret_cast<PathColumn*>(leans + levels * sharers) + sharer;
+    if (pass.slots.pairs) path_ = reinterpret_cast<PathPlayer*>(leans + levels * sharers) + sharer;
   }
 
   HB_PORTABLE float value(int32_t column) const { return values_[int64_t{column} * step_]; }
@@ -67,7 +67,7 @@ class OneRow {
     const uint32_t change = bits_as<uint32_t>(if_left) ^ bits_as<uint32_t>(if_right);
     lean(level, 0) = bits_as<float>(bits_as<uint32_t>(if_left) ^ (change & -uint32_t{right}));
   }
-  HB_PORTABLE PathColumn& path_column(int32_t index) const { return path_[index * sharers_]; }
+  HB_PORTABLE PathPlayer& path_player(int32_t index) const { return path_[index * sharers_]; }
   HB_PORTABLE Fork& fork(int32_t number) const {
     return *reinterpret_cast<Fork*>(cells_ + number * sharers_);
   }
@@ -77,7 +77,7 @@ class OneRow {
   int64_t* sums_;
   AtPoints* cells_;
   float* leans_ = nullptr;
-  PathColumn* path_ = nullptr;
+  PathPlayer* path_ = nullptr;
   int32_t step_;
   int32_t sharers_;
 };
@@ -87,14 +87,14 @@ struct PathWalker {
   int32_t number;  // of its next split; -1 once it is at a leaf
   int64_t mean;    // of the leaves below that
 
-  // Calls add(column, units). It has no branch by the side, so that several rows' steps overlap.
+  // Calls add(player, units). It has no branch by the side, so that several rows' steps overlap.
   template <class Value, class Add>
   HB_PORTABLE void step(const ExplainPass& pass, const Walk& walk, const Value& value,
                         const Add& add) {
     const ExplainedSplit& split = pass.trees.splits[walk.first_split + number];
     const int32_t side = split.side_of(value(split.column), pass.trees.category_words);
     const int64_t below = whole_units(pass.trees.values[walk.first_value + 2 * number + side]);
-    add(split.column, below - mean);
+    add(pass.trees.player_of(split), below - mean);
     mean = below;
     number = (split.child(number, 0) & (side - 1)) | (split.child(number, 1) & -side);
   }
@@ -114,7 +114,7 @@ HB_PORTABLE void add_pairs_of_forks(const ExplainPass& pass, const Row& row, flo
     for (int32_t earlier = 0; earlier < later; ++earlier) {
       const Fork another = row.fork(earlier);
       const bool are_alike = (one.pending_edge >= 0) == (another.pending_edge >= 0);
-      row.add(pass.slots.pair(one.column, another.column), 0, are_alike ? alike : mixed);
+      row.add(pass.slots.pair(one.player, another.player), 0, are_alike ? alike : mixed);
     }
   }
 }
@@ -136,10 +136,11 @@ HB_PORTABLE void walk_by_background(const ExplainPass& pass, const Walk& walk, c
     const ExplainedSplit& split = held;
     int32_t side = split.side_of(row.value(split.column), words);
     if (side != split.side_of(background[split.column * pass.background.lanes], words)) {
+      const int32_t player = pass.trees.player_of(split);
       int32_t found = split.earlier_place < 0 ? forks : 0;
-      while (found < forks && row.fork(found).column != split.column) ++found;
+      while (found < forks && row.fork(found).player != player) ++found;
       if (found == forks) {
-        row.fork(forks++) = {-paid, split.column, 2 * number + 1 - side};
+        row.fork(forks++) = {-paid, player, 2 * number + 1 - side};
         ++own;
       } else if (row.fork(found).pending_edge < 0) {
         side = 1 - side;
@@ -155,7 +156,7 @@ HB_PORTABLE void walk_by_background(const ExplainPass& pass, const Walk& walk, c
       if (forks > own) taken += pass.weights.term(value, forks - own, own);
       if (pass.slots.pairs) add_pairs_of_forks(pass, row, value, forks, own);
       for (; forks > 0 && row.fork(forks - 1).pending_edge < 0; --forks) {
-        row.add(row.fork(forks - 1).column, 0, row.fork(forks - 1).carried - taken);
+        row.add(row.fork(forks - 1).player, 0, row.fork(forks - 1).carried - taken);
       }
       if (forks == 0) return;
       Fork& last = row.fork(forks - 1);
@@ -176,7 +177,7 @@ HB_PORTABLE void walk_row(const ExplainPass& pass, const Walk& walk, const Row& 
     for (PathWalker walker{0, whole_units(walk.mean)}; walker.number >= 0;) {
       walker.step(
           pass, walk, [&](int32_t column) { return row.value(column); },
-          [&](int32_t column, int64_t units) { row.add(column, 0, units); });
+          [&](int32_t player, int64_t units) { row.add(player, 0, units); });
     }
   } else {
     for (int64_t first = 0; first < pass.background_rows; first += pass.background.lanes) {

@@ -27,19 +27,20 @@ struct ClassPlanes {
   }
 };
 
-// Calls use(row, label, probability) for each class of each row, which may overwrite that margin.
-// It walks a block of rows class by class, so that the loops vectorise and the block stays in the
-// cache.
-template <int32_t kLanes, class Use>
-HB_PORTABLE void for_each_probability(ClassPlanes margins, int64_t begin, int64_t end, Use use) {
-  // A CPU keeps the exponentials of this many classes, and works out any others twice.
-  constexpr int32_t kKept = kLanes == 1 ? 0 : 32;
-  constexpr int32_t kBlockRows = kLanes == 1 ? 1 : 256;
-  for (int64_t first = begin; first < end; first += kBlockRows) {
-    const auto size = static_cast<int32_t>(lesser<int64_t>(kBlockRows, end - first));
-    float peaks[kBlockRows];
-    float totals[kBlockRows];
-    float odds[kKept + 1][kBlockRows];
+// Some consecutive rows, which are walked class by class, so that the loops vectorise and the rows
+// stay in the cache. A class's probability is its odds over the row's total.
+template <int32_t kLanes>
+struct SoftmaxBlock {
+  static constexpr int32_t kRows = kLanes == 1 ? 1 : 256;
+
+  int32_t size;
+  float peaks[kRows];
+  float totals[kRows];
+
+  // Leaves the odds of each class in odds_of(label).
+  template <class OddsOf>
+  HB_PORTABLE void measure(ClassPlanes margins, int64_t first, int64_t end, OddsOf odds_of) {
+    size = static_cast<int32_t>(lesser<int64_t>(kRows, end - first));
     for (int32_t at = 0; at < size; ++at) {
       peaks[at] = margins.values[first + at];
       totals[at] = 0;
@@ -50,40 +51,101 @@ HB_PORTABLE void for_each_probability(ClassPlanes margins, int64_t begin, int64_
     }
     for (int32_t label = 0; label < margins.classes; ++label) {
       const float* plane = margins.values + label * margins.rows + first;
-      float* kept = odds[lesser(label, +kKept)];
+      float* odds = odds_of(label);
       for (int32_t at = 0; at < size; ++at) {
-        kept[at] = portable_exp(plane[at] - peaks[at]);
-        totals[at] += kept[at];
+        odds[at] = portable_exp(plane[at] - peaks[at]);
+        totals[at] += odds[at];
       }
     }
+  }
+};
+
+// All that a class's probability needs of the row's other classes.
+struct SoftmaxNorms {
+  static constexpr int64_t kGrain = 4096;
+
+  ClassPlanes margins;
+  float* peaks;
+  float* totals;
+
+  template <int32_t kLanes>
+  HB_PORTABLE void over(int64_t begin, int64_t end) const {
+    SoftmaxBlock<kLanes> block;
+    float odds[SoftmaxBlock<kLanes>::kRows];
+    for (int64_t first = begin; first < end; first += block.size) {
+      block.measure(margins, first, end, [&](int32_t) { return odds; });
+      for (int32_t at = 0; at < block.size; ++at) peaks[first + at] = block.peaks[at];
+      for (int32_t at = 0; at < block.size; ++at) totals[first + at] = block.totals[at];
+    }
+  }
+};
+
+// Calls use(row, label, probability) for each class of each row, which may overwrite that margin.
+template <int32_t kLanes, class Use>
+HB_PORTABLE void for_each_probability(ClassPlanes margins, int64_t begin, int64_t end, Use use) {
+  // A CPU keeps the odds of this many classes, and works out any others twice.
+  constexpr int32_t kKept = kLanes == 1 ? 0 : 32;
+  SoftmaxBlock<kLanes> block;
+  float odds[kKept + 1][SoftmaxBlock<kLanes>::kRows];
+  const auto odds_of = [&](int32_t label) { return odds[lesser(label, +kKept)]; };
+  for (int64_t first = begin; first < end; first += block.size) {
+    block.measure(margins, first, end, odds_of);
     for (int32_t label = 0; label < margins.classes; ++label) {
       const float* plane = margins.values + label * margins.rows + first;
-      float* kept = odds[lesser(label, +kKept)];
+      float* kept = odds_of(label);
       if (label >= kKept) {
-        for (int32_t at = 0; at < size; ++at) kept[at] = portable_exp(plane[at] - peaks[at]);
+        for (int32_t at = 0; at < block.size; ++at)
+          kept[at] = portable_exp(plane[at] - block.peaks[at]);
       }
       HB_INDEPENDENT_LOOP
-      for (int32_t at = 0; at < size; ++at) use(first + at, label, kept[at] / totals[at]);
+      for (int32_t at = 0; at < block.size; ++at)
+        use(first + at, label, kept[at] / block.totals[at]);
     }
   }
 }
+
+struct ClassLabels {
+  const float* labels;
+  RowWeights weights;
+
+  HB_PORTABLE void store_gradient(GradientPair& out, int64_t row, int32_t label,
+                                  float probability) const {
+    const float truth = labels[row] == static_cast<float>(label) ? 1 : 0;
+    store_weighted(out, probability - truth,
+                   greater(2 * probability * (1 - probability), kLeastHessian), weights[row]);
+  }
+};
 
 struct SoftmaxGradients {
   static constexpr int64_t kGrain = 4096;
 
   ClassPlanes margins;
-  const float* labels;
-  RowWeights weights;
+  ClassLabels truth;
   GradientPair* out;
 
   template <int32_t kLanes>
   HB_PORTABLE void over(int64_t begin, int64_t end) const {
     for_each_probability<kLanes>(
         margins, begin, end, [&](int64_t row, int32_t label, float probability) {
-          const float truth = labels[row] == static_cast<float>(label) ? 1 : 0;
-          store_weighted(out[label * margins.rows + row], probability - truth,
-                         greater(2 * probability * (1 - probability), kLeastHessian), weights[row]);
+          truth.store_gradient(out[label * margins.rows + row], row, label, probability);
         });
+  }
+};
+
+// One plane of those, from its own margins and the SoftmaxNorms.
+struct ClassGradients {
+  static constexpr int64_t kGrain = 8192;
+
+  const float* margins;
+  const float* peaks;
+  const float* totals;
+  int32_t label;
+  ClassLabels truth;
+  GradientPair* out;
+
+  HB_PORTABLE void operator()(int64_t row) const {
+    truth.store_gradient(out[row], row, label,
+                         portable_exp(margins[row] - peaks[row]) / totals[row]);
   }
 };
 
@@ -125,7 +187,7 @@ struct PickProbabilityOfLabel {
   }
 };
 
-using SoftmaxKernels =
-    KernelList<SoftmaxGradients, ApplySoftmax, PickClass, PickProbabilityOfLabel>;
+using SoftmaxKernels = KernelList<SoftmaxNorms, SoftmaxGradients, ClassGradients, ApplySoftmax,
+                                  PickClass, PickProbabilityOfLabel>;
 
 }  // namespace hornbeam

@@ -5,10 +5,11 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "base/caller.h"
 #include "compute/packed_threshold.h"
-#include "model/columns_in_use.h"
+#include "model/statistic_columns.h"
 #include "predict/explain/quadrature.h"
 
 namespace hornbeam {
@@ -27,15 +28,10 @@ bool is_usable_cover(float cover) { return cover >= 0 && cover <= kLargestFloat;
 
 class ExplainedForest::Builder {
  public:
-  Builder(ExplainedForest& forest, const Model& model)
-      : forest_(forest),
-        model_(model),
-        slot_of_(model.schema.columns),
-        last_edges_(forest.used_columns_.size(), -1),
-        largest_(model.outputs()) {
-    for (int32_t slot = 0; slot < std::ssize(forest.used_columns_); ++slot) {
-      slot_of_[forest.used_columns_[slot]] = slot;
-    }
+  Builder(ExplainedForest& forest, const Model& model, const ColumnsInUse& in_use)
+      : forest_(forest), model_(model), in_use_(in_use), largest_(model.outputs()) {
+    choose_players();
+    last_edges_.assign(in_use.columns.size() + joint_players_.size(), -1);
   }
 
   void add_tree(int32_t number) {
@@ -68,6 +64,10 @@ class ExplainedForest::Builder {
       walks.insert(walks.end(), output.walks.begin(), output.walks.end());
     }
     splits_.emplace_back();
+    forest_.used_columns_ = Buffer<int32_t>::from_host(memory, in_use_.columns);
+    forest_.joint_players_ = Buffer<JointPlayer>::from_host(memory, joint_players_);
+    forest_.statistic_players_ =
+        Buffer<int32_t>::from_host(memory, std::span(player_of_).subspan(in_use_.columns.size()));
     forest_.walks_ = Buffer<Walk>::from_host(memory, walks);
     forest_.splits_ = Buffer<ExplainedSplit>::from_host(memory, splits_);
     forest_.values_ = Buffer<float>::from_host(memory, values_);
@@ -84,6 +84,27 @@ class ExplainedForest::Builder {
     int32_t earlier_edge;
   };
 
+  void choose_players() {
+    player_of_.resize(in_use_.columns.size());
+    std::iota(player_of_.begin(), player_of_.end(), 0);
+    const StatisticColumns statistics(model_);
+    std::map<std::vector<int32_t>, int32_t> joint;
+    for (const int32_t column : in_use_.statistics) {
+      const std::vector<int32_t> sources = statistics.sources_of(column);
+      if (sources.size() == 1) {
+        player_of_.push_back(in_use_.slot_of[sources[0]]);
+        continue;
+      }
+      const auto [found, is_new] =
+          joint.try_emplace(sources, in_use_.columns.size() + joint.size());
+      player_of_.push_back(found->second);
+      if (!is_new) continue;
+      JointPlayer& player = joint_players_.emplace_back();
+      for (const int32_t source : sources)
+        player.parts[player.part_count++] = in_use_.slot_of[source];
+    }
+  }
+
   void lay_out_splits(const Tree& tree, Walk& walk) {
     edge_nodes_.clear();
     has_cover_ |= tree.nodes[0].cover > 0;
@@ -93,11 +114,12 @@ class ExplainedForest::Builder {
       Step& step = path.back();
       ExplainedSplit& split = splits_[walk.first_split + step.number];
       if (step.next_side == 2) {
-        last_edges_[split.column] = step.earlier_edge;
+        last_edges_[player_of_[split.column]] = step.earlier_edge;
         path.pop_back();
         continue;
       }
-      const int32_t edge = last_edges_[split.column] = 2 * step.number + step.next_side++;
+      const int32_t edge = last_edges_[player_of_[split.column]] =
+          2 * step.number + step.next_side++;
       const TreeNode& child = tree.nodes[edge_nodes_[edge]];
       if (child.is_leaf()) continue;
       if (edge % 2 == 1) split.second_child = walk.splits;
@@ -125,7 +147,7 @@ class ExplainedForest::Builder {
 
     ExplainedSplit split{
         .threshold = packed_threshold(tree, node, category_words_),
-        .column = slot_of_[node.column],
+        .column = in_use_.slot_of[node.column],
         .share = greater(static_cast<float>(share), kLeastShare),
         .parent = path.empty() ? -1 : path.back().number,
         .earlier_place = -1,
@@ -137,7 +159,7 @@ class ExplainedForest::Builder {
         .first_is_left = first_is_left,
         .missing_right = !node.missing_left,
         .categorical = node.categorical};
-    const int32_t earlier_edge = last_edges_[split.column];
+    const int32_t earlier_edge = last_edges_[player_of_[split.column]];
     if (earlier_edge >= 0) {
       const ExplainedSplit& earlier = splits_[walk.first_split + earlier_edge / 2];
       split.earlier_place = 2 * earlier.level + earlier_edge % 2;
@@ -192,8 +214,10 @@ class ExplainedForest::Builder {
 
   ExplainedForest& forest_;
   const Model& model_;
-  std::vector<int32_t> slot_of_;     // by the model's column
-  std::vector<int32_t> last_edges_;  // by used column, on the way down
+  const ColumnsInUse& in_use_;
+  std::vector<JointPlayer> joint_players_;
+  std::vector<int32_t> player_of_;   // by slot
+  std::vector<int32_t> last_edges_;  // by player, on the way down
   std::vector<int32_t> edge_nodes_;  // of the latest tree
   std::vector<double> means_;
   std::vector<double> largest_;       // by output
@@ -205,11 +229,9 @@ class ExplainedForest::Builder {
   std::vector<PointGroup> groups_;
 };
 
-ExplainedForest::ExplainedForest(Memory& memory, const Model& model)
-    : used_columns_(columns_in_use(model)),
-      outputs_(model.outputs()),
-      resident_used_columns_(Buffer<int32_t>::from_host(memory, used_columns_)) {
-  Builder builder(*this, model);
+ExplainedForest::ExplainedForest(Memory& memory, const Model& model, const ColumnsInUse& in_use)
+    : outputs_(model.outputs()) {
+  Builder builder(*this, model, in_use);
   for (int32_t number = 0; number < std::ssize(model.trees); ++number) {
     poll_interrupt();
     builder.add_tree(number);
@@ -232,7 +254,8 @@ ExplainedForest::Part ExplainedForest::part(int32_t output, int32_t first_tree,
     if (tree >= first_tree && tree < end_tree) constant += value;
   }
   return {{walks_.data() + own.first_walk + (first - own.walks.begin()), splits_.data(),
-           values_.data(), category_words_.data(), groups_.data()},
+           values_.data(), category_words_.data(), groups_.data(), statistic_players_.data(),
+           static_cast<int32_t>(used_columns_.size())},
           {first, end},
           own.unit,
           constant};

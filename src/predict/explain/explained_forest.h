@@ -5,20 +5,21 @@
 #include <vector>
 
 #include "base/memory.h"
-#include "compute/explain/records.h"
-#include "model/model.h"
+#include "compute/explain/share_credit.h"
+#include "model/columns_in_use.h"
 
 namespace hornbeam {
 
-// A model's trees, laid out for explanations in one device's memory. They read the model's own
-// columns and codes. Immutable, so threads may share it.
+// A model's trees, laid out for explanations in one device's memory. They read the slots of
+// ColumnsInUse, with the model's codes. Immutable, so threads may share it.
 class ExplainedForest {
  public:
   // Throws an InputError if a leaf is not finite.
-  ExplainedForest(Memory& memory, const Model& model);
+  ExplainedForest(Memory& memory, const Model& model, const ColumnsInUse& in_use);
 
-  const std::vector<int32_t>& used_columns() const { return used_columns_; }
-  const int32_t* resident_used_columns() const { return resident_used_columns_.data(); }
+  // The players are these, and then those.
+  const Buffer<int32_t>& used_columns() const { return used_columns_; }
+  const Buffer<JointPlayer>& joint_players() const { return joint_players_; }
 
   // Throws an InputError if the covers cannot serve as weights.
   void require_covers() const;
@@ -52,12 +53,13 @@ class ExplainedForest {
 
   class Builder;
 
-  std::vector<int32_t> used_columns_;
   std::vector<Output> outputs_;
   std::string cover_fault_;
   int32_t most_players_ = 0;
   int spare_bits_ = 0;
-  Buffer<int32_t> resident_used_columns_;
+  Buffer<int32_t> used_columns_;
+  Buffer<JointPlayer> joint_players_;
+  Buffer<int32_t> statistic_players_;
   Buffer<Walk> walks_;
   Buffer<ExplainedSplit> splits_;
   Buffer<float> values_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/caller.h"
+#include "compute/array_kernel.h"
 #include "model/columns_in_use.h"
 #include "predict/explain/quadrature.h"
 
@@ -54,7 +55,7 @@ class Explainer::Job {
     pass_.attribution = request.background    ? Attribution::kByBackground
                         : request.approximate ? Attribution::kAlongPath
                                               : Attribution::kByCover;
-    pass_.slots = {std::ssize(forest_.used_columns()),
+    pass_.slots = {forest_.used_columns().size() + forest_.joint_players().size(),
                    request.interactions && !request.approximate};
     width_ = int64_t{explainer.schema().columns} + 1;
     if (request.interactions) width_ *= width_;
@@ -73,15 +74,15 @@ class Explainer::Job {
     Memory& memory = kernels_.memory();
     const bool staged = &destination != &memory;
     const int64_t row_stride = explainer_.outputs() * width_;
-    const RowReader reader(kernels_, request_.rows, forest_.used_columns());
-    const int64_t length = reader.run_length(4 * pass_.slots.columns + 8 * pass_.slots.count() +
+    const RowReader reader(kernels_, request_.rows, explainer_.statistics_);
+    const int64_t length = reader.run_length(4 * value_slots() + 8 * pass_.slots.count() +
                                              (staged ? 4 * row_stride : 0));
     const bool tiles_fit = length == rows || length >= kExplainedLanes;
     const bool wastes_much =
         length < kExplainedLanes && 8 * kExplainedLanes * pass_.slots.count() > kMostIdleBytes;
     const int64_t lanes =
         rows >= kFewestForTiles && tiles_fit && !wastes_much ? kExplainedLanes : 1;
-    const TiledBuffer<float> values(memory, length, pass_.slots.columns, lanes);
+    const TiledBuffer<float> values(memory, length, value_slots(), lanes);
     sums_ = {memory, length, pass_.slots.count(), lanes};
     pass_.values = values.read_only();
     pass_.sums = sums_.view();
@@ -106,11 +107,13 @@ class Explainer::Job {
  private:
   static constexpr int64_t kMostIdleBytes = 16 << 20;
 
+  int64_t value_slots() const { return explainer_.statistics_.in_use().slots(); }
+
   void read_background(const MatchedRows& rows) {
     const int64_t count = rows.count();
     if (count == 0) throw InputError("the background has no rows");
-    background_ = {kernels_.memory(), count, pass_.slots.columns, kExplainedLanes};
-    RowReader(kernels_, rows, forest_.used_columns())
+    background_ = {kernels_.memory(), count, value_slots(), kExplainedLanes};
+    RowReader(kernels_, rows, explainer_.statistics_)
         .for_each_run(background_.view(), count, [](int64_t, int64_t) {});
     // Terms are made smaller if the sum over all background rows would not fit otherwise.
     const int count_bits = std::bit_width(static_cast<uint64_t>(count));
@@ -149,7 +152,11 @@ class Explainer::Job {
     pass_.trees = part.trees;
     pass_.rows = rows;
     if (!part.walks.empty()) add(part.walks);
-    kernels_.write({sums_.read_only(), pass_.slots, forest_.resident_used_columns(),
+    const Buffer<int32_t>& used = forest_.used_columns();
+    if (const Buffer<JointPlayer>& joint = forest_.joint_players(); !joint.empty()) {
+      kernels_.arrays().run(ShareCredit{joint.data(), used.size(), pass_.slots, pass_.sums}, rows);
+    }
+    kernels_.write({sums_.read_only(), pass_.slots, used.data(), used.size(),
                     explainer_.schema().columns, request_.interactions, part.unit / divisor_, bias,
                     base_margins, out, explainer_.outputs() * width_},
                    rows);
@@ -174,7 +181,8 @@ Explainer::Explainer(Memory& memory, const Model& model, std::vector<float> inte
       schema_(schema_in_use(model)),
       intercept_(std::move(intercept)),
       round_starts_(model.round_starts),
-      forest_(memory, model) {}
+      statistics_(memory, model),
+      forest_(memory, model, statistics_.in_use()) {}
 
 TreeRange Explainer::trees_of(int32_t first_round, int32_t end_round) const {
   const auto [first, end] = checked_rounds(round_starts_, first_round, end_round);

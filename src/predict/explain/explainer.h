@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "predict/explain/explained_forest.h"
-#include "predict/explain/row_reader.h"
+#include "predict/row_reader.h"
 
 namespace hornbeam {
 
@@ -41,6 +41,7 @@ class Explainer {
   Schema schema_;
   std::vector<float> intercept_;
   std::vector<int32_t> round_starts_;
+  StatisticIndex statistics_;
   ExplainedForest forest_;
 };
 

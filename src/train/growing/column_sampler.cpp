@@ -9,6 +9,34 @@
 #include "math/routing.h"
 
 namespace hornbeam {
+namespace {
+
+// Every node draws, and on random values std::nth_element spends its time on mispredicted branches.
+double nth_smallest(std::span<const double> values, size_t rank, std::vector<double>& scratch) {
+  scratch.resize(2 * values.size());
+  double* below = scratch.data();
+  double* above = below + values.size();
+  while (true) {
+    const double pivot = values[values.size() / 2];
+    size_t lower = 0;
+    size_t higher = 0;
+    for (const double value : values) {
+      below[lower] = above[higher] = value;
+      lower += static_cast<size_t>(value < pivot);
+      higher += static_cast<size_t>(value > pivot);
+    }
+    if (rank < lower) {
+      values = {below, lower};
+    } else if (rank >= values.size() - higher) {
+      rank -= values.size() - higher;
+      values = {above, higher};
+    } else {
+      return pivot;
+    }
+  }
+}
+
+}  // namespace
 
 ColumnSampler::ColumnSampler(const Params& params, std::shared_ptr<const Binning> binning,
                              std::vector<float> weights)
@@ -44,28 +72,32 @@ void ColumnSampler::mark_node_columns(int32_t depth, RandomKey node, uint32_t* m
 
 // Each column waits an exponential time, at the rate of its weight, and the first to arrive win.
 std::vector<int32_t> ColumnSampler::draw(std::span<const int32_t> from, float share,
-                                         RandomKey key) const {
+                                         RandomKey key) {
   if (share >= 1 || from.empty()) return {from.begin(), from.end()};
   const auto count =
       greater<size_t>(1, static_cast<size_t>(share * static_cast<float>(from.size())));
-  std::vector<std::pair<double, int32_t>> arrivals;
-  arrivals.reserve(from.size());
-  for (const int32_t column : from) {
+  times_.resize(from.size());
+  for (double* next = times_.data(); const int32_t column : from) {
     const double uniform = key.child(column).uniform();
     // Columns of weight 0 come after all others, in a random order.
     double time = uniform;
     if (!weights_.empty()) {
       time = weights_[column] > 0 ? -portable_log(uniform) / weights_[column] : 1e300 * uniform;
     }
-    arrivals.emplace_back(time, column);
+    *next++ = time;
   }
-  std::vector<std::pair<double, int32_t>> ranked = arrivals;
-  const auto last = ranked.begin() + static_cast<int64_t>(lesser(count, from.size())) - 1;
-  std::nth_element(ranked.begin(), last, ranked.end());
-  std::vector<int32_t> drawn;
-  for (const auto& arrival : arrivals) {
-    if (arrival <= *last) drawn.push_back(arrival.second);
+  const double last = nth_smallest(times_, count - 1, scratch_);
+  // Among equal times, the first columns win.
+  int64_t ties = static_cast<int64_t>(count) -
+                 std::ranges::count_if(times_, [last](double time) { return time < last; });
+  std::vector<int32_t> drawn(count + 1);
+  size_t next = 0;
+  for (size_t i = 0; i < from.size(); ++i) {
+    drawn[next] = from[i];
+    next += static_cast<size_t>(times_[i] < last);
+    if (times_[i] == last && ties-- > 0) ++next;
   }
+  drawn.pop_back();
   return drawn;
 }
 

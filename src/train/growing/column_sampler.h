@@ -28,7 +28,7 @@ class ColumnSampler {
   void mark_node_columns(int32_t depth, RandomKey node, uint32_t* mask);
 
  private:
-  std::vector<int32_t> draw(std::span<const int32_t> from, float share, RandomKey key) const;
+  std::vector<int32_t> draw(std::span<const int32_t> from, float share, RandomKey key);
 
   std::shared_ptr<const Binning> binning_;
   std::vector<float> weights_;
@@ -40,6 +40,8 @@ class ColumnSampler {
   std::vector<int32_t> tree_;
   std::vector<int32_t> usable_;
   std::vector<std::vector<int32_t>> levels_;
+  std::vector<double> times_;
+  std::vector<double> scratch_;
 };
 
 }  // namespace hornbeam

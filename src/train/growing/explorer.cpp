@@ -130,13 +130,14 @@ void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
                       upload_column_masks(wave, mask_words), mask_words};
 
   builder_.start_wave(state_.on_device(), view, node_count);
-  builder_.build_histograms();
   std::vector<int32_t> built_slots;
   for (const Expansion& expansion : wave) {
     built_slots.push_back(expansion.slot);
     if (expansion.second_slot >= 0) built_slots.push_back(expansion.second_slot);
   }
-  state_.pool_histograms(built_slots, columns_.tree_columns(), has_rows_);
+  state_.expect_histograms(std::move(built_slots));
+  builder_.build_histograms();
+  state_.pool_histograms(has_rows_, builder_.host_threads());
   builder_.find_splits();
 }
 
@@ -160,6 +161,7 @@ const uint32_t* Explorer::upload_column_masks(const std::vector<Expansion>& wave
 void Explorer::read_results(int32_t first_node) {
   const auto end = static_cast<int32_t>(nodes_.size());
   state_.fetch_nodes(first_node, end);
+  state_.pool_splits(first_node, end);
   for (int32_t number = first_node; number < end; ++number) {
     const GrowthNode& found = state_.on_host().nodes[number];
     Node& node = nodes_[number];

@@ -1,9 +1,11 @@
 #include "train/growing/tree_state.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/budget.h"
+#include "comm/exchange.h"
 
 namespace hornbeam {
 namespace {
@@ -62,10 +64,6 @@ int32_t category_words(const Binning& binning) {
   return ceil_div(codes, 32);
 }
 
-std::span<int64_t> as_integers(std::span<GradientSum> sums) {
-  return {reinterpret_cast<int64_t*>(sums.data()), 2 * sums.size()};
-}
-
 }  // namespace
 
 template <class T>
@@ -85,7 +83,8 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
       monotone_(monotone_directions(params, binning_->schema.columns)),
       device_scales_(context.backend.tree_memory(), planes),
       histograms_(context.backend.tree_memory(), int64_t{slots_} * planes * binning_->cells(),
-                  Residence::kResident) {
+                  Residence::kResident),
+      pool_(context.group) {
   host_.binning = binning_->view();
   host_.rules = {
       {params.reg_lambda, params.reg_alpha, params.delta_step_limit(), !monotone_.empty()},
@@ -94,7 +93,12 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
       static_cast<double>(params.min_samples_leaf),
       outputs,
       params.max_cat_to_onehot,
-      params.max_cat_threshold};
+      params.max_cat_threshold,
+      params.cat_smooth,
+      params.cat_l2,
+      params.min_cat_weight,
+      params.random_thresholds,
+      RandomKey(params.seed, Draw::kThresholds)};
   host_.nodes = {nullptr, planes, category_words(*binning_)};
   host_.cells = binning_->cells();
   host_.monotone = monotone_.empty() ? nullptr : monotone_.data();
@@ -139,8 +143,29 @@ void TreeState::pool_root_sums() {
   context_.backend.tree_memory().copy(device_.nodes.sums(0), sums.data(), bytes);
 }
 
-void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
-                                bool has_rows) {
+GradientSum* TreeState::built_on_host(size_t number) {
+  return stages() ? staged_.data() + number * device_.planes() * device_.cells
+                  : device_.histogram(built_slots_[number]);
+}
+
+void TreeState::expect_histograms(std::vector<int32_t> slots) {
+  built_slots_ = std::move(slots);
+  if (context_.group.size() == 1 || link_) return;
+  if (stages()) {
+    staged_.ensure(host_memory(), std::ssize(built_slots_) * device_.planes() * device_.cells,
+                   Residence::kResident);
+  }
+  std::vector<GradientSum*> histograms;
+  for (size_t number = 0; number < built_slots_.size(); ++number) {
+    for (int32_t plane = 0; plane < device_.planes(); ++plane) {
+      histograms.push_back(built_on_host(number) + plane * device_.cells);
+    }
+  }
+  pool_.expect(std::move(histograms));
+}
+
+void TreeState::pool_histograms(bool has_rows, const Threads& threads) {
+  const std::span<const int32_t> slots = built_slots_;
   if (context_.group.size() == 1 && has_rows && !link_) return;
   Memory& memory = context_.backend.tree_memory();
   const int64_t cells = device_.planes() * device_.cells;
@@ -155,28 +180,31 @@ void TreeState::pool_histograms(std::span<const int32_t> slots, std::span<const 
     });
     return link_->sum(context_.group, arrays);
   }
-  const bool is_staged = memory.device().is_cuda();
-  if (is_staged) staged_.ensure(host_memory(), std::ssize(slots) * cells, Residence::kResident);
-  const auto on_host = [&](size_t number) {
-    return is_staged ? staged_.data() + number * cells : device_.histogram(slots[number]);
-  };
-  // Only the bins of the tree's columns travel, all slots in one message.
-  std::vector<std::span<GradientSum>> runs;
-  runs.reserve(slots.size() * device_.planes() * columns.size());
-  for (size_t number = 0; number < slots.size(); ++number) {
-    if (is_staged) memory.copy(on_host(number), device_.histogram(slots[number]), bytes);
-    for (int32_t plane = 0; plane < device_.planes(); ++plane) {
-      for (const int32_t index : columns) {
-        const BinnedColumn& column = binning_->columns[index];
-        runs.emplace_back(on_host(number) + plane * device_.cells + column.first_cell + 1,
-                          column.bins);
-      }
+  if (context_.group.size() == 1) return;
+  for (size_t number = 0; stages() && number < slots.size(); ++number) {
+    memory.copy(built_on_host(number), device_.histogram(slots[number]), bytes);
+  }
+  pool_.add_up(threads);
+  for (size_t number = 0; stages() && number < slots.size(); ++number) {
+    memory.copy(device_.histogram(slots[number]), built_on_host(number), bytes);
+  }
+}
+
+void TreeState::pool_splits(int32_t first, int32_t end) {
+  if (context_.group.size() == 1 || link_) return;
+  const NodeTable& nodes = host_.nodes;
+  const size_t bytes = (end - first) * nodes.stride();
+  std::vector<std::byte> all =
+      context_.group.gather_bytes({nodes.data + first * nodes.stride(), bytes});
+  for (int rank = 0; rank < context_.group.size(); ++rank) {
+    if (all.size() < (rank + 1) * bytes) refuse_different_calls(context_.group.rank(), rank);
+    const NodeTable theirs{&all[rank * bytes], nodes.planes, nodes.category_words};
+    for (int32_t node = first; node < end; ++node) {
+      if (!theirs[node - first].split.beats(nodes[node].split)) continue;
+      std::memcpy(&nodes[node], &theirs[node - first], nodes.stride());
     }
   }
-  pool_.add_up(context_.group, runs);
-  for (size_t number = 0; is_staged && number < slots.size(); ++number) {
-    memory.copy(device_.histogram(slots[number]), on_host(number), bytes);
-  }
+  context_.backend.tree_memory().copy(&device_.nodes[first], &nodes[first], bytes);
 }
 
 }  // namespace hornbeam

@@ -38,14 +38,30 @@ class TreeState {
     link_ = connect_if_possible(context_.group, std::move(link));
   }
 
+  // Those of the tree's columns whose histograms this rank will get whole, and must search.
+  std::span<const int32_t> share_columns(std::span<const int32_t> columns) {
+    return link_ ? columns : pool_.use_columns(*binning_, columns);
+  }
+
+  // Null in a group of one.
+  HistogramSink* pool() { return context_.group.size() > 1 ? &pool_ : nullptr; }
+
+  // Names the slots that a wave is about to build.
+  void expect_histograms(std::vector<int32_t> slots);
+
   // Collective: each adds up what the ranks have summed over their own rows.
   void pool_root_sums();
-  void pool_histograms(std::span<const int32_t> slots, std::span<const int32_t> columns,
-                       bool has_rows);
+  void pool_histograms(bool has_rows, const Threads& threads);
+
+  // Collective. Gives nodes that have just been fetched the best of all ranks' splits.
+  void pool_splits(int32_t first, int32_t end);
 
  private:
   template <class T>
   const T* upload(const std::vector<T>& values);
+
+  bool stages() const { return context_.backend.tree_memory().device().is_cuda(); }
+  GradientSum* built_on_host(size_t number);
 
   Context context_;
   std::shared_ptr<const Binning> binning_;
@@ -60,6 +76,7 @@ class TreeState {
   Buffer<std::byte> device_nodes_;
   Buffer<std::byte> host_nodes_;
   Buffer<GradientSum> staged_;  // a GPU's histograms while they are pooled
+  std::vector<int32_t> built_slots_;
   HistogramPool pool_;
   std::unique_ptr<DeviceLink> link_;
 };

@@ -46,8 +46,27 @@ class Softmax final : public LinkedObjective {
                  int32_t /*round*/, GradientPair* out) override {
     context.arrays().run(
         SoftmaxGradients{
-            {margins, fields.rows, classes_}, fields.labels.data(), weights_of(fields), out},
+            {margins, fields.rows, classes_}, {fields.labels.data(), weights_of(fields)}, out},
         fields.rows);
+  }
+
+  bool gives_planes_singly() const override { return true; }
+
+  void gradients_of(const Context& context, const RowFields& fields, const float* margins,
+                    int32_t output, GradientPair* out) override {
+    const int64_t rows = fields.rows;
+    norms_.ensure(context.memory(), 2 * rows);
+    float* peaks = norms_.data();
+    float* totals = peaks + rows;
+    if (output == 0)
+      context.arrays().run(SoftmaxNorms{{margins, rows, classes_}, peaks, totals}, rows);
+    context.arrays().run(ClassGradients{margins + output * rows,
+                                        peaks,
+                                        totals,
+                                        output,
+                                        {fields.labels.data(), weights_of(fields)},
+                                        out},
+                         rows);
   }
 
   int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
@@ -69,6 +88,7 @@ class Softmax final : public LinkedObjective {
  private:
   int32_t classes_;
   bool predicts_class_;
+  Buffer<float> norms_;
 };
 
 }  // namespace

@@ -128,7 +128,7 @@ class TableWalker {
                                  2 * level + 2 + side, players);
       }
       for (int32_t open = level; open >= static_cast<int32_t>(splits[number + 1].level); --open) {
-        if (split->earlier_place < 0) close_player(--players, split->column);
+        if (split->earlier_place < 0) close_player(--players, pass_.trees.player_of(*split));
         if (open > 0) split = splits + split->parent;
       }
     }
@@ -203,9 +203,9 @@ class TableWalker {
     }
   }
 
-  void close_player(int player, int32_t column) {
+  void close_player(int player, int32_t slot) {
     PlayerSums* sums = open_sums_.data();
-    add_to_slot(column, [&](int64_t row) {
+    add_to_slot(slot, [&](int64_t row) {
       const int64_t units = sums[row].of[player];
       sums[row].of[player] = 0;
       return units;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "backend/cpu/cpu_arrays.h"
 #include "backend/cpu/explain/background_tables.h"
 #include "backend/cpu/explain/lane_routing.h"
 #include "backend/cpu/machine.h"
@@ -36,11 +37,11 @@ struct RowsInLanes {
   int64_t* sums;
   LaneNumbers* cells;
   LaneNumbers* leans;
-  PathColumn* path;
+  PathPlayer* path;
 
   void add(int64_t slot, int lane, int64_t units) const { sums[slot * kLanes + lane] += units; }
   float& lean(int64_t level, int lane) const { return leans[level].of[lane]; }
-  PathColumn& path_column(int64_t index) const { return path[index]; }
+  PathPlayer& path_player(int64_t index) const { return path[index]; }
 
   void set_leans(int64_t level, const PackedNode& test, const uint32_t* category_words,
                  float if_left, float if_right) const {
@@ -116,23 +117,24 @@ class TileWalker {
         if (walkers[lane].number < 0) continue;
         walkers[lane].step(
             pass, walk, [&](int64_t column) { return values[column * kExplainedLanes + lane]; },
-            [&](int64_t column, int64_t units) { sums[column * kExplainedLanes + lane] += units; });
+            [&](int64_t player, int64_t units) { sums[player * kExplainedLanes + lane] += units; });
         moved |= walkers[lane].number >= 0;
       }
     }
   }
 
   std::vector<LaneNumbers> numbers_;
-  std::vector<PathColumn> path_;
+  std::vector<PathPlayer> path_;
   std::vector<AtPoints> scratch_;
   std::vector<int64_t> own_sums_;
 };
 
 class CpuExplainKernels final : public ExplainKernels {
  public:
-  explicit CpuExplainKernels(const Machine& machine) : machine_(machine) {}
+  explicit CpuExplainKernels(const Machine& machine) : machine_(machine), arrays_(machine) {}
 
   Memory& memory() const override { return host_memory(); }
+  Arrays& arrays() override { return arrays_; }
 
   Appetite appetite() const override {
     const int64_t threads = machine_.threads.count();
@@ -157,7 +159,7 @@ class CpuExplainKernels final : public ExplainKernels {
 
   void write(const ResultWriter& writer, int64_t rows) override {
     for_each_row(rows, writer.slots.count(), [&](int64_t row) {
-      for (int64_t slot = 0; slot <= writer.slots.bias(); ++slot) writer.write(row, slot);
+      for (int64_t used = 0; used <= writer.used_count; ++used) writer.write(row, used);
     });
   }
 
@@ -172,7 +174,7 @@ class CpuExplainKernels final : public ExplainKernels {
 
   template <class Source>
   void read_rows(const TileWriter& writer, int64_t rows, const Source& source) const {
-    for_each_row(rows, writer.tiles.slots, [&](int64_t row) { writer.write(row, source); });
+    for_each_row(rows, writer.wanted_count, [&](int64_t row) { writer.write(row, source); });
   }
 
   // The walks are cut into shares if there are too few tiles for the threads, or if a tile would
@@ -218,6 +220,7 @@ class CpuExplainKernels final : public ExplainKernels {
   }
 
   Machine machine_;
+  CpuArrays arrays_;
   std::vector<TileWalker> walkers_;
 };
 

@@ -43,21 +43,31 @@ struct Gathering {
   }
 };
 
+template <size_t kLanes>
+__attribute__((always_inline)) inline void add_to_leading_lanes(const uint8_t* codes, uint64_t term,
+                                                                PackedPair* table) {
+  static_assert(std::endian::native == std::endian::little);
+  uint32_t word = 0;  // loads are scarcer than shifts
+#pragma GCC unroll 16
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    if (lane % 4 == 0) std::memcpy(&word, codes + lane, sizeof word);
+    const size_t code = (word >> (lane % 4 * 8)) & 0xff;
+    (table + lane * kTableStride)[code].bits += static_cast<int64_t>(term);
+  }
+}
+
 // A group of more words has more passes to share the gathering, so each spreads it more thinly.
 template <size_t kLanes, bool kLeading, size_t kWords>
 void sum_pass(Pass pass, Gathering gathering) {
-  static_assert(std::endian::native == std::endian::little);
   std::array<size_t, kLanes> bytes{};
   for (size_t lane = 0; lane < kLanes; ++lane) bytes[lane] = pass.lanes[lane].byte % kPassLanes;
   const auto add = [&](size_t i) {
     const auto* codes = reinterpret_cast<const uint8_t*>(pass.codes + i);
+    if (kLeading) return add_to_leading_lanes<kLanes>(codes, pass.pairs[i], pass.table);
     const auto term = static_cast<int64_t>(pass.pairs[i]);
-    uint32_t word = 0;  // loads are scarcer than shifts
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      if (kLeading && lane % 4 == 0) std::memcpy(&word, codes + lane, sizeof word);
-      const size_t code = kLeading ? (word >> (lane % 4 * 8)) & 0xff : codes[bytes[lane]];
-      (pass.table + lane * kTableStride)[code].bits += term;
+      (pass.table + lane * kTableStride)[codes[bytes[lane]]].bits += term;
     }
   };
   size_t i = 0;
@@ -85,6 +95,42 @@ auto pass_for(std::span<const LaneSums> lanes, size_t stride) {
   return stride == kPassLanes ? pass_of_width<1>(lanes, kWidths) : pass_of_width<2>(lanes, kWidths);
 }
 
+// Rows this short need only one pass, which reads them where they lie.
+template <size_t kLanes>
+void sum_in_place(const ByteHistogram::Job& job, RowTile tile, PackedPair* table) {
+  using Packer = PairPacker<Simd::kBaseline>;
+  constexpr size_t kStride = group_stride(kLanes);
+  const Packer pack{PackingFactors(job.gradients.scale)};
+  const uint8_t* group = job.group.first;
+  const GradientPair* gradients = job.gradients.pairs;
+  const auto pair_at = [=](size_t i) { return bits_as<uint64_t>(gradients[tile.rows[i]]); };
+  const auto add = [=](size_t i, uint64_t term) __attribute__((always_inline)) {
+    const size_t ahead = tile.rows[i + RowTile::kLookAhead];
+    __builtin_prefetch(group + ahead * kStride);
+    __builtin_prefetch(gradients + ahead);
+    add_to_leading_lanes<kLanes>(group + tile.rows[i] * kStride, term, table);
+  };
+  size_t i = 0;
+  for (; i + 2 <= tile.count; i += 2) {
+    const Packer::Words terms = pack(Packer::Words{pair_at(i), pair_at(i + 1)});
+    add(i, terms[0]);
+    add(i + 1, terms[1]);
+  }
+  if (i == tile.count) return;
+  add_to_leading_lanes<kLanes>(group + tile.rows[i] * kStride,
+                               pack(Packer::Words{pair_at(i), 0})[0], table);
+}
+
+constexpr auto kSumsInPlace = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+  return std::array{sum_in_place<kIndex + 1>...};
+}(std::make_index_sequence<2 * kPassLanes>());
+
+bool fills_short_rows(const ByteHistogram::Job& job) {
+  const size_t lanes = job.lanes.size();
+  return lanes <= kSumsInPlace.size() && job.lanes.back().byte == lanes - 1 &&
+         std::cmp_equal(job.group.step, group_stride(static_cast<int32_t>(lanes)));
+}
+
 // Judged by a sample, since only the speed depends on it.
 bool is_often_missing(const uint64_t* codes, size_t count, uint64_t mask) {
   constexpr size_t kSample = 32;
@@ -110,12 +156,25 @@ size_t ByteHistogram::keep_present_rows(const Gathered& tile, size_t word, uint6
   return kept;
 }
 
+void ByteHistogram::start(const Job& job) {
+  job_ = job;
+  in_place_ = fills_short_rows(job);
+}
+
+void ByteHistogram::make_room(size_t rows) {
+  if (rows_in_table_ + static_cast<int64_t>(rows) > PackedPair::kMostTerms) empty_table();
+  rows_in_table_ += static_cast<int64_t>(rows);
+}
+
 void ByteHistogram::add(RowTile tile) {
+  if (in_place_) {
+    make_room(tile.count);
+    return kSumsInPlace[job_.lanes.size() - 1](job_, tile, table_.data());
+  }
   const Gathered& summed = tiles_[waiting_];
   waiting_ = 1 - waiting_;
   Gathered& next = tiles_[waiting_];
-  if (rows_in_table_ + static_cast<int64_t>(summed.count) > PackedPair::kMostTerms) empty_table();
-  rows_in_table_ += static_cast<int64_t>(summed.count);
+  make_room(summed.count);
 
   const size_t lanes = job_.lanes.size();
   for (size_t first = 0, end = 0; first < lanes; first = end) {

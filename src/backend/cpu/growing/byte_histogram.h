@@ -29,7 +29,8 @@ struct LaneSums {
 // The histograms of one group of lanes with narrow gradients, which is where training spends most
 // of its time. A tile's scattered rows are first gathered side by side. It is then summed in passes
 // of eight lanes, whose packed sums fit the first-level cache. Each pass also gathers a share of
-// the next tile, so that waiting for memory overlaps with adding.
+// the next tile, so that waiting for memory overlaps with adding. Rows of up to 16 lanes are not
+// gathered, but summed where they lie in a single pass.
 class ByteHistogram {
  public:
   struct Job {
@@ -53,15 +54,17 @@ class ByteHistogram {
   // A cache line more than a lane needs, so that equal codes fall into different cache sets.
   static constexpr size_t kTableStride = kByteCodes + 8;
 
-  void start(const Job& job) { job_ = job; }
+  void start(const Job& job);
   void add(RowTile tile);
   void finish();
 
  private:
   size_t keep_present_rows(const Gathered& tile, size_t word, uint64_t mask);
+  void make_room(size_t rows);
   void empty_table();
 
   Job job_{};
+  bool in_place_ = false;
   std::array<Gathered, 2> tiles_{};
   size_t waiting_ = 0;  // the tile that is gathered but not yet summed
   Gathered::Words present_codes_{};

@@ -7,39 +7,24 @@
 
 namespace hornbeam::cpu {
 
-// FixedScale::to_fixed in floats, which is exact because the scale is a power of two.
+PackingFactors::PackingFactors(const FixedScale& scale) {
+  const double gradient = lesser(scale.per_gradient, 0x1p100);
+  const double hessian = lesser(scale.per_hessian, 0x1p100);
+  first = {static_cast<float>(gradient), static_cast<float>(hessian)};
+  second = {static_cast<float>(scale.per_gradient / gradient),
+            static_cast<float>(scale.per_hessian / hessian)};
+}
+
 void pack_pairs(Simd simd, const FixedScale& scale, const void* pairs, size_t count,
                 uint64_t* packed) {
-  constexpr float kWindow = 0x1.8p23F;  // as kIntegerWindow
-  // A scale can lie beyond the floats, but its two halves cannot.
-  const auto first_half = [](double per) { return lesser(per, 0x1p100); };
-  const auto both = [](double gradient, double hessian) {
-    return bits_as<uint64_t>(
-        GradientPair{static_cast<float>(gradient), static_cast<float>(hessian)});
-  };
-  const uint64_t first = both(first_half(scale.per_gradient), first_half(scale.per_hessian));
-  const uint64_t second = both(scale.per_gradient / first_half(scale.per_gradient),
-                               scale.per_hessian / first_half(scale.per_hessian));
-  with_simd(simd, [=](auto level) {
-    using Floats = typename VectorOf<float, level>::Type;
-    using Halves = typename VectorOf<int32_t, level>::Type;
-    using Words = typename VectorOf<uint64_t, level>::Type;
-    const auto spread = [](uint64_t bits) { return reinterpret_cast<Floats>(Words{} + bits); };
+  with_simd(simd, [=, factors = PackingFactors(scale)](auto level) {
+    const PairPacker<level> pack(factors);
     const auto* from = static_cast<const uint64_t*>(pairs);
     uint64_t* to = packed;
-    const Floats factors[] = {spread(first), spread(second)};
-    const Floats floor = spread(both(-kWindow, 1));
-    const Words windows = Words{} + both(kWindow, kWindow);
     for (size_t i = 0, end = count; i < end; i += VectorOf<uint64_t, level>::kLanes) {
-      Floats values;
-      std::memcpy(&values, from + i, sizeof values);
-      const Floats scaled = values * factors[0] * factors[1];
-      const auto raised = reinterpret_cast<Halves>(scaled < floor ? floor : scaled);
-      const auto bits = reinterpret_cast<Halves>(values);
-      const Halves positive = (~bits & ~(bits - 1)) >> 31;
-      const Halves chosen = (raised & positive) | (reinterpret_cast<Halves>(scaled) & ~positive);
-      const Words words =
-          reinterpret_cast<Words>(reinterpret_cast<Floats>(chosen) + kWindow) - windows;
+      typename PairPacker<level>::Words words;
+      std::memcpy(&words, from + i, sizeof words);
+      words = pack(words);
       std::memcpy(to + i, &words, sizeof words);
     }
   });

@@ -16,6 +16,48 @@ struct FixedGradients {
   bool wide;
 };
 
+// A scale can lie beyond the floats, but these two factors of it cannot.
+struct PackingFactors {
+  explicit PackingFactors(const FixedScale& scale);
+
+  GradientPair first{};
+  GradientPair second{};
+};
+
+// Turns the bits of narrow GradientPairs into those of PackedPairs. This is FixedScale::to_fixed in
+// floats, which is exact because the scale is a power of two.
+template <Simd kLevel>
+class PairPacker {
+ public:
+  using Words = typename VectorOf<uint64_t, kLevel>::Type;
+
+  explicit PairPacker(const PackingFactors& factors)
+      : first_(spread(factors.first)), second_(spread(factors.second)) {}
+
+  Words operator()(Words pairs) const {
+    constexpr float kWindow = 0x1.8p23F;  // as kIntegerWindow
+    const Floats floor = spread({-kWindow, 1});
+    const Floats scaled = reinterpret_cast<Floats>(pairs) * first_ * second_;
+    const auto raised = reinterpret_cast<Halves>(scaled < floor ? floor : scaled);
+    const auto bits = reinterpret_cast<Halves>(pairs);
+    const Halves positive = (~bits & ~(bits - 1)) >> 31;
+    const Halves chosen = (raised & positive) | (reinterpret_cast<Halves>(scaled) & ~positive);
+    return reinterpret_cast<Words>(reinterpret_cast<Floats>(chosen) + kWindow) -
+           reinterpret_cast<Words>(spread({kWindow, kWindow}));
+  }
+
+ private:
+  using Floats = typename VectorOf<float, kLevel>::Type;
+  using Halves = typename VectorOf<int32_t, kLevel>::Type;
+
+  static Floats spread(GradientPair pair) {
+    return reinterpret_cast<Floats>(Words{} + bits_as<uint64_t>(pair));
+  }
+
+  Floats first_;
+  Floats second_;
+};
+
 // Writes the bits of each narrow pair's PackedPair, perhaps in place. Both arrays need room for a
 // whole number of 64-byte vectors.
 void pack_pairs(Simd simd, const FixedScale& scale, const void* pairs, size_t count,

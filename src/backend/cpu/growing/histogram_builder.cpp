@@ -1,7 +1,5 @@
 #include "backend/cpu/growing/histogram_builder.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -36,20 +34,26 @@ HistogramBuilder::HistogramBuilder(const Machine& machine, const Binning& binnin
       finder_(machine, search_plan_),
       workers_(machine.threads.count()) {}
 
-void HistogramBuilder::use_columns(std::span<const int32_t> tree_columns) {
+void HistogramBuilder::use_columns(std::span<const int32_t> tree_columns,
+                                   std::span<const int32_t> searched_columns) {
+  searched_columns_.assign(searched_columns.begin(), searched_columns.end());
   tree_columns_.assign(tree_columns.begin(), tree_columns.end());
   columns_are_new_ = true;
   layout_ = nullptr;
 }
 
-void HistogramBuilder::start_wave(const TreeView& tree, const WaveView& wave, bool wide) {
+void HistogramBuilder::start_wave(const TreeView& tree, const WaveView& wave,
+                                  const TreeStart& start) {
   tree_ = tree;
   wave_ = wave;
-  wide_ = wide;
+  wide_ = start.wide;
+  pool_ = start.pool;
   if (std::exchange(columns_are_new_, false)) {
-    search_plan_.use_columns(tree_columns_, tree.planes() == 1);
+    search_plan_.use_columns(searched_columns_, tree.planes() == 1);
+    if (!whole_plan_ && searched_columns_ != tree_columns_) whole_plan_.emplace(binning_);
+    if (whole_plan_) whole_plan_->use_columns(tree_columns_, true);
   }
-  finder_.start_wave(tree, wave, wide);
+  finder_.start_wave(tree, wave, wide_);
   parts_.resize(greater<size_t>(parts_.size(), size_t{2} * wave.size));
   for (NodeParts& node : std::span(parts_).first(size_t{2} * wave.size)) {
     node.partials.clear();
@@ -88,15 +92,30 @@ int32_t HistogramBuilder::grant_parts(NodeParts& node, int64_t wanted) {
   return static_cast<int32_t>(lesser(wanted, std::ssize(node.partials) + 1));
 }
 
+void HistogramBuilder::plan_small_expansions(const RowPartition& page) {
+  for (int32_t number = 0; number < wave_.size; ++number) {
+    const Expansion& expansion = wave_.expansions[number];
+    if (!tree_.nodes[expansion.left].exists()) continue;
+    const int64_t count = page.count_rows(greater(expansion.parent, 0), 0, page.stripes());
+    if (count > small_.most_rows) continue;
+    searched_[number] = true;
+    for (const ColumnSet& set : small_.by_rows) tasks_.push_back({number, -1, 0, 1, &set, 0, true});
+    for (const ColumnSet& set : small_.by_histogram) {
+      tasks_.push_back({number, -1, 0, 1, &set, kCostToSearchCell * set.cells});
+    }
+  }
+}
+
 void HistogramBuilder::plan(const PageRows& rows) {
   const double planes = rows.planes.end - rows.planes.first;
-  const double cost_to_search = rows.is_all ? kCostToSearchCell : 1;
+  const double cost_to_search = is_all(rows) ? kCostToSearchCell : 1;
   const auto cost_of = [&](const ColumnSet& set, double count) {
     return (count * cost_per_row(set, rows.page.view()) + cost_to_search * set.cells) * planes;
   };
   const auto is_built = [&](int32_t number, int32_t side) {
     const Expansion& expansion = wave_.expansions[number];
-    return side < expansion.children() && tree_.nodes[expansion.left + side].built;
+    return !searched_[number] && side < expansion.children() &&
+           tree_.nodes[expansion.left + side].built;
   };
   std::vector<std::array<double, 2>> counts(wave_.size);
   double total_rows = 0;
@@ -114,11 +133,13 @@ void HistogramBuilder::plan(const PageRows& rows) {
   const double fair_cost =
       clamped(total_cost / (threads == 1 ? 1 : 2 * threads), kShortestTask, kLongestTask);
 
-  tasks_.clear();
+  const bool may_hand_over = rows.is_whole && pool_ != nullptr && pool_->is_open() &&
+                             may_sum_apart(rows) && tree_.cells <= kMostOwnCells;
+
   for (int32_t number = 0; number < wave_.size; ++number) {
-    if (!tree_.nodes[wave_.expansions[number].left].exists()) continue;
+    if (searched_[number] || !tree_.nodes[wave_.expansions[number].left].exists()) continue;
     const double count = counts[number][0] + counts[number][1];
-    searched_[number] = rows.is_all && std::ranges::all_of(sets_, [&](const ColumnSet& set) {
+    searched_[number] = is_all(rows) && std::ranges::all_of(sets_, [&](const ColumnSet& set) {
                           return cost_of(set, count) <= 1.25 * fair_cost;
                         });
     if (searched_[number]) {
@@ -128,6 +149,12 @@ void HistogramBuilder::plan(const PageRows& rows) {
     }
     for (int32_t side = 0; side < 2; ++side) {
       if (!is_built(number, side)) continue;
+      double whole_cost = 0;
+      for (const ColumnSet& set : sets_) whole_cost += cost_of(set, counts[number][side]);
+      if (may_hand_over && whole_cost <= 1.25 * fair_cost) {
+        tasks_.push_back({number, side, 0, 1, nullptr, whole_cost});
+        continue;
+      }
       double wanted = 1;
       for (const ColumnSet& set : sets_) {
         const double cost = cost_of(set, counts[number][side]) - cost_of(set, 0);
@@ -158,24 +185,39 @@ GradientSum* HistogramBuilder::histogram(int32_t expansion, int32_t side, int32_
 
 HistogramKernels::Job HistogramBuilder::job_for(const Task& task, int32_t side, int32_t plane,
                                                 const PageRows& rows) const {
-  const int64_t stripes = rows.end_stripe - rows.first_stripe;
+  const int64_t first = task.side < 0 ? 0 : rows.first_stripe;
+  const int64_t stripes = task.side < 0 ? rows.page.stripes() : rows.end_stripe - first;
   return {*task.set,
           rows.page,
           {rows.gradients + plane * rows.plane_stride, tree_.scales[plane], wide_},
           wave_.expansions[task.expansion].left + side,
-          rows.first_stripe + task.part * stripes / task.parts,
-          rows.first_stripe + (task.part + 1) * stripes / task.parts,
+          first + task.part * stripes / task.parts,
+          first + (task.part + 1) * stripes / task.parts,
           task.part >= parts_[2 * task.expansion + side].written[plane],
           histogram(task.expansion, side, task.part, plane) + task.set->first_cell};
+}
+
+// A page whose file has failed reads as cell 0, which only a whole histogram has.
+bool HistogramBuilder::may_sum_apart(const PageRows& rows) const {
+  return !rows.page.is_backed() && tree_.planes() == 1;
+}
+
+void HistogramBuilder::build_for_pool(Task task, const PageRows& rows, Worker& worker) {
+  if (std::ssize(worker.sums) < tree_.cells) worker.sums.resize(tree_.cells);
+  for (const ColumnSet& set : sets_) {
+    task.set = &set;
+    HistogramKernels::Job job = job_for(task, task.side, 0, rows);
+    job.sums = &worker.sums[set.first_cell];
+    worker.kernels.add(job);
+  }
+  pool_->take(histogram(task.expansion, task.side, 0, 0), worker.sums.data());
 }
 
 void HistogramBuilder::build_and_search(const Task& task, const PageRows& rows, Worker& worker) {
   const Expansion& expansion = wave_.expansions[task.expansion];
   const ColumnSet& set = *task.set;
   const int32_t span = set.end_cell - set.first_cell;
-  // A page whose file has failed reads as cell 0, which only a whole histogram has.
-  const bool sums_apart = !rows.page.is_backed() && tree_.planes() == 1 &&
-                          expansion.second_slot < 0 && span <= kMostOwnCells;
+  const bool sums_apart = may_sum_apart(rows) && expansion.second_slot < 0 && span <= kMostOwnCells;
   if (sums_apart && std::ssize(worker.sums) < span) worker.sums.resize(span);
   for (int32_t side = 0; side < expansion.children(); ++side) {
     if (!tree_.nodes[expansion.left + side].built) continue;
@@ -195,36 +237,54 @@ void HistogramBuilder::build_and_search(const Task& task, const PageRows& rows, 
   search.finish();
 }
 
+void HistogramBuilder::search_by_rows(const Task& task, const PageRows& rows, Worker& worker) {
+  const Expansion& expansion = wave_.expansions[task.expansion];
+  SplitFinder::Search search(finder_, task.expansion);
+  for (int32_t side = 0; side < expansion.children(); ++side) {
+    worker.small_nodes.search(search, side, expansion.left + side, *task.set, rows.page,
+                              {rows.gradients, tree_.scales[0], wide_});
+  }
+  search.finish();
+}
+
 void HistogramBuilder::add(const PageRows& rows) {
   const LaneLayout& layout = rows.page.lanes().layout();
   if (std::exchange(layout_, &layout) != &layout) {
     sets_ = column_sets(binning_, layout, tree_columns_);
+    if (is_all(rows) && tree_.planes() == 1) {
+      small_ = {binning_, layout, tree_columns_, node_share(wave_, tree_columns_)};
+    }
   }
-  if (rows.is_all) choose_smaller_children(rows.page);
+  tasks_.clear();
+  if (is_all(rows)) {
+    choose_smaller_children(rows.page);
+    plan_small_expansions(rows.page);
+  }
   const int64_t stripes = rows.end_stripe - rows.first_stripe;
   const int64_t blocks = greater<int64_t>(stripes / stripes_per_block(rows.page), 1);
   for (int64_t number = 0; number < blocks; ++number) {
     PageRows block = rows;
     block.first_stripe = rows.first_stripe + number * stripes / blocks;
     block.end_stripe = rows.first_stripe + (number + 1) * stripes / blocks;
-    block.is_all = rows.is_all && blocks == 1;
+    block.is_whole = rows.is_whole && blocks == 1;
     add_block(block);
   }
 }
 
 // Short rows of different nodes share cache lines, which are fetched once if all nodes take their
 // turn at a block of rows that fits the last-level cache. Each turn must outweigh the node's cells.
+// A virtual machine reports the cache of the whole processor, so a core's usual share stands in.
 int64_t HistogramBuilder::stripes_per_block(const RowPartition& page) const {
   constexpr int64_t kRowsPerTurn = 2048;
+  constexpr int64_t kCachePerThread = 3 << 19;
   const auto has_short_rows = [&](const ColumnSet& set) {
     return set.storage == Storage::kBytes &&
            page.lanes().group(static_cast<int32_t>(set.place)).step < kGroupBytes;
   };
   if (wave_.size < 4 || sets_.size() != 1 || !has_short_rows(sets_[0])) return page.stripes();
   const auto row_bytes = static_cast<int64_t>(page.lanes().group(0).step + sizeof(GradientPair));
-  static const int64_t cache_bytes = greater(sysconf(_SC_LEVEL3_CACHE_SIZE), long{16} << 20);
-  const int64_t rows = greater(cache_bytes / 8 / row_bytes,
-                               kRowsPerTurn * greater(wave_.size, 4 * machine_.threads.count()));
+  const int64_t rows =
+      greater(kCachePerThread * machine_.threads.count() / row_bytes, kRowsPerTurn * wave_.size);
   return ceil_div(rows, page.stripe_begin(1));
 }
 
@@ -234,6 +294,8 @@ void HistogramBuilder::add_block(const PageRows& rows) {
     std::unique_ptr<Worker>& worker = workers_[number];
     if (!worker) worker = std::make_unique<Worker>(machine_.simd);
     const Task& task = tasks_[index];
+    if (task.set == nullptr) return build_for_pool(task, rows, *worker);
+    if (task.by_rows) return search_by_rows(task, rows, *worker);
     if (task.side < 0) return build_and_search(task, rows, *worker);
     for (int32_t plane = rows.planes.first; plane < rows.planes.end; ++plane) {
       worker->kernels.add(job_for(task, task.side, plane, rows));
@@ -246,9 +308,10 @@ void HistogramBuilder::add_block(const PageRows& rows) {
       written = greater(written, task.parts);
     }
   }
+  tasks_.clear();
 }
 
-void HistogramBuilder::finish_expansions(bool search) {
+void HistogramBuilder::finish_expansions(const SearchPlan& plan, bool search) {
   std::vector<int32_t> waiting;
   for (int32_t number = 0; number < wave_.size; ++number) {
     if (!searched_[number] && tree_.nodes[wave_.expansions[number].left].exists()) {
@@ -258,7 +321,7 @@ void HistogramBuilder::finish_expansions(bool search) {
   if (waiting.empty()) return;
   constexpr int64_t kFewestCells = 256;
   constexpr int64_t kMostCells = 1 << 20;
-  const int64_t cells = search_plan_.cells();
+  const int64_t cells = plan.cells();
   const int64_t for_threads = ceil_div(int64_t{2} * machine_.threads.count(), std::ssize(waiting));
   const int64_t shares =
       std::max({lesser(for_threads, cells / kFewestCells), cells / kMostCells, int64_t{1}});
@@ -276,7 +339,7 @@ void HistogramBuilder::finish_expansions(bool search) {
   };
   machine_.threads.run(std::ssize(waiting) * shares, [&](int64_t task, int) {
     const int32_t number = waiting[task / shares];
-    const auto share = search_plan_.share(task % shares, shares);
+    const auto share = plan.share(task % shares, shares);
     SplitFinder::Search searcher(finder_, number);
     for (const SearchItem& item : share) {
       add_up(number, item);
@@ -290,8 +353,12 @@ void HistogramBuilder::finish_expansions(bool search) {
   }
 }
 
+void HistogramBuilder::add_up_parts() {
+  if (partials_in_use_ > 0) finish_expansions(whole_plan_ ? *whole_plan_ : search_plan_, false);
+}
+
 void HistogramBuilder::find_splits() {
-  finish_expansions(true);
+  finish_expansions(search_plan_, true);
   finder_.finish_wave();
 }
 

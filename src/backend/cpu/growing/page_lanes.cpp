@@ -110,7 +110,7 @@ bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
   if (large >= most_lanes) return false;
 
   const int64_t padded_rows = page_.padded_rows();
-  if (by_lane_ == nullptr) {
+  if (by_lane_ == nullptr || !page_.backing) {
     own_room_ = {host_memory(), (most_lanes + 1) * padded_rows, Residence::kLast};
     by_lane_ = own_room_.data();
   }
@@ -140,6 +140,12 @@ bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
     if (std::ssize(lanes) + large > most_lanes) return false;
   }
   for (const std::shared_ptr<Bundle>& bundle : bundles) bundle->seal();
+  // Room that is not written takes no memory, but for the rest of a huge page.
+  const int64_t used = std::ssize(lanes) * padded_rows;
+  if (!page_.backing && 2 * used <= own_room_.size()) {
+    own_room_ = Buffer<uint8_t>::from_host(host_memory(), {by_lane_, static_cast<size_t>(used)});
+    by_lane_ = own_room_.data();
+  }
   all_.layout = std::make_shared<LaneLayout>(binning, std::move(lanes));
   return true;
 }

@@ -123,7 +123,7 @@ void SplitFinder::Search::search(const SearchItem& item, const GradientSum* fres
     } else if (tree_.rules.ranks_categories(column)) {
       ranked_.search(nodes_[side], tree_.planes(), item.column, column, best_[side].split);
     } else if (column.categorical || tree_.rules.outputs > 1) {
-      nodes_[side].try_all_codes(item.column, column, best_[side].split);
+      nodes_[side].try_column(item.column, column, best_[side].split);
     } else {
       thresholds_[side].search(nodes_[side], item.column, column, best_[side].split);
     }

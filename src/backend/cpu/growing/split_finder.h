@@ -60,14 +60,18 @@ class SplitFinder::Search {
   // single plane and a single built child. The last children's numeric sums are not kept.
   void search(const SearchItem& item, const GradientSum* fresh);
 
+  // For a caller that makes a numeric column's running sums itself.
+  bool may_use(int32_t side, int32_t column) const;
+  const ThresholdSearch& thresholds(int32_t side) const { return thresholds_[side]; }
+  const Split& best(int32_t side) const { return best_[side].split; }
+  void search_thresholds(int32_t side, int32_t index, const GradientSum* running);
+
   void finish();
 
  private:
   using Running = std::array<GradientSum*, 2>;
 
   Running complete(const SearchItem& item, const GradientSum* fresh, bool keep);
-  bool may_use(int32_t side, int32_t column) const;
-  void search_thresholds(int32_t side, int32_t index, const GradientSum* running);
   void search_run(int32_t side, const SearchItem& item, const GradientSum* running);
 
   SplitFinder& finder_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace hornbeam::cpu {
 namespace {
@@ -10,6 +11,7 @@ constexpr double kMargin = 1 - 0x1p-30;
 
 ThresholdSearch::ThresholdSearch(Simd simd, bool wide, const TreeView& tree, const NodeSearch& node)
     : simd_(simd),
+      node_(node),
       bound_{node.total(0), tree.rules.regularisation.lambda * tree.scales[0].per_hessian,
              greater(1.0, tree.rules.min_child_weight * tree.scales[0].per_hessian) * kMargin,
              wide},
@@ -21,8 +23,25 @@ double ThresholdSearch::to_beat(const Split& best) const {
   return (parent_score_ + best.gain) * per_score_ * kMargin;
 }
 
+double ThresholdSearch::highest_bound(int32_t index, int32_t bins,
+                                      std::span<const GradientSum> running, bool ascend) const {
+  std::array<double, kByteCodes> bounds;      // NOLINT(*-member-init): never read
+  std::array<GradientSum, kByteCodes> drawn;  // NOLINT(*-member-init): written before it is read
+  const GradientSum missing = bound_.total - running.back();
+  const GradientSum* sides = running.data();
+  auto count = static_cast<int32_t>(running.size());
+  if (ascend && count > 1 && node_.draws_thresholds({.bins = bins})) {
+    const BinnedColumn occupied{.first_cell = 0, .bins = std::exchange(count, 0) - 1};
+    node_.reading(sides).draw_codes(index, occupied,
+                                    [&](int32_t code) { drawn[count++] = sides[code - 1]; });
+    sides = drawn.data();
+  }
+  return bound_.measure(simd_, sides, count, missing, bounds.data());
+}
+
 void ThresholdSearch::search(const NodeSearch& node, int32_t index, const BinnedColumn& column,
                              Split& best) const {
+  if (node.draws_thresholds(column)) return node.try_column(index, column, best);
   constexpr int32_t kBlock = 256;
   const GradientSum missing = node.missing(column, 0);
   std::array<double, kBlock> all_bounds;  // NOLINT(*-member-init): written before it is read

@@ -53,6 +53,7 @@ class CpuTreeBuilder final : public TreeBuilder {
   }
 
   bool queues_work() const override { return false; }
+  Threads host_threads() const override { return machine_.threads; }
 
   std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) override {
     std::vector<GradientRange> ranges(planes);
@@ -69,11 +70,12 @@ class CpuTreeBuilder final : public TreeBuilder {
     return ranges;
   }
 
-  void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns) override {
+  void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns,
+                   std::span<const int32_t> searched) override {
     parts_ = matrix_.binning->parts_holding(columns);
     for (RowPartition& page : partitions_)
       page.lanes().use_columns(machine_, *matrix_.binning, columns);
-    histograms_.use_columns(columns);
+    histograms_.use_columns(columns, searched);
   }
 
   void start_tree(const TreeView& tree, const TreeStart& start) override {
@@ -91,7 +93,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
       open_children(tree, expansion);
     }
-    histograms_.start_wave(tree, wave, start_.wide);
+    histograms_.start_wave(tree, wave, start_);
   }
 
   void build_histograms() override {
@@ -99,13 +101,12 @@ class CpuTreeBuilder final : public TreeBuilder {
       if (node_count_ > 1) prepare_order(page);
       partitions_[page].divide(tree_, wave_, node_count_);
       in_plane_steps(tree_.planes(), [&](PlaneSpan span) {
-        const bool is_all = !start_.is_pooled && matrix_.pages.size() == 1 &&
-                            span.end - span.first == tree_.planes();
+        const bool is_whole = matrix_.pages.size() == 1 && span.end - span.first == tree_.planes();
         histograms_.add({partitions_[page], 0, partitions_[page].stripes(), span,
-                         start_.gradients + matrix_.pages[page].first_row, matrix_.rows, is_all});
+                         start_.gradients + matrix_.pages[page].first_row, matrix_.rows, is_whole});
       });
     });
-    if (start_.is_pooled) histograms_.add_up_parts();
+    if (start_.pool != nullptr) histograms_.add_up_parts();
   }
 
   void find_splits() override { histograms_.find_splits(); }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"
@@ -7,6 +6,7 @@
 #include "backend/cpu/predict/sliced_pass.h"
 #include "backend/cpu/predict/slices.h"
 #include "backend/cpu/predict/walk.h"
+#include "backend/cpu/row_scratch.h"
 
 namespace hornbeam::cpu {
 namespace scoring {
@@ -72,13 +72,8 @@ void predict(const Machine& machine, const ForestPass& pass, const Binning& binn
 
 void predict_row(const ForestPass& pass, const float* row) {
   const std::vector<int32_t>& used = pass.forest->used_columns();
-  std::array<float, kColumnsOnStack> few;  // NOLINT(*-member-init)
-  float* values = few.data();
-  if (used.size() > few.size()) {
-    thread_local std::vector<float> many;
-    many.resize(greater(many.size(), used.size()));
-    values = many.data();
-  }
+  RowScratch<ForestPass> scratch(used.size());
+  float* values = scratch.data();
   values[0] = 0;
   for (size_t at = 0; at < used.size(); ++at) values[at] = as_feature(row[used[at]]);
   scoring::walk_row(pass, values, 0);

@@ -5,6 +5,7 @@
 
 #include "compute/explain/kernels.h"
 #include "predict/predictor.h"
+#include "predict/statistic_index.h"
 
 namespace hornbeam {
 
@@ -21,6 +22,10 @@ class RowReader {
  public:
   RowReader(ExplainKernels& kernels, const MatchedRows& rows, std::span<const int32_t> columns);
 
+  // Reads the columns in use, and looks up the statistics. Throws an InputError if there are any
+  // and the rows are binned.
+  RowReader(ExplainKernels& kernels, const MatchedRows& rows, const StatisticIndex& statistics);
+
   // How many rows to work on at once, if each takes this much memory. Whole tiles, if one fits.
   int64_t run_length(int64_t row_bytes) const;
 
@@ -30,6 +35,7 @@ class RowReader {
 
  private:
   ExplainKernels& kernels_;
+  const StatisticIndex* statistics_ = nullptr;
   Rows rows_;
   int64_t count_;
   std::vector<int32_t> positions_;  // of the columns that the data has, ascending
@@ -37,5 +43,8 @@ class RowReader {
   Buffer<int32_t> known_codes_;
   Buffer<int32_t> slot_of_;
 };
+
+// Throws an InputError if the rows are binned, for a model whose trees read statistics.
+void require_raw_rows(Rows rows);
 
 }  // namespace hornbeam

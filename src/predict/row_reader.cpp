@@ -1,4 +1,4 @@
-#include "predict/explain/row_reader.h"
+#include "predict/row_reader.h"
 
 #include <algorithm>
 
@@ -37,6 +37,14 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
   slot_of_ = Buffer<int32_t>::from_host(kernels.memory(), slot_of);
 }
 
+RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
+                     const StatisticIndex& statistics)
+    : RowReader(kernels, rows, statistics.in_use().columns) {
+  if (statistics.empty()) return;
+  require_raw_rows(rows_);
+  statistics_ = &statistics;
+}
+
 int64_t RowReader::run_length(int64_t row_bytes) const {
   auto [rows, bytes] = kernels_.appetite();
   if (const Budget* budget = Budget::current()) {
@@ -49,9 +57,13 @@ int64_t RowReader::run_length(int64_t row_bytes) const {
 
 void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
                              const std::function<void(int64_t, int64_t)>& use) const {
-  TileWriter writer{wanted_.data(),  known_codes_.data(),
-                    slot_of_.data(), static_cast<int32_t>(slot_of_.size()),
-                    tiles,           0};
+  TileWriter writer{wanted_.data(),
+                    wanted_.size(),
+                    known_codes_.data(),
+                    slot_of_.data(),
+                    static_cast<int32_t>(slot_of_.size()),
+                    tiles,
+                    0};
   int64_t done = 0;
   // read(first, count) copies some of a batch's or a page's rows.
   const auto take = [&](int64_t rows, const std::function<void(int64_t, int64_t)>& read) {
@@ -61,6 +73,7 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
       first += count;
       writer.first_row += count;
       if (writer.first_row < length && done + writer.first_row < count_) continue;
+      if (statistics_ != nullptr) statistics_->look_up(kernels_.arrays(), tiles, writer.first_row);
       use(done, writer.first_row);
       done += std::exchange(writer.first_row, 0);
       poll_interrupt();
@@ -82,6 +95,13 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
            [&](int64_t first, int64_t count) { kernels_.read(writer, part.slice(first, count)); });
     });
   });
+}
+
+void require_raw_rows(Rows rows) {
+  if (std::holds_alternative<const Table*>(rows)) return;
+  throw InputError(
+      "the model has target statistics, which need the rows' own values, but a QuantileDMatrix "
+      "keeps only their bins: use a DMatrix or inplace_predict");
 }
 
 }  // namespace hornbeam

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tuning/folds.h"
+#include "tuning/target_statistics.h"
+
+namespace hornbeam {
+
+// The columns that trees are grown on: some of the user's, and then the statistics of each
+// grouping.
+struct Encoding {
+  std::vector<int32_t> columns;
+  std::vector<std::shared_ptr<const Groups>> groupings;
+};
+
+// What one model trains on, and what it is scored on after each round. All are binned alike.
+struct FoldMatrices {
+  std::shared_ptr<Matrix> whole;  // every row of the examples
+  std::shared_ptr<Matrix> training;
+  std::vector<std::shared_ptr<Matrix>> watched;  // the held-out rows, or else the evaluation sets
+};
+
+// Brings rows into an encoding's columns, and models back out of them. Borrows its arguments.
+class Encoder {
+ public:
+  // The evaluation sets lie on the host.
+  Encoder(const Examples& examples, const TargetStatistics& statistics,
+          std::span<const MatrixContent> evaluation_sets, Encoding encoding, int32_t max_bin,
+          Environment environment);
+
+  const Encoding& encoding() const { return encoding_; }
+
+  // `order_key` decides in which order the training rows meet each other's labels.
+  FoldMatrices matrices_for(const Fold& fold, RandomKey order_key);
+
+  // Moves the constraints to the encoding's columns.
+  Params encoded(const Params& params) const;
+
+  // Makes a model of the encoding's columns one of the user's, with the tables that it reads.
+  void decode(Model& model) const;
+
+ private:
+  bool is_identity() const;
+  MatrixContent with_statistics(const MatrixContent& content, const Buffer<float>& planes) const;
+  MatrixContent ordered_examples(const Fold& fold, RandomKey order_key) const;
+  MatrixContent looked_up(const MatrixContent& given) const;
+
+  const Examples& examples_;
+  const TargetStatistics& statistics_;
+  Encoding encoding_;
+  std::vector<int32_t> starts_{0};  // each grouping's first plane, then the number of planes
+  int32_t max_bin_;
+  Environment environment_;
+  std::vector<MatrixContent> evaluation_sets_;
+  FoldMatrices latest_;  // without statistics, all folds share these bins
+};
+
+}  // namespace hornbeam

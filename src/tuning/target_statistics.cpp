@@ -1,0 +1,147 @@
+#include "tuning/target_statistics.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace hornbeam {
+namespace {
+
+constexpr size_t kMostTargets = 8;
+
+std::vector<int32_t> commonest_classes(const Examples& examples) {
+  std::vector<double> weights(examples.classes);
+  for (int64_t row = 0; row < examples.rows(); ++row) {
+    weights[static_cast<size_t>(examples.fields.labels.data()[row])] += examples.weight(row);
+  }
+  std::vector<int32_t> classes(examples.classes);
+  std::iota(classes.begin(), classes.end(), 0);
+  std::ranges::stable_sort(classes, std::greater(), [&](int32_t each) { return weights[each]; });
+  classes.resize(lesser(classes.size(), kMostTargets));
+  std::ranges::sort(classes);
+  return classes;
+}
+
+float code_of(const Groups& groups, int32_t group) {
+  const int32_t code = group < groups.others() ? statistic_level(groups.keys[group], 0, 1) : -1;
+  return code < 0 ? missing_value() : static_cast<float>(code);
+}
+
+}  // namespace
+
+// One target's mean in each group, over the rows added so far.
+class TargetStatistics::Means {
+ public:
+  Means(const TargetStatistics& statistics, const Target& target, const Groups& groups)
+      : statistics_(statistics),
+        target_(target),
+        groups_(groups),
+        sums_(groups.others() + 1, {kPriorRows * target.prior, kPriorRows}) {}
+
+  void add(int64_t row) {
+    const double weight = statistics_.examples_.weight(row);
+    Sums& sums = sums_[groups_.of_row[row]];
+    sums.values += weight * statistics_.value_of(target_, row);
+    sums.weights += weight;
+  }
+
+  float of(int32_t group) const {
+    return static_cast<float>(sums_[group].values / sums_[group].weights);
+  }
+
+ private:
+  struct Sums {
+    double values;
+    double weights;
+  };
+
+  const TargetStatistics& statistics_;
+  const Target& target_;
+  const Groups& groups_;
+  std::vector<Sums> sums_;
+};
+
+TargetStatistics::TargetStatistics(const Examples& examples) : examples_(examples) {
+  const auto name = [](int32_t number) { return join_text("mean[", number, "]"); };
+  if (examples.classes > 2) {
+    for (const int32_t each : commonest_classes(examples))
+      targets_.push_back({name(each), 0, each});
+  } else {
+    const int32_t columns = examples.fields.label_columns;
+    for (int32_t column = 0; column < columns && targets_.size() < kMostTargets; ++column) {
+      targets_.push_back({columns == 1 ? "mean" : name(column), column, -1});
+    }
+  }
+  for (Target& target : targets_) {
+    for (int64_t row = 0; row < examples.rows(); ++row) {
+      target.prior += examples.weight(row) * value_of(target, row);
+    }
+    target.prior /= static_cast<double>(examples.rows());
+  }
+}
+
+double TargetStatistics::value_of(const Target& target, int64_t row) const {
+  const float label = examples_.fields.labels.data()[target.label_column * examples_.rows() + row];
+  if (target.of_class < 0) return label;
+  return label == static_cast<float>(target.of_class) ? 1 : 0;
+}
+
+bool TargetStatistics::shows_code(const Groups& groups) const {
+  return groups.parts.size() == 1 && examples_.schema().is_categorical(groups.parts[0].column);
+}
+
+int32_t TargetStatistics::width(const Groups& groups) const {
+  return static_cast<int32_t>(targets_.size()) + (shows_code(groups) ? 2 : 1);
+}
+
+StatisticTable TargetStatistics::table_of(const Groups& groups) const {
+  const int64_t stride = width(groups);
+  StatisticTable table{groups.parts, {}, groups.keys};
+  table.values.resize((groups.others() + 1) * stride);
+  const auto add_value = [&](const std::string& name, const auto& of_group) {
+    for (int32_t group = 0; group <= groups.others(); ++group) {
+      table.values[group * stride + table.width()] = of_group(group);
+    }
+    table.names.push_back(name);
+  };
+  for (const Target& target : targets_) {
+    Means means(*this, target, groups);
+    for (int64_t row = 0; row < examples_.rows(); ++row) means.add(row);
+    add_value(target.name, [&](int32_t group) { return means.of(group); });
+  }
+  std::vector<int64_t> sizes = groups.sizes();
+  sizes.back() = 0;
+  add_value("count", [&](int32_t group) { return static_cast<float>(sizes[group]); });
+  if (shows_code(groups)) add_value("code", [&](int32_t group) { return code_of(groups, group); });
+  return table;
+}
+
+void TargetStatistics::write_ordered(const Groups& groups, std::span<const int64_t> order,
+                                     float* planes) const {
+  const int64_t rows = examples_.rows();
+  const auto write_plane = [&](const auto& of_row) {
+    for (int64_t row = 0; row < rows; ++row) planes[row] = of_row(row, groups.of_row[row]);
+    planes += rows;
+  };
+  for (const Target& target : targets_) {
+    std::fill_n(planes, rows, missing_value());
+    Means means(*this, target, groups);
+    for (const int64_t row : order) {
+      planes[row] = means.of(groups.of_row[row]);
+      means.add(row);
+    }
+    write_plane([&](int64_t row, int32_t group) {
+      return is_missing(planes[row]) ? means.of(group) : planes[row];
+    });
+  }
+  // A row that the model meets later is not in its group's count, so neither is this one. A row
+  // alone in its group stands for the unseen groups, which have no code.
+  std::vector<int64_t> sizes = groups.sizes();
+  sizes.back() = 1;
+  write_plane([&](int64_t /*row*/, int32_t group) { return static_cast<float>(sizes[group] - 1); });
+  if (!shows_code(groups)) return;
+  write_plane([&](int64_t /*row*/, int32_t group) {
+    return sizes[group] > 1 ? code_of(groups, group) : missing_value();
+  });
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tuning/examples.h"
+#include "tuning/groups.h"
+
+namespace hornbeam {
+
+// How many rows the mean of all rows counts for in each group.
+constexpr double kPriorRows = 6;
+
+// What the trees learn of a row's group: the mean of each target, drawn toward that of all rows,
+// how many rows it has and, for a single categorical column, its code. A target is a column of the
+// label, or whether a row is of one of the commonest classes.
+class TargetStatistics {
+ public:
+  // Borrows the examples.
+  explicit TargetStatistics(const Examples& examples);
+
+  int32_t width(const Groups& groups) const;
+
+  // From all rows, for the model to keep.
+  StatisticTable table_of(const Groups& groups) const;
+
+  // Writes a plane for each value, over all rows. No row's own label reaches its values: one in
+  // `order` sees only the labels of those before it there, and any other sees all of those.
+  void write_ordered(const Groups& groups, std::span<const int64_t> order, float* planes) const;
+
+ private:
+  struct Target {
+    std::string name;
+    int32_t label_column;
+    int32_t of_class;  // -1 takes the label itself
+    double prior = 0;
+  };
+  class Means;
+
+  double value_of(const Target& target, int64_t row) const;
+  bool shows_code(const Groups& groups) const;
+
+  const Examples& examples_;
+  std::vector<Target> targets_;
+};
+
+}  // namespace hornbeam

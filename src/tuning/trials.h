@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tuning/workshop.h"
+
+namespace hornbeam {
+
+struct Choice {
+  std::shared_ptr<Encoder> encoder;
+  TreeStyle style;
+  Pace pace;
+};
+
+// Changes one thing at a time, and keeps what scores better on held-out rows. Each trial is a
+// miniature of the final training, with larger steps and an equal share of the budget, so a style
+// that costs more must earn it.
+Choice choose_by_trials(Workshop& workshop);
+
+}  // namespace hornbeam

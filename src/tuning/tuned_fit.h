@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "tuning/committee.h"
+
+// Training with no parameters to tune. Short trials choose the columns and the style of the trees,
+// and the model is the mean of several, each stopped early on rows that the others train on.
+// The result depends on the data, the settings and the seed alone.
+namespace hornbeam {
+
+struct FitProgress {
+  std::string stage;
+  int32_t rounds;
+  double done;  // from 0 to 1, by the budget
+  std::string metric;
+  std::optional<double> score;
+};
+
+struct FitOptions {
+  std::vector<Setting> settings;  // what they name is not chosen
+  std::optional<int32_t> rounds;  // exactly; or, with `patience`, at most
+  std::optional<int32_t> patience;
+  std::optional<int32_t> models;
+  double effort = 1;                               // multiplies the budget
+  int64_t statistics_bytes = 0;                    // the most that the model's tables may take
+  std::function<void(const FitProgress&)> report;  // may be empty
+};
+
+struct TunedFit {
+  std::unique_ptr<Booster> booster;
+  std::vector<Setting> settings;  // each parameter that is chosen unless given
+  int32_t rounds = 0;
+  int32_t models = 0;
+  std::vector<std::vector<int32_t>> statistics;  // the columns of each table
+  std::vector<ScoreCurve> curves;                // up to `rounds`
+};
+
+// With evaluation sets no row is held out, and the last set guides every choice. The matrices hold
+// raw values in memory. Runs in one process, whatever the environment's group.
+TunedFit fit_tuned(const Matrix& training, std::span<const Matrix* const> evaluation_sets,
+                   const FitOptions& options, Environment environment);
+
+}  // namespace hornbeam

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "tuning/encoding_choice.h"
+#include "tuning/recipe.h"
+#include "tuning/tuned_fit.h"
+
+namespace hornbeam {
+
+// What the trials and the final training share: the data, and the account of the work.
+class Workshop {
+ public:
+  // Borrows the options.
+  Workshop(const Matrix& training, std::span<const Matrix* const> evaluation_sets,
+           const Params& given, const FitOptions& options, const Environment& environment);
+
+  const Examples& examples() const { return examples_; }
+  const Recipe& recipe() const { return recipe_; }
+  const EncodingChoice& encodings() const { return encodings_; }
+  int threads() const { return environment_.threads; }
+
+  bool has_evaluation_sets() const { return !evaluation_sets_.empty(); }
+
+  std::shared_ptr<Encoder> encoder_for(Encoding encoding) const;
+
+  // For `models` that each hold out one of `folds` folds. With 0 folds or with evaluation sets they
+  // hold out nothing.
+  std::vector<FoldMatrices> matrices_for(Encoder& encoder, int32_t models, int32_t folds) const;
+
+  // Sets the budget in proportion to what a tree costs on these rows.
+  void set_budget(const FoldMatrices& matrices);
+  double budget() const { return budget_; }
+
+  Committee train(const std::string& stage, const Encoder& encoder, const Params& params,
+                  std::vector<FoldMatrices> matrices, const Committee::Limits& limits);
+
+ private:
+  double values_per_row(const FoldMatrices& matrices) const;
+
+  const FitOptions& options_;
+  Environment environment_;
+  int64_t seed_;
+  int32_t max_bin_;
+  Examples examples_;
+  Recipe recipe_;
+  TargetStatistics statistics_;
+  EncodingChoice encodings_;
+  Folds folds_;
+  std::vector<MatrixContent> evaluation_sets_;
+  double budget_ = 0;
+  double spent_ = 0;
+};
+
+}  // namespace hornbeam

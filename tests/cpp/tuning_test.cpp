@@ -1,0 +1,130 @@
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "tuning/folds.h"
+#include "tuning/target_statistics.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr int64_t kRows = 400;
+
+Table table_of_planes(const std::vector<float>& planes, std::vector<std::string> types) {
+  const auto columns = static_cast<int32_t>(types.size());
+  return {{.columns = columns, .types = std::move(types)},
+          {view_planes(Buffer<float>::from_host(host_memory(), planes), kRows, columns)}};
+}
+
+// A categorical column with missing values, a numeric one of few values, and a class.
+class TuningTest : public testing::Test {
+ protected:
+  TuningTest() {
+    const RandomKey key(1, Draw::kFolds);
+    for (int64_t row = 0; row < kRows; ++row) {
+      const uint32_t bits = key.child(row).bits();
+      values[row] = bits % 41 == 40 ? missing_value() : static_cast<float>(bits % 41);
+      values[kRows + row] = static_cast<float>(bits / 41 % 5) - 1.5F;
+      labels[row] = bits / 205 % 4 == 0 ? 1 : 0;
+      weights[row] = static_cast<float>(1 + row % 2 * 2) / 2;
+    }
+  }
+
+  Examples examples() const {
+    const Table label = table_of_planes(labels, {"float"});
+    const Table weight = table_of_planes(weights, {"float"});
+    const auto matrix = Matrix::copy_of(table(), {{"label", &label}, {"weight", &weight}}, {});
+    return {*matrix, {.objective = "binary:logistic"}, {}};
+  }
+
+  Table table() const { return table_of_planes(values, {"c", "float"}); }
+
+  Groups pairs() const {
+    const Levels first = levels_of(table(), {0});
+    const Levels second = levels_of_values(table(), 1, 5).value_or(Levels());
+    return groups_of(std::vector{&first, &second});
+  }
+
+  std::vector<float> values = std::vector<float>(2 * kRows);
+  std::vector<float> labels = std::vector<float>(kRows);
+  std::vector<float> weights = std::vector<float>(kRows);
+};
+
+TEST_F(TuningTest, GroupsAreTheDistinctPairsInOrder) {
+  const Groups groups = pairs();
+  std::map<std::pair<float, float>, std::vector<int64_t>> expected;
+  for (int64_t row = 0; row < kRows; ++row) {
+    expected[{is_missing(values[row]) ? -1 : values[row], values[kRows + row]}].push_back(row);
+  }
+  ASSERT_EQ(groups.keys.size(), expected.size());
+  int32_t group = 0;
+  for (const auto& [pair, rows] : expected) {
+    for (const int64_t row : rows) EXPECT_EQ(groups.of_row[row], group);
+    ++group;
+  }
+  EXPECT_EQ(find_groups(groups, table()), groups.of_row);
+  EXPECT_FALSE(levels_of_values(table(), 1, 4));
+}
+
+TEST_F(TuningTest, TheLargestGroupsAreKept) {
+  const Groups all = pairs();
+  const Groups kept = with_largest_groups(all, 60);
+  ASSERT_GT(kept.others(), 0);
+  ASSERT_LE(kept.others(), 60);
+  const std::vector<int64_t> sizes = kept.sizes();
+  const int64_t smallest = *std::min_element(sizes.begin(), sizes.end() - 1);
+  for (int64_t row = 0; row < kRows; ++row) {
+    EXPECT_EQ(kept.of_row[row] == kept.others(), all.sizes()[all.of_row[row]] < smallest);
+  }
+  EXPECT_EQ(find_groups(kept, table()), kept.of_row);
+}
+
+TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
+  const Examples given = examples();
+  const Groups groups = pairs();
+  const TargetStatistics statistics(given);
+  const std::vector<int64_t> order = shuffled_rows(300, RandomKey(2, Draw::kFolds));
+  std::vector<float> planes(kRows * statistics.width(groups));
+  statistics.write_ordered(groups, order, planes.data());
+
+  double prior = 0;
+  for (int64_t row = 0; row < kRows; ++row) prior += weights[row] * labels[row] / kRows;
+  const auto mean_of = [&](int32_t group, std::span<const int64_t> rows) {
+    double sum = kPriorRows * prior;
+    double weight = kPriorRows;
+    for (const int64_t row : rows) {
+      if (groups.of_row[row] == group) sum += weights[row] * labels[row], weight += weights[row];
+    }
+    return sum / weight;
+  };
+  const std::vector<int64_t> sizes = groups.sizes();
+  for (int64_t row = 0; row < kRows; ++row) {
+    const std::span<const int64_t> seen(order.begin(), std::ranges::find(order, row));
+    EXPECT_NEAR(planes[row], mean_of(groups.of_row[row], seen), 1e-6);
+    EXPECT_EQ(planes[kRows + row], sizes[groups.of_row[row]] - 1);
+  }
+  const StatisticTable kept = statistics.table_of(groups);
+  const std::vector<int64_t> every_row = shuffled_rows(kRows, {});
+  for (int64_t group = 0; group <= groups.others(); ++group) {
+    EXPECT_NEAR(kept.values[2 * group], mean_of(static_cast<int32_t>(group), every_row), 1e-6);
+    EXPECT_EQ(kept.values[2 * group + 1], sizes[group]);
+  }
+}
+
+TEST_F(TuningTest, FoldsHoldEachRowOutOnceAndShareEachClass) {
+  const Folds folds(examples(), 3);
+  const auto positives = static_cast<double>(std::ranges::count(labels, 1));
+  std::vector<int> times_held_out(kRows);
+  for (int32_t number = 0; number < 7; ++number) {
+    const Fold fold = folds.fold(number, 7);
+    EXPECT_EQ(fold.training.size() + fold.held_out.size(), kRows);
+    double found = 0;
+    for (const int64_t row : fold.held_out) ++times_held_out[row], found += labels[row];
+    EXPECT_NEAR(found, positives / 7, 1);
+  }
+  EXPECT_EQ(times_held_out, std::vector<int>(kRows, 1));
+  EXPECT_TRUE(folds.fold(0, 0).held_out.empty());
+}
+
+}  // namespace
+}  // namespace hornbeam

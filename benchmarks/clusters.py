@@ -3,12 +3,15 @@
 
 race        hornbeam.dask and xgboost.dask on one cluster, and Hornbeam in one process with as many
             threads. A time runs from partitions held by the workers to a model, binning included.
+            "network" is hornbeam.dask without shared memory, as between machines.
 traffic     the bytes and messages that one worker sends for each tree
-transports  the time to add up one message over the workers, with ZeroMQ, Dask's comms and Gloo
+transports  the time for every worker to send every other a message, with ZeroMQ, Dask's comms and
+            Gloo
 """
 
 import argparse
 import asyncio
+import functools
 import importlib
 import socket
 import statistics
@@ -29,50 +32,54 @@ from hornbeam import _group
 from hornbeam._group.mesh import Mesh
 
 PARAMS = {"objective": "binary:logistic", "max_depth": WORKLOADS["tall"].depth, "eta": 0.1}
-MESSAGE_WORDS = (16, 1 << 13, 1 << 19)
-REPEATS = 30
+NETWORK = hornbeam.collective.Config(shared_memory=False)
+MESSAGE_BYTES = (1 << 10, 1 << 15, 1 << 19)
+STEPS = 100
 
 
 def spread(client: distributed.Client, values: np.ndarray) -> da.Array:
     """An equal share of the rows on each worker."""
     workers = sorted(client.nthreads())
-    blocks = [
-        da.from_delayed(client.scatter(part, workers=[worker], direct=True), part.shape, part.dtype)
-        for worker, part in zip(workers, np.array_split(values, len(workers)))
-    ]
+    blocks = []
+    for worker, part in zip(workers, np.array_split(values, len(workers))):
+        held = client.scatter(part, workers=[worker], direct=True, hash=False)
+        blocks.append(da.from_delayed(held, part.shape, part.dtype))
     return da.concatenate(blocks)
 
 
-def seconds(work: Callable[[int], Any], rounds: int) -> tuple[float, Any]:
+def seconds(work: Callable[[int], Any], rounds: int, repeats: int) -> tuple[float, Any]:
+    """The median, after one round as a warm-up, and the last result."""
     work(1)
-    start = time.perf_counter()
-    result = work(rounds)
-    return time.perf_counter() - start, result
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work(rounds)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
 
 
-def race(client: distributed.Client, x: Any, y: Any, rounds: int, libraries: list[str]) -> None:
+def race(client: distributed.Client, x: Any, y: Any, args: argparse.Namespace) -> None:
     threads = sum(client.nthreads().values())
     dx, dy = spread(client, x), spread(client, y)
 
-    def alone(count: int) -> Any:
+    def alone(rounds: int) -> Any:
         data = hornbeam.QuantileDMatrix(x, y, nthread=threads)
-        return hornbeam.train(PARAMS | {"nthread": threads}, data, count)
+        return hornbeam.train(PARAMS | {"nthread": threads}, data, rounds)
 
-    base, expected = seconds(alone, rounds)
-    print(f"{len(y)} rows  one process    {base:7.2f} s", flush=True)
-    for library in libraries:
-        module = importlib.import_module(f"{library}.dask")
-
-        def together(count: int, module: Any = module) -> Any:
-            data = module.DaskQuantileDMatrix(client, dx, dy)
-            return module.train(client, PARAMS, data, count)["booster"]
-
-        took, model = seconds(together, rounds)
-        same = "  same bytes" if model.save_raw("ubj") == expected.save_raw("ubj") else ""
-        print(
-            f"{len(y)} rows  {library + '.dask':14} {took:7.2f} s {took / base:5.2f}x{same}",
-            flush=True,
+    def together(entrant: str, rounds: int) -> Any:
+        module = importlib.import_module(
+            "xgboost.dask" if entrant == "xgboost" else "hornbeam.dask"
         )
+        data = module.DaskQuantileDMatrix(client, dx, dy)
+        config = NETWORK if entrant == "network" else None
+        return module.train(client, PARAMS, data, rounds, coll_cfg=config)["booster"]
+
+    base, expected = seconds(alone, args.rounds, args.repeats)
+    print(f"{len(y)} rows  one process {base:7.2f} s", flush=True)
+    for entrant in args.entrants.split(","):
+        took, model = seconds(functools.partial(together, entrant), args.rounds, args.repeats)
+        same = "  same bytes" if model.save_raw("ubj") == expected.save_raw("ubj") else ""
+        print(f"{len(y)} rows  {entrant:11} {took:7.2f} s {took / base:5.2f}x{same}", flush=True)
 
 
 class Traffic(hornbeam.callback.TrainingCallback):
@@ -93,31 +100,33 @@ class Traffic(hornbeam.callback.TrainingCallback):
 def traffic(client: distributed.Client, x: Any, y: Any) -> None:
     module = importlib.import_module("hornbeam.dask")
     data = module.DaskDMatrix(client, spread(client, x), spread(client, y))
-    model = module.train(client, PARAMS, data, 6, callbacks=[Traffic()])["booster"]
+    model = module.train(client, PARAMS, data, 6, callbacks=[Traffic()], coll_cfg=NETWORK)[
+        "booster"
+    ]
     print(f"{len(y)} rows  a worker sends {model.attr('traffic')} per tree", flush=True)
 
 
-def median_times(add_up: Callable[[np.ndarray], Any]) -> list[float]:
+def median_times(step: Callable[[np.ndarray], Any], workers: int) -> list[float]:
+    """`step` sends each worker its row."""
     times = []
-    for words in MESSAGE_WORDS:
-        samples = []
-        for _ in range(REPEATS):
-            values, start = np.ones(words, np.int64), time.perf_counter()
-            add_up(values)
+    for size in MESSAGE_BYTES:
+        messages, samples = np.ones((workers, size), np.uint8), []
+        for _ in range(STEPS):
+            start = time.perf_counter()
+            step(messages)
             samples.append(time.perf_counter() - start)
         times.append(statistics.median(samples))
     return times
 
 
 def over_zeromq(rank: int, ports: list[int]) -> list[float]:
-    mesh = Mesh("127.0.0.1", b"benchmark", port=ports[rank])
+    mesh = Mesh("127.0.0.1", b"benchmark", port=ports[rank], shared_memory=False)
     time.sleep(1)  # until all listen
     with _group.member_of(mesh.connect(rank, [f"tcp://127.0.0.1:{port}" for port in ports])):
-        return median_times(lambda values: mesh.reduce("sum", values))
+        return median_times(lambda rows: mesh.exchange([row.data for row in rows]), len(ports))
 
 
 def over_dask_comms(rank: int, ports: list[int]) -> list[float]:
-    """The mesh's two steps, over connections of Dask's own."""
     others = [peer for peer in range(len(ports)) if peer != rank]
     inbound: dict[int, Any] = {}
 
@@ -133,19 +142,14 @@ def over_dask_comms(rank: int, ports: list[int]) -> list[float]:
             await asyncio.sleep(0.01)
         return listener, outbound
 
-    async def exchange(parts: list[np.ndarray]) -> list[np.ndarray]:
+    async def exchange(rows: np.ndarray) -> list[np.ndarray]:
         for peer in others:
-            await outbound[peer].write(to_serialize(parts[peer]))
+            await outbound[peer].write(to_serialize(rows[peer]))
         return await asyncio.gather(*(inbound[peer].read() for peer in others))
-
-    async def add_up(values: np.ndarray) -> Any:
-        shares = np.array_split(values, len(ports))
-        mine = sum(await exchange(shares), shares[rank])
-        return np.concatenate([mine, *await exchange([mine] * len(ports))])
 
     loop = asyncio.new_event_loop()
     listener, outbound = loop.run_until_complete(open_all())
-    times = median_times(lambda values: loop.run_until_complete(add_up(values)))
+    times = median_times(lambda rows: loop.run_until_complete(exchange(rows)), len(ports))
     loop.run_until_complete(asyncio.sleep(0.5))  # until the last writes have left
     listener.stop()
     for comm in (*outbound.values(), *inbound.values()):
@@ -159,7 +163,11 @@ def over_gloo(rank: int, ports: list[int]) -> list[float]:
     group.init_process_group(
         "gloo", f"tcp://127.0.0.1:{ports[0]}", world_size=len(ports), rank=rank
     )
-    times = median_times(lambda values: group.all_reduce(torch.from_numpy(values)))
+
+    def step(rows: np.ndarray) -> None:
+        group.all_to_all_single(torch.from_numpy(np.empty_like(rows)), torch.from_numpy(rows))
+
+    times = median_times(step, len(ports))
     group.destroy_process_group()
     return times
 
@@ -174,7 +182,7 @@ def free_ports(count: int) -> list[int]:
 
 def transports(client: distributed.Client) -> None:
     workers = sorted(client.nthreads())
-    print("milliseconds to add up", ", ".join(f"{8 * words} bytes" for words in MESSAGE_WORDS))
+    print("milliseconds for messages of", ", ".join(f"{size} bytes" for size in MESSAGE_BYTES))
     for over in (over_zeromq, over_dask_comms, *([over_gloo] if find_spec("torch") else [])):
         ports = free_ports(len(workers))
         tasks = [client.submit(over, rank, ports, workers=[w]) for rank, w in enumerate(workers)]
@@ -191,7 +199,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rows", type=int, nargs="+", default=[WORKLOADS["tall"].gpu_rows])
     parser.add_argument("--rounds", type=int, default=100)
-    parser.add_argument("--libraries", default="hornbeam,xgboost")
+    parser.add_argument("--entrants", default="hornbeam,network,xgboost")
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
     with (
@@ -203,7 +212,7 @@ def main() -> None:
         for rows in args.rows if {"race", "traffic"} & {*args.parts} else ():
             (x, y), _ = load("tall", rows)
             if "race" in args.parts:
-                race(client, x, y, args.rounds, args.libraries.split(","))
+                race(client, x, y, args)
             if "traffic" in args.parts:
                 traffic(client, x, y)
         if "transports" in args.parts:

@@ -1,21 +1,23 @@
 """The memory that training adds to its input, measured in a fresh process for each library."""
 
-import multiprocessing
-import pickle
-import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from libraries import Job, able_to_run, fit, with_best_input
+from entrants import Failure, entrants
+from libraries import Job, fit, with_best_input
 from out_of_core import memory_status
 
 
 class Peak(NamedTuple):
     host_bytes: int
     gpu_bytes: int | None
+
+    def __str__(self) -> str:
+        on_gpu = "" if self.gpu_bytes is None else f", GPU {self.gpu_bytes / 1e6:.0f} MB"
+        return f"{self.host_bytes / 1e6:8.0f} MB{on_gpu}"
 
 
 def gpu_bytes_taken(library: str, job: Job) -> int:
@@ -32,11 +34,8 @@ def gpu_bytes_taken(library: str, job: Job) -> int:
     return before - least
 
 
-def measure(library: str, path: Path) -> Peak:
-    with path.open("rb") as file:
-        loaded = pickle.load(file)
-    fit(library, loaded.warm_up())
-    job = with_best_input(library, loaded)  # a copy on the GPU counts as input
+def measure(library: str, job: Job) -> Peak:
+    job = with_best_input(library, job)  # a copy on the GPU counts as input
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = memory_status("VmRSS")
     gpu_bytes = None
@@ -47,10 +46,7 @@ def measure(library: str, path: Path) -> Peak:
     return Peak(memory_status("VmHWM") - before, gpu_bytes)
 
 
-def peaks(job: Job, libraries: list[str]) -> Iterator[tuple[str, Peak]]:
-    with tempfile.NamedTemporaryFile() as file:
-        pickle.dump(job, file, protocol=5)
-        file.flush()
-        for library in able_to_run(libraries, job):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                yield library, pool.submit(measure, library, Path(file.name)).result()
+def peaks(job: Job, libraries: list[str]) -> Iterator[tuple[str, Peak | Failure]]:
+    for library in libraries:
+        with entrants(job, [library]) as able:
+            yield from ((library, entrant.run(measure)) for entrant in able)

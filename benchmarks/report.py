@@ -9,7 +9,7 @@ Where files hold the same measurement, the last one counts.
 import argparse
 import json
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +60,17 @@ def libraries_in(contests: list[Entrants]) -> list[str]:
     return [name for name in TITLES if any(name in entrants for entrants in contests)]
 
 
+def finishers(entrants: Entrants) -> Entrants:
+    return {name: record for name, record in entrants.items() if "failure" not in record}
+
+
+def cell(record: Record | None, text: Callable[[Record], str]) -> str:
+    return "" if record is None else "failed" if "failure" in record else text(record)
+
+
 def speed_up(entrants: Entrants, peers: Iterable[str]) -> float | None:
     """Hornbeam's, over the fastest of these peers."""
-    times = [entrants[peer]["seconds"] for peer in peers if peer in entrants]
+    times = [entrants[peer]["seconds"] for peer in peers if peer in finishers(entrants)]
     return (
         min(times) / entrants["hornbeam"]["seconds"] if times and "hornbeam" in entrants else None
     )
@@ -90,13 +98,13 @@ def time_table(races: list[Entrants]) -> str:
     for entrants in races:
         row = described(any_of(entrants))
         for name in libraries:
-            row[TITLES[name]] = f"{entrants[name]['seconds']:#.3g} s" if name in entrants else ""
+            row[TITLES[name]] = cell(entrants.get(name), lambda run: f"{run['seconds']:#.3g} s")
         for title, names in rivals.items():
             row[title] = f"{ratio:.2f}x" if (ratio := speed_up(entrants, names)) else ""
         if ours := entrants.get("hornbeam"):
             row["Share in binning"] = f"{ours['binning_seconds'] / ours['seconds']:.0%}"
             row["Loss"] = f"{ours['loss']:.5f}"
-            if theirs := entrants.get("xgboost"):
+            if theirs := finishers(entrants).get("xgboost"):
                 row["Loss against XGBoost's"] = f"{ours['loss'] / theirs['loss'] - 1:+.2%}"
         rows.append(row)
     means = {"Data": "Geometric mean"}
@@ -117,10 +125,13 @@ def thread_table(records: list[Record]) -> str:
 
 
 def memory_table(contests: list[Entrants], field: str) -> str:
+    def megabytes(run: Record) -> str:
+        return f"{run[field] / 1e6:,.0f} MB"
+
     return table(
         [
             described(any_of(entrants))
-            | {TITLES[name]: f"{run[field] / 1e6:,.0f} MB" for name, run in entrants.items()}
+            | {TITLES[name]: cell(run, megabytes) for name, run in entrants.items()}
             for entrants in contests
         ]
     )
@@ -136,7 +147,7 @@ def sections(records: list[Record]) -> Iterator[tuple[str, str]]:
         yield "Threads", thread_table(runs)
     if contests := contests_of(records, "memory"):
         yield "Peak memory above the input", memory_table(contests, "host_bytes")
-        if any_of(contests[0])["gpu_bytes"] is not None:
+        if any(record.get("gpu_bytes") is not None for record in records):
             yield "Peak GPU memory above the input", memory_table(contests, "gpu_bytes")
 
 
@@ -177,7 +188,7 @@ def draw_chart(machines: dict[str, list[Record]], path: Path) -> None:
     panels = {}
     for machine, records in machines.items():
         races = contests_of([record for record in records if record["contest"] in SHAPES], "race")
-        if races := [entrants for entrants in races if "xgboost" in entrants]:
+        if races := [entrants for entrants in map(finishers, races) if "xgboost" in entrants]:
             panels[machine] = races
     if not panels:
         return

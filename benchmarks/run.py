@@ -109,8 +109,7 @@ def main() -> None:
             job = replace(job, rounds=args.memory_rounds)
             for library, peak in peaks(job, args.libraries):
                 results.add("memory", name, job, library, **peak._asdict())
-                on_gpu = "" if peak.gpu_bytes is None else f", GPU {peak.gpu_bytes / 1e6:.0f} MB"
-                print(f"{name:16} {library:19} {peak.host_bytes / 1e6:8.0f} MB{on_gpu}", flush=True)
+                print(f"{name:16} {library:19} {peak}", flush=True)
     report.write(list(results.records.values()), args.results.with_suffix(""))
 
 

@@ -284,7 +284,9 @@ std::shared_ptr<void> Budget::map(int descriptor, size_t bytes, const std::strin
   const auto entry = state_->mappings.insert(place, {std::move(file), piece});
   state_->mapped_bytes += static_cast<int64_t>(bytes);
   if (is_paging()) give_back();
-  return {entry->file->data(), [self = shared_from_this(), entry](void*) {
+  return {entry->file->data(), [owner = shared_from_this(), entry](void*) mutable {
+            // The arena's weak pointer keeps this deleter, which must not keep the budget in turn.
+            const std::shared_ptr<Budget> self = std::move(owner);
             const std::lock_guard held(self->state_->mutex);
             self->state_->mapped_bytes -= static_cast<int64_t>(entry->file->size());
             self->state_->mappings.erase(entry);

@@ -78,6 +78,22 @@ TEST(BudgetTest, ManySmallArraysKeepToTheLimit) {
   EXPECT_LT(resident_bytes() - before, 4 * Budget::current()->share());
 }
 
+TEST(BudgetTest, EndsWithItsLastArray) {
+  for (const Residence residence : {Residence::kResident, Residence::kPageable, Residence::kLast}) {
+    for (const int64_t bytes : {int64_t{100}, int64_t{200'000}, 32 * kMebibytes}) {
+      std::weak_ptr<Budget> budget;
+      Buffer<uint8_t> array;
+      {
+        const BudgetScope scope(smallest_budget());
+        budget = Budget::current()->weak_from_this();
+        array = Buffer<uint8_t>(host_memory(), bytes, residence);
+      }
+      array = {};
+      EXPECT_TRUE(budget.expired()) << static_cast<int>(residence) << " " << bytes;
+    }
+  }
+}
+
 TEST(BudgetTest, TheMinimumThatARefusalNamesIsEnough) {
   int64_t named = 0;
   try {

@@ -39,8 +39,8 @@ class PairPacker {
     const Floats floor = spread({-kWindow, 1});
     const Floats scaled = reinterpret_cast<Floats>(pairs) * first_ * second_;
     const auto raised = reinterpret_cast<Halves>(scaled < floor ? floor : scaled);
-    const auto bits = reinterpret_cast<Halves>(pairs);
-    const Halves positive = (~bits & ~(bits - 1)) >> 31;
+    const auto bits = reinterpret_cast<UnsignedHalves>(pairs);  // those of -0.0 wrap around
+    const Halves positive = reinterpret_cast<Halves>(~bits & ~(bits - 1)) >> 31;
     const Halves chosen = (raised & positive) | (reinterpret_cast<Halves>(scaled) & ~positive);
     return reinterpret_cast<Words>(reinterpret_cast<Floats>(chosen) + kWindow) -
            reinterpret_cast<Words>(spread({kWindow, kWindow}));
@@ -49,6 +49,7 @@ class PairPacker {
  private:
   using Floats = typename VectorOf<float, kLevel>::Type;
   using Halves = typename VectorOf<int32_t, kLevel>::Type;
+  using UnsignedHalves = typename VectorOf<uint32_t, kLevel>::Type;
 
   static Floats spread(GradientPair pair) {
     return reinterpret_cast<Floats>(Words{} + bits_as<uint64_t>(pair));

@@ -68,6 +68,10 @@ def cell(record: Record | None, text: Callable[[Record], str]) -> str:
     return "" if record is None else "failed" if "failure" in record else text(record)
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:#.3g}".removesuffix(".") + " s"
+
+
 def speed_up(entrants: Entrants, peers: Iterable[str]) -> float | None:
     """Hornbeam's, over the fastest of these peers."""
     times = [entrants[peer]["seconds"] for peer in peers if peer in finishers(entrants)]
@@ -98,7 +102,7 @@ def time_table(races: list[Entrants]) -> str:
     for entrants in races:
         row = described(any_of(entrants))
         for name in libraries:
-            row[TITLES[name]] = cell(entrants.get(name), lambda run: f"{run['seconds']:#.3g} s")
+            row[TITLES[name]] = cell(entrants.get(name), lambda run: duration(run["seconds"]))
         for title, names in rivals.items():
             row[title] = f"{ratio:.2f}x" if (ratio := speed_up(entrants, names)) else ""
         if ours := entrants.get("hornbeam"):
@@ -119,7 +123,7 @@ def thread_table(records: list[Record]) -> str:
     for runs in grouped(records, "contest", "rows", "rounds").values():
         one, most = (pick(runs, key=lambda run: run["threads"]) for pick in (min, max))
         times = {"One thread": one["seconds"], "All threads": most["seconds"]}
-        cells = {title: f"{seconds:#.3g} s" for title, seconds in times.items()}
+        cells = {title: duration(seconds) for title, seconds in times.items()}
         rows.append(described(one) | cells | {"Ratio": f"{one['seconds'] / most['seconds']:.1f}x"})
     return table(rows)
 

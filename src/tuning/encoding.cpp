@@ -58,9 +58,9 @@ MatrixContent Encoder::with_statistics(const MatrixContent& content,
   for (const Batch& batch : std::get<Table>(content.rows).batches) {
     Batch& joined = table.batches.emplace_back(added.slice(first_row, batch.rows));
     joined.owners.insert(joined.owners.end(), batch.owners.begin(), batch.owners.end());
-    for (auto column = encoding_.columns.rbegin(); column != encoding_.columns.rend(); ++column) {
-      joined.columns.insert(joined.columns.begin(), batch.columns[*column]);
-    }
+    joined.columns.insert(joined.columns.begin(), encoding_.columns.size(), ColumnView{});
+    std::ranges::transform(encoding_.columns, joined.columns.begin(),
+                           [&](int32_t column) { return batch.columns[column]; });
     first_row += batch.rows;
   }
   return {schema, false, std::move(table), content.fields};

@@ -1,7 +1,6 @@
 #include "tuning/folds.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace hornbeam {
 

@@ -29,7 +29,7 @@ _OWN_PARAMETERS = (
     "random_thresholds",
     "class_weight",
 )
-_TUNING_ARGUMENTS = ("n_models", "effort", "target_statistics", "max_statistics_size")
+TUNING_ARGUMENTS = ("n_models", "effort", "target_statistics", "max_statistics_size")
 
 
 class EstimatorExports:
@@ -104,7 +104,7 @@ class EstimatorExports:
         for own in _OWN_PARAMETERS:
             if arguments.pop(own, None):
                 warn(f"XGBoost has no {own}, so fitting the copy will give other trees")
-        for own in _TUNING_ARGUMENTS:
+        for own in TUNING_ARGUMENTS:
             arguments.pop(own, None)
         theirs = getattr(require("xgboost", "to_xgboost"), str(name))(**arguments)
         if not model.__sklearn_is_fitted__():

@@ -10,6 +10,7 @@ from .._tuning import DEFAULT_STATISTICS_SIZE, Progress, TunedModel, train_tuned
 from ..config import config_context
 from ..core import Booster, XGBoostError
 from ._classifier import XGBClassifier
+from ._exports import TUNING_ARGUMENTS
 from ._inputs import Rows, checked_target, on_gpu
 from ._labels import array_module, encode, find_classes, label_array
 from ._model import ModelSource, XGBModel, XGBRegressor
@@ -17,7 +18,7 @@ from ._parameters import show_inherited_arguments
 
 _Self = TypeVar("_Self", bound="TunedEstimator")
 
-_OWN_ARGUMENTS = ("n_models", "effort", "target_statistics", "max_statistics_size", "class_weight")
+_OWN_ARGUMENTS = (*TUNING_ARGUMENTS, "class_weight")
 _FITTED = ("chosen_params_", "target_statistics_", "validation_score_")
 _ROUNDS_PER_LINE = 100
 

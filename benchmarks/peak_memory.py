@@ -1,5 +1,6 @@
 """The memory that training adds to its input, measured in a fresh process for each library."""
 
+import ctypes
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,8 @@ def gpu_bytes_taken(library: str, job: Job) -> int:
 
 def measure(library: str, job: Job) -> Peak:
     job = with_best_input(library, job)  # a copy on the GPU counts as input
+    # Freed memory that the allocator still holds would count as input, and its reuse as nothing.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = memory_status("VmRSS")
     gpu_bytes = None

@@ -52,8 +52,7 @@ class Pieces {
       if (message.size() != sizeof(Label) + piece_bytes(whole_bytes)) {
         refuse_different_calls(exchange_.rank(), sender);
       }
-      Label label{};
-      std::memcpy(&label, message.data(), sizeof label);
+      const auto label = value_at<Label>(message.data(), 0);
       longest_ = std::max(longest_, label.longest);
       pieces.push_back({whole_bytes, first_, message.subspan(sizeof label)});
     }
@@ -124,11 +123,10 @@ class ExchangingGroup final : public Communicator {
       for (int other = 0; other < size(); ++other) {
         if (pieces[other].whole_bytes != mine.size()) refuse_different_calls(rank(), other);
         if (other == rank()) continue;
-        int64_t* value = values.data() + pieces[other].first / sizeof(int64_t);
-        for (size_t at = 0; at < pieces[other].bytes.size(); at += sizeof(int64_t), ++value) {
-          int64_t theirs = 0;
-          std::memcpy(&theirs, &pieces[other].bytes[at], sizeof theirs);
-          *value = operation(*value, theirs);
+        const Message theirs = pieces[other].bytes;
+        int64_t* own = values.data() + pieces[other].first / sizeof(int64_t);
+        for (size_t at = 0; at < theirs.size() / sizeof(int64_t); ++at) {
+          own[at] = operation(own[at], value_at<int64_t>(theirs.data(), at));
         }
       }
     }
@@ -142,7 +140,7 @@ class ExchangingGroup final : public Communicator {
 CallHeading CallHeading::read(const Exchange& exchange, int sender, Exchange::Message message,
                               Call call) {
   CallHeading heading{call, -1};
-  if (message.size() >= sizeof heading) std::memcpy(&heading, message.data(), sizeof heading);
+  if (message.size() >= sizeof heading) heading = value_at<CallHeading>(message.data(), 0);
   if (heading.call != call || heading.length < 0) refuse_different_calls(exchange.rank(), sender);
   return heading;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <memory>
 
 #include "base/spin.h"
@@ -40,6 +41,14 @@ class Exchange {
   int rank_;
   int size_;
 };
+
+// Reads from a message, which need not be aligned.
+template <class T>
+T value_at(const std::byte* bytes, size_t index) {
+  T value{};
+  std::memcpy(&value, bytes + index * sizeof value, sizeof value);
+  return value;
+}
 
 // Every message starts with one, so that ranks notice when they have come to different calls.
 struct CallHeading {

@@ -25,13 +25,6 @@ static_assert(sizeof(CallHeading) + kMostBlockBytes <= Exchange::kRoomPerRank);
 // Makes the narrow integers unsigned, which are cheaper to widen.
 constexpr int64_t kNarrowBias = int64_t{1} << 31;
 
-template <class T>
-T value_at(const std::byte* bytes, size_t index) {
-  T value{};
-  std::memcpy(&value, bytes + index * sizeof value, sizeof value);
-  return value;
-}
-
 // In shared memory, another core has had the bytes last.
 void fetch_early(Exchange::Message bytes) {
   for (size_t at = 0; at < bytes.size(); at += 64) __builtin_prefetch(&bytes[at], 0, 2);

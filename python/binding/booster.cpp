@@ -114,8 +114,9 @@ nb::dict nodes_of(Booster& booster) {
 }
 
 void make_options(PredictOptions* self, Predicted kind, int32_t first_round, int32_t end_round,
-                  bool strict_shape, bool by_name, bool training) {
-  new (self) PredictOptions{kind, first_round, end_round, strict_shape, by_name, training};
+                  bool strict_shape, bool by_name, bool training, bool without_offsets) {
+  new (self) PredictOptions{kind,    first_round, end_round,      strict_shape,
+                            by_name, training,    without_offsets};
 }
 
 Prediction on_host(Prediction prediction) {
@@ -137,7 +138,7 @@ nb::object predict_table(Booster& booster, const Table& table, const Table* base
   }));
 }
 
-// `data` has one row, on the host.
+// `data` has one row, on the host. None for a model that needs more than float32.
 nb::object predict_row(Booster& booster, nb::handle data, float missing,
                        const PredictOptions& options) {
   const BorrowedArray array = borrow_array(data);
@@ -146,13 +147,30 @@ nb::object predict_row(Booster& booster, nb::handle data, float missing,
       .missing = missing};
   std::vector<float> row(array.columns);
   for (int64_t column = 0; column < array.columns; ++column) row[column] = across.at(column);
-  return to_array(without_gil([&] {
+  std::optional<Prediction> result = without_gil([&]() -> std::optional<Prediction> {
     const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
+    const InputRules& rules = scorer->inputs().rules();
+    const bool has_other_marker = rules.missing && !is_missing(missing) && missing != rules.missing;
+    if (scorer->has_offsets() || !rules.ranked.empty() || has_other_marker) return std::nullopt;
     Prediction prediction{Buffer<float>(host_memory(), scorer->outputs())};
     const std::span<float> out(prediction.values.data(), prediction.values.size());
     prediction.shape = shape_of(1, scorer->predict_row(row, options, out), options.strict_shape);
     return prediction;
-  }));
+  });
+  return result ? to_array(std::move(*result)) : nb::none();
+}
+
+std::vector<double> offsets_of(Booster& booster, Predicted kind, bool has_base_margins) {
+  return from_model(
+      booster, [&](const Model& model) { return offsets_left_out(model, kind, has_base_margins); });
+}
+
+std::vector<int32_t> ranked_columns(Booster& booster) {
+  return from_model(booster, [](const Model& model) {
+    std::vector<int32_t> columns(model.inputs.ranked.size());
+    std::ranges::transform(model.inputs.ranked, columns.begin(), &RankedColumn::column);
+    return columns;
+  });
 }
 
 void update(Booster& booster, Matrix& matrix, const Environment& environment) {
@@ -226,6 +244,13 @@ void bind_booster(nb::module_& module) {
              return from_model(self, [](const Model& model) { return model.attributes; });
            })
       .def("set_attribute", &Booster::set_attribute, "name"_a, "value"_a.none(), native)
+      .def("missing",
+           [](Booster& self) {
+             return from_model(self, [](const Model& model) { return model.inputs.missing; });
+           })
+      .def("set_missing", &Booster::set_missing, native)
+      .def("offsets", &offsets_of)
+      .def("ranked_columns", &ranked_columns)
       .def("dump", &dump)
       .def("importances", &importances)
       .def("shown_names", &shown_names<false>)

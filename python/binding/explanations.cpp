@@ -34,7 +34,7 @@ nb::object shapley_values(Booster& booster, nb::handle data, nb::handle backgrou
 }
 
 nb::tuple dependence_on(Booster& booster, nb::handle data,
-                        const std::vector<std::pair<int32_t, std::vector<float>>>& given,
+                        const std::vector<std::pair<int32_t, std::vector<double>>>& given,
                         int32_t resolution, bool margins, RoundRange rounds, bool by_name,
                         const Environment& environment) {
   std::vector<DependenceAxis> axes;

@@ -1,3 +1,4 @@
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -6,6 +7,9 @@
 
 #include "engine.h"
 #include "native_call.h"
+#include "results.h"
+#include "tuning/copies.h"
+#include "tuning/rescaling.h"
 #include "tuning/tuned_fit.h"
 
 namespace nb = nanobind;
@@ -14,17 +18,31 @@ using nb::literals::operator""_a;
 namespace hornbeam {
 namespace {
 
+using SettingPairs = std::vector<std::pair<std::string, std::string>>;
+using FeaturesAndFields = std::pair<const Table*, FieldTables>;
+
+std::vector<Setting> settings_from(const SettingPairs& pairs) {
+  std::vector<Setting> settings;
+  settings.reserve(pairs.size());
+  for (const auto& [name, value] : pairs) settings.push_back({name, value});
+  return settings;
+}
+
+GivenRows given_rows(const FeaturesAndFields& rows) { return {rows.first, rows.second}; }
+
 // Returns the booster, the chosen settings, the rounds, the number of models, each statistic's
 // columns, and each curve as (set, metric, scores).
-nb::tuple fit_with_chosen_params(const Matrix& training,
-                                 const std::vector<const Matrix*>& evaluation_sets,
-                                 const std::vector<std::pair<std::string, std::string>>& settings,
-                                 std::optional<int32_t> rounds, std::optional<int32_t> patience,
-                                 std::optional<int32_t> models, double effort,
-                                 int64_t statistics_bytes, nb::handle report,
+nb::tuple fit_with_chosen_params(const FeaturesAndFields& training,
+                                 const std::vector<FeaturesAndFields>& evaluation_sets,
+                                 const SettingPairs& settings, std::optional<int32_t> rounds,
+                                 std::optional<int32_t> patience, std::optional<int32_t> models,
+                                 double effort, int64_t statistics_bytes,
+                                 std::optional<float> missing, nb::handle report,
                                  const Environment& environment) {
-  FitOptions options{{}, rounds, patience, models, effort, statistics_bytes};
-  for (const auto& [name, value] : settings) options.settings.push_back({name, value});
+  FitOptions options{settings_from(settings), rounds, patience, models, effort,
+                     statistics_bytes,        missing};
+  std::vector<GivenRows> sets(evaluation_sets.size());
+  std::ranges::transform(evaluation_sets, sets.begin(), given_rows);
   if (!report.is_none()) {
     options.report = [report](const FitProgress& progress) {
       const nb::gil_scoped_acquire gil;
@@ -32,7 +50,7 @@ nb::tuple fit_with_chosen_params(const Matrix& training,
     };
   }
   TunedFit fit =
-      without_gil([&] { return fit_tuned(training, evaluation_sets, options, environment); });
+      without_gil([&] { return fit_tuned(given_rows(training), sets, options, environment); });
   nb::dict chosen;
   for (const Setting& setting : fit.settings) chosen[setting.name.c_str()] = setting.value;
   nb::list curves;
@@ -43,12 +61,48 @@ nb::tuple fit_with_chosen_params(const Matrix& training,
                         curves);
 }
 
+void make_rescaling(Rescaling* self, const FeaturesAndFields& sample, const SettingPairs& settings,
+                    bool portable) {
+  const NativeCall call;
+  new (self) Rescaling(given_rows(sample), settings_from(settings), portable);
+}
+
+void restore_scale(const Rescaling& rescaling, Booster& booster) {
+  Model model;
+  booster.inspect([&](const Model& trained) { model = trained; });
+  rescaling.restore(model);
+  booster.set_model(std::move(model));
+}
+
+nb::object originals_in_matrix(const Matrix& matrix) {
+  return to_numpy(without_gil([&] { return find_originals(*matrix.content()); }));
+}
+
+nb::object originals_in_rows(const FeaturesAndFields& rows) {
+  return to_numpy(
+      without_gil([&] { return find_originals(*rows.first, Labels::from(rows.second, {})); }));
+}
+
+nb::object hashes_of_features(const Table& table, const std::vector<int32_t>& ignored) {
+  return to_numpy(without_gil([&] { return feature_hashes(table, ignored); }));
+}
+
 }  // namespace
 
 void bind_tuning(nb::module_& module) {
   module.def("fit_tuned", &fit_with_chosen_params, "training"_a, "evaluation_sets"_a, "settings"_a,
              "rounds"_a.none(), "patience"_a.none(), "models"_a.none(), "effort"_a,
-             "statistics_bytes"_a, "report"_a.none(), "environment"_a);
+             "statistics_bytes"_a, "missing"_a.none(), "report"_a.none(), "environment"_a);
+  const nb::call_guard<NativeCall> native;
+  nb::class_<Rescaling>(module, "Rescaling")
+      .def("__init__", &make_rescaling)
+      .def("read", &Rescaling::read, native)
+      .def("origin", &Rescaling::origin)
+      .def("restore", &restore_scale, native);
+  module.def("find_originals", &originals_in_matrix);
+  module.def("find_originals", &originals_in_rows);
+  module.def("feature_hashes", &hashes_of_features);
+  module.def("identifier_columns", &identifier_columns, native);
 }
 
 }  // namespace hornbeam

@@ -22,6 +22,7 @@ from ._keywords import tolerate_positional
 from ._matrix import DMatrix, engine_matrix, text_list, type_list
 from ._matrix_inputs import outputs_table
 from ._native import Predicted, PredictOptions, XGBoostError
+from ._offsets import with_offsets
 from ._settings import Parameters, as_settings
 from ._tree_frames import node_frame, split_histogram
 
@@ -240,15 +241,16 @@ class Booster(Explanations, Exports):
             )
             return explained
         kind = Predicted.MARGINS if output_margin else Predicted.VALUES
-        options = _options(
-            Predicted.LEAVES if pred_leaf else kind,
-            iteration_range,
-            strict_shape,
-            validate_features,
-            training,
-        )
+        kind = Predicted.LEAVES if pred_leaf else kind
         matrix = engine_matrix(data, "data")
-        return self._engine.predict_matrix(matrix, options, _environment.current())
+        offsets = self._engine.offsets(kind, False)
+        # A matrix has rounded its base margins already, so nothing is gained by adding them here.
+        offsets = [] if offsets and data.get_base_margin().size else offsets
+        options = _options(
+            kind, iteration_range, strict_shape, validate_features, training, bool(offsets)
+        )
+        result = self._engine.predict_matrix(matrix, options, _environment.current())
+        return with_offsets(result, offsets, None) if offsets else result
 
     @tolerate_positional
     def inplace_predict(
@@ -271,23 +273,41 @@ class Booster(Explanations, Exports):
         if isinstance(data, DMatrix):
             raise TypeError("inplace_predict takes an array or a frame: use predict for a DMatrix")
         kind = Predicted.VALUES if predict_type == "value" else Predicted.MARGINS
-        options = _options(kind, iteration_range, strict_shape, validate_features)
         if base_margin is None and _is_one_row(data):
-            return self._engine.predict_row(
-                data, math.nan if missing is None else float(missing), options
+            row = self._engine.predict_row(
+                data,
+                math.nan if missing is None else float(missing),
+                _options(kind, iteration_range, strict_shape, validate_features),
             )
+            if row is not None:
+                return row
         table = to_table(data, missing=missing, check_precision=False)
-        return self._engine.predict_table(
+        return self._predict_table(
+            table, kind, iteration_range, strict_shape, validate_features, base_margin
+        )
+
+    def _predict_table(
+        self,
+        table: _native.Table,
+        kind: Predicted,
+        iteration_range: tuple[int, int],
+        strict_shape: bool = False,
+        by_name: bool = True,
+        base_margin: Any = None,
+    ) -> Any:
+        offsets = self._engine.offsets(kind, base_margin is not None)
+        result = self._engine.predict_table(
             table,
             None if base_margin is None else outputs_table(base_margin, "base_margin", table.rows),
-            options,
+            _options(kind, iteration_range, strict_shape, by_name, False, bool(offsets)),
             _environment.current(),
         )
+        return with_offsets(result, offsets, base_margin) if offsets else result
 
     def save_model(self, fname: _Path) -> None:
         """Write JSON if the name ends in ".json", and otherwise UBJSON.
 
-        The layout is XGBoost's, unless the model has target statistics: only Hornbeam reads those.
+        The layout is XGBoost's, unless the model has target statistics or ranked columns.
         """
         self._engine.save_file(os.path.expanduser(fname))
 
@@ -421,6 +441,7 @@ def _options(
     strict_shape: bool,
     by_name: bool,
     training: bool = False,
+    without_offsets: bool = False,
 ) -> PredictOptions:
     first, end = iteration_range
-    return PredictOptions(kind, first, end, bool(strict_shape), bool(by_name), bool(training))
+    return PredictOptions(kind, first, end, bool(strict_shape), bool(by_name), bool(training), without_offsets)

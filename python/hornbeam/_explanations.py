@@ -129,9 +129,10 @@ class Explanations:
             bool(validate_features),
             _environment.current(),
         )
+        ranked = self._engine.ranked_columns()
         return PartialDependence(
             tuple(names[column] for column in columns),
-            tuple(_decoded(points, dictionaries[column]) for column, points in zip(columns, grids)),
+            tuple(_decoded(points, dictionaries[column], column in ranked) for column, points in zip(columns, grids)),
             values,
         )
 
@@ -194,8 +195,8 @@ def _encoded(points: Any, categories: Any, name: str) -> list[float]:
     return encoded
 
 
-def _decoded(points: np.ndarray, categories: Any) -> np.ndarray:
+def _decoded(points: np.ndarray, categories: Any, is_ranked: bool) -> np.ndarray:
     if categories is None:
-        return points
+        return points if is_ranked else points.astype(np.float32)
     values = categories if isinstance(categories, list) else categories.tolist()
     return np.array([None if math.isnan(code) else values[int(code)] for code in points], object)

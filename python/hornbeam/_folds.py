@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from . import _native
 from ._evaluation import CustomMetric
 from ._learner import objective_of
+from ._matrix import engine_matrix
 from .core import Booster, DMatrix
 
 
@@ -135,21 +137,28 @@ def fold_results(
 
 
 def split_matrix(
-    data: DMatrix, *, nfold: int, stratified: bool, folds: Any, seed: int, shuffle: bool
+    data: DMatrix,
+    source: DMatrix,
+    *,
+    nfold: int,
+    stratified: bool,
+    folds: Any,
+    seed: int,
+    shuffle: bool,
 ) -> Iterator[tuple[DMatrix, DMatrix, np.ndarray]]:
-    """Yield each fold's training matrix, test matrix and test rows. The arguments are `cv`'s."""
+    """Yield each fold's training matrix, test matrix and test rows.
+
+    `data` is `source`, or the same rows binned. The other arguments are `cv`'s.
+    """
     sizes = data.get_group().astype(np.int64)
     queries = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) else None
-    if folds is None and stratified:
-        from sklearn.model_selection import StratifiedKFold
-
-        if queries is not None:
-            raise ValueError("stratified=True would split queries: pass folds, or leave it out")
-        folds = StratifiedKFold(nfold, shuffle=shuffle, random_state=seed if shuffle else None)
-
     splits: Iterable[Any]
     if folds is None:
-        splits = _even_splits(data.num_row(), sizes, nfold, seed if shuffle else None)
+        if stratified and queries is not None:
+            raise ValueError("stratified=True would split queries: pass folds, or leave it out")
+        units, noun = (_sets_of_copies(source), "rows") if queries is None else (queries, "queries")
+        labels = data.get_label() if stratified else None
+        splits = _splits_of_units(units, noun, labels, nfold, seed if shuffle else None)
     elif hasattr(folds, "split"):
         groups = {} if queries is None else {"groups": queries}
         splits = folds.split(np.empty((data.num_row(), 0)), data.get_label(), **groups)
@@ -162,20 +171,40 @@ def split_matrix(
         yield train, test, np.asarray(split[1], dtype=np.int64)
 
 
-def _even_splits(
-    rows: int, query_sizes: np.ndarray, nfold: int, seed: int | None
+def _sets_of_copies(data: DMatrix) -> np.ndarray:
+    """Numbers the rows from 0, giving the copies of a row its number."""
+    originals = _native.find_originals(engine_matrix(data, "dtrain"))
+    return (np.cumsum(originals == np.arange(len(originals))) - 1)[originals]
+
+
+def _splits_of_units(
+    units: np.ndarray, noun: str, labels: np.ndarray | None, nfold: int, seed: int | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Deal out whole queries, or else rows, giving the folds that XGBoost gives for the seed."""
-    count, unit = (len(query_sizes), "queries") if len(query_sizes) else (rows, "rows")
+    """Keeps the rows of each unit together. Without copies, these are XGBoost's folds for the seed.
+
+    With `labels`, each class has its share of each fold.
+    """
+    sizes = np.bincount(units)
+    count, starts = len(sizes), np.cumsum(sizes) - sizes
+    by_unit = np.argsort(units, kind="stable")
     if not 2 <= nfold <= count:
-        raise ValueError(f"nfold must be between 2 and the {count} {unit}, but is {nfold}")
-    order = np.arange(count) if seed is None else np.random.RandomState(seed).permutation(count)
-    parts = np.array_split(order, nfold)
-    if len(query_sizes):
-        rows_of_query = np.split(np.arange(rows), np.cumsum(query_sizes)[:-1])
-        parts = [np.concatenate([rows_of_query[query] for query in part]) for part in parts]
-    for held_out, test in enumerate(parts):
-        yield np.concatenate(parts[:held_out] + parts[held_out + 1 :]), test
+        raise ValueError(f"nfold must be between 2 and the {count} {noun}, but is {nfold}")
+
+    def rows_of(chosen: np.ndarray) -> np.ndarray:
+        own = sizes[chosen]
+        return by_unit[np.repeat(starts[chosen] - np.cumsum(own) + own, own) + np.arange(own.sum())]
+
+    splits: Iterable[tuple[np.ndarray, np.ndarray]]
+    if labels is None:
+        order = np.arange(count) if seed is None else np.random.RandomState(seed).permutation(count)
+        parts = np.array_split(order, nfold)
+        splits = ((np.concatenate(parts[:at] + parts[at + 1 :]), parts[at]) for at in range(nfold))
+    else:
+        from sklearn.model_selection import StratifiedKFold
+
+        splitter = StratifiedKFold(nfold, shuffle=seed is not None, random_state=seed)
+        splits = splitter.split(np.empty((count, 0)), labels[by_unit[starts]])
+    return ((rows_of(train), rows_of(test)) for train, test in splits)
 
 
 def _take_rows(data: DMatrix, rows: Any, queries: np.ndarray | None) -> DMatrix:

@@ -22,11 +22,21 @@ def forest_in(document: dict[str, Any]) -> dict[str, Any]:
     return ensemble.get("gbtree", ensemble)["model"]
 
 
+def why_not_portable(booster: Booster) -> str | None:
+    """Why only Hornbeam can read the model, if that is so."""
+    engine = booster._engine
+    if engine.statistic_keys():
+        return "it has target statistics"
+    if ranked := engine.ranked_columns():
+        name = engine.shown_names("")[ranked[0]]
+        return f"it tells apart values of column {name!r} that float32 merges"
+    return None
+
+
 def require_no_statistics(booster: Booster, tool: str) -> None:
-    if booster._engine.statistic_keys():
+    if reason := why_not_portable(booster):
         raise XGBoostError(
-            f"{tool} cannot take this model, because it has target statistics: "
-            "fit one with target_statistics=False"
+            f"{tool} cannot take this model, because {reason}: fit one with target_statistics=False"
         )
 
 

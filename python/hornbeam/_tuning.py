@@ -1,15 +1,19 @@
 """Training whose parameters the engine chooses from the data."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from . import _environment, _native
-from ._matrix import engine_matrix
+from ._matrix_inputs import features_of, field_tables
 from ._settings import as_settings
 from ._sizes import parse_size
-from .core import Booster, DMatrix
+from .core import Booster
 
 DEFAULT_STATISTICS_SIZE = "32MiB"
+
+# Views of features and of the fields that go with them, at their full precision.
+GivenRows: TypeAlias = tuple[_native.Table, dict[str, _native.Table]]
 
 
 class Progress(NamedTuple):
@@ -24,16 +28,31 @@ class TunedModel(NamedTuple):
     booster: Booster
     params: dict[str, Any]  # what is chosen unless given, under the estimators' names
     statistics: list[tuple[int, ...]]  # the columns of each table of target statistics
-    # By set and metric, the mean of the models' scores after each round. Without evaluation sets
-    # it is that of the held-out rows, if there were any.
+    # By set and metric, the score after each round. Without evaluation sets it is the mean of the
+    # models' scores on their held-out rows, if there were any.
     scores: list[dict[str, list[float]]]
+
+
+def given_rows(
+    data: Any, *, missing: float | None = None, enable_categorical: bool = True, **others: Any
+) -> GivenRows:
+    """Takes the arguments of a DMatrix."""
+    table, fields = features_of(
+        data,
+        missing=missing,
+        enable_categorical=enable_categorical,
+        check_precision=False,
+        **others,
+    )
+    return table, field_tables(fields, table.rows)
 
 
 def train_tuned(
     params: Mapping[str, Any],
-    dtrain: DMatrix,
-    evals: Sequence[DMatrix] = (),
+    rows: GivenRows,
+    evals: Sequence[GivenRows] = (),
     *,
+    missing: float | None = None,
     rounds: int | None = None,
     early_stopping_rounds: int | None = None,
     models: int | None = None,
@@ -43,17 +62,19 @@ def train_tuned(
 ) -> TunedModel:
     """`params` names the objective and all that is not to be chosen.
 
-    A `statistics_size` of None allows no target statistics.
+    `missing` is the marker that the rows were made with. A `statistics_size` of None gives a model
+    that XGBoost can read.
     """
     engine, chosen, rounds, models, statistics, curves = _native.fit_tuned(
-        engine_matrix(dtrain, "dtrain"),
-        [engine_matrix(data, "each evaluation set") for data in evals],
-        as_settings(params, lambda: dtrain.feature_names or []),
+        rows,
+        list(evals),
+        as_settings(params, lambda: rows[0].feature_names()),
         rounds,
         early_stopping_rounds,
         models,
         effort,
         0 if statistics_size is None else parse_size(statistics_size, "max_statistics_size"),
+        None if missing is None or math.isnan(missing) else missing,
         report and (lambda *progress: report(Progress(*progress))),
         _environment.current(),
     )

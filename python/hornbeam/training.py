@@ -160,6 +160,7 @@ def cv(
     packs, test_rows = [], []
     for fold_train, fold_test, rows in split_matrix(
         dtrain if fpreproc else binned_for(settings, dtrain),
+        dtrain,
         nfold=nfold,
         stratified=stratified,
         folds=folds,

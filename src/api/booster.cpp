@@ -5,6 +5,7 @@
 #include "api/booster_turn.h"
 #include "api/schema_edits.h"
 #include "model/model_params.h"
+#include "model/offsets.h"
 #include "model/slice.h"
 #include "train/model_setup.h"
 
@@ -20,8 +21,13 @@ Buffer<float> gradient_planes(const char* name, const Table& table, Backend& bac
   return planes_for(backend, table);
 }
 
-// A column's kind decides how its values become the keys of a table.
+// A column's kind decides how its values become ranks, or the keys of a table.
 void check_parts_keep_their_kinds(const Model& model, const Schema& changed) {
+  for (const RankedColumn& ranked : model.inputs.ranked) {
+    if (!changed.is_categorical(ranked.column)) continue;
+    throw InputError("feature_types must keep ", changed.describe(ranked.column),
+                     " numeric, because the model ranks its values");
+  }
   for (const StatisticTable& table : model.statistics) {
     for (const StatisticTable::Part& part : table.parts) {
       const bool categorical = model.schema.is_categorical(part.column);
@@ -31,6 +37,17 @@ void check_parts_keep_their_kinds(const Model& model, const Schema& changed) {
                        ", because target statistics are made from it");
     }
   }
+}
+
+void require_portable(const Model& model) {
+  if (model.is_portable()) return;
+  throw InputError(
+      model.statistics.empty()
+          ? "a model with ranked columns cannot be trained further or refreshed, because a matrix "
+            "holds only float32"
+          : "a model with target statistics cannot be trained further or refreshed, because they "
+            "hold the labels of the rows that it has seen",
+      ": fit it again, or with target_statistics=False");
 }
 
 }  // namespace
@@ -124,6 +141,12 @@ void Booster::set_attribute(const std::string& name, const std::optional<std::st
   }
 }
 
+void Booster::set_missing(float marker) {
+  const Turn turn(*this, Purpose::kChange);
+  model_.inputs.missing = is_missing(marker) ? std::nullopt : std::make_optional(marker);
+  drop_derived_state();
+}
+
 void Booster::set_feature_names(std::vector<std::string> names) {
   const Turn turn(*this, Purpose::kChange);
   model_.schema = with_names(model_.schema, std::move(names));
@@ -195,11 +218,7 @@ void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessian
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
                           const Environment& environment) try {
   const Turn turn(*this, Purpose::kChange);
-  if (!model_.statistics.empty()) {
-    throw InputError(
-        "a model with target statistics cannot be trained further or refreshed, because they hold "
-        "the labels of the rows that it has seen: fit it again, or with target_statistics=False");
-  }
+  require_portable(model_);
   matrix.agree_with_ranks(environment);
   const MatrixInUse data(matrix);
   // Only the first round on a matrix changes more than it appends, so only it needs a way back.
@@ -209,6 +228,11 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
   if (!session_for(environment).trains_on(data)) before = model_;
   try {
     if (before) {
+      if (!model_.is_plain()) {
+        fold_offsets_into_trees(model_);
+        model_.inputs = {};
+        drop_derived_state();
+      }
       adopt_training_data(*data.content, environment);
       settle();
       if (!RoundPlan(params_).grows()) begin_revising();
@@ -264,12 +288,24 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
   matrix.agree_with_ranks(environment);
   Session& session = session_for(environment);
   const MatrixInUse data(matrix);
-  if (model_.statistics.empty()) return session.evaluate(data, params_, model_, objective);
-  const Buffer<float> margins =
-      margins_with_statistics(session.backend(), data, threads_in(environment));
+  if (model_.is_plain()) return session.evaluate(data, params_, model_, objective);
+  const Buffer<float> margins = fresh_margins(session.backend(), data, threads_in(environment));
   return session.evaluate(data, params_, model_, objective, margins.data());
 } catch (const RowsOutgrowGpu&) {
   return evaluate(matrix, with_rows_on_host(environment));
+}
+
+std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& environment) try {
+  const Turn turn(*this, Purpose::kChange);
+  const Objective& objective = settle();
+  Session& session = session_for(environment);
+  const MatrixInUse data(matrix);
+  std::vector<float> planes(data.content->fields.rows() * model_.outputs());
+  session.backend().memory().copy(planes.data(), session.margins(data, model_, objective),
+                                  planes.size() * sizeof(float));
+  return planes;
+} catch (const RowsOutgrowGpu&) {
+  return current_margins(matrix, with_rows_on_host(environment));
 }
 
 void Booster::reset() {

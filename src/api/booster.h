@@ -37,6 +37,8 @@ class Booster {
   void save_model(const std::filesystem::path& path);
 
   void set_attribute(const std::string& name, const std::optional<std::string>& value);
+  // Sets the value that the model reads as missing in any data. NaN removes it.
+  void set_missing(float marker);
   void set_feature_names(std::vector<std::string> names);
   void set_feature_types(std::vector<std::string> types);
 
@@ -47,14 +49,18 @@ class Booster {
   // current; the rest may not follow the latest parameters yet.
   void inspect(const std::function<void(const Model&)>& read);
 
-  // Adds one round. Both are collective. The tables have a column for each output. A model with
-  // statistics is refused.
+  // Adds one round. Both are collective. The tables have a column for each output. A model that
+  // is not portable is refused. Any other becomes plain, as the matrix has its own rules.
   void update(Matrix& matrix, const Environment& environment);
   void boost(Matrix& matrix, const Table& gradients, const Table& hessians,
              const Environment& environment);
 
   // Collective.
   Scores evaluate(Matrix& matrix, const Environment& environment);
+
+  // For a plain model that is growing: a plane per output, on the host. Each call adds only the
+  // trees that are new since the last.
+  std::vector<float> current_margins(Matrix& matrix, const Environment& environment);
 
   // The result for a matrix with a budget lies on the host, and is not counted against it.
   Prediction predict(Matrix& matrix, const PredictOptions& options, const Environment& environment);
@@ -78,6 +84,8 @@ class Booster {
   // The model as it is now, for the functions of explain.h.
   std::shared_ptr<const Explainer> explainer_for(Memory& memory);
 
+  InputReader input_reader();
+
   // Frees what is kept between rounds.
   void reset();
 
@@ -96,7 +104,7 @@ class Booster {
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
   Prediction score(Backend& backend, const ScoredRows& data, const PredictOptions& options);
-  Buffer<float> margins_with_statistics(Backend& backend, const MatrixInUse& data, int threads);
+  Buffer<float> fresh_margins(Backend& backend, const MatrixInUse& data, int threads);
   Session& session_for(const Environment& environment);
   int threads_in(const Environment& environment) const;
   std::shared_ptr<const Scorer> scorer_for(Memory& memory, const Schema& data, MatchRules rules);

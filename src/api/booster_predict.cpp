@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "api/booster_turn.h"
+#include "api/matrix_rules.h"
 #include "predict/explain/explainer.h"
 #include "train/dropout.h"
 
@@ -35,7 +36,8 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
   {
     const Turn turn(*this, options.training ? Purpose::kChange : Purpose::kRead);
     // A session scores only whole models that can grow.
-    const bool suits_session = model_.statistics.empty() && options.kind != Predicted::kLeaves &&
+    check_matrix_follows(model_.inputs, model_.schema, content);
+    const bool suits_session = model_.is_plain() && options.kind != Predicted::kLeaves &&
                                options.first_round == 0 &&
                                (options.end_round == 0 || options.end_round == model_.rounds());
     if (options.training && suits_session)
@@ -105,10 +107,10 @@ Prediction Booster::score(Backend& backend, const ScoredRows& data, const Predic
   return scorer_for(backend.memory(), data)->predict(backend, data, options);
 }
 
-// Such a model never grows, so there is nothing to keep between calls.
-Buffer<float> Booster::margins_with_statistics(Backend& backend, const MatrixInUse& data,
-                                               int threads) {
+// For a model that is not plain. It is not growing, so there is nothing to keep between calls.
+Buffer<float> Booster::fresh_margins(Backend& backend, const MatrixInUse& data, int threads) {
   const MatrixContent& content = *data.content;
+  check_matrix_follows(model_.inputs, model_.schema, content);
   const StoredRows rows = data.matrix.rows_for(content, backend.memory());
   const RowFields fields = base_margins_on(backend.memory(), content.fields);
   const ScoredRows scored{borrow(rows), content.schema, content.match_rules(), fields, threads};
@@ -120,6 +122,11 @@ std::shared_ptr<const Scorer> Booster::row_scorer() {
   return scorer_for(host_memory(), {.columns = model_.schema.columns}, {});
 }
 
+InputReader Booster::input_reader() {
+  const Turn turn(*this, Purpose::kRead);
+  return {model_.inputs, model_.schema};
+}
+
 std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
   const Turn turn(*this, Purpose::kRead);
   require_columns(model_);
@@ -127,7 +134,7 @@ std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
   if (!explainer_ || &explainer_->memory() != &memory) {
     const BudgetScope uncounted(nullptr);
     explainer_ =
-        std::make_shared<const Explainer>(memory, model_, objective.to_margin(model_.base_score));
+        std::make_shared<const Explainer>(memory, model_, whole_intercepts(model_, objective));
   }
   return explainer_;
 }

@@ -16,15 +16,17 @@ Prediction explain_rows(Booster& booster, RowsToExplain rows,
   const Schema& schema = explainer->schema();
   const int32_t outputs = explainer->outputs();
 
+  const InputReader inputs = booster.input_reader();
+
   // In this order, the rows' budget is the current one.
   std::optional<HeldRows> held_background;
-  if (background) held_background.emplace(*background, memory);
-  const HeldRows held(rows, memory);
-  ExplainRequest request{.rows = held.matched_to(schema, options.by_name),
+  if (background) held_background.emplace(*background, memory, inputs, options.by_name);
+  const HeldRows held(rows, memory, inputs, options.by_name);
+  ExplainRequest request{.rows = held.matched_to(schema),
                          .approximate = options.approximate,
                          .interactions = options.interactions,
                          .trees = explainer->trees_of(options.first_round, options.end_round)};
-  if (background) request.background = held_background->matched_to(schema, options.by_name);
+  if (background) request.background = held_background->matched_to(schema);
   bool stays = false;
   if (held.content() != nullptr) {
     const FloatField base = held.content()->fields.floats("base_margin");

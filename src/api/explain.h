@@ -34,8 +34,8 @@ Prediction explain_against(Booster& booster, RowsToExplain rows, RowsToExplain b
                            const ExplainOptions& options, const Environment& environment);
 
 struct DependenceAxis {
-  int32_t column;           // of the model
-  std::vector<float> grid;  // values, or the model's category codes; NaN is missing
+  int32_t column;            // of the model
+  std::vector<double> grid;  // values, or the model's category codes; NaN is missing
 };
 
 struct DependenceOptions {

@@ -1,5 +1,7 @@
 #include "api/explain_call.h"
 
+#include "api/matrix_rules.h"
+
 namespace hornbeam {
 
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
@@ -10,21 +12,26 @@ std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Pa
                               params.nthread == 0 ? environment.threads : params.nthread);
 }
 
-HeldRows::HeldRows(RowsToExplain rows, Memory& memory) {
+HeldRows::HeldRows(RowsToExplain rows, Memory& memory, const InputReader& inputs, bool by_name) {
   if (const auto* table = std::get_if<const Table*>(&rows)) {
     rows_ = **table;
-    return;
+    schema_ = (*table)->schema;
+    rules_ = {by_name, (*table)->is_sparse()};
+  } else {
+    matrix_.emplace(*std::get<Matrix*>(rows));
+    check_matrix_follows(inputs.rules(), inputs.columns(), *content());
+    rows_ = matrix_->matrix.rows_for(*matrix_->content, memory);
+    schema_ = content()->schema;
+    rules_ = content()->match_rules(by_name);
   }
-  matrix_.emplace(*std::get<Matrix*>(rows));
-  rows_ = matrix_->matrix.rows_for(*matrix_->content, memory);
+  Table* table = std::get_if<Table>(&rows_);
+  if (table == nullptr || inputs.rules().empty()) return;
+  *table = inputs.read({schema_, table->batches}, by_name);
+  schema_ = table->schema;
 }
 
-MatchedRows HeldRows::matched_to(const Schema& model, bool by_name) const {
-  if (matrix_) {
-    return {borrow(rows_), match_schema(model, content()->schema, content()->match_rules(by_name))};
-  }
-  const auto& table = std::get<Table>(rows_);
-  return {&table, match_schema(model, table.schema, {by_name, table.is_sparse()})};
+MatchedRows HeldRows::matched_to(const Schema& model) const {
+  return {borrow(rows_), match_schema(model, schema_, rules_)};
 }
 
 }  // namespace hornbeam

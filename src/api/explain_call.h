@@ -12,12 +12,13 @@ namespace hornbeam {
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
                                                     const Environment& environment);
 
-// Keeps rows readable from one device's memory. A matrix's budget is current while this lives.
+// Keeps rows readable from one device's memory, as a model's input rules give them. A matrix's
+// budget is current while this lives.
 class HeldRows {
  public:
-  HeldRows(RowsToExplain rows, Memory& memory);
+  HeldRows(RowsToExplain rows, Memory& memory, const InputReader& inputs, bool by_name);
 
-  MatchedRows matched_to(const Schema& model, bool by_name) const;
+  MatchedRows matched_to(const Schema& model) const;
 
   // Null for a table.
   const MatrixContent* content() const { return matrix_ ? matrix_->content.get() : nullptr; }
@@ -25,6 +26,8 @@ class HeldRows {
  private:
   std::optional<MatrixInUse> matrix_;
   StoredRows rows_;
+  Schema schema_;
+  MatchRules rules_;
 };
 
 }  // namespace hornbeam

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "api/explain_call.h"
 #include "base/caller.h"
@@ -64,6 +66,20 @@ std::vector<float> grid_from_rows(ExplainKernels& kernels, const MatchedRows& ro
   return grid;
 }
 
+// A point of a grid as the trees read it.
+float as_read(double point, const InputReader& inputs, int32_t column) {
+  const float value = inputs.read(column, static_cast<float>(point));
+  const RankedColumn* ranked = inputs.rules().find_ranked(column);
+  return ranked == nullptr || is_missing(value) ? value : ranked->rank_of(point);
+}
+
+// A point that the trees read as `value`.
+double as_given(float value, const InputRules& rules, int32_t column) {
+  const RankedColumn* ranked = rules.find_ranked(column);
+  if (ranked == nullptr || is_missing(value)) return value;
+  return ranked->edge_at(value).value_or(std::nextafter(ranked->edges.front(), -HUGE_VAL));
+}
+
 void check_axes(const std::vector<DependenceAxis>& axes, const Schema& schema) {
   if (schema.columns == 0) throw InputError("the booster has not been trained or loaded");
   if (axes.empty() || axes.size() > 2) {
@@ -87,6 +103,7 @@ struct NarrowModel {
   bool reads_statistics = false;
   Params params;
   Model model;
+  InputRules input_rules;  // the whole model's; the narrow one gets rows already read
 
   NarrowModel(Booster& booster, const std::vector<DependenceAxis>& axes) {
     booster.inspect([&](const Model& whole) {
@@ -94,6 +111,7 @@ struct NarrowModel {
       params = booster.params();
     });
     check_axes(axes, model.schema);
+    input_rules = std::exchange(model.inputs, {});
     schema = schema_in_use(model);
     const ColumnsInUse in_use(model);
     columns = in_use.columns;
@@ -128,8 +146,8 @@ struct NarrowModel {
 // Adds up predictions at each point of a grid, row after row, so that no batching can matter.
 class GridSums {
  public:
-  GridSums(NarrowModel& narrow, const std::vector<DependenceAxis>& axes, Memory& memory,
-           const DependenceOptions& options, const Environment& environment)
+  GridSums(NarrowModel& narrow, const InputReader& inputs, const std::vector<DependenceAxis>& axes,
+           Memory& memory, const DependenceOptions& options, const Environment& environment)
       : booster_(narrow.params, std::move(narrow.model)),
         options_{.kind = options.margins ? Predicted::kMargins : Predicted::kValues,
                  .first_round = options.first_round,
@@ -137,8 +155,10 @@ class GridSums {
                  .strict_shape = true},
         environment_(environment) {
     for (const DependenceAxis& axis : axes) {
-      axes_.push_back(
-          {narrow.position_of(axis.column), Buffer<float>::from_host(memory, axis.grid)});
+      std::vector<float> grid(axis.grid.size());
+      std::ranges::transform(axis.grid, grid.begin(),
+                             [&](double point) { return as_read(point, inputs, axis.column); });
+      axes_.push_back({narrow.position_of(axis.column), Buffer<float>::from_host(memory, grid)});
       points_ *= std::ssize(axis.grid);
       if (points_ > kMostGridPoints) {
         throw InputError("the grid has more than ", kMostGridPoints, " points");
@@ -204,15 +224,19 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   const std::unique_ptr<ExplainKernels> kernels =
       explain_kernels_for(rows, narrow.params, environment);
   Memory& memory = kernels->memory();
-  const HeldRows held(rows, memory);
-  const MatchedRows matched = held.matched_to(narrow.schema, options.by_name);
+  const InputReader inputs(narrow.input_rules, narrow.schema);
+  const HeldRows held(rows, memory, inputs, options.by_name);
+  const MatchedRows matched = held.matched_to(narrow.schema);
   if (narrow.reads_statistics) require_raw_rows(matched.rows);
   if (matched.count() == 0) throw InputError("partial dependence needs at least one row");
   const int32_t usual_resolution = axes.size() == 1 ? 50 : 20;
   for (DependenceAxis& axis : axes) {
     if (!axis.grid.empty()) continue;
-    axis.grid = grid_from_rows(*kernels, matched, narrow.schema, axis.column,
-                               options.resolution > 0 ? options.resolution : usual_resolution);
+    const int32_t resolution = options.resolution > 0 ? options.resolution : usual_resolution;
+    for (const float value :
+         grid_from_rows(*kernels, matched, narrow.schema, axis.column, resolution)) {
+      axis.grid.push_back(as_given(value, narrow.input_rules, axis.column));
+    }
   }
 
   const auto columns = static_cast<int32_t>(narrow.columns.size());
@@ -222,7 +246,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   const Batch run = view_planes(planes, length, columns);
   FloatField base;
   if (held.content() != nullptr) base = held.content()->fields.floats("base_margin");
-  GridSums sums(narrow, axes, memory, options, environment);
+  GridSums sums(narrow, inputs, axes, memory, options, environment);
   reader.for_each_run({planes.data(), columns, length}, length, [&](int64_t first, int64_t count) {
     if (base.planes.empty()) return sums.add(run.slice(0, count), nullptr);
     const Table margins{{.columns = base.columns},

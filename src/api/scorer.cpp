@@ -9,6 +9,7 @@
 #include "compute/array_kernel.h"
 #include "model/columns_in_use.h"
 #include "predict/row_reader.h"
+#include "train/label_form.h"
 
 namespace hornbeam {
 namespace {
@@ -45,6 +46,23 @@ Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<fl
   return rows_from_planes(arrays, std::move(margins), rows, columns, options.strict_shape);
 }
 
+std::vector<float> whole_intercepts(const Model& model, const Objective& objective) {
+  std::vector<float> intercepts = objective.to_margin(model.base_score);
+  for (size_t output = 0; output < model.offsets.size(); ++output) {
+    intercepts[output] = static_cast<float>(intercepts[output] + model.offsets[output]);
+  }
+  return intercepts;
+}
+
+std::vector<double> offsets_left_out(const Model& model, Predicted kind, bool has_base_margins) {
+  if (kind == Predicted::kMargins || model.offsets.empty()) return model.offsets;
+  const LabelForm form = label_form_of(model.objective);
+  if (kind == Predicted::kLeaves || form.kind != LabelForm::Kind::kLocation) return {};
+  if (!form.has_levels || model.outputs() == 1) return model.offsets;
+  // The levels of one label are sorted or stacked, which moves them all alike.
+  return std::vector(has_base_margins ? 0 : model.outputs(), model.offsets.front());
+}
+
 Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objective> objective,
                const Schema& data, MatchRules rules)
     : memory_(memory),
@@ -52,7 +70,9 @@ Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objecti
       data_(data),
       rules_(rules),
       objective_(std::move(objective)),
+      inputs_(model.inputs, model.schema),
       intercept_(objective_->to_margin(model.base_score)),
+      offsets_(model.offsets),
       round_starts_(model.round_starts),
       parallel_trees_(model.num_parallel_tree),
       statistics_(model.statistics.empty() ? std::nullopt
@@ -69,24 +89,46 @@ bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) c
 Prediction Scorer::predict(Backend& backend, const ScoredRows& data,
                            const PredictOptions& options) const {
   if (options.kind == Predicted::kLeaves) return leaves(backend, data, options);
-  return prediction_from(backend.arrays(), *objective_,
-                         margins(backend, data, options.first_round, options.end_round),
+  return prediction_from(backend.arrays(), *objective_, margins(backend, data, options),
                          data.fields.rows, outputs(), options);
 }
 
-Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data, int32_t first_round,
-                              int32_t end_round) const {
-  const auto [first, end] = checked_rounds(round_starts_, first_round, end_round);
-  Buffer<float> planes(memory_, data.fields.rows * outputs());
-  start_margins(backend.arrays(), intercept_, data.fields, planes.data());
+Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data,
+                              const PredictOptions& options) const {
+  const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
+  const int64_t rows = data.fields.rows;
+  const Buffer<float>& base_margins = data.fields.base_margins;
+  Arrays& arrays = backend.arrays();
+  Buffer<float> planes(memory_, rows * outputs());
+  start_margins(arrays, intercept_, data.fields, planes.data());
+  if (has_offsets() && !base_margins.empty()) memory_.fill_zero(planes.data(), planes.bytes());
   send(backend, data,
        {&forest_, round_starts_[first], round_starts_[end], ForestPass::Result::kAddValues,
-        planes.data(), data.fields.rows});
+        planes.data(), rows});
+  if (!has_offsets() || options.without_offsets) return planes;
+  if (!base_margins.empty()) {
+    arrays.run(AddScaled{base_margins.data(), planes.data(), 1}, planes.size());
+    return planes;
+  }
+  for (int64_t output = 0; const double offset : offsets_) {
+    arrays.run(AddConstant{planes.data() + output++ * rows, static_cast<float>(offset)}, rows);
+  }
   return planes;
 }
 
-// Dense rows take on the model's columns and codes, which copies no values.
 void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
+  const Table* const* table = std::get_if<const Table*>(&data.rows);
+  if (table == nullptr || inputs_.rules().empty()) return send_as_read(backend, data, pass);
+  const Table read = inputs_.read({data.schema, (*table)->batches}, data.rules.by_name);
+  // Trees that were made for the data's own columns still suit it, whatever columns it has gained.
+  const bool suits_trees = !statistics_ && data.schema == data_;
+  send_as_read(backend,
+               {&read, suits_trees ? data_ : read.schema, data.rules, data.fields, data.threads},
+               pass);
+}
+
+// Dense rows take on the model's columns and codes, which copies no values.
+void Scorer::send_as_read(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
   if (statistics_) return send_with_statistics(backend, data, pass);
   if (data.schema == data_) return run_pass(backend, pass, data.rows);
   const Table conformed =
@@ -113,13 +155,21 @@ void Scorer::send_with_statistics(Backend& backend, const ScoredRows& data, Fore
 }
 
 void Scorer::send_row(std::span<const float> row, const ForestPass& pass) const {
-  if (!statistics_) return cpu::predict_row(pass, row.data());
-  const ColumnsInUse& in_use = statistics_->in_use();
-  cpu::RowScratch<Scorer> slots(in_use.slots());
-  std::ranges::transform(in_use.columns, slots.data(),
-                         [&](int32_t column) { return as_feature(row[column]); });
-  statistics_->look_up(slots.data());
-  cpu::predict_row(pass, slots.data());
+  if (statistics_) {
+    const ColumnsInUse& in_use = statistics_->in_use();
+    cpu::RowScratch<Scorer> slots(in_use.slots());
+    std::ranges::transform(in_use.columns, slots.data(), [&](int32_t column) {
+      return as_feature(inputs_.read(column, row[column]));
+    });
+    statistics_->look_up(slots.data());
+    return cpu::predict_row(pass, slots.data());
+  }
+  if (!inputs_.rules().missing) return cpu::predict_row(pass, row.data());
+  cpu::RowScratch<Scorer> values(known_.columns);
+  for (int32_t column = 0; column < known_.columns; ++column) {
+    values.data()[column] = inputs_.read(column, row[column]);
+  }
+  cpu::predict_row(pass, values.data());
 }
 
 int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& options,
@@ -128,6 +178,7 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
     // Throws the error that a table of this width gets.
     match_schema(known_, {.columns = static_cast<int32_t>(lesser<size_t>(row.size(), INT32_MAX))});
   }
+  refuse_rounded_values(inputs_.rules(), known_, "a single row");
   const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
   const bool of_leaves = options.kind == Predicted::kLeaves;
   const ForestPass pass{
@@ -143,6 +194,9 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
   }
   if (!of_leaves) std::ranges::copy(intercept_, out.begin());
   send_row(row, pass);
+  for (size_t output = 0; !of_leaves && output < offsets_.size(); ++output) {
+    out[output] += static_cast<float>(offsets_[output]);
+  }
   if (options.kind != Predicted::kValues) return count;
   cpu::CpuArrays arrays({Threads(1), cpu::Simd::kBaseline});
   return objective_->predict(arrays, out.data(), 1, count);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/environment.h"
+#include "predict/input_reader.h"
 #include "predict/model_margins.h"
 #include "predict/statistic_index.h"
 #include "train/objective.h"
@@ -21,6 +22,9 @@ struct PredictOptions {
   bool strict_shape = false;
   bool by_name = true;
   bool training = false;  // leaves out the trees that dropout takes from the next round
+  // For a model with offsets: leaves them out, or the base margins that replace them, so that the
+  // caller can add them in float64. See offsets_left_out.
+  bool without_offsets = false;
 };
 
 // A row-major array on the device that made it. No work on it is still queued.
@@ -35,6 +39,13 @@ std::vector<int64_t> shape_of(int64_t rows, int32_t columns, bool strict_shape);
 // Transforms `margins`, a plane per output, as the options ask, and takes them over.
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
                            int64_t rows, int32_t outputs, const PredictOptions& options);
+
+// The margin of each output before any tree, with the model's offsets.
+std::vector<float> whole_intercepts(const Model& model, const Objective& objective);
+
+// What must be added to each column of a prediction that was made `without_offsets`. Empty if the
+// model has none, or if a transformation follows them.
+std::vector<double> offsets_left_out(const Model& model, Predicted kind, bool has_base_margins);
 
 // Borrowed, for one call.
 struct ScoredRows {
@@ -59,9 +70,12 @@ class Scorer {
 
   Prediction predict(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
 
-  // A plane per output. An `end_round` of 0 stands for all.
-  Buffer<float> margins(Backend& backend, const ScoredRows& data, int32_t first_round = 0,
-                        int32_t end_round = 0) const;
+  const InputReader& inputs() const { return inputs_; }
+  bool has_offsets() const { return !offsets_.empty(); }
+
+  // A plane per output.
+  Buffer<float> margins(Backend& backend, const ScoredRows& data,
+                        const PredictOptions& options = {}) const;
 
   // As Booster::predict_row, for a scorer on the host whose data has the model's columns.
   int32_t predict_row(std::span<const float> row, const PredictOptions& options,
@@ -70,6 +84,7 @@ class Scorer {
  private:
   Prediction leaves(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
   void send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
+  void send_as_read(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
   void send_with_statistics(Backend& backend, const ScoredRows& data, ForestPass pass) const;
   void send_row(std::span<const float> row, const ForestPass& pass) const;
 
@@ -78,7 +93,9 @@ class Scorer {
   Schema data_;
   MatchRules rules_;
   std::shared_ptr<const Objective> objective_;
+  InputReader inputs_;
   std::vector<float> intercept_;
+  std::vector<double> offsets_;
   std::vector<int32_t> round_starts_;
   int32_t parallel_trees_;
   std::optional<StatisticIndex> statistics_;  // if the model has any

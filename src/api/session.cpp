@@ -97,7 +97,7 @@ Scores Session::evaluate(const MatrixInUse& data, const Params& params, const Mo
   if (entry.metrics.empty()) return {};
 
   const RowFields& fields = entry.cache.fields();
-  if (model.statistics.empty()) margins = entry.cache.margins_without(model, objective);
+  if (model.is_plain()) margins = entry.cache.margins_without(model, objective);
   const float* predictions = objective.prepare_for_metrics(backend_->arrays(), margins, fields.rows,
                                                            model.outputs(), predictions_);
   Scores scores;

@@ -49,6 +49,11 @@ class Session {
                   const Objective& objective, const float* margins = nullptr);
 
   // From all trees, or with `options.training` from all but the `dropped` ones.
+  // The matrix's margins, a plane per output, until the next call.
+  const float* margins(const MatrixInUse& data, const Model& model, const Objective& objective) {
+    return entry_for(data, model).cache.margins(model, objective);
+  }
+
   Prediction predict(const MatrixInUse& data, const Model& model, const Objective& objective,
                      std::span<const int32_t> dropped, const PredictOptions& options);
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/error.h"
+
 namespace hornbeam {
 namespace {
 
@@ -17,8 +19,8 @@ std::optional<Number> parse_whole_text(std::string_view text) {
   return value;
 }
 
-template <class... Format>
-std::string print(float value, Format... format) {
+template <class Number, class... Format>
+std::string print(Number value, Format... format) {
   std::array<char, 32> text{};
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format...).ptr};
 }
@@ -54,6 +56,24 @@ std::string scientific_text(float value) {
   if (text[exponent + 2] == '0') text.erase(exponent + 2, 1);
   if (text[exponent + 1] == '+') text.erase(exponent + 1, 1);
   return text;
+}
+
+std::string doubles_text(std::span<const double> values) {
+  std::string text;
+  for (const double value : values) text += (text.empty() ? "" : ",") + print(value);
+  return text;
+}
+
+std::vector<double> parse_doubles(std::string_view text, std::string_view name) {
+  std::vector<double> values;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find(','));
+    const std::optional<double> value = parse_whole_text<double>(item);
+    if (!value || std::isnan(*value)) throw InputError("'", name, "' must hold numbers");
+    values.push_back(*value);
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
+  }
+  return values;
 }
 
 std::string scientific_text(std::span<const float> values) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Numbers to and from text, the same in every locale.
 namespace hornbeam {
@@ -23,6 +24,12 @@ std::string nine_digit_text(float value);
 
 // As XGBoost writes JSON, with the fewest digits: "3E-1", "NaN", "-Infinity".
 std::string scientific_text(float value);
+
+// Numbers with commas between them, each with the fewest digits that read back to the same double.
+std::string doubles_text(std::span<const double> values);
+
+// Reads such a list. Throws an InputError that names it if an item is NaN or no number.
+std::vector<double> parse_doubles(std::string_view text, std::string_view name);
 
 // "[3E-1,1E0]".
 std::string scientific_text(std::span<const float> values);

@@ -33,6 +33,7 @@ class RandomKey {
   }
 
   HB_PORTABLE uint32_t bits() const { return static_cast<uint32_t>(state_ >> 32); }
+  HB_PORTABLE uint64_t all_bits() const { return state_; }
 
   // Uniform on the open interval (0, 1).
   HB_PORTABLE double uniform() const { return (bits() + 0.5) * 0x1p-32; }

@@ -132,7 +132,8 @@ hornbeam_status hornbeam_partial_dependence(const hornbeam_model* model, const h
     if (grids == nullptr) return result;
     std::vector<std::unique_ptr<OwnedResult>> used(count);
     for (size_t axis = 0; axis < used.size(); ++axis) {
-      used[axis] = std::make_unique<OwnedResult>(dependence.axes[axis].grid);
+      const std::vector<double>& grid = dependence.axes[axis].grid;
+      used[axis] = std::make_unique<OwnedResult>(std::vector<float>(grid.begin(), grid.end()));
     }
     for (size_t axis = 0; axis < used.size(); ++axis) grids[axis] = used[axis].release();
     return result;

@@ -12,6 +12,21 @@ struct FillFloats {
   HB_PORTABLE void operator()(int64_t index) const { out[index] = value; }
 };
 
+struct AddConstant {
+  float* out;
+  float value;
+
+  HB_PORTABLE void operator()(int64_t index) const { out[index] += value; }
+};
+
+struct AddScaled {
+  const float* values;
+  float* out;
+  float factor;
+
+  HB_PORTABLE void operator()(int64_t index) const { out[index] += factor * values[index]; }
+};
+
 // Turns planes into the row-major layout that callers expect. Runs over rows.
 template <class T>
 struct PlanesToRows {
@@ -51,7 +66,7 @@ struct WeightTerms {
   }
 };
 
-using BasicKernels = KernelList<FillFloats, PlanesToRows<float>, AddOffset>;
+using BasicKernels = KernelList<FillFloats, AddConstant, AddScaled, PlanesToRows<float>, AddOffset>;
 using BasicTerms = KernelList<StoredTerms, WeightTerms>;
 
 }  // namespace hornbeam

@@ -40,14 +40,19 @@ std::string json_number(float value) {
 }
 
 std::string threshold_text(const ShownSplit& split, PrintNumber print) {
-  const bool is_whole = split.kind == Kind::kInteger && std::abs(split.threshold) < 0x1p63F;
-  return is_whole ? std::to_string(static_cast<int64_t>(split.threshold)) : print(split.threshold);
+  if (split.kind == Kind::kRanked && std::isfinite(split.threshold)) {
+    return doubles_text({&split.threshold, 1});
+  }
+  const bool is_whole = split.kind == Kind::kInteger && std::abs(split.threshold) < 0x1p63;
+  return is_whole ? std::to_string(static_cast<int64_t>(split.threshold))
+                  : print(static_cast<float>(split.threshold));
 }
 
 // The parts of one tree that all formats show.
 struct TreeText {
   const Tree& tree;
   const Schema& schema;
+  const InputRules& inputs;
   const StatisticColumns& statistics;
   bool with_stats;
 
@@ -97,7 +102,7 @@ std::string dump_text(const TreeText& text) {
       out.append(indent(visit.depth), '\t');
       append(out, visit.node, ":leaf=", text.leaf(visit.node, true, nine_digit_text));
     } else {
-      const ShownSplit split(node, text.schema);
+      const ShownSplit split(node, text.schema, text.inputs);
       if (split.kind != Kind::kIndicator) out.append(indent(visit.depth), '\t');
       append(out, visit.node, ":[", text.name(node), text.condition(node, split),
              "] yes=", split.yes, ",no=", split.no);
@@ -110,7 +115,7 @@ std::string dump_text(const TreeText& text) {
 
 void append_json_split(const TreeText& text, const Visit& visit, std::string& out) {
   const TreeNode& node = text.tree.nodes[visit.node];
-  const ShownSplit split(node, text.schema);
+  const ShownSplit split(node, text.schema, text.inputs);
   append(out, R"(, "depth": )", visit.depth, R"(, "split": ")", text.name(node), '"');
   if (split.kind != Kind::kIndicator) {
     append(out, R"(, "split_condition": )",
@@ -222,8 +227,8 @@ std::string dump_dot(const TreeText& text, const DotStyle& style) {
       continue;
     }
     // This format does not round the thresholds of integer columns.
-    ShownSplit split(node, text.schema);
-    if (split.kind == Kind::kInteger) split = ShownSplit(node, Schema());
+    ShownSplit split(node, text.schema, text.inputs);
+    if (split.kind == Kind::kInteger) split = ShownSplit(node, Schema(), {});
     append(out, without_entities(text.name(node)), text.condition(node, split),
            text.stats(node, '\n'), "\" ", style.split, "]\n");
     for (const int32_t child : {node.left, node.right}) {
@@ -250,7 +255,7 @@ std::vector<std::string> dump_trees(const Model& model, const Schema& shown,
   std::vector<std::string> dumps;
   for (const Tree& tree : model.trees) {
     poll_interrupt();
-    const TreeText text{tree, shown, statistics, with_stats};
+    const TreeText text{tree, shown, model.inputs, statistics, with_stats};
     dumps.push_back(is_dot             ? dump_dot(text, style)
                     : format == "json" ? dump_json(text)
                                        : dump_text(text));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/input_rules.h"
 #include "model/schema.h"
 #include "model/statistic_table.h"
 #include "model/tree.h"
@@ -11,7 +12,7 @@
 namespace hornbeam {
 
 // Everything that a model file holds. A row's margin is the base margin plus, in float32 and in
-// the order of the trees, each tree's leaf value times its weight.
+// the order of the trees, each tree's leaf value times its weight; and then its offset, if any.
 struct Model {
   Schema schema;
   std::string objective = "reg:squarederror";
@@ -30,6 +31,18 @@ struct Model {
   std::map<std::string, std::string> attributes;
 
   std::vector<StatisticTable> statistics;
+  InputRules inputs;
+
+  // For labels far from zero, the bulk of the intercept: a margin for each output. It is added
+  // last, since float32 would lose small leaves beside it. A row's base margin replaces it together
+  // with base_score, and is then added last as well.
+  std::vector<double> offsets;
+
+  // Whether XGBoost's layout can express the model.
+  bool is_portable() const { return statistics.empty() && inputs.ranked.empty(); }
+
+  // Whether the trees alone, added in turn to the base margin, give the margins of any rows.
+  bool is_plain() const { return statistics.empty() && inputs.empty() && offsets.empty(); }
 
   int32_t outputs() const { return num_class > 1 ? num_class : num_target; }
   int32_t rounds() const { return static_cast<int32_t>(round_starts.size()) - 1; }

@@ -6,15 +6,15 @@
 // A model as the document that its file holds.
 namespace hornbeam {
 
-// A model with statistics has a layout of our own, whose version is under this key. Every release
-// must read every version up to its own.
+// A model that is not portable has a layout of our own, whose version is under this key. Every
+// release must read every version up to its own. Version 2 adds ranked columns.
 constexpr const char* kOwnFormatKey = "hornbeam_format";
-constexpr int32_t kOwnFormat = 1;
+constexpr int32_t kOwnFormat = 2;
 
 // Takes our own layout, and those of XGBoost 1.0 to 3.4.
 Model model_from_document(const Document& document);
 
-// In XGBoost's layout, unless the model has statistics.
+// In XGBoost's layout, if the model is portable.
 Document model_document(const Model& model);
 
 // The parts that a saved configuration shares with a model file.

@@ -5,8 +5,10 @@
 #include "base/caller.h"
 #include "base/number_text.h"
 #include "model/dictionary_document.h"
+#include "model/input_rules_document.h"
 #include "model/model_document.h"
 #include "model/model_params.h"
+#include "model/offsets.h"
 #include "model/statistics_document.h"
 #include "model/tree_document.h"
 #include "params/declarations.h"
@@ -189,6 +191,8 @@ Model model_from_parts(const Document& document, const Document::List& statistic
   read_trees(forest, model);
   read_rounds(forest, model);
   read_tree_weights(booster, forest, model);
+  take_input_attributes(model);
+  restore_offsets(model);
   return model;
 }
 
@@ -196,11 +200,16 @@ Model model_from_parts(const Document& document, const Document::List& statistic
 
 Model model_from_document(const Document& document) {
   if (!document.has(kOwnFormatKey)) return model_from_parts(document, {});
-  if (const int32_t format = document.integer(kOwnFormatKey, 1); format > kOwnFormat) {
+  const int32_t format = document.integer(kOwnFormatKey, 1);
+  if (format > kOwnFormat) {
     throw InputError("it is in format ", format, ", from a later release of Hornbeam; this one ",
                      "reads formats up to ", kOwnFormat);
   }
-  return model_from_parts(document.object("model"), document.list("statistics"));
+  Model model = model_from_parts(document.object("model"), document.list("statistics"));
+  if (format >= 2) {
+    model.inputs.ranked = read_ranked_columns(document.list("ranked_columns"), model.schema);
+  }
+  return model;
 }
 
 }  // namespace hornbeam

@@ -1,10 +1,13 @@
 #include <array>
 
 #include "base/caller.h"
+#include "base/error.h"
 #include "base/number_text.h"
 #include "model/dictionary_document.h"
+#include "model/input_rules_document.h"
 #include "model/model_document.h"
 #include "model/model_params.h"
+#include "model/offsets.h"
 #include "model/statistics_document.h"
 #include "model/tree_document.h"
 #include "params/declarations.h"
@@ -36,7 +39,7 @@ Document forest_document(const Model& model) {
   for (const Tree& tree : model.trees) {
     poll_interrupt();
     trees.push_back(tree_document(tree, static_cast<int32_t>(trees.size()), model.schema));
-    if (!model.statistics.empty()) make_compact(trees.back());
+    if (!model.is_portable()) make_compact(trees.back());
   }
   Document booster;
   booster["name"].value = std::string("gbtree");
@@ -93,24 +96,30 @@ Document model_param_document(const Model& model) {
 }
 
 Document model_document(const Model& model) {
+  if (!model.offsets.empty()) return model_document(with_offsets_as_stored(model));
   Document document;
   document["version"] = version_document();
   Document& learner = document["learner"];
   Document& attributes = learner["attributes"];
   for (const auto& [name, text] : model.attributes) attributes[name].value = text;
+  write_input_attributes(model.inputs, attributes);
   learner["feature_names"].value = list_of<std::string>(model.schema.names);
   learner["feature_types"].value = list_of<std::string>(model.schema.types);
   learner["learner_model_param"] = model_param_document(model);
   learner["objective"] = objective_document(model);
   learner["gradient_booster"] =
       model.tree_weights.empty() ? forest_document(model) : dart_document(model);
-  if (model.statistics.empty()) return document;
+  if (model.is_portable()) return document;
 
   // Every reader of XGBoost's files needs "learner" to be an object, and so fails on this text even
   // if it passes over the keys that it does not know.
   Document own;
-  own[kOwnFormatKey].value = int64_t{kOwnFormat};
-  own["learner"].value = std::string("This model has target statistics. Only Hornbeam reads it.");
+  const bool has_ranks = !model.inputs.ranked.empty();
+  own[kOwnFormatKey].value = int64_t{has_ranks ? 2 : 1};
+  own["learner"].value =
+      join_text("This model has ", has_ranks ? "ranked columns" : "target statistics",
+                ". Only Hornbeam reads it.");
+  if (has_ranks) own["ranked_columns"].value = ranked_column_documents(model.inputs.ranked);
   own["model"] = std::move(document);
   own["statistics"].value = statistic_documents(model.statistics);
   return own;

@@ -23,9 +23,8 @@ void add_row(NodeTable& table, int32_t tree, int32_t target, int32_t node, float
   table.categories.emplace_back();
 }
 
-void describe_split(NodeTable& table, const Tree& tree, const TreeNode& node,
-                    const Schema& schema) {
-  const ShownSplit split(node, schema);
+void describe_split(NodeTable& table, const Tree& tree, const TreeNode& node, const Model& model) {
+  const ShownSplit split(node, model.schema, model.inputs);
   table.column.back() = node.column;
   if (split.has_threshold()) table.split.back() = split.threshold;
   table.yes.back() = split.yes;
@@ -49,7 +48,7 @@ NodeTable node_table(const Model& model) {
       const TreeNode& node = tree.nodes[visit.node];
       if (!node.is_leaf()) {
         add_row(table, index, tree.leaf_width > 1 ? -1 : output, visit.node, node.gain, node.cover);
-        describe_split(table, tree, node, model.schema);
+        describe_split(table, tree, node, model);
         continue;
       }
       for (int32_t i = 0; i < tree.leaf_width; ++i) {

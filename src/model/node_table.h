@@ -13,7 +13,7 @@ struct NodeTable {
   std::vector<int32_t> target;  // absent at the splits of a tree with vector leaves
   std::vector<int32_t> node;
   std::vector<int32_t> column;  // absent at leaves
-  std::vector<float> split;     // absent at leaves, and at categorical and indicator splits
+  std::vector<double> split;    // absent at leaves, and at categorical and indicator splits
   std::vector<int32_t> yes;
   std::vector<int32_t> no;
   std::vector<int32_t> missing;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/input_rules.h"
 #include "model/schema.h"
 #include "model/tree.h"
 
@@ -9,9 +10,9 @@ namespace hornbeam {
 
 // A split as XGBoost's dumps and node table put it: a question, and the child for each answer.
 struct ShownSplit {
-  enum class Kind { kNumber, kInteger, kIndicator, kCategories };
+  enum class Kind { kNumber, kInteger, kRanked, kIndicator, kCategories };
 
-  ShownSplit(const TreeNode& node, const Schema& schema)
+  ShownSplit(const TreeNode& node, const Schema& schema, const InputRules& inputs)
       : threshold(node.threshold),
         yes(node.left),
         no(node.right),
@@ -21,6 +22,9 @@ struct ShownSplit {
     if (node.categorical) {
       kind = Kind::kCategories;
       std::swap(yes, no);
+    } else if (const RankedColumn* ranked = inputs.find_ranked(node.column)) {
+      kind = Kind::kRanked;
+      threshold = ranked->edge_at(node.threshold).value_or(threshold);
     } else if (type == "i") {
       // An indicator is taken to be either present or missing.
       kind = Kind::kIndicator;
@@ -31,10 +35,10 @@ struct ShownSplit {
     }
   }
 
-  bool has_threshold() const { return kind == Kind::kNumber || kind == Kind::kInteger; }
+  bool has_threshold() const { return kind != Kind::kIndicator && kind != Kind::kCategories; }
 
   Kind kind = Kind::kNumber;
-  float threshold;
+  double threshold;  // a float32, unless the column is ranked
   int32_t yes;
   int32_t no;
   int32_t missing;

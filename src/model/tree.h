@@ -38,4 +38,9 @@ struct Tree {
   bool operator==(const Tree&) const = default;
 };
 
+// A tree that gives every row these values.
+inline Tree single_leaf(const std::vector<float>& values) {
+  return {static_cast<int32_t>(values.size()), {{.cover = 1}}, values, values, {}};
+}
+
 }  // namespace hornbeam

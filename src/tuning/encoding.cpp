@@ -81,10 +81,6 @@ MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) c
 }
 
 MatrixContent Encoder::looked_up(const MatrixContent& given) const {
-  if (given.sparse) {
-    throw InputError("the training data is dense and has target statistics, ",
-                     "so an evaluation set must be dense too");
-  }
   MatrixContent content = given;
   const Table& table = content.rows.emplace<Table>(
       conform({given.schema, std::get<Table>(given.rows).batches}, examples_.schema()));

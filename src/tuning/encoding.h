@@ -5,6 +5,7 @@
 
 #include "tuning/folds.h"
 #include "tuning/target_statistics.h"
+#include "tuning/validator.h"
 
 namespace hornbeam {
 
@@ -20,6 +21,7 @@ struct FoldMatrices {
   std::shared_ptr<Matrix> whole;  // every row of the examples
   std::shared_ptr<Matrix> training;
   std::vector<std::shared_ptr<Matrix>> watched;  // the held-out rows, or else the evaluation sets
+  std::vector<std::shared_ptr<const Answers>> answers{};  // of each of those
 };
 
 // Brings rows into an encoding's columns, and models back out of them. Borrows its arguments.

@@ -7,11 +7,10 @@
 
 namespace hornbeam {
 
-// The rows that count, on the host, with what the defaults are chosen from.
+// The rows to train on, with what the defaults are chosen from.
 struct Examples {
-  // Leaves out rows of weight 0. Throws an InputError for labels that the objective cannot take,
-  // and for a matrix that is binned or paged.
-  Examples(const Matrix& matrix, const Params& params, const Environment& environment);
+  // The values lie on the host, and no row has weight 0.
+  Examples(MatrixContent given, const Params& params, int threads);
 
   const Schema& schema() const { return content.schema; }
   const Table& table() const { return std::get<Table>(content.rows); }
@@ -26,13 +25,10 @@ struct Examples {
   RowFields fields;
   int32_t classes = 0;  // 0 unless the label is a class
   int32_t outputs = 1;
-  std::vector<float> base_score;
+  std::vector<float> base_score;  // empty where base margins take its place
   double mean_weight = 1;
   double mean_hessian = 1;  // before any tree
 };
-
-// The same matrix with its values on the host. Throws an InputError if it is binned or paged.
-MatrixContent raw_content_on_host(const Matrix& matrix);
 
 // A plane for each output, from `margins` laid out likewise.
 std::vector<GradientPair> gradients_at(const Examples& examples, const Params& params,

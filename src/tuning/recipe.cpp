@@ -1,6 +1,5 @@
 #include "tuning/recipe.h"
 
-#include <array>
 #include <cmath>
 
 #include "math/elementary.h"
@@ -23,7 +22,8 @@ constexpr double kLargestStep = 0.25;
 // Small steps go further than a trial's before the score turns, and then comes the patience.
 constexpr double kOvershoot = 1.4;
 
-// Two significant digits, so that a chosen value reads well and can be typed in again.
+}  // namespace
+
 float rounded(double value) {
   double unit = 1;
   while (value > 0 && value / unit < 10) unit /= 10;
@@ -31,14 +31,13 @@ float rounded(double value) {
   return static_cast<float>(std::round(value / unit) * unit);
 }
 
-}  // namespace
-
-std::span<const std::string_view> chosen_parameters() {
-  static constexpr std::array<std::string_view, 11> kNames{
-      "learning_rate",    "max_depth",         "subsample",     "colsample_bytree",
-      "colsample_bynode", "min_child_weight",  "reg_lambda",    "cat_smooth",
-      "cat_l2",           "random_thresholds", "min_cat_weight"};
-  return kNames;
+std::vector<std::string_view> chosen_parameters(const Params& params) {
+  std::vector<std::string_view> names{"learning_rate",     "max_depth",        "subsample",
+                                      "colsample_bytree",  "colsample_bynode", "min_child_weight",
+                                      "reg_lambda",        "cat_smooth",       "cat_l2",
+                                      "random_thresholds", "min_cat_weight"};
+  if (params.objective == "reg:pseudohubererror") names.emplace_back("huber_slope");
+  return names;
 }
 
 Recipe::Recipe(const Examples& examples, const Params& given, std::span<const Setting> settings)

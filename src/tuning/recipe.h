@@ -61,7 +61,10 @@ class Recipe {
   std::set<std::string, std::less<>> given_names_;
 };
 
+// Two significant digits, so that a chosen value reads well and can be typed in again.
+float rounded(double value);
+
 // The names of the parameters that a recipe chooses.
-std::span<const std::string_view> chosen_parameters();
+std::vector<std::string_view> chosen_parameters(const Params& params);
 
 }  // namespace hornbeam

@@ -1,5 +1,6 @@
 #include "tuning/trials.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -56,7 +57,10 @@ class Trials {
     Ground ground{workshop_.encoder_for(std::move(encoding))};
     const int32_t models = models_in_trials(workshop_.examples().rows());
     ground.matrices = workshop_.matrices_for(*ground.encoder, models, kTrialFolds);
-    for (FoldMatrices& fold : ground.matrices) fold.watched = {fold.watched.back()};
+    for (FoldMatrices& fold : ground.matrices) {
+      fold.watched = {fold.watched.back()};
+      fold.answers = {fold.answers.back()};
+    }
     return ground;
   }
 
@@ -86,8 +90,7 @@ class Trials {
   // Whether it became the best, which takes a lead of `lead` times luck.
   bool attempt(const TreeStyle& style, const Ground& ground, double lead) {
     Result result = run(style, ground);
-    const double loss = best_.committee.loss();
-    if (result.committee.loss() >= loss - lead * luck_ * std::abs(loss)) return false;
+    if (result.committee.gain_over(best_.committee) <= lead * luck_) return false;
     best_ = std::move(result);
     return true;
   }
@@ -148,6 +151,28 @@ class Trials {
 };
 
 }  // namespace
+
+bool can_predict(Workshop& workshop, std::span<const int64_t> rows) {
+  constexpr int32_t kRounds = 60;
+  constexpr double kLeastGain = 0.25;
+  const std::shared_ptr<Encoder> encoder = workshop.encoder_for(workshop.encodings().first());
+  std::vector<FoldMatrices> halves;
+  for (size_t half = 0; half < 2; ++half) {
+    Fold fold;
+    for (size_t place = half; place < rows.size(); place += 2) fold.held_out.push_back(rows[place]);
+    for (int64_t row = 0; row < workshop.examples().rows(); ++row) {
+      if (!std::ranges::binary_search(fold.held_out, row)) fold.training.push_back(row);
+    }
+    halves.push_back(workshop.matrices_for(*encoder, fold, static_cast<int32_t>(half)));
+  }
+  Params params =
+      workshop.recipe().params_for({.column_share = 1, .random_thresholds = 0}, kTrialStep);
+  params.learning_rate = workshop.recipe().rate_for(kTrialStep);
+  params.eval_metric = {"mae"};
+  const Committee committee = workshop.train("trials", *encoder, params, std::move(halves),
+                                             {kRounds, HUGE_VAL, kTrialPatience});
+  return committee.gain_since_first_round() >= kLeastGain;
+}
 
 Choice choose_by_trials(Workshop& workshop) { return Trials(workshop).choose(); }
 

@@ -15,4 +15,8 @@ struct Choice {
 // that costs more must earn it.
 Choice choose_by_trials(Workshop& workshop);
 
+// Whether models that train on half of these rows, and on all others, come near the labels of the
+// other half. There are at least two, in ascending order.
+bool can_predict(Workshop& workshop, std::span<const int64_t> rows);
+
 }  // namespace hornbeam

@@ -1,7 +1,14 @@
 #include "tuning/tuned_fit.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/caller.h"
+#include "math/elementary.h"
+#include "model/columns_in_use.h"
+#include "model/leaf_edits.h"
+#include "tuning/input_choice.h"
+#include "tuning/outliers.h"
 #include "tuning/trials.h"
 
 namespace hornbeam {
@@ -55,6 +62,39 @@ Choice unjudged_choice(const Workshop& workshop) {
   return {workshop.encoder_for(workshop.encodings().first()), {.depth = 3}, {10, 1}};
 }
 
+// Averaging logarithms and stopping early both leave a count model short of its labels' total.
+void match_totals(Model& model, const Examples& examples, std::span<const float> margins) {
+  for (int32_t output = 0; output < model.outputs(); ++output) {
+    double total = 0;
+    double predicted = 0;
+    for (int64_t row = 0; row < examples.rows(); ++row) {
+      const int64_t index = output * examples.rows() + row;
+      total += examples.weight(row) * examples.fields.labels.data()[index];
+      predicted += examples.weight(row) * portable_exp(double{margins[index]});
+    }
+    if (!(total > 0 && predicted > 0)) continue;
+    add_to_first_tree(model, output, static_cast<float>(portable_log(total / predicted)));
+  }
+}
+
+void report_identifiers(const Model& model, int64_t rows) {
+  if (model.schema.categories.empty()) return;
+  const ColumnsInUse in_use(model);
+  for (int32_t column = 0; column < model.schema.columns; ++column) {
+    const int64_t categories = model.schema.categories[column].size();
+    if (categories < kFewestRowsToJudge || 2 * categories <= rows) continue;
+    if (std::ranges::binary_search(in_use.columns, column)) continue;
+    warn(model.schema.describe(column) +
+         " is left out, because its values hardly repeat and so tell nothing of new rows");
+  }
+}
+
+std::unique_ptr<Booster> booster_of(const Params& params, Model model) {
+  auto booster = std::make_unique<Booster>(params, Model());
+  booster->set_model(std::move(model));
+  return booster;
+}
+
 class FinalTraining {
  public:
   FinalTraining(Workshop& workshop, Choice choice, const FitOptions& options)
@@ -65,33 +105,65 @@ class FinalTraining {
         schedule_(workshop.recipe().schedule(choice_.pace, work_, options.models, options.rounds)),
         params_(workshop.recipe().params_for(choice_.style, schedule_.step)) {}
 
-  TunedFit run() {
-    const bool stops_early = !options_.rounds || options_.patience;
-    Committee committee = stops_early ? stopped_early() : of_all_rows(*options_.rounds);
-    TunedFit fit{.rounds = committee.best_rounds(), .models = schedule_.models};
-    const bool held_out = stops_early && !workshop_.has_evaluation_sets();
-    if (held_out) {
-      fit.rounds = lesser(committee.rounds_trained(), static_cast<int32_t>(kLateness * fit.rounds));
-    }
-    fit.curves = committee.curves();
-    for (ScoreCurve& curve : fit.curves) curve.scores.resize(fit.rounds);
-    // A lone model has no others to train on its held-out rows.
-    if (held_out && schedule_.models == 1) committee = of_all_rows(fit.rounds);
-    Model model = committee.take_average(fit.rounds);
+  TunedFit run(InputRules inputs) {
+    TunedFit fit{.models = schedule_.models};
+    Model model = averaged_model(fit.curves);
+    fit.rounds = model.rounds();
     choice_.encoder->decode(model);
-    for (const StatisticTable& table : model.statistics) {
-      std::vector<int32_t>& columns = fit.statistics.emplace_back();
-      for (const StatisticTable::Part& part : table.parts) columns.push_back(part.column);
+    const Examples& examples = workshop_.examples();
+    if (label_form_of(params_.objective).keeps_total) {
+      match_totals(model, examples,
+                   workshop_.margins_of(*booster_of(params_, model), examples.content));
     }
-    for (const std::string_view name : chosen_parameters()) {
-      fit.settings.push_back({std::string(name), param_text(params_, name)});
+    if (workshop_.has_evaluation_sets()) {
+      end_curves_with(workshop_.evaluate(*booster_of(params_, model)), fit.curves);
     }
-    fit.booster = std::make_unique<Booster>(params_, Model());
-    fit.booster->set_model(std::move(model));
+    workshop_.scale().restore(model);
+    model.inputs = std::move(inputs);
+    report_identifiers(model, examples.rows());
+    drop_unused_edges(model);
+    drop_unused_categories(model);
+    describe(model, fit);
+    fit.booster = booster_of(params_, std::move(model));
     return fit;
   }
 
  private:
+  Model averaged_model(std::vector<ScoreCurve>& curves) {
+    const bool stops_early = !options_.rounds || options_.patience;
+    Committee committee = stops_early ? stopped_early() : of_all_rows(*options_.rounds);
+    std::vector<int32_t> rounds = committee.best_rounds_by_target();
+    const bool held_out = stops_early && !workshop_.has_evaluation_sets();
+    for (int32_t& own : rounds) {
+      if (held_out) own = lesser(committee.rounds_trained(), static_cast<int32_t>(kLateness * own));
+    }
+    curves = committee.curves(rounds);
+    // A lone model has no others to train on its held-out rows.
+    if (held_out && schedule_.models == 1) committee = of_all_rows(std::ranges::max(rounds));
+    return committee.take_average(rounds);
+  }
+
+  // So that the last score is that of the finished model, to the last digit.
+  static void end_curves_with(const std::vector<TargetScores>& of_sets,
+                              std::span<ScoreCurve> curves) {
+    const size_t metrics = curves.size() / of_sets.size();
+    for (size_t number = 0; number < curves.size(); ++number) {
+      const TargetScores& scores = of_sets[number / metrics];
+      curves[number].scores.back() =
+          over_targets(curves[number].metric, scores.of_metric(number % metrics));
+    }
+  }
+
+  void describe(const Model& model, TunedFit& fit) const {
+    for (const StatisticTable& table : model.statistics) {
+      std::vector<int32_t>& columns = fit.statistics.emplace_back();
+      for (const StatisticTable::Part& part : table.parts) columns.push_back(part.column);
+    }
+    for (const std::string_view name : chosen_parameters(params_)) {
+      fit.settings.push_back({std::string(name), param_text(params_, name)});
+    }
+  }
+
   Committee train(int32_t folds, const Committee::Limits& limits) {
     return workshop_.train("training", *choice_.encoder, params_,
                            workshop_.matrices_for(*choice_.encoder, schedule_.models, folds),
@@ -121,9 +193,50 @@ class FinalTraining {
   Params params_;
 };
 
+InputRules choose_inputs(const Table& table, const Params& params, const FitOptions& options,
+                         int threads) {
+  if (table.rows() == 0) throw InputError("the training data has no rows");
+  if (table.schema.columns == 0) throw InputError("the training data has no columns");
+  return {marker_for_training(table, params, options.missing), true,
+          choose_ranked_columns(table, params, options.statistics_bytes == 0, threads)};
+}
+
+PreparedRows prepare_evaluation_set(const GivenRows& given, const PreparedRows& training,
+                                    const InputReader& inputs, const Params& params,
+                                    const Environment& environment) {
+  if (given.features->rows() == 0) throw InputError("an evaluation set has no rows");
+  PreparedRows set(given, inputs, params, environment);
+  if (set.labels.rows == 0) throw InputError("every weight in an evaluation set is zero");
+  const bool has_own = set.labels.has_base_margins();
+  if (has_own != training.labels.has_base_margins()) {
+    throw InputError(has_own ? "an evaluation set" : "the training data",
+                     " has a base_margin, but ",
+                     has_own ? "the training data" : "an evaluation set",
+                     " has none, so their margins are on different scales: give one to both");
+  }
+  return set;
+}
+
+// Absent if no label stands out, or if the features tell which rows have those that do.
+std::optional<Labels> clip_outliers(const PreparedRows& training, const Params& params,
+                                    const FitOptions& options, const Environment& environment) {
+  if (label_form_of(params.objective).kind == LabelForm::Kind::kFixed) return std::nullopt;
+  std::optional<Outliers> outliers = find_outliers(training.labels);
+  if (!outliers) return std::nullopt;
+  const std::vector<int64_t>& rows = outliers->rows;
+  if (rows.size() > 1) {
+    Workshop unclipped(training, std::nullopt, {}, params, options, environment);
+    if (can_predict(unclipped, rows)) return std::nullopt;
+  }
+  warn(join_text("the label of row ", training.given_rows[rows.front()],
+                 rows.size() > 1 ? join_text(" (and of ", rows.size() - 1, " more)") : "",
+                 " lies far beyond all others, so training counts it as the nearest ordinary one"));
+  return std::move(outliers->clipped);
+}
+
 }  // namespace
 
-TunedFit fit_tuned(const Matrix& training, std::span<const Matrix* const> evaluation_sets,
+TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluation_sets,
                    const FitOptions& options, Environment environment) {
   Params given;
   set_params(given, options.settings);
@@ -132,14 +245,25 @@ TunedFit fit_tuned(const Matrix& training, std::span<const Matrix* const> evalua
     throw InputError("parameters are chosen in one process: use train in a group of workers");
   }
   if (given.nthread != 0) environment.threads = given.nthread;
-  Workshop workshop(training, evaluation_sets, given, options, environment);
+  const InputReader inputs(choose_inputs(*training.features, given, options, environment.threads),
+                           training.features->schema);
+  PreparedRows rows(training, inputs, given, environment);
+  if (rows.labels.rows == 0) throw InputError("every weight in the training data is zero");
+  rows.merge_copies(environment);
+  std::vector<PreparedRows> sets;
+  sets.reserve(evaluation_sets.size());
+  for (const GivenRows& set : evaluation_sets) {
+    sets.push_back(prepare_evaluation_set(set, rows, inputs, given, environment));
+  }
+  Workshop workshop(rows, clip_outliers(rows, given, options, environment), sets, given, options,
+                    environment);
   if (workshop.examples().rows() >= kFewestRowsToJudge || workshop.has_evaluation_sets()) {
-    return FinalTraining(workshop, choose_by_trials(workshop), options).run();
+    return FinalTraining(workshop, choose_by_trials(workshop), options).run(inputs.rules());
   }
   FitOptions fixed = options;
   fixed.rounds = options.rounds.value_or(kUnjudgedRounds);
   fixed.patience.reset();
-  return FinalTraining(workshop, unjudged_choice(workshop), fixed).run();
+  return FinalTraining(workshop, unjudged_choice(workshop), fixed).run(inputs.rules());
 }
 
 }  // namespace hornbeam

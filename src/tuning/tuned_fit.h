@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "tuning/committee.h"
+#include "tuning/prepared_rows.h"
 
 // Training with no parameters to tune. Short trials choose the columns and the style of the trees,
 // and the model is the mean of several, each stopped early on rows that the others train on.
@@ -23,8 +24,10 @@ struct FitOptions {
   std::optional<int32_t> rounds;  // exactly; or, with `patience`, at most
   std::optional<int32_t> patience;
   std::optional<int32_t> models;
-  double effort = 1;                               // multiplies the budget
-  int64_t statistics_bytes = 0;                    // the most that the model's tables may take
+  double effort = 1;  // multiplies the budget
+  // The most that the model's tables may take. With none, the model is portable.
+  int64_t statistics_bytes = 0;
+  std::optional<float> missing;                    // the marker that the tables were made with
   std::function<void(const FitProgress&)> report;  // may be empty
 };
 
@@ -37,9 +40,9 @@ struct TunedFit {
   std::vector<ScoreCurve> curves;                // up to `rounds`
 };
 
-// With evaluation sets no row is held out, and the last set guides every choice. The matrices hold
-// raw values in memory. Runs in one process, whatever the environment's group.
-TunedFit fit_tuned(const Matrix& training, std::span<const Matrix* const> evaluation_sets,
+// With evaluation sets no row is held out, and the last set guides every choice. The absent
+// entries of sparse rows are zeros. Runs in one process.
+TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluation_sets,
                    const FitOptions& options, Environment environment);
 
 }  // namespace hornbeam

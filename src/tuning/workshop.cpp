@@ -1,25 +1,86 @@
 #include "tuning/workshop.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "tuning/outliers.h"
 
 namespace hornbeam {
 
-Workshop::Workshop(const Matrix& training, std::span<const Matrix* const> evaluation_sets,
-                   const Params& given, const FitOptions& options, const Environment& environment)
+namespace {
+
+const Labels& guiding(const Answers& answers) {
+  return answers.clipped ? *answers.clipped : answers.given;
+}
+
+bool gives_any(const FitOptions& options, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(options.settings, [&](const Setting& setting) {
+    return std::ranges::find(names, declared_name(setting.name)) != names.end();
+  });
+}
+
+// Whether the user gave a parameter whose meaning depends on the unit of the labels.
+bool gives_units(const Params& params, const FitOptions& options) {
+  const bool hessians_have_units = label_form_of(params.objective).kind == LabelForm::Kind::kRate;
+  return gives_any(options, {"min_split_loss", "reg_alpha"}) ||
+         (hessians_have_units ? gives_any(options, {"reg_lambda", "min_child_weight"})
+                              : gives_any(options, {"max_delta_step", "huber_slope"}));
+}
+
+Params on_scale(Params params, const LabelScale& scale, const FitOptions& options) {
+  scale.convert(params);
+  if (params.objective == "reg:pseudohubererror" && !gives_any(options, {"huber_slope"}) &&
+      scale.spread() > 0) {
+    params.huber_slope = rounded(scale.spread());
+  }
+  return params;
+}
+
+MatrixContent with_fields(MatrixContent content, MatrixFields fields) {
+  content.fields = std::move(fields);
+  return content;
+}
+
+}  // namespace
+
+Workshop::Workshop(const PreparedRows& training, std::optional<Labels> clipped,
+                   std::span<const PreparedRows> evaluation_sets, const Params& given,
+                   const FitOptions& options, const Environment& environment)
     : options_(options),
       environment_(environment),
-      seed_(given.seed),
+      answers_{training.labels, std::move(clipped)},
+      scale_(guiding(answers_), given, !gives_units(given, options)),
+      params_(on_scale(given, scale_, options)),
       max_bin_(RoundPlan(given).max_bin),
-      examples_(training, given, environment),
-      recipe_(examples_, given, options.settings),
+      examples_(with_fields(training.content, scale_.fields_for(guiding(answers_))), params_,
+                environment.threads),
+      recipe_(examples_, params_, options.settings),
       statistics_(examples_),
       encodings_(examples_, statistics_, given, options.statistics_bytes, environment.threads),
       folds_(examples_, given.seed) {
-  evaluation_sets_.reserve(evaluation_sets.size());
-  for (const Matrix* set : evaluation_sets) {
-    if (set->content()->fields.rows() == 0) throw InputError("an evaluation set has no rows");
-    evaluation_sets_.push_back(raw_content_on_host(*set));
+  const bool may_have_outliers = label_form_of(given.objective).kind != LabelForm::Kind::kFixed;
+  for (const PreparedRows& set : evaluation_sets) {
+    evaluation_sets_.push_back(with_fields(set.content, scale_.fields_for(set.labels)));
+    Answers answers{set.labels};
+    if (auto outliers = may_have_outliers ? find_outliers(set.labels) : std::nullopt) {
+      answers.clipped = std::move(outliers->clipped);
+    }
+    evaluation_answers_.push_back(std::make_shared<const Answers>(std::move(answers)));
   }
+}
+
+std::vector<TargetScores> Workshop::evaluate(Booster& booster) const {
+  std::vector<TargetScores> scores;
+  for (size_t set = 0; set < evaluation_sets_.size(); ++set) {
+    Validator validator(*evaluation_answers_[set], scale_, params_, threads());
+    scores.push_back(validator.score(margins_of(booster, evaluation_sets_[set])));
+  }
+  return scores;
+}
+
+std::vector<float> Workshop::margins_of(Booster& booster, const MatrixContent& rows) const {
+  Matrix matrix(rows);
+  return margin_planes(booster, matrix, 0, environment_);
 }
 
 std::shared_ptr<Encoder> Workshop::encoder_for(Encoding encoding) const {
@@ -32,9 +93,20 @@ std::vector<FoldMatrices> Workshop::matrices_for(Encoder& encoder, int32_t model
   std::vector<FoldMatrices> matrices;
   matrices.reserve(models);
   for (int32_t model = 0; model < models; ++model) {
-    matrices.push_back(encoder.matrices_for(folds_.fold(model, has_evaluation_sets() ? 0 : folds),
-                                            RandomKey(seed_, Draw::kStatisticOrder).child(model)));
+    matrices.push_back(
+        matrices_for(encoder, folds_.fold(model, has_evaluation_sets() ? 0 : folds), model));
   }
+  return matrices;
+}
+
+FoldMatrices Workshop::matrices_for(Encoder& encoder, const Fold& fold, int32_t model) const {
+  FoldMatrices matrices =
+      encoder.matrices_for(fold, RandomKey(params_.seed, Draw::kStatisticOrder).child(model));
+  matrices.answers = evaluation_answers_;
+  if (fold.held_out.empty()) return matrices;
+  Answers held_out{answers_.given.of_rows(fold.held_out)};
+  if (answers_.clipped) held_out.clipped = answers_.clipped->of_rows(fold.held_out);
+  matrices.answers = {std::make_shared<const Answers>(std::move(held_out))};
   return matrices;
 }
 
@@ -52,15 +124,13 @@ void Workshop::set_budget(const FoldMatrices& matrices) {
 Committee Workshop::train(const std::string& stage, const Encoder& encoder, const Params& params,
                           std::vector<FoldMatrices> matrices, const Committee::Limits& limits) {
   const double values = values_per_row(matrices.front());
-  Committee committee(encoder.encoded(params), std::move(matrices), values, environment_);
+  Committee committee(encoder.encoded(params), std::move(matrices), scale_, values, environment_);
   committee.train(limits, [&] {
     if (!options_.report) return;
     const double done = budget_ > 0 ? lesser(1.0, (spent_ + committee.work()) / budget_) : 0;
     FitProgress progress{stage, committee.rounds_trained(), done};
-    if (!committee.curves().empty()) {
-      progress.metric = committee.curves().back().metric;
-      progress.score = committee.curves().back().scores.back();
-    }
+    if (const auto latest = committee.latest_score())
+      std::tie(progress.metric, progress.score) = *latest;
     options_.report(progress);
   });
   spent_ += committee.work();

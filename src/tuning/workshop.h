@@ -9,9 +9,12 @@ namespace hornbeam {
 // What the trials and the final training share: the data, and the account of the work.
 class Workshop {
  public:
-  // Borrows the options.
-  Workshop(const Matrix& training, std::span<const Matrix* const> evaluation_sets,
-           const Params& given, const FitOptions& options, const Environment& environment);
+  // Borrows the options. With `clipped` labels, those are trained on and guide the choices.
+  Workshop(const PreparedRows& training, std::optional<Labels> clipped,
+           std::span<const PreparedRows> evaluation_sets, const Params& given,
+           const FitOptions& options, const Environment& environment);
+
+  const LabelScale& scale() const { return scale_; }
 
   const Examples& examples() const { return examples_; }
   const Recipe& recipe() const { return recipe_; }
@@ -20,11 +23,18 @@ class Workshop {
 
   bool has_evaluation_sets() const { return !evaluation_sets_.empty(); }
 
+  // The scores on each evaluation set of a model of the user's columns, on the labels' scale.
+  std::vector<TargetScores> evaluate(Booster& booster) const;
+
+  // That model's margins for some rows, a plane for each output.
+  std::vector<float> margins_of(Booster& booster, const MatrixContent& rows) const;
+
   std::shared_ptr<Encoder> encoder_for(Encoding encoding) const;
 
   // For `models` that each hold out one of `folds` folds. With 0 folds or with evaluation sets they
   // hold out nothing.
   std::vector<FoldMatrices> matrices_for(Encoder& encoder, int32_t models, int32_t folds) const;
+  FoldMatrices matrices_for(Encoder& encoder, const Fold& fold, int32_t model) const;
 
   // Sets the budget in proportion to what a tree costs on these rows.
   void set_budget(const FoldMatrices& matrices);
@@ -38,7 +48,9 @@ class Workshop {
 
   const FitOptions& options_;
   Environment environment_;
-  int64_t seed_;
+  Answers answers_;  // of the examples
+  LabelScale scale_;
+  Params params_;  // as given, but on that scale
   int32_t max_bin_;
   Examples examples_;
   Recipe recipe_;
@@ -46,6 +58,7 @@ class Workshop {
   EncodingChoice encodings_;
   Folds folds_;
   std::vector<MatrixContent> evaluation_sets_;
+  std::vector<std::shared_ptr<const Answers>> evaluation_answers_;
   double budget_ = 0;
   double spent_ = 0;
 };

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from .._tuning import DEFAULT_STATISTICS_SIZE, Progress, TunedModel, train_tuned
+from .._tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, given_rows, train_tuned
 from ..config import config_context
 from ..core import Booster, XGBoostError
 from ._classifier import XGBClassifier
 from ._exports import TUNING_ARGUMENTS
-from ._inputs import Rows, checked_target, on_gpu
+from ._inputs import Rows, checked_features, checked_target, on_gpu
 from ._labels import array_module, encode, find_classes, label_array
 from ._model import ModelSource, XGBModel, XGBRegressor
 from ._parameters import show_inherited_arguments
@@ -110,8 +110,9 @@ class TunedEstimator(XGBModel):
         with config_context(verbosity=self.verbosity):
             tuned = train_tuned(
                 self.get_xgb_params() if params is None else params,
-                self._matrix(rows),
-                [self._matrix(each) for each in eval_rows],
+                self._given(rows),
+                [self._given(each) for each in eval_rows],
+                missing=self.missing,
                 rounds=self.n_estimators,
                 early_stopping_rounds=self.early_stopping_rounds,
                 models=self.n_models,
@@ -123,6 +124,13 @@ class TunedEstimator(XGBModel):
         self._record(tuned, has_eval_set=bool(eval_rows))
         if verbose:
             print(", ".join(f"{name}={value}" for name, value in tuned.params.items()))
+
+    def _given(self, rows: Rows) -> GivenRows:
+        checked = {
+            "data": checked_features(rows["data"], self),
+            "label": checked_target(rows["label"], self),
+        }
+        return given_rows(**{**rows, **checked}, **self._matrix_options())
 
     def _refuse_what_needs_a_plain_loop(self) -> None:
         metrics = self.eval_metric

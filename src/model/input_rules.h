@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace hornbeam {
+
+// A numeric column whose values float32 would merge, such as times that are seconds apart. In place
+// of a value, trees and statistics read its rank: the number of edges that are at most the value.
+struct RankedColumn {
+  int32_t column = 0;
+  std::vector<double> edges;  // ascending; never empty
+
+  float rank_of(double value) const {
+    return static_cast<float>(std::ranges::upper_bound(edges, value) - edges.begin());
+  }
+
+  // The edge from which values have this rank. Absent unless the rank is from 1 to their number.
+  std::optional<double> edge_at(float rank) const {
+    if (!(rank >= 1 && rank <= static_cast<float>(edges.size()))) return std::nullopt;
+    return edges[static_cast<size_t>(rank) - 1];
+  }
+
+  bool operator==(const RankedColumn&) const = default;
+};
+
+// How a model reads values, so that it scores data as it was trained on it.
+struct InputRules {
+  std::optional<float> missing;      // counts as missing, unless the data has a marker of its own
+  bool absent_is_zero = false;       // for the entries that sparse data leaves out
+  std::vector<RankedColumn> ranked;  // by ascending column
+
+  bool empty() const { return *this == InputRules(); }
+
+  // Null unless the column is ranked.
+  const RankedColumn* find_ranked(int32_t column) const {
+    const auto found = std::ranges::lower_bound(ranked, column, {}, &RankedColumn::column);
+    return found != ranked.end() && found->column == column ? &*found : nullptr;
+  }
+
+  bool operator==(const InputRules&) const = default;
+};
+
+}  // namespace hornbeam

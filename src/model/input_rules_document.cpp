@@ -1,0 +1,70 @@
+#include "model/input_rules_document.h"
+
+#include <functional>
+
+#include "base/error.h"
+#include "base/number_text.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr const char* kMissingAttribute = "hornbeam_missing";
+constexpr const char* kAbsentAttribute = "hornbeam_absent";
+
+RankedColumn read_ranked_column(const Document& document, const Schema& schema) {
+  RankedColumn ranked{document.integer("column", 0, schema.columns - 1),
+                      parse_doubles(document.text("edges"), "edges")};
+  if (schema.is_categorical(ranked.column)) {
+    throw InputError(schema.describe(ranked.column), " is categorical, but is ranked");
+  }
+  if (ranked.edges.empty() || std::ssize(ranked.edges) >= kMostStatisticLevels ||
+      std::ranges::adjacent_find(ranked.edges, std::greater_equal()) != ranked.edges.end()) {
+    throw InputError(schema.describe(ranked.column), " must have 1 to ", kMostStatisticLevels - 1,
+                     " ascending 'edges'");
+  }
+  return ranked;
+}
+
+}  // namespace
+
+void write_input_attributes(const InputRules& rules, Document& attributes) {
+  if (rules.missing) attributes[kMissingAttribute].value = shortest_text(*rules.missing);
+  if (rules.absent_is_zero) attributes[kAbsentAttribute].value = std::string("0");
+}
+
+void take_input_attributes(Model& model) {
+  if (const auto marker = model.attributes.extract(kMissingAttribute)) {
+    const std::vector<double> values = parse_doubles(marker.mapped(), kMissingAttribute);
+    if (values.size() != 1) throw InputError("'", kMissingAttribute, "' must be one number");
+    model.inputs.missing = static_cast<float>(values.front());
+  }
+  if (const auto absent = model.attributes.extract(kAbsentAttribute)) {
+    if (absent.mapped() != "0") throw InputError("'", kAbsentAttribute, "' must be 0");
+    model.inputs.absent_is_zero = true;
+  }
+}
+
+// The edges are text, because the numbers of a model file are float32.
+Document::List ranked_column_documents(const std::vector<RankedColumn>& ranked) {
+  Document::List documents;
+  for (const RankedColumn& each : ranked) {
+    Document& document = documents.emplace_back();
+    document["column"].value = int64_t{each.column};
+    document["edges"].value = doubles_text(each.edges);
+  }
+  return documents;
+}
+
+std::vector<RankedColumn> read_ranked_columns(const Document::List& documents,
+                                              const Schema& schema) {
+  std::vector<RankedColumn> ranked;
+  for (const Document& document : documents) {
+    ranked.push_back(read_ranked_column(document, schema));
+    if (ranked.size() > 1 && ranked.back().column <= ranked[ranked.size() - 2].column) {
+      throw InputError("'ranked_columns' must ascend by column");
+    }
+  }
+  return ranked;
+}
+
+}  // namespace hornbeam

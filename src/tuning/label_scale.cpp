@@ -1,0 +1,168 @@
+#include "tuning/label_scale.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "math/elementary.h"
+#include "model/leaf_edits.h"
+
+namespace hornbeam {
+namespace {
+
+using Kind = LabelForm::Kind;
+
+// In spreads from zero. Beyond this, float32 begins to lose the small leaves of a long run.
+constexpr double kFar = 64;
+
+// With base margins the first tree holds the intercept, and float32 can bear only so much of it.
+constexpr double kFarthestFromBaseMargins = 4096;
+
+// Leaves are a small share of the spread, and must be normal float32 numbers.
+constexpr double kSmallestSpread = 1e-30;
+
+bool is_far(const Bulk& bulk, double spreads = kFar) {
+  return bulk.spread > 0 && std::abs(bulk.median) > spreads * bulk.spread;
+}
+
+// Scaling by it changes no digit. It is 1 if either size is 0.
+double power_of_two_near(double size, double reference) {
+  return size > 0 && reference > 0 ? std::ldexp(1.0, std::ilogb(size / reference * std::sqrt(2.0)))
+                                   : 1;
+}
+
+// The weighted sums of a target, and of what its base margins alone would predict.
+std::pair<double, double> total_and_exposure(const Labels& labels, int32_t target) {
+  double total = 0;
+  double exposure = 0;
+  for (int64_t row = 0; row < labels.rows; ++row) {
+    const int64_t index = target * labels.rows + row;
+    total += labels.weight(row) * labels.values[index];
+    exposure += labels.weight(row) *
+                (labels.base_margins.empty() ? 1 : portable_exp(labels.base_margins[index]));
+  }
+  return {total, exposure};
+}
+
+}  // namespace
+
+LabelScale::LabelScale(const Labels& labels, const Params& params, bool may_rescale)
+    : form_(label_form_of(params.objective)),
+      targets_(labels.targets),
+      has_base_margins_(labels.has_base_margins()) {
+  // Base margins for several levels of one label are on no scale that could be moved.
+  const bool has_one_each = labels.base_margins.size() == labels.values.size();
+  if (!labels.base_margins.empty() && !has_one_each) form_ = {};
+  if (form_.kind == Kind::kFixed) return;
+  std::vector<Bulk> bulks;
+  for (int32_t target = 0; target < labels.targets; ++target) {
+    const Bulk& bulk = bulks.emplace_back(labels.of_target(target));
+    is_far_ = is_far_ || is_far(bulk);
+    if (form_.kind == Kind::kLocation && bulk.spread > 0 && bulk.spread < kSmallestSpread) {
+      throw InputError("the labels differ by about ", bulk.spread,
+                       ", which is too little for a model's float32: give them in a smaller unit");
+    }
+  }
+  spread_ = bulks.front().spread;
+  if (form_.kind == Kind::kRate) {
+    choose_rate(labels, may_rescale);
+  } else {
+    choose_location(labels, bulks, may_rescale);
+  }
+}
+
+void LabelScale::choose_location(const Labels& labels, std::span<const Bulk> bulks,
+                                 bool may_rescale) {
+  for (int32_t target = 0; target < labels.targets; ++target) {
+    const Bulk& bulk = bulks[target];
+    if (is_far(bulk)) targets_[target].origin = bulk.median;
+    if (may_rescale) targets_[target].unit = power_of_two_near(bulk.spread, spread_);
+    if (labels.subtracted.empty()) continue;
+    if (is_far(bulk, kFarthestFromBaseMargins)) {
+      throw InputError("the labels lie about ", bulk.median, " from base_margin, but vary by only ",
+                       bulk.spread, ": add that distance to base_margin");
+    }
+    const Bulk margins(std::span(labels.subtracted).subspan(target * labels.rows, labels.rows));
+    is_far_ = is_far_ || std::abs(margins.median) + margins.spread > kFar * bulk.spread;
+  }
+}
+
+void LabelScale::choose_rate(const Labels& labels, bool may_rescale) {
+  is_far_ = is_far_ && !has_base_margins_;
+  const double first_total = total_and_exposure(labels, 0).first;
+  for (int32_t target = 0; target < labels.targets; ++target) {
+    const auto [total, exposure] = total_and_exposure(labels, target);
+    if (!(total > 0 && exposure > 0)) continue;
+    if (has_base_margins_) targets_[target].lead = portable_log(total / exposure);
+    if (!may_rescale) continue;
+    targets_[target].unit = is_far_ ? total / exposure : power_of_two_near(total, first_total);
+  }
+}
+
+MatrixFields LabelScale::fields_for(const Labels& labels) const {
+  if (labels.targets != std::ssize(targets_)) {
+    throw InputError("an evaluation set has ", labels.targets,
+                     " label columns, but the training data has ", targets_.size());
+  }
+  std::vector<double> values = labels.values;
+  for (int64_t index = 0; index < std::ssize(values); ++index) {
+    const Target& target = of_output(index / labels.rows);
+    values[index] = (values[index] - target.origin) / target.unit;
+  }
+  std::vector<double> margins = labels.base_margins;
+  for (int64_t index = 0; form_.kind == Kind::kRate && index < std::ssize(margins); ++index) {
+    const Target& target = of_output(index / labels.rows);
+    margins[index] += target.lead - portable_log(target.unit);
+  }
+  return fields_from(labels.rows, values, labels.weights, margins);
+}
+
+void LabelScale::convert(Params& params) const {
+  std::vector<float>& scores = params.base_score;
+  if (has_base_margins_ && form_.kind != Kind::kFixed) scores.clear();
+  if (scores.size() == 1) scores.resize(targets_.size(), float{scores.front()});
+  for (int64_t output = 0; output < std::ssize(scores); ++output) {
+    const Target& target = of_output(output);
+    scores[output] = static_cast<float>((scores[output] - target.origin) / target.unit);
+  }
+}
+
+void LabelScale::restore(Model& model) const {
+  if (form_.kind == Kind::kFixed) return;
+  if (is_far_) model.offsets.assign(model.outputs(), 0);
+  if (form_.kind == Kind::kRate) {
+    restore_rate(model);
+  } else {
+    restore_location(model);
+  }
+}
+
+void LabelScale::restore_location(Model& model) const {
+  for (int32_t output = 0; output < model.outputs(); ++output) {
+    const Target& target = of_output(output);
+    float& score = model.base_score[output];
+    if (target.unit != 1) scale_leaves(model, output, static_cast<float>(target.unit));
+    score *= static_cast<float>(target.unit);
+    if (has_base_margins_) {
+      // Base margins replace the intercept, so the trees must carry it.
+      add_to_first_tree(model, output, static_cast<float>(score + target.origin));
+      score = 0;
+    } else if (is_far_ && (output == 0 || !form_.stacks_levels)) {
+      model.offsets[output] = target.origin;
+    }
+  }
+}
+
+void LabelScale::restore_rate(Model& model) const {
+  for (int32_t output = 0; output < model.outputs(); ++output) {
+    const Target& target = of_output(output);
+    if (has_base_margins_) {
+      add_to_first_tree(model, output, static_cast<float>(target.lead));
+    } else if (is_far_) {
+      model.offsets[output] = portable_log(target.unit);
+    } else {
+      model.base_score[output] *= static_cast<float>(target.unit);
+    }
+  }
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,89 @@
+#include "tuning/validator.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hornbeam {
+
+Validator::Validator(const Answers& answers, const LabelScale& scale, const Params& params,
+                     int threads)
+    : backend_(make_backend(Device(), threads)),
+      objective_(make_objective(params)),
+      rows_(answers.given.rows),
+      targets_(answers.given.targets) {
+  std::vector<std::string> wanted = params.eval_metric;
+  if (wanted.empty()) wanted.push_back(objective_->default_metric());
+  for (const std::string& name : wanted) {
+    for (int32_t target = 0; target < targets_; ++target) {
+      reported_.push_back(measure_for(name, answers.given, target, scale, params));
+    }
+    names_.push_back(reported_.back().metric->name());
+  }
+  for (int32_t target = 0; answers.clipped && target < targets_; ++target) {
+    guiding_.push_back(measure_for(wanted.back(), *answers.clipped, target, scale, params));
+  }
+}
+
+// Where the metric allows it, the origin comes off the labels and is not added to the predictions,
+// since float32 would round both.
+Validator::Measure Validator::measure_for(const std::string& name, const Labels& labels,
+                                          int32_t target, const LabelScale& scale,
+                                          const Params& params) {
+  const std::span<const double> own = labels.of_target(target);
+  std::vector<double> values(own.begin(), own.end());
+  std::vector<double> starts;
+  if (ignores_origin(name)) {
+    for (double& value : values) value -= scale.origin(target);
+  } else if (scale.origin(target) != 0 || !labels.subtracted.empty()) {
+    for (int64_t row = 0; row < labels.rows; ++row) {
+      const double base =
+          labels.subtracted.empty() ? 0 : labels.subtracted[target * labels.rows + row];
+      values[row] += base;
+      starts.push_back(base + scale.origin(target));
+    }
+  }
+  return {make_metric(name, params),
+          fields_from(labels.rows, values, labels.weights, {}).on(host_memory()), target,
+          scale.unit(target), std::move(starts)};
+}
+
+TargetScores Validator::score(std::span<const float> margins) {
+  const auto outputs = static_cast<int32_t>(std::ssize(margins) / rows_);
+  margins_.ensure(host_memory(), std::ssize(margins));
+  std::ranges::copy(margins, margins_.data());
+  const float* predictions = objective_->prepare_for_metrics(backend_->arrays(), margins_.data(),
+                                                             rows_, outputs, predictions_);
+  TargetScores scores;
+  for (Measure& each : reported_)
+    scores.reported.push_back(score(each, predictions, outputs / targets_));
+  for (Measure& each : guiding_)
+    scores.guiding.push_back(score(each, predictions, outputs / targets_));
+  if (guiding_.empty())
+    scores.guiding.assign(scores.reported.end() - targets_, scores.reported.end());
+  return scores;
+}
+
+double Validator::score(Measure& measure, const float* predictions, int32_t planes) {
+  predictions += measure.target * rows_;
+  if (measure.unit != 1 || !measure.starts.empty()) {
+    converted_.ensure(host_memory(), planes * rows_);
+    for (int64_t index = 0; index < planes * rows_; ++index) {
+      const double start = measure.starts.empty() ? 0 : measure.starts[index % rows_];
+      converted_.data()[index] = static_cast<float>(predictions[index] * measure.unit + start);
+    }
+    predictions = converted_.data();
+  }
+  return measure.metric->evaluate({*backend_, single_process()}, measure.fields, predictions,
+                                  planes);
+}
+
+double over_targets(const std::string& metric, std::span<const double> scores) {
+  if (scores.size() == 1) return scores.front();
+  const bool is_root = metric == "rmse" || metric == "rmsle";
+  double sum = 0;
+  for (const double score : scores) sum += is_root ? score * score : score;
+  const double mean = sum / static_cast<double>(scores.size());
+  return is_root ? std::sqrt(mean) : mean;
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "train/metric.h"
+#include "train/objective.h"
+#include "tuning/label_scale.h"
+
+namespace hornbeam {
+
+// The labels of rows that a model is scored on.
+struct Answers {
+  Labels given;
+  std::optional<Labels> clipped;  // if they have outliers, which must not guide any choice
+};
+
+// One round's scores, in the units of the labels.
+struct TargetScores {
+  std::vector<double> reported;  // for each metric, a score for each target
+  std::vector<double> guiding;   // the last metric's for each target, with outliers clipped
+
+  std::span<const double> of_metric(size_t metric) const {
+    return std::span(reported).subspan(metric * guiding.size(), guiding.size());
+  }
+};
+
+// Scores margins that are on a LabelScale, each target by itself, on the host.
+class Validator {
+ public:
+  Validator(const Answers& answers, const LabelScale& scale, const Params& params, int threads);
+
+  const std::vector<std::string>& metrics() const { return names_; }
+
+  // `margins` has a plane for each output.
+  TargetScores score(std::span<const float> margins);
+
+ private:
+  // One metric of one target.
+  struct Measure {
+    std::unique_ptr<Metric> metric;
+    RowFields fields;
+    int32_t target;
+    double unit;
+    std::vector<double> starts;  // what each row's predictions lack; empty if nothing
+  };
+
+  static Measure measure_for(const std::string& name, const Labels& labels, int32_t target,
+                             const LabelScale& scale, const Params& params);
+  double score(Measure& measure, const float* predictions, int32_t planes);
+
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Objective> objective_;
+  int64_t rows_;
+  int32_t targets_;
+  std::vector<std::string> names_;
+  std::vector<Measure> reported_;
+  std::vector<Measure> guiding_;  // empty if the last of the reported serve
+  Buffer<float> margins_;
+  Buffer<float> predictions_;
+  Buffer<float> converted_;
+};
+
+// The score of all targets together, as the metric defines it.
+double over_targets(const std::string& metric, std::span<const double> scores);
+
+}  // namespace hornbeam

@@ -1,9 +1,12 @@
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
 
 #include <cstring>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "engine.h"
+#include "native_call.h"
 #include "tables.h"
 
 namespace nb = nanobind;
@@ -44,14 +47,54 @@ void bind_errors(nb::module_& module) {
                         nb::make_tuple(nb::handle(PyExc_OSError), error));
 }
 
+// `with FileReplacement(path) as descriptor` commits if the block ends well.
+void bind_files(nb::module_& module) {
+  struct Block {
+    std::filesystem::path path;
+    std::unique_ptr<FileReplacement> file{};
+  };
+  const nb::call_guard<NativeCall> native;
+  nb::class_<Block>(module, "FileReplacement")
+      .def(nb::init<std::filesystem::path>())
+      .def(
+          "__enter__",
+          [](Block& block) {
+            block.file = std::make_unique<FileReplacement>(block.path);
+            return block.file->descriptor();
+          },
+          native)
+      .def("__exit__", [](Block& block, const nb::args& failure) {
+        const std::unique_ptr<FileReplacement> file = std::move(block.file);
+        if (file && failure[0].is_none()) without_gil([&] { file->commit(); });
+      });
+}
+
+// Python runs an extension's initialiser for each import of it, as after sys.modules was cleared,
+// but nanobind aborts if a type is bound twice. So later modules share the first one's members.
+bool take_earlier_bindings(nb::module_& module) {
+  const auto shared = nb::borrow<nb::dict>(PyInterpreterState_GetDict(PyInterpreterState_Get()));
+  const nb::object first = shared.attr("setdefault")("hornbeam._native", module);
+  if (first.is(module)) return false;
+  if (PyModule_GetDef(first.ptr()) != PyModule_GetDef(module.ptr())) {
+    throw Error("another copy of Hornbeam is already loaded, from ",
+                nb::str(first.attr("__file__")).c_str());
+  }
+  for (const auto& [name, member] : nb::dict(first.attr("__dict__"))) {
+    if (!nb::hasattr(module, name)) nb::setattr(module, name, member);
+  }
+  return true;
+}
+
 }  // namespace
 }  // namespace hornbeam
 
 NB_MODULE(_native, module) {
+  if (hornbeam::take_earlier_bindings(module)) return;
   // Objects that a daemon thread or another library's cache holds at exit are not leaks.
   nb::set_leak_warnings(false);
   module.attr("version") = HORNBEAM_VERSION;
   hornbeam::bind_errors(module);
+  hornbeam::bind_files(module);
   hornbeam::bind_tables(module);
   hornbeam::bind_early_stopping(module);
   hornbeam::bind_environment(module);

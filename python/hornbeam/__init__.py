@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import _native, callback, collective, interpret
+from . import _aliases, _native, callback, collective, interpret
 from ._xgboost import from_xgboost
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
@@ -23,6 +23,8 @@ if _typing.TYPE_CHECKING:
     )
 
 __version__ = _native.version
+
+_aliases.install()
 
 __all__ = [
     "Booster",

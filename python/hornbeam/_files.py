@@ -1,23 +1,18 @@
-"""Writing files so that a failure leaves the old content in place."""
+"""Writing files by the engine's policy, which `src/base/files.h` states."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
+
+from ._native import FileReplacement
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A new file, which takes the place of `path` if the block ends well."""
-    path = Path(path)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hornbeam-") as scratch:
-        with open(Path(scratch, path.name), "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, path)
+    """A new file, which takes the place and the permissions of `path` if the block ends well."""
+    with FileReplacement(path) as descriptor, open(descriptor, "wb", closefd=False) as file:
+        yield file
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -10,11 +11,28 @@ namespace hornbeam {
 
 std::string read_file(const std::filesystem::path& path);
 
-// After a failure or a crash, the file has its old content or all of the new. An existing file
-// keeps its permissions, and a symbolic link keeps pointing to it.
+// New content for a file, and the only way that Hornbeam writes one. After a failure or a crash,
+// the file has its old content or all of the new. An existing file keeps its permissions, and
+// nobody whom they shut out can open the new content at any time. A symbolic link keeps pointing to
+// the file. A pipe or a device is written directly.
+class FileReplacement {
+ public:
+  explicit FileReplacement(const std::filesystem::path& path);
+  ~FileReplacement();  // discards what was not committed
+
+  // The open file to write to, which the caller does not close.
+  int descriptor() const;
+  void commit();
+
+ private:
+  class Draft;
+  std::string name_;
+  std::unique_ptr<Draft> draft_;
+};
+
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
-// The same, with what `write` puts into an open file that it does not close.
+// With what `write` puts into the descriptor.
 void replace_file(const std::filesystem::path& path, const std::function<void(int)>& write);
 
 }  // namespace hornbeam

@@ -29,6 +29,7 @@ class Checkpoint:
     def write(self, model: Booster, progress: Any) -> None:
         if get_rank() == 0:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(0o600)  # the folder is shared, and saving keeps the mode
             model.set_attr(**{_PROGRESS: json.dumps(progress)})
             model.save_model(self.path)
             model.set_attr(**{_PROGRESS: None})

@@ -15,6 +15,7 @@ import pyarrow.parquet
 
 from .._files import replacing
 from .._inputs.compression import compressing
+from .._native import XGBoostError
 from .._readers.files import format_of_name
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
@@ -41,6 +42,8 @@ def _check_destination(path: str, inputs: Iterable[str]) -> None:
         raise ValueError(f"cannot write {path}: its folder does not exist")
     if not os.access(folder, os.W_OK):
         raise ValueError(f"cannot write {path}: its folder is read-only")
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise ValueError(f"cannot write {path}: it is read-only")
     for other in inputs:
         if os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other):
             raise ValueError(f"cannot write {path}: it is also an input")
@@ -67,17 +70,14 @@ def opened(path: str) -> Iterator[IO[bytes]]:
     if path == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    elif _is_device(path):
-        with open(path, "wb") as device:
-            yield device
-    else:
-        try:
-            with replacing(os.path.realpath(path)) as file, compressing(file, path) as stream:
-                yield stream
-        except OSError as error:
-            if error.filename is not None:
-                raise
-            raise ValueError(f"cannot write {path}: {error.strerror or error}") from None
+        return
+    try:
+        with replacing(path) as file, compressing(file, path) as stream:
+            yield stream
+    except OSError as error:
+        if error.filename is not None or isinstance(error, XGBoostError | BrokenPipeError):
+            raise
+        raise ValueError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def _classes_of(table: pa.Table) -> pa.Array | None:

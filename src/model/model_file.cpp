@@ -1,41 +1,31 @@
 #include "model/model_file.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "model/model_document.h"
+#include "model/other_files.h"
 
 namespace hornbeam {
 namespace {
 
 using namespace std::string_view_literals;
 
-// The binary format has no signature, but names its booster, after a 64-bit length, in its header.
-bool is_old_binary(std::string_view bytes) {
-  const std::string_view header = bytes.substr(0, 256);
-  return std::ranges::any_of(
-      std::array{"\6\0\0\0\0\0\0\0gbtree"sv, "\4\0\0\0\0\0\0\0dart"sv,
-                 "\10\0\0\0\0\0\0\0gblinear"sv},
-      [&](std::string_view name) { return header.find(name) != std::string_view::npos; });
-}
-
 ModelFormat detect_format(std::string_view bytes) {
   if (bytes.empty()) throw InputError("it is empty");
-  if (is_old_binary(bytes)) {
-    throw InputError(
-        "it is in XGBoost's old binary format; load it in XGBoost 3.0 or older and save it as "
-        ".json or .ubj");
-  }
-  if (bytes.starts_with('\x80')) throw InputError("it is a pickle, not a model file");
-  const size_t start = bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-  if (start == std::string_view::npos || bytes[start] != '{') {
-    throw InputError("it is neither JSON nor UBJSON");
-  }
-  const bool has_marker = bytes.substr(start + 1, 1).find_first_of("iUIlL#$N") == 0;
+  refuse_other_file(bytes);
+  const std::string_view text = without_leading_space(bytes);
+  if (!text.starts_with('{')) throw InputError("it is neither JSON nor UBJSON");
+  const bool has_marker = text.substr(1, 1).find_first_of("iUIlL#$N") == 0;
   return has_marker ? ModelFormat::kUbjson : ModelFormat::kJson;
+}
+
+Document model_outline(std::string_view bytes) {
+  Document outline = parse_outline(bytes, detect_format(bytes), "trees");
+  refuse_other_document(outline);
+  return outline;
 }
 
 // Prediction keeps a bit for every code up to the largest of each split, so a few bytes of a file
@@ -67,7 +57,7 @@ std::string write_model(const Model& model, ModelFormat format) {
 
 Model read_model(std::string_view bytes, const std::string& source) {
   try {
-    Model model = model_from_document(parse_outline(bytes, detect_format(bytes), "trees"));
+    Model model = model_from_document(model_outline(bytes));
     check_category_bits(model, bytes.size());
     return model;
   } catch (const InputError& error) {

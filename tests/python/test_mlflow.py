@@ -56,7 +56,53 @@ def test_a_booster_is_logged_and_loaded():
     served = mlflow.pyfunc.load_model(logged.model_uri)
     assert_array_equal(served.predict(FRAME), booster.inplace_predict(FRAME))
     needs = Path(mlflow.pyfunc.get_model_dependencies(logged.model_uri)).read_text().split()
-    assert {f"hornbeam=={hb.__version__}", "pandas"} < set(needs)
+    assert "pandas" in needs
+
+
+def installed_from(origin, monkeypatch):
+    """Puts an installer's record of Hornbeam ahead of any real one."""
+    record = Path("site", f"hornbeam-{hb.__version__}.dist-info")
+    record.mkdir(parents=True)
+    (record / "METADATA").write_text(f"Name: hornbeam\nVersion: {hb.__version__}\n")
+    if origin is not None:
+        (record / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(record.parent.absolute())
+
+
+def own_requirements(model):
+    hb.mlflow.save_model(model, "saved")
+    lines = Path("saved/requirements.txt").read_text().splitlines()
+    return [line.replace(" ", "") for line in lines if line.startswith("hornbeam")]
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        ({"url": "file:///src/hornbeam", "dir_info": {}}, "file:///src/hornbeam"),
+        (
+            {"url": "file:///hb.whl", "archive_info": {"hashes": {"sha256": "ab12"}}},
+            "file:///hb.whl#sha256=ab12",
+        ),
+        (
+            {
+                "url": "file:///repository",
+                "vcs_info": {"vcs": "git", "commit_id": "cd34"},
+                "subdirectory": "hb",
+            },
+            "git+file:///repository@cd34#subdirectory=hb",
+        ),
+    ],
+)
+def test_a_model_requires_hornbeam_from_where_it_was_installed(origin, source, monkeypatch):
+    installed_from(origin, monkeypatch)
+    model = hb.XGBRegressor(n_estimators=1).fit(coded(), SIGNAL)
+    assert own_requirements(model) == [f"hornbeam[scikit-learn]@{source}"]
+
+
+def test_a_model_never_requires_the_bare_name(monkeypatch):
+    installed_from(None, monkeypatch)
+    with pytest.warns(UserWarning, match="leave Hornbeam out"):
+        assert own_requirements(model_of("vector classes")) == []
 
 
 def test_arguments_that_are_code_are_left_out():

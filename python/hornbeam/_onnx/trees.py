@@ -52,14 +52,17 @@ class Forest:
         parts = defaultdict(list)
         splits = leaves = 0
         for shape, output, values in self._scalar_trees():
-            own = {
+            children = _children(shape, splits, leaves)
+            if children["nodes_truenodeids"][0] == children["nodes_falsenodeids"][0]:
+                # ONNX Runtime 1.23 takes a root for a leaf if its children have the same number,
+                # even if one is a split. An unused leaf moves the other's number on.
+                children = _children(shape, splits, leaves + 1)
+                values = np.insert(values, 0, 0)
+            own = children | {
                 "tree_roots": np.array([splits]),
                 "leaf_weights": values,
                 "leaf_targetids": np.full(len(values), output),
             }
-            for side in ("true", "false"):
-                first = np.where(shape[f"nodes_{side}leafs"], leaves, splits)
-                own[f"nodes_{side}nodeids"] = first + shape[f"nodes_{side}nodeids"]
             for name, array in (shape | own).items():
                 parts[name].append(array)
             splits, leaves = splits + len(shape["nodes_modes"]), leaves + len(values)
@@ -97,6 +100,15 @@ _STUMP = {
     "categories": [],
     "categories_sizes": [],
 }
+
+
+def _children(shape: _Arrays, first_split: int, first_leaf: int) -> _Arrays:
+    """Each split's two children, by their numbers in the whole forest."""
+    return {
+        f"nodes_{side}nodeids": shape[f"nodes_{side}nodeids"]
+        + np.where(shape[f"nodes_{side}leafs"], first_leaf, first_split)
+        for side in ("true", "false")
+    }
 
 
 def _margins(booster: Booster, iteration_range: tuple[int, int]) -> np.ndarray:

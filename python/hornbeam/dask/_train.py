@@ -45,8 +45,9 @@ class Driver:
 
     async def run(self, interrupted: threading.Event) -> dict[str, Any]:
         checkpoint = self._job.checkpoint
+        client = self._client
         # Two jobs that each held some of the workers' threads would wait for each other.
-        async with Lock("hornbeam-training", self._client.scheduler, self._client.loop):
+        async with Lock("hornbeam-training", scheduler_rpc=client.scheduler, loop=client.loop):
             try:
                 for losses in range(_MOST_LOSSES + 1):
                     try:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._learner import forest_in, objective_of, require_no_statistics
 from ._optional import require
-from ._xgboost import warn_of_unsorted_quantiles
+from ._xgboost import refuse_several_quantiles
 from .core import Booster, XGBoostError
 
 
@@ -15,9 +15,12 @@ def to_treelite(booster: Booster, iteration_range: tuple[int, int]) -> Any:
     objective = objective_of(booster)
     if objective == "reg:expectileerror":
         raise XGBoostError(f"Treelite cannot express {objective}")
+    refuse_several_quantiles(booster, "Treelite", "use to_onnx")
     first, end = iteration_range
     document = json.loads((booster[first:end] if first or end else booster).save_raw("json"))
     # Treelite refuses a file that lists the values of categories. The trees need only their codes.
     del forest_in(document)["cats"]
-    warn_of_unsorted_quantiles(booster, "Treelite")
+    if objective in ("reg:absoluteerror", "reg:quantileerror"):
+        # Treelite 4.7 does not know these names. All three predict the margin as it is.
+        document["learner"]["objective"] = {"name": "reg:squarederror"}
     return frontend.from_xgboost_json(json.dumps(document))

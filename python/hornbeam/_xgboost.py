@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from ._inputs.libraries import is_instance
 from ._learner import forest_in, learner_config, require_no_statistics
 from ._optional import require
-from ._warnings import warn
 from .core import Booster, XGBoostError
 
 _Booster = TypeVar("_Booster", bound=Booster)
@@ -87,11 +86,15 @@ def _check_for_older_release(booster: Booster, version: list[int]) -> None:
             raise XGBoostError(
                 f"{release} loses the categorical splits of trees with vector leaves: {advice}"
             )
-    warn_of_unsorted_quantiles(booster, release)
+    refuse_several_quantiles(booster, release, advice)
 
 
-def warn_of_unsorted_quantiles(booster: Booster, tool: str) -> None:
+def refuse_several_quantiles(booster: Booster, tool: str, advice: str) -> None:
     config = learner_config(booster)
     outputs = int(config["learner_model_param"]["num_target"])
     if config["objective"]["name"] == "reg:quantileerror" and outputs > 1:
-        warn(f"{tool} does not sort each row's quantiles, as predict does where they cross")
+        raise XGBoostError(
+            f"{tool} does not sort each row's quantiles, as predict does where they cross: "
+            f"{advice}, or export the unsorted margins from a copy of the booster that has "
+            "set_param('objective', 'reg:squarederror')"
+        )

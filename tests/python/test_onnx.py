@@ -31,13 +31,18 @@ def scored(model, inputs, threads=1):
     return {output.name: values for output, values in zip(session.get_outputs(), results)}
 
 
+def assert_close(found, expected, **tolerances):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, **tolerances)
+
+
 def assert_same_scores(booster, rows, **options):
     margins = scored(booster.to_onnx(output_margin=True, **options), rows)["margin"]
     expected = booster.inplace_predict(rows, predict_type="margin", **options)
     assert_array_equal(margins, expected, strict=True)
     predictions = scored(booster.to_onnx(**options), rows)["prediction"]
     expected = booster.inplace_predict(rows, **options)
-    assert_allclose(predictions, expected, rtol=1e-6, atol=1e-6 * (expected < 0).any(), strict=True)
+    assert_close(predictions, expected, rtol=1e-6, atol=1e-6 * (expected < 0).any())
 
 
 def awkward_rows(booster):
@@ -106,6 +111,23 @@ def chain(depth):
         tree[name] = [-1 if node % 2 or node == 2 * depth else node + step for node in nodes]
     tree["tree_param"]["num_nodes"] = str(len(nodes))
     return hb.Booster(model_file=json.dumps(document).encode())
+
+
+def test_a_root_with_one_leaf_and_one_split():
+    rows = np.arange(100, dtype=np.float32)[:, np.newaxis]
+    for sign in (1, -1):
+        labels = np.digitize(rows, [50, 75]) + 9 * (rows >= 50)
+        assert_same_scores(hb.train({}, hb.DMatrix(sign * rows, labels), 3), sign * rows)
+
+
+def test_a_missing_marker_is_not_taken_for_a_categorys_code():
+    model = hb.XGBRegressor(n_estimators=5, missing=0).fit(FRAME, SIGNAL)
+    with pytest.raises(ValueError, match="also the code of a category.*by_name=True"):
+        model.to_onnx()
+    town = FRAME[["town"]].dropna()
+    model.fit(town, SIGNAL[town.index])
+    found = scored(model.to_onnx(by_name=True), {"town": town["town"].to_numpy(object)})
+    assert_array_equal(found["prediction"], model.predict(town))
 
 
 def test_very_deep_trees():
@@ -187,7 +209,7 @@ def test_classifiers_give_labels_and_probabilities(labels, objective):
     model = hb.XGBClassifier(n_estimators=3, objective=objective).fit(FRAME, labels)
     results = scored(model.to_onnx(), CODES)
     assert results["label"].tolist() == model.predict(FRAME).tolist()
-    assert_allclose(results["probabilities"], model.predict_proba(FRAME), atol=2e-7, strict=True)
+    assert_close(results["probabilities"], model.predict_proba(FRAME), atol=2e-7)
 
 
 def test_estimators_stop_at_their_best_round():

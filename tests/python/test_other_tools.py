@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -40,14 +39,13 @@ def test_boosters_go_to_xgboost_and_back(kind):
         with pytest.raises(ValueError, match=lacked[0]):
             ours.to_xgboost()
         return
-    is_unsorted = IS_OLD_XGBOOST and kind == "reg:quantileerror"
-    with pytest.warns(UserWarning, match="does not sort") if is_unsorted else nullcontext():
-        theirs = ours.to_xgboost()
+    if IS_OLD_XGBOOST and kind == "reg:quantileerror":
+        with pytest.raises(ValueError, match="does not sort"):
+            ours.to_xgboost()
+        return
+    theirs = ours.to_xgboost()
     assert type(theirs) is xgboost.Booster
-    scores = theirs.inplace_predict(FRAME)
-    assert_allclose(
-        np.sort(scores) if is_unsorted else scores, ours.inplace_predict(FRAME), **CLOSE
-    )
+    assert_allclose(theirs.inplace_predict(FRAME), ours.inplace_predict(FRAME), **CLOSE)
     back = hb.from_xgboost(theirs)
     assert tree_settings(back)["max_depth"] == tree_settings(ours)["max_depth"]
     assert_array_equal(back.inplace_predict(FRAME), ours.inplace_predict(FRAME))
@@ -121,8 +119,8 @@ def test_what_does_not_cross_over_is_told():
     callbacks = [hb.callback.LearningRateScheduler([0.1] * 2)]
     model = hb.XGBClassifier(n_estimators=2, min_samples_leaf=5, callbacks=callbacks)
     with pytest.warns(UserWarning) as told:
-        theirs = model.fit(FRAME, labels).to_xgboost()
-    for subject in ("callbacks", "min_samples_leaf", "positions in classes_"):
+        theirs = model.fit(FRAME, labels).to_xgboost(class_positions=True)
+    for subject in ("callbacks", "min_samples_leaf"):
         assert any(subject in str(each.message) for each in told)
     assert_array_equal(model.classes_[theirs.predict(FRAME)], model.predict(FRAME))
     assert_array_equal(hb.from_xgboost(theirs).predict(FRAME), model.predict(FRAME))
@@ -132,6 +130,26 @@ def test_what_does_not_cross_over_is_told():
         hb.from_xgboost(model)
     with pytest.raises(ValueError, match="gblinear"):
         hb.from_xgboost(xgboost.XGBRegressor(booster="gblinear", n_estimators=1).fit(X, Y))
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [-1, 1], ["no", "yes"]])
+def test_class_labels_are_not_lost_unasked(labels):
+    model = hb.XGBClassifier(n_estimators=2).fit(FRAME, np.array(labels)[YES.astype(int)])
+    with pytest.raises(ValueError, match="class_positions=True"):
+        model.to_xgboost()
+
+
+@pytest.mark.parametrize("source", [hb, xgboost], ids=["to", "from"])
+def test_a_missing_marker_that_is_also_a_code_does_not_cross_over(source):
+    def crossed(marker):
+        model = source.XGBRegressor(n_estimators=2, missing=marker, enable_categorical=True)
+        model.fit(FRAME, SIGNAL)
+        return model, model.to_xgboost() if source is hb else hb.from_xgboost(model)
+
+    with pytest.raises(ValueError, match="missing=0 is also the code of a category"):
+        crossed(0)
+    model, copy = crossed(-999)
+    assert_allclose(copy.predict(FRAME), model.predict(FRAME), **CLOSE)
 
 
 def test_categories_outside_ascii_are_kept_or_refused():
@@ -159,16 +177,13 @@ def test_treelite_loads_our_files(params, name, tmp_path):
     assert_allclose(treelite_scores(theirs, coded()), booster.predict(rows), **CLOSE)
 
 
-@pytest.mark.filterwarnings("ignore:Treelite does not sort")
-@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"reg:expectileerror"}))
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"reg:expectileerror", "reg:quantileerror"}))
 def test_treelite_scores_every_kind_of_model(kind):
     booster = model_of(kind)
     theirs = booster.to_treelite()
     margins = booster.inplace_predict(FRAME, predict_type="margin", strict_shape=True)
     assert_allclose(treelite_scores(theirs, coded(), pred_margin=True), margins, **CLOSE)
     scores = treelite_scores(theirs, coded())
-    if kind == "reg:quantileerror":
-        scores.sort(axis=1)
     if kind == "multi:softmax":
         scores = scores.argmax(axis=1, keepdims=True)
     assert_allclose(scores, booster.inplace_predict(FRAME, strict_shape=True), **CLOSE)
@@ -176,14 +191,26 @@ def test_treelite_scores_every_kind_of_model(kind):
 
 def test_treelite_gets_the_best_rounds_and_its_limits_are_told():
     model, data = fitted(hb, *ESTIMATORS[0])
-    with pytest.warns(UserWarning, match="replace 2 in its input"):
-        theirs = model.to_treelite()
+    expected = model.predict(data)
+    with pytest.raises(ValueError, match="would read the missing marker 2 as a number"):
+        model.to_treelite()
+    theirs = model.set_params(missing=np.nan).to_treelite()
     scores = treelite_scores(theirs, np.where(data == 2, np.nan, data))
-    assert_allclose(scores[:, 0], model.predict(data), **CLOSE)
-    with pytest.warns(UserWarning, match="does not sort"):
-        model_of("reg:quantileerror").to_treelite()
+    assert_allclose(scores[:, 0], expected, **CLOSE)
     with pytest.raises(ValueError, match="cannot express reg:expectileerror"):
         model_of("reg:expectileerror").to_treelite()
+
+
+def test_treelite_takes_one_quantile_and_the_margins_of_several():
+    params = {"objective": "reg:quantileerror", "quantile_alpha": 0.3}
+    one = hb.train(params, hb.DMatrix(X, Y), 2)
+    assert_allclose(treelite_scores(one.to_treelite(), X)[:, 0], one.inplace_predict(X), **CLOSE)
+    several = model_of("reg:quantileerror").copy()
+    expected = several.inplace_predict(FRAME)
+    with pytest.raises(ValueError, match="does not sort"):
+        several.to_treelite()
+    several.set_param("objective", "reg:squarederror")
+    assert_allclose(np.sort(treelite_scores(several.to_treelite(), coded())), expected, **CLOSE)
 
 
 def train_with(callback, rate):
@@ -242,7 +269,7 @@ def test_pruning_counts_on_in_continued_training_and_names_its_mistakes():
 def test_scikit_learns_inspection(labels):
     kind = hb.XGBRegressor if labels is Y else hb.XGBClassifier
     frame = pd.DataFrame(X[:, :4], columns=[*"abcd"], dtype=float)
-    frame["c"] = pd.Categorical(np.where(X[:, 2] > 0, "+", "-"))
+    frame["c"] = pd.Categorical(np.array([*"-o+"])[np.digitize(X[:, 2], [-0.1, 0.1])])
     model = kind(n_estimators=10, max_depth=3).fit(frame, labels)
     score = model.predict if labels is Y else lambda rows: model.predict_proba(rows)[:, -1]
     for feature in "ac":

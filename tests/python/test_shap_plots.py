@@ -50,6 +50,7 @@ def test_values_add_up_to_the_margins(kind):
 @pytest.mark.parametrize("labels", [Y, THREE_CLASSES])
 @pytest.mark.parametrize("has_background", [False, True])
 def test_shaps_own_explainer_agrees(labels, has_background):
+    pytest.importorskip("shap", "0.50", "older releases cannot read XGBoost 3.1's models")
     model = (hb.XGBRegressor if labels is Y else hb.XGBClassifier)(n_estimators=4).fit(X, labels)
     background = X[100:130] if has_background else None
     theirs = shap.TreeExplainer(model.get_booster().to_xgboost(), background)(X[:20])
@@ -114,6 +115,14 @@ def test_shaps_plots_show_names_and_categories(texts):
     assert FRAME["town"][0] in shap.plots.force(explanation[0]).html()
 
 
+def test_feature_types_override_a_frames_own_as_in_predict():
+    frame = pd.DataFrame({"grade": GRADE})
+    model = hb.XGBRegressor(n_estimators=3, feature_types=["c"]).fit(frame, SIGNAL)
+    for background in (None, frame[:20]):
+        found = model.explain(frame, background=background)
+        assert_allclose(found.values.sum(axis=1) + found.base_values, model.predict(frame), **CLOSE)
+
+
 def test_interpret_gives_values_and_the_rest_of_the_margin():
     model = hb.XGBClassifier(learning_rate=1, early_stopping_rounds=2, missing=2)
     rows = np.nan_to_num(coded())
@@ -124,7 +133,8 @@ def test_interpret_gives_values_and_the_rest_of_the_margin():
         for ours, theirs in zip(
             (values, rest), xgboost.interpret.shap_values(model.to_xgboost(), rows)
         ):
-            assert_allclose(ours, theirs, **CLOSE, strict=True)
+            assert ours.shape == theirs.shape and ours.dtype == theirs.dtype
+            assert_allclose(ours, theirs, **CLOSE)
     booster, matrix = model_of("reg:squarederror"), hb.DMatrix(FRAME, SIGNAL)
     values, rest = hb.interpret.shap_values(booster, matrix, X_background=FRAME[:9])
     assert_allclose(rest, booster.predict(matrix)[:9].mean(), **CLOSE)

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from .._learner import objective_of, require_no_statistics
+from .._model_columns import categories_by_column
 from .._onnx import to_onnx
 from .._optional import require
 from .._shap import explanation
 from .._warnings import warn
 from .._xgboost import estimator_name
 from ..config import config_context
-from ..core import Booster
+from ..core import Booster, XGBoostError
 
 if TYPE_CHECKING:
     from ._model import XGBModel
@@ -52,8 +53,8 @@ class EstimatorExports:
         with config_context(verbosity=model.verbosity):
             return explanation(
                 model.get_booster(),
-                model._features(X),
-                background=None if background is None else model._features(background),
+                model._typed_features(X),
+                background=None if background is None else model._typed_features(background),
                 iteration_range=model._rounds(iteration_range),
                 missing=model.missing,
                 validate_features=validate_features,
@@ -74,6 +75,8 @@ class EstimatorExports:
         `predict_proba`.
         """
         model = cast("XGBModel", self)
+        if not by_name:
+            _require_marker_is_no_code(model, "a graph that reads codes", "pass by_name=True")
         return to_onnx(
             model.get_booster(),
             path,
@@ -88,17 +91,29 @@ class EstimatorExports:
         """Return a `treelite.Model`. See `Booster.to_treelite`."""
         model = cast("XGBModel", self)
         if model.missing is not None and not np.isnan(model.missing):
-            warn(f"only NaN is missing for Treelite: replace {model.missing} in its input")
+            raise XGBoostError(
+                f"Treelite would read the missing marker {model.missing} as a number: export after "
+                "set_params(missing=np.nan), and give Treelite NaN in the marker's place"
+            )
         return model.get_booster().to_treelite(iteration_range=model._rounds(iteration_range))
 
-    def to_xgboost(self) -> Any:
+    def to_xgboost(self, *, class_positions: bool = False) -> Any:
         """Return a copy, fitted or not, as XGBoost's estimator of the same name.
 
         A HornbeamClassifier gives an XGBClassifier, and a HornbeamRegressor an XGBRegressor.
+        XGBoost's classes are always 0, 1, ..., so other labels need `class_positions=True`, which
+        asks for a copy that predicts positions in `classes_`.
         """
         model = cast("XGBModel", self)
         if model.__sklearn_is_fitted__():
             require_no_statistics(model.get_booster(), "to_xgboost")
+            _require_marker_is_no_code(model)
+        classes = getattr(model, "classes_", None)
+        if classes is not None and not class_positions and not _are_positions(classes):
+            raise XGBoostError(
+                "XGBoost has no class labels, so the copy would predict positions in classes_: "
+                "pass class_positions=True to accept that"
+            )
         name = estimator_name(model, "hornbeam.sklearn")
         arguments = _portable_arguments(model, "to_xgboost")
         for own in _OWN_PARAMETERS:
@@ -110,13 +125,11 @@ class EstimatorExports:
         if not model.__sklearn_is_fitted__():
             return theirs
         theirs._Booster = model.get_booster().to_xgboost()
-        if (classes := getattr(model, "classes_", None)) is not None:
+        if classes is not None:
             # XGBoost's own `fit` sets these two, and its `predict` relies on them.
             theirs.n_classes_ = len(classes)
             if not callable(model.objective):
                 theirs.objective = objective_of(model.get_booster())
-            if classes.dtype.kind not in "biuf" or (classes != np.arange(len(classes))).any():
-                warn("XGBoost has no class labels: the copy predicts positions in classes_")
         _copy_scores(model, theirs)
         return theirs
 
@@ -136,8 +149,27 @@ class EstimatorExports:
         ours = kind(**_portable_arguments(model, "from_xgboost"))
         if model.__sklearn_is_fitted__():
             ours._adopt(Booster.from_xgboost(model))
+            _require_marker_is_no_code(ours)
             _copy_scores(model, ours)
         return cast(_Self, ours)
+
+
+def _are_positions(classes: np.ndarray) -> bool:
+    return classes.dtype.kind in "biuf" and np.array_equal(classes, np.arange(len(classes)))
+
+
+def _require_marker_is_no_code(
+    model: "XGBModel", tool: str = "XGBoost", advice: str = "train with NaN in the marker's place"
+) -> None:
+    """Hornbeam does not look for the marker in a frame's categories. A reader of codes would."""
+    engine = model.get_booster()._engine
+    for column, categories in categories_by_column(engine).items():
+        if model.missing in range(len(categories)):
+            raise XGBoostError(
+                f"missing={model.missing} is also the code of a category in column "
+                f"{engine.shown_names('')[column]!r}, which {tool} takes as missing and Hornbeam "
+                f"does not: {advice}"
+            )
 
 
 def _portable_arguments(estimator: Any, method: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
 from ._exports import EstimatorExports
+from ._fitted_params import pass_to_booster
 from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
 from ._parameters import EstimatorParameters, show_inherited_arguments
 
@@ -96,14 +97,14 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         self._adopt(booster)
 
     def set_params(self: _Self, **params: Any) -> _Self:
-        """Change arguments. `device` and `n_jobs` also apply to a fitted model, at once."""
-        if self.__sklearn_is_fitted__():
-            self._booster.set_param(self._run_time(params))
-        return super().set_params(**params)
+        """Change arguments, or none of them if one is refused.
 
-    @staticmethod
-    def _run_time(params: dict[str, Any]) -> dict[str, Any]:
-        return {name: params[name] for name in _RUN_TIME_PARAMETERS if params.get(name) is not None}
+        A fitted model's booster takes them at once, except those that say what its trees mean, such
+        as `objective` and `base_score`. They wait for the next `fit`.
+        """
+        if self.__sklearn_is_fitted__():
+            pass_to_booster(self, params)
+        return super().set_params(**params)
 
     @tolerate_positional
     def fit(
@@ -243,6 +244,12 @@ class XGBModel(EstimatorExports, EstimatorParameters):
     def _features(self, X: Any) -> Any:
         return checked_features(X, self, self.n_features_in_)
 
+    def _typed_features(self, X: Any, base_margin: Any = None) -> Any:
+        """A DMatrix if `feature_types` override a frame's own types, as they did in training."""
+        if self.feature_types is not None and hasattr(X, "columns") and not on_gpu(X):
+            return DMatrix(self._features(X), base_margin=base_margin, **self._matrix_options())
+        return self._features(X)
+
     def _rounds(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
         begin, end = (0, 0) if iteration_range is None else iteration_range
         return begin, end or best_rounds(self.get_booster())
@@ -273,16 +280,16 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             Use the rounds from the first number up to, but not including, the second.
         """
         with config_context(verbosity=self.verbosity):
-            if self.feature_types is not None and hasattr(X, "columns") and not on_gpu(X):
-                # They override the frame's own types, as they did in training.
+            features = self._typed_features(X, base_margin)
+            if isinstance(features, DMatrix) and features is not X:
                 return self.get_booster().predict(
-                    DMatrix(self._features(X), base_margin=base_margin, **self._matrix_options()),
+                    features,
                     output_margin=output_margin,
                     validate_features=validate_features,
                     iteration_range=self._rounds(iteration_range),
                 )
             return self.get_booster().inplace_predict(
-                self._features(X),
+                features,
                 iteration_range=self._rounds(iteration_range),
                 predict_type="margin" if output_margin else "value",
                 missing=self.missing,
@@ -309,7 +316,8 @@ class XGBModel(EstimatorExports, EstimatorParameters):
 
     def load_model(self, fname: str | os.PathLike[str] | bytearray) -> None:
         """Read a model written by Hornbeam or XGBoost, and take over its objective."""
-        self._take_over(Booster(self._run_time(self.get_params()), model_file=fname))
+        run_time = {name: getattr(self, name) for name in _RUN_TIME_PARAMETERS}
+        self._take_over(Booster(run_time, model_file=fname))
 
     def _take_over(self, booster: Booster) -> None:
         kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")

@@ -1,0 +1,57 @@
+"""How `set_params` reaches the booster of a fitted estimator."""
+
+import copy
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .._learner import learner_config
+from ..core import Booster
+from ._parameters import EstimatorParameters
+
+if TYPE_CHECKING:
+    from ._model import XGBModel
+
+# These say what the trees mean, or speak of the next fit's data. On trees that were grown under
+# other values they would change the predictions, or fail.
+_FOR_THE_NEXT_FIT = frozenset(
+    {
+        "base_score",
+        "boost_from_average",
+        "booster",
+        "expectile_alpha",
+        "interaction_constraints",
+        "monotone_constraints",
+        "multi_strategy",
+        "num_class",
+        "num_parallel_tree",
+        "num_target",
+        "objective",
+        "process_type",
+        "quantile_alpha",
+        "updater",
+    }
+)
+
+
+def pass_to_booster(estimator: "XGBModel", arguments: Mapping[str, Any]) -> None:
+    """Give the booster the training parameters among `arguments`: all of them, or none."""
+    changed = EstimatorParameters.set_params(copy.copy(estimator), **arguments)
+    # Asking for the parameters draws a seed, which must not move the user's generator.
+    changed.random_state = copy.deepcopy(changed.random_state)
+    params = {
+        name: value
+        for name, value in changed.get_xgb_params().items()
+        if name in arguments and name not in _FOR_THE_NEXT_FIT
+    }
+    booster = estimator.get_booster()
+    booster.set_param(params)
+    if "eval_metric" in arguments:
+        _keep_only_metrics(booster, params.get("eval_metric"))
+
+
+def _keep_only_metrics(booster: Booster, metrics: Any) -> None:
+    """`set_param` adds to a booster's metrics, where an argument replaces them."""
+    config = json.loads(booster.save_config())
+    config["learner"]["metrics"] = learner_config(Booster({"eval_metric": metrics}))["metrics"]
+    booster.load_config(json.dumps(config))

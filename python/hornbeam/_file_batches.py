@@ -19,8 +19,12 @@ from ._readers.iterator import BatchIterator
 from ._readers.libsvm import LibsvmFiles
 from ._readers.options import ReadingOptions
 from ._readers.tables import TableFiles
+from ._text_columns.expectation import NUMBER, Expectation
 
 _Path: TypeAlias = str | os.PathLike[str]
+
+# A Booster keeps no record of its reading, so the columns must be what a frame of them would be.
+_AS_A_MATRIX_WOULD = Expectation(merges_spellings=False, finds_codes=False)
 
 
 def file_iterator(
@@ -70,5 +74,7 @@ def _examples(files: TableFiles | LibsvmFiles, label: str | None, ref: DMatrix |
     if ref is not None and ref.feature_names:
         features = features_known_to(ref, ref.feature_names)
     else:
-        features = features_besides(files, [] if label is None else [label])
-    return TableExamples(files, features, label, "number")
+        left_out = [] if label is None else [label]
+        stored_text = [] if files.is_text else list(filter(files.holds_text, files.names))
+        features = features_besides(files, left_out, stored_text, _AS_A_MATRIX_WOULD)
+    return TableExamples(files, features, label, NUMBER)

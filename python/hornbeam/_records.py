@@ -21,14 +21,18 @@ class RecordAttribute:
         booster.set_attr(**{self.name: text})
 
     def load(self, booster: Booster, parse: Callable[[Any], _Parsed]) -> _Parsed | None:
-        """None if there is no record. One that `parse` fails on is a ValueError."""
+        """None if there is no record. `parse` takes every version, or raises a ValueError."""
         text = booster.attr(self.name)
         if text is None:
             return None
         try:
             record = json.loads(text)
-            if record["version"] != self.version:
+            if record["version"] not in range(1, self.version + 1):
                 raise ValueError(f"version {record['version']} needs a later release of Hornbeam")
             return parse(record)
         except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
             raise ValueError(f"the model's attribute {self.name} is unreadable: {error}") from None
+
+
+# Here, so that its presence can be checked without loading pyarrow. See `_text_columns.record`.
+READING = RecordAttribute("hornbeam_reading", version=2)

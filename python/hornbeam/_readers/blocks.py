@@ -1,6 +1,6 @@
 """What every format of table gives."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ class Block(NamedTuple):
 class TableFile(Protocol):
     path: str
     schema: pa.Schema
+    categorical: Collection[str]  # the columns that the file declares to be categories
 
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
         """Of the columns at these positions, which differ. No block is empty."""

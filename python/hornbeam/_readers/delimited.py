@@ -4,22 +4,22 @@ import functools
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from .._text_columns.spelling import listing
+from .._text_columns.summary_rows import JUDGED_ROWS, ends_with_sums, total_named
 from .._warnings import warn
 from .blocks import Block
-from .layout import BAD_RECORD, LONGEST_RECORD, find_layout, records
-from .names import listing
+from .layout import BAD_RECORD, LONGEST_RECORD, find_layout, records, unaligned
 from .options import BATCH_BYTES, ReadingOptions, batch_scale
 from .sources import Source, Text, after_last_line, naming
 
 _MAY_PAD = b' \t\v\f\x1c\x1d\x1e\x1f"'  # ASCII's spaces, and the quote that can hold a line end
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 def _record_pattern(separator: str) -> re.Pattern[bytes]:
@@ -30,16 +30,20 @@ def _record_pattern(separator: str) -> re.Pattern[bytes]:
 
 
 class DelimitedFile:
-    """A file's cells, trimmed, without its titles, empty rows and repeated headers."""
+    """A file's cells, trimmed, without its titles, empty rows, repeated headers, units and sums."""
+
+    categorical: Collection[str] = ()
 
     def __init__(self, source: Source, options: ReadingOptions) -> None:
         self.path = source.path
         self._source = source
         self._options = options
         self._is_checked = False  # by a whole pass
+        self._ends_with_sums: bool | None = None  # until a pass has reached the end
         layout = find_layout(source, options)
         self.separator, self._first_line = layout.separator, layout.first_line
         self._names, self._header = layout.names, layout.header
+        self._is_aligned = layout.is_aligned
         self.schema = pa.schema([(name, pa.string()) for name in self._names])
 
     def _warn(self, message: str) -> None:
@@ -49,7 +53,36 @@ class DelimitedFile:
         return BATCH_BYTES * batch_scale(len(self._names))
 
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
-        empty_rows, last_row = 0, []
+        def chosen(block: Block) -> Block:
+            return Block([block.columns[at] for at in positions], block.place_of)
+
+        last = None
+        for block in self._whole_blocks():
+            if last is not None:
+                yield chosen(last)
+            last = block
+        if last is None:
+            return
+        if self._has_sums(last):
+            last = Block([cells[:-1] for cells in last.columns], last.place_of)
+        if len(last.columns[0]) > 0:
+            yield chosen(last)
+
+    def _has_sums(self, last: Block) -> bool:
+        def blocks(positions: list[int]) -> Iterator[list[pa.ChunkedArray]]:
+            return ([block.columns[at] for at in positions] for block in self._whole_blocks())
+
+        if self._ends_with_sums is None:
+            tail = [cells[-JUDGED_ROWS:] for cells in last.columns]
+            self._ends_with_sums = ends_with_sums(tail, blocks, self._options.notation())
+            if self._ends_with_sums:
+                self._warn("the last row sums the others, so it is skipped")
+            elif name := total_named(cells[-1].as_py() for cells in tail):
+                self._warn(f"the last row has '{name}' but no sums of the others, so it is data")
+        return self._ends_with_sums
+
+    def _whole_blocks(self) -> Iterator[Block]:
+        empty_rows = 0
         for text in self._body():
             with naming(self.path):
                 columns = self._split(text)
@@ -58,16 +91,12 @@ class DelimitedFile:
             empty, headers = self._rows_to_skip(columns)
             empty_rows += len(empty)
             kept = np.delete(np.arange(len(columns[0])), np.concatenate([empty, headers]))
-            if len(kept) > 0:
-                last_row = [column[int(kept[-1])].as_py() for column in columns[:2]]
-            is_whole = len(kept) == len(columns[0])
-            columns = [columns[at] if is_whole else columns[at].take(kept) for at in positions]
+            if len(kept) < len(columns[0]):
+                columns = [column.take(kept) for column in columns]
             if len(kept) > 0:
                 yield Block(columns, functools.partial(self._place_of, text, kept))
         if empty_rows > 0 and not self._is_checked:
             self._warn(f"rows in which every cell is empty are skipped ({empty_rows} of them)")
-        if (totals := list(filter(_TOTAL.fullmatch, last_row))) and not self._is_checked:
-            self._warn(f"the last row starts with '{totals[0]}'; if it sums the others, delete it")
         self._is_checked = True
 
     def _body(self) -> Iterator[Text]:
@@ -90,7 +119,7 @@ class DelimitedFile:
                 last = deque(itertools.islice(line_ends, self._first_line - line), maxlen=1)[0]
                 content, line = content[last.end() :], self._first_line
             if content:
-                yield Text(content, line)
+                yield Text(unaligned(content) if self._is_aligned else content, line)
 
     def _split(self, text: Text) -> list[pa.ChunkedArray]:
         positions = [str(position) for position in range(len(self._names))]

@@ -1,33 +1,37 @@
 """Rows of features, with their labels, in batches from files of any format."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._text_columns.expectation import (
+    ANYTHING,
+    DECLARED,
+    LABEL,
+    MEASURE,
+    NUMBER,
+    Expectation,
+)
+from .._text_columns.forms import Form
+from .._text_columns.record import Reading, known_categories
+from .._text_columns.spelling import listing
 from .._warnings import warn
 from ..core import Booster, DMatrix
-from .categories import KnownCategories, warn_of_near_twins
-from .cells import Kind
 from .libsvm import LibsvmFiles
-from .names import listing
 from .options import BATCH_BYTES, LIBRARY_BYTES
-from .tables import TableFiles, kind_of
-
-# A category is held as a Python string, and a few times over in the engine's dictionaries.
-_CATEGORY_COPIES = 6
-_CATEGORY_BYTES = 200
+from .tables import ReadColumn, TableFiles
 
 
 class Batch(NamedTuple):
     rows: int
     features: Any  # Arrow's table, or the engine's for LIBSVM
     labels: pa.ChunkedArray | None = None  # numbers or text, with no nulls
-    label_spellings: pa.ChunkedArray | None = None  # if the file is text
+    label_spellings: pa.ChunkedArray | None = None  # if they were text
     weights: np.ndarray | None = None
     query_ids: np.ndarray | None = None
 
@@ -39,47 +43,46 @@ class Examples(ABC):
 
     @abstractmethod
     def reserved_bytes(self) -> int:
-        """The most memory that reading adds to the process. Finding out may take a pass."""
+        """The most memory that reading adds to the process."""
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
         """One pass. No batch is empty."""
 
 
-@dataclass
-class Features:
-    """The columns to read. One whose kind is None is read as whatever it is."""
+class Features(NamedTuple):
+    """The columns to read. Those whose categories are known come as codes."""
 
     names: Sequence[str]
-    kinds: Sequence[Kind | None]
-    # By position. These columns come as codes, and other values in them are missing.
-    categories: dict[int, KnownCategories] = field(default_factory=dict)
-    # Whether a column of no stated kind must be numbers or dates.
-    refuses_text: bool = False
+    expectations: Sequence[Expectation]
 
 
-def features_known_to(owner: Booster | DMatrix, names: Sequence[str]) -> Features:
+def features_known_to(
+    owner: Booster | DMatrix, names: Sequence[str], reading: Reading | None = None
+) -> Features:
     """The named columns, to be read as a model or a matrix holds its own."""
-    has_categories = "c" in (owner.feature_types or ())
-    dictionaries = owner.get_categories(export_to_arrow=True).to_arrow() if has_categories else []
-    categories = {
-        position: KnownCategories(values)
-        for position, (_, values) in enumerate(dictionaries)
-        if values is not None and len(values) > 0
-    }
-    kinds: list[Kind | None] = ["text" if at in categories else None for at in range(len(names))]
-    return Features(names, kinds, categories, refuses_text=True)
+    categories = known_categories(owner)
+
+    def expected(at: int) -> Expectation:
+        if at in categories:
+            return Expectation.like(Form("text"), categories[at])
+        return MEASURE if reading is None else Expectation.like(reading.form(at))
+
+    return Features(names, list(map(expected, range(len(names)))))
 
 
 def features_besides(
-    files: TableFiles, left_out: Sequence[str], categorical: Sequence[str] = ()
+    files: TableFiles,
+    left_out: Sequence[str],
+    categorical: Sequence[str] = (),
+    others: Expectation = ANYTHING,
 ) -> Features:
     files.warn_of_unnamed_columns()
-    unwanted, as_text = set(files.find(left_out)), set(files.find(categorical))
+    unwanted, declared = set(files.find(left_out)), {*files.find(categorical), *files.categorical}
     names = [name for name in files.names if name not in unwanted]
     if not names:
         raise ValueError(f"{files.name}: no column is left to learn from")
-    return Features(names, ["text" if name in as_text else None for name in names])
+    return Features(names, [DECLARED if name in declared else others for name in names])
 
 
 class TableExamples(Examples):
@@ -88,113 +91,103 @@ class TableExamples(Examples):
         files: TableFiles,
         features: Features,
         label: str | None = None,
-        label_kind: Kind | None = None,
+        expected_label: Expectation = LABEL,
         weight: str | None = None,
+        skips_unlabelled: bool = False,
     ) -> None:
         self.name, self.label_name = files.name, f"the label '{label}'"
         self.columns = len(features.names)
         self._files, self._features = files, features
-        self._label, self._weight = label, weight
+        self._label, self._weight, self._skips_unlabelled = label, weight, skips_unlabelled
         self._names = files.find(features.names)
-        kinds = list(features.kinds)
-        roles: list[tuple[str | None, Kind | None]] = [(label, label_kind), (weight, "number")]
-        for name, kind in roles:
+        expectations = list(features.expectations)
+        for name, expected in ((label, expected_label), (weight, NUMBER)):
             if name is not None:
                 self._names += files.find([name])
-                kinds.append(kind)
-        known = {
-            self._names[at]: it.spellings.to_pylist() for at, it in features.categories.items()
-        }
-        self._converters = files.converters(self._names, kinds, known)
-        for at, kind in enumerate(features.kinds):
-            if features.refuses_text and kind is None and self._converters[at].type == pa.string():
-                [self._converters[at]] = files.converters([self._names[at]], ["number"], {})
-        self.kinds = [kind_of(converter.type) for converter in self._converters[: self.columns]]
-        self.has_text_labels = False
+                expectations.append(expected)
+        self._read = files.read_columns(self._names, expectations)
+        self._has_written_labels = False
         if label is not None:
-            label_type = self._converters[self.columns].type
-            if pa.types.is_temporal(label_type):
-                raise ValueError(
-                    f"{self.name}: {self.label_name} holds dates or times; it must be numbers or "
-                    "classes"
-                )
-            self.has_text_labels = label_type == pa.string()
-
-        self._found: dict[int, dict[str, None]] = {
-            at: {}
-            for at, kind in enumerate(self.kinds)
-            if kind == "text" and at not in features.categories
-        }
-        self._category_bytes = 0
-        self._has_found_all = False
+            self._settle_label(expected_label)
         self._warned: set[int] = set()
+        self._has_made_a_pass = False
+
+    def _settle_label(self, expected: Expectation) -> None:
+        name, converter = self._names[self.columns], self._read[self.columns].converter
+        self._has_written_labels = self._files.holds_text(name)
+        if pa.types.is_temporal(converter.type):
+            problem = f"{self.name}: {self.label_name} holds dates or times, not numbers or classes"
+            raise ValueError(
+                self._files.options.advised(problem, "--categorical makes them classes")
+            )
+        # Whole numbers that a Parquet file holds as text are the names of classes.
+        is_spelt_out = self._has_written_labels and not self._files.is_text
+        if is_spelt_out and expected == LABEL and converter.type == pa.int64():
+            [self._read[self.columns]] = self._files.read_columns([name], [DECLARED])
 
     def reserved_bytes(self) -> int:
-        if self._found and not self._has_found_all:
-            for block in self._files.blocks([self._names[at] for at in self._found]):
-                for at, cells in zip(self._found, block.columns):
-                    self._note_categories(at, self._converters[at].convert(cells))
-            self._end_search()
-        return LIBRARY_BYTES + self._files.reading_bytes() + self._category_bytes
+        categories = sum(column.category_bytes for column in self._read)
+        return LIBRARY_BYTES + self._files.reading_bytes() + categories
 
-    def features_for_others(self) -> Features:
-        """How to read other files in the same way, once a pass over these has ended."""
-        categories = {
-            at: KnownCategories(pa.array(sorted(found), pa.string()))
-            for at, found in self._found.items()
-        }
-        return Features(self._features.names, self.kinds, categories)
+    def reading(self) -> Reading:
+        """For the model that is trained on these rows."""
+        forms = [column.converter.form for column in self._read]
+        label = forms[self.columns] if forms[self.columns].kind == "number" else Form()
+        options = self._files.options
+        return Reading(
+            dict(enumerate(forms[: self.columns])), label, options.missing, options.not_missing
+        )
+
+    def like_these(self, files: TableFiles) -> "TableExamples":
+        """Other labelled files, read in the same way."""
+        *features, label = map(_as_before, self._read[: self.columns + 1])
+        return TableExamples(
+            files,
+            Features(self._features.names, features),
+            self._label,
+            label,
+            self._weight,
+            self._skips_unlabelled,
+        )
 
     def batches(self) -> Iterator[Batch]:
+        skipped = 0
         for cells, place_of in self._files.blocks(self._names):
-            values = [converter.convert(part) for converter, part in zip(self._converters, cells)]
-            spellings = cells if self._files.is_text else [None] * len(cells)
+            values = [read.converter.convert(part) for read, part in zip(self._read, cells)]
+            written = cells[self.columns] if self._has_written_labels else None
+            if self._skips_unlabelled:
+                kept = np.flatnonzero(~values[self.columns].is_null(nan_is_null=True).to_numpy())
+                skipped += len(cells[0]) - len(kept)
+                if len(kept) == 0:
+                    continue
+                values = [column.take(kept) for column in values]
+                written = None if written is None else written.take(kept)
+                place_of = functools.partial(_place_among, kept, place_of)
             batch = Batch(len(values[0]), self._feature_table(values[: self.columns]))
             if self._label is not None:
-                labels, written = values[self.columns], spellings[self.columns]
+                labels = values[self.columns]
                 self._check_present(self.label_name, labels, written, place_of)
                 batch = batch._replace(labels=labels, label_spellings=written)
             if self._weight is not None:
                 batch = batch._replace(weights=self._weights(values[-1], place_of))
             yield batch
-        self._end_search()
-
-    def _end_search(self) -> None:
-        if not self._has_found_all:
-            self._has_found_all = True
-            for at, found in self._found.items():
-                warn_of_near_twins(f"column '{self._names[at]}'", found)
+        if skipped > 0 and not self._has_made_a_pass:
+            warn(f"{self.name}: rows without {self.label_name} are skipped ({skipped:,} of them)")
+        self._has_made_a_pass = True
 
     def _feature_table(self, columns: list[Any]) -> pa.Table:
-        for at, known in self._features.categories.items():
-            codes, unseen = known.codes(columns[at])
-            columns[at] = pa.DictionaryArray.from_arrays(codes, known.values)
-            if unseen and at not in self._warned:
+        for at, expected in enumerate(self._features.expectations):
+            if expected.categories is None or not expected.categories.values:
+                continue
+            cells, columns[at] = columns[at], expected.categories.coded(columns[at])
+            if columns[at].null_count > cells.null_count and at not in self._warned:
                 self._warned.add(at)
+                unseen = pc.unique(cells.filter(columns[at].is_null())).drop_null()
                 warn(
                     f"column '{self._names[at]}' has categories unseen in training, which count "
-                    f"as missing, such as {listing(unseen[:3])}"
+                    f"as missing, such as {listing(unseen[:3].to_pylist())}"
                 )
-        if not self._has_found_all:
-            for at in self._found:
-                self._note_categories(at, columns[at])
         return pa.table(columns, names=list(self._features.names))
-
-    def _note_categories(self, at: int, values: pa.ChunkedArray) -> None:
-        found = self._found[at]
-        fresh = [text for text in pc.unique(values).drop_null().to_pylist() if text not in found]
-        found.update(dict.fromkeys(fresh))
-        self._category_bytes += sum(_CATEGORY_BYTES + _CATEGORY_COPIES * len(t) for t in fresh)
-        limit = self._files.options.memory_limit
-        # A limit that is too small for any data is refused later, with the size that would do.
-        if limit is not None and self._category_bytes > max(limit // 4, LIBRARY_BYTES // 8):
-            largest = max(self._found, key=lambda other: len(self._found[other]))
-            problem = (
-                f"{self.name}: column '{self._names[largest]}' has at least "
-                f"{len(self._found[largest]):,} categories, too many for the memory limit"
-            )
-            advice = "raise that, or leave the column out with --ignore"
-            raise ValueError(self._files.options.advised(problem, advice))
 
     def _weights(self, values: pa.ChunkedArray, place_of: Callable[[int], str]) -> np.ndarray:
         role = f"the weight '{self._weight}'"
@@ -218,10 +211,22 @@ class TableExamples(Examples):
             return
         fault = "infinite" if values[row].as_py() in (np.inf, -np.inf) else "missing"
         problem = f"{place_of(row)}: {role} is {fault}"
+        advice = []
+        if role == self.label_name and fault == "missing":
+            advice.append("leave such rows out with --skip-unlabelled")
         if spellings is not None and values.type == pa.string() and spellings[row].as_py():
-            advice = f"if '{spellings[row]}' is a class, say so with --not-missing"
-            problem = self._files.options.advised(problem, advice)
-        raise ValueError(problem)
+            advice.append(f"if '{spellings[row]}' is a class, say so with --not-missing")
+        raise ValueError(
+            self._files.options.advised(problem, ", or ".join(advice)) if advice else problem
+        )
+
+
+def _as_before(column: ReadColumn) -> Expectation:
+    return Expectation.like(column.converter.form, column.categories)
+
+
+def _place_among(kept: np.ndarray, place_of: Callable[[int], str], row: int) -> str:
+    return place_of(int(kept[row]))
 
 
 def as_floats(values: pa.ChunkedArray) -> np.ndarray:

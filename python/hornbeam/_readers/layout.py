@@ -8,8 +8,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .._text_columns.notation import Notation
+from .._text_columns.summary_rows import JUDGED_ROWS, are_values, starts_with_units
 from .._warnings import warn
-from .notation import is_missing_number
+from .names import match_names
 from .options import ReadingOptions
 from .sources import Source, Text, after_last_line, count_lines, naming
 
@@ -21,6 +23,8 @@ _SAMPLED_RECORDS = 200
 _SAMPLED_BYTES = 1 << 18
 _FEWEST_SAMPLED_LINES = 8
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_ARFF = re.compile(rb"(\s*%[^\r\n]*[\r\n])*\s*@relation\s", re.IGNORECASE)
+_PADDING = re.compile(rb'("[^"]*")|(?:(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n]))|[ \t]*([ \t])')
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Layout:
     names: list[str]  # one for each cell of a row
     header: list[str] | None  # as the file has it
     first_line: int  # of the rows
+    is_aligned: bool  # with runs of spaces
 
 
 def find_layout(source: Source, options: ReadingOptions) -> Layout:
@@ -37,28 +42,47 @@ def find_layout(source: Source, options: ReadingOptions) -> Layout:
     given = options.separator or ("\t" if options.format == "tsv" else None)
     separator = given or (declared[1].decode() if declared else _find_separator(content))
     with naming(source.path):
-        sample = _sample(content, separator)[1 if declared else 0 :]
+        if _ARFF.match(content):
+            raise ValueError("it is in Weka's ARFF format; save the table as CSV or Parquet")
+        is_aligned = separator == " " and _is_aligned(content)
+        sample = _sample(unaligned(content) if is_aligned else content, separator)
+        sample = sample[1 if declared else 0 :]
         if not sample:
             raise ValueError("it is empty")
 
     def warn_of(line: int, remark: str) -> None:
         warn(f"{source.path}: line {line} {remark}")
 
-    has_header = options.has_header
+    has_header, notation = options.has_header, options.notation()
     position = _find_header(sample, _usual_width(sample)[1]) if has_header else 0
     header, rows = sample[position], sample[position + 1 :]
-    if has_header and _looks_like_data(header.cells):
-        warn_of(header.line, "holds only numbers, so it is data, not a header")
+    if has_header and _looks_like_data(header, rows, notation):
+        warn_of(header.line, "looks like the rows below it, so it is data, not a header")
         has_header = False
-    elif position > 0:
-        warn_of(header.line, "is taken to be the header; those above it are skipped")
+    if position > 0:
+        warn_of(header.line, "is taken to be the table's first; those above it are skipped")
     if not has_header:
         names = [str(column) for column in range(len(header.cells))]
-        return Layout(separator, _fit_names(names, rows), None, header.line)
-    if _starts_with_units(rows):
-        warn_of(rows[0].line, "has text above columns of numbers; if it gives units, delete it")
-    names = [cell.strip() for cell in header.cells]
-    return Layout(separator, _fit_names(names, rows), names, header.last_line + 1)
+        return Layout(separator, _fit_names(names, rows), None, header.line, is_aligned)
+    names, last = header.trimmed, header
+    known = set(match_names(options.text_columns, names))
+    text_columns = [at for at, name in enumerate(names) if name in known]
+    if rows and starts_with_units(_judged(rows), notation, text_columns):
+        last = rows[0]
+        warn_of(last.line, "gives units, so it is skipped")
+    return Layout(separator, _fit_names(names, rows), names, last.last_line + 1, is_aligned)
+
+
+def unaligned(content: bytes) -> bytes:
+    """With one space between cells, and none at the ends of lines."""
+    return _PADDING.sub(lambda found: found[1] or (b" " if found[2] else b""), content)
+
+
+def _is_aligned(content: bytes) -> bool:
+    """Otherwise two spaces in a row stand around an empty cell."""
+    if (squeezed := unaligned(content)) == content:
+        return False
+    return _usual_width(_sample(squeezed, " "))[0] >= _usual_width(_sample(content, " "))[0]
 
 
 @dataclass
@@ -66,6 +90,10 @@ class _Record:
     line: int  # where it starts, counting from 1
     last_line: int
     cells: list[str]
+
+    @property
+    def trimmed(self) -> list[str]:
+        return [cell.strip() for cell in self.cells]
 
     @property
     def filled(self) -> int:
@@ -134,10 +162,31 @@ def _find_header(sample: list[_Record], width: int) -> int:
     return 0
 
 
-def _looks_like_data(cells: list[str]) -> bool:
-    filled = [cell.strip() for cell in cells if cell.strip()]
+def _judged(rows: list[_Record]) -> list[list[str]]:
+    """The first of the rows that are as wide as the very first."""
+    return [row.trimmed for row in rows[:JUDGED_ROWS] if len(row.cells) == len(rows[0].cells)]
+
+
+def _looks_like_data(header: _Record, rows: list[_Record], notation: Notation) -> bool:
+    """Whether it has a number, and nothing else that could not stand in its column below."""
+    cells = header.trimmed
+    filled = [cell for cell in cells if cell]
     counts_up = filled == [str(position) for position in range(len(filled))]
-    return not (counts_up and len(filled) > 1) and all(map(_NUMBER.fullmatch, filled))
+    if (counts_up and len(filled) > 1) or not any(map(_NUMBER.fullmatch, filled)):
+        return False
+    below = [row for row in _judged([header, *rows]) if row != cells]
+
+    def fits(at: int, cell: str) -> bool:
+        if _NUMBER.fullmatch(cell) or notation.is_missing_number(cell):
+            return True
+        column = [row[at] for row in below if not notation.is_missing_number(row[at])]
+        if cell in column:
+            return True
+        # Such as dates or amounts of money, which differ from row to row.
+        is_written = bool(column) and not any(map(_NUMBER.fullmatch, column))
+        return is_written and bool(are_values([[cell, *column]]).all())
+
+    return all(itertools.starmap(fits, enumerate(cells)))
 
 
 def _first_lines(source: Source) -> bytes:
@@ -150,15 +199,6 @@ def _first_lines(source: Source) -> bytes:
         return after_last_line(text.content) if has_enough else 0
 
     return next(source.texts(_SAMPLED_BYTES, cut), Text(b"", 1)).content
-
-
-def _starts_with_units(rows: list[_Record]) -> bool:
-    """Whether the first row has words, and no number, in the columns that are numbers below it."""
-    if len(rows) < _FEWEST_SAMPLED_LINES:
-        return False
-    columns = zip(*([cell.strip() for cell in row.cells] for row in rows[:_FEWEST_SAMPLED_LINES]))
-    firsts = [first for first, *below in columns if all(map(_NUMBER.fullmatch, below))]
-    return not all(map(is_missing_number, firsts)) and not any(map(_NUMBER.fullmatch, firsts))
 
 
 def _fit_names(names: list[str], rows: list[_Record]) -> list[str]:

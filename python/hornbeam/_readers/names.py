@@ -1,22 +1,8 @@
-"""Matching and quoting the names of columns and categories."""
+"""Matching the names of columns."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-
-def loose(name: str) -> str:
-    """What is left of a name or category without its letter case, spacing and Unicode form."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
-
-
-def listing(values: Iterable[Any], most: int = 8) -> str:
-    quoted = [
-        f"'{value}'" if len(str(value)) <= 60 else f"'{str(value)[:60]}...'" for value in values
-    ]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+from .._text_columns.spelling import listing, loose
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[str | None]:

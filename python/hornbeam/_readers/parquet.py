@@ -3,7 +3,7 @@
 import functools
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -34,6 +34,9 @@ class ParquetFile:
             self._cell_bytes, self._page_bytes = _measure_columns(file, source.plain_path())
         given = {key: value for key, value in (constants or {}).items() if key not in stored.names}
         self._constants = [pa.scalar(value) for value in given.values()]
+        self.categorical: Collection[str] = {
+            field.name for field in stored if pa.types.is_dictionary(field.type)
+        }
         self.schema = pa.schema(
             [(field.name, _plain_type(field.type)) for field in stored]
             + [(name, value.type) for name, value in zip(given, self._constants)]

@@ -15,6 +15,8 @@ import pyarrow as pa
 from .._inputs.compression import is_compressed, open_bytes
 from .options import ReadingOptions
 
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
 
 class Text(NamedTuple):
     content: bytes  # whole lines of UTF-8
@@ -86,12 +88,15 @@ class Source:
 
     def texts(self, size: int, cut: Callable[[Text], int] | None = None) -> Iterator[Text]:
         """Blocks of about `size` bytes. `cut` tells how much of a text may make a block."""
-        encoding = self._options.encoding
-        decoder = codecs.getincrementaldecoder("utf-8-sig" if encoding == "utf-8" else encoding)()
         pending, line = b"", 1
         with self.open() as stream:
+            raw, encoding = stream.read(max(size, 4)), self._options.encoding
+            if encoding == "utf-8" and raw.startswith(_UTF16_MARKS) and raw[2:4] != b"\0\0":
+                encoding = "utf-16"  # UTF-32's mark goes on with zeros
+            decoder = codecs.getincrementaldecoder(
+                "utf-8-sig" if encoding == "utf-8" else encoding
+            )()
             while True:
-                raw = stream.read(max(size, len(pending)))
                 try:
                     pending += decoder.decode(raw, final=not raw).encode()
                 except UnicodeDecodeError as error:
@@ -106,5 +111,6 @@ class Source:
                     content, pending = pending[:end], pending[end:]
                     yield Text(content, line)
                     line += count_lines(content)
+                raw = stream.read(max(size, len(pending)))
         if pending:
             yield Text(pending, line)

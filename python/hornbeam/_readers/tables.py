@@ -1,28 +1,32 @@
 """Files of named columns, read as one table."""
 
+import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._text_columns.categories import KnownCategories
+from .._text_columns.expectation import Expectation
+from .._text_columns.forms import Converter, Form, as_strings, is_text, kind_of
+from .._text_columns.notation import SAMPLED_ROWS, Notation
+from .._text_columns.numbers import decimal_marks_shown
+from .._text_columns.stages import category_converter
+from .._text_columns.survey import Survey
 from .._warnings import warn
 from .blocks import Block, TableFile
-from .cells import CellSurvey, Kind
 from .delimited import DelimitedFile
 from .names import find_columns, match_names
-from .notation import Converter, Notation
-from .numbers import decimal_marks_shown, written_numbers
-from .options import ReadingOptions
-
-_SAMPLED_ROWS = 1000
+from .options import LIBRARY_BYTES, ReadingOptions
 
 
-def kind_of(kind: pa.DataType) -> Kind:
-    if pa.types.is_string(kind):
-        return "text"
-    return "time" if pa.types.is_timestamp(kind) or pa.types.is_date(kind) else "number"
+class ReadColumn(NamedTuple):
+    converter: Converter
+    categories: KnownCategories | None = None
+    category_bytes: int = 0  # the memory that newly found ones take
 
 
 def _holds_text(kind: pa.DataType) -> bool:
@@ -41,7 +45,7 @@ class TableFiles:
         self.name = name  # for messages
         self.options = options
         self._files = files
-        self._separators = {file.separator for file in files if isinstance(file, DelimitedFile)}
+        self._separators = frozenset(f.separator for f in files if isinstance(f, DelimitedFile))
         self.is_text = bool(self._separators)
         self.names = _named_columns(files[0])
         for own in map(_named_columns, files[1:]):
@@ -79,67 +83,83 @@ class TableFiles:
 
     def warn_of_unnamed_columns(self) -> None:
         for file in self._files:
-            unnamed = [position for position, name in enumerate(file.schema.names) if not name]
-            first = next(file.blocks(unnamed), None) if unnamed else None
-            for position, cells in zip(unnamed, first.columns if first else ()):
-                if any(cells.unique().to_pylist()):
-                    warn(f"column {position + 1} has no name, so it is left out")
+            named = set(_named_columns(file))
+            unnamed = [at for at, name in enumerate(file.schema.names) if name not in named]
+            unseen = set(unnamed)
+            for block in file.blocks(unnamed) if unnamed else ():
+                for at, cells in zip(unnamed, block.columns):
+                    if at in unseen and any(cells.unique().to_pylist()):
+                        unseen.remove(at)
+                        warn(f"column {at + 1} has no name, so it is left out")
+                if not unseen:
+                    break
 
-    def converters(
-        self,
-        names: Sequence[str],
-        kinds: Sequence[Kind | None],
-        known: Mapping[str, Collection[str]],
-    ) -> list[Converter]:
-        """For reading each column as its kind, or else as whatever it is.
+    @functools.cached_property
+    def categorical(self) -> Collection[str]:
+        """The columns that a file declares to be categories."""
+        declared = [name for file in self._files for name in file.categorical]
+        return set(filter(None, match_names(list(dict.fromkeys(declared)), self.names)))
 
-        Text comes as Arrow's plain strings, and `known` categories are never missing. Text that may
-        be numbers or dates takes a pass over the files, or two.
-        """
-        types = self._stored_types(names, kinds)
+    def holds_text(self, name: str) -> bool:
+        types = (file.schema.types[self._positions(file, [name])[0]] for file in self._files)
+        return all(map(_holds_text, types))
+
+    def read_columns(
+        self, names: Sequence[str], expectations: Sequence[Expectation]
+    ) -> list[ReadColumn]:
+        """Text takes a pass over the files or more, unless its categories are known."""
+        types, notation = self._stored_types(names, expectations), self._notation
         surveys = {
-            at: CellSurvey(name, kind, self._notation)
-            for at, (name, kind, stored) in enumerate(zip(names, kinds, types))
-            if kind != "text" and _holds_text(stored) and (self.is_text or kind is not None)
+            at: Survey(name, expected, notation, functools.partial(self._place_of_value, name))
+            for at, (name, expected, stored) in enumerate(zip(names, expectations, types))
+            if _holds_text(stored) and expected.categories is None
         }
         pending = list(surveys)
         while pending:
             for block in self.blocks([names[at] for at in pending]):
                 for at, cells in zip(pending, block.columns):
-                    surveys[at].add(_as_strings(names[at], cells))
+                    surveys[at].add(as_strings(names[at], cells))
+                self._check_memory(names, surveys)
             pending = [at for at in pending if surveys[at].needs_another_pass()]
 
-        converters = []
-        for at, (name, kind, stored) in enumerate(zip(names, kinds, types)):
-            if at in surveys:
-                converter = surveys[at].converter(functools.partial(self._place_of_value, name))
-            elif self.is_text:
-                converter = self._notation.text_converter(known.get(name, ()))
+        columns = []
+        for at, (name, expected, stored) in enumerate(zip(names, expectations, types)):
+            if (survey := surveys.pop(at, None)) is not None:
+                column = ReadColumn(*survey.result(), survey.found.bytes if survey.found else 0)
+            elif (known := expected.categories) is not None:
+                column = ReadColumn(category_converter(known, notation), known)
             else:
-                is_text = kind == "text" or _holds_text(stored)
-                converter = _cast_to(pa.string() if is_text else stored)
-            takes_text = at in surveys or converter.type == pa.string()
-            converters.append(self._completed(name, converter, takes_text))
-        return converters
+                column = ReadColumn(_typed_converter(name, stored, expected))
+            completed = self._completed(name, column.converter, _holds_text(stored))
+            columns.append(column._replace(converter=completed))
+        return columns
+
+    def _check_memory(self, names: Sequence[str], surveys: dict[int, Survey]) -> None:
+        if (limit := self.options.memory_limit) is None:
+            return
+        found = {at: survey.found for at, survey in surveys.items() if survey.found}
+        # A limit that is too small for any data is refused later, with the size that would do.
+        if sum(each.bytes for each in found.values()) > max(limit // 4, LIBRARY_BYTES // 8):
+            largest = max(found, key=lambda at: found[at].bytes)
+            surveys[largest].check_found()
+            problem = (
+                f"{self.name}: column '{names[largest]}' has at least "
+                f"{len(found[largest].counts):,} categories, too many for the memory limit"
+            )
+            advice = "raise that, or leave the column out with --ignore"
+            raise ValueError(self.options.advised(problem, advice))
 
     def _completed(self, name: str, converter: Converter, takes_text: bool) -> Converter:
-        """Also takes any file's type of column, and drops what the user calls missing."""
-        marks = None
-        is_number = pa.types.is_integer(converter.type) or pa.types.is_floating(converter.type)
-        if self.options.missing and (is_number or converter.type == pa.string()):
-            marks = pa.array(list(self.options.missing))
-            marks = written_numbers(marks, ".") if is_number else marks
+        """Also takes any file's type of column, and drops the numbers that mark missing values."""
 
         def convert(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-            values = converter.convert(_as_strings(name, cells) if takes_text else cells)
-            if marks is None:
-                return values
-            return pc.if_else(pc.is_in(values.cast(marks.type, safe=False), marks), None, values)
+            values = converter.convert(as_strings(name, cells) if takes_text else cells)
+            return self._notation.without_missing_numbers(values)
 
-        return Converter(converter.type, convert)
+        return converter._replace(convert=convert)
 
     def _stored_types(
-        self, names: Sequence[str], kinds: Sequence[Kind | None]
+        self, names: Sequence[str], expectations: Sequence[Expectation]
     ) -> list[pa.DataType]:
         """For each column, a type that holds its values in every file."""
         distinct = list(dict.fromkeys(names))
@@ -148,17 +168,21 @@ class TableFiles:
             types = file.schema.types
             for name, position in zip(distinct, self._positions(file, distinct)):
                 first_with[name].setdefault(types[position], file.path)
-        return [self._common_type(name, kind, first_with[name]) for name, kind in zip(names, kinds)]
+        return [
+            self._common_type(name, expected, first_with[name])
+            for name, expected in zip(names, expectations)
+        ]
 
     def _common_type(
-        self, name: str, kind: Kind | None, paths: dict[pa.DataType, str]
+        self, name: str, expected: Expectation, paths: dict[pa.DataType, str]
     ) -> pa.DataType:
         for stored, path in paths.items():
             if pa.types.is_nested(stored):
                 problem = f"{path}: column '{name}' holds {stored}"
                 raise ValueError(self.options.advised(problem, "leave it out with --ignore"))
         types = [stored for stored in paths if stored != pa.null()]
-        if kind == "text" or (types and (any if kind else all)(map(_holds_text, types))):
+        is_enough = any if len(expected.kinds) == 1 else all
+        if expected.is_declared or (types and is_enough(map(_holds_text, types))):
             return pa.string()
         try:
             schemas = [pa.schema([(name, stored)]) for stored in paths]
@@ -170,46 +194,37 @@ class TableFiles:
 
     def _place_of_value(self, name: str, value: str) -> str:
         for block in self.blocks([name]):
-            if (row := pc.index(_as_strings(name, block.columns[0]), value).as_py()) >= 0:
+            if (row := pc.index(as_strings(name, block.columns[0]), value).as_py()) >= 0:
                 return block.place_of(row)
         return self.name
 
     @functools.cached_property
     def _notation(self) -> Notation:
-        options = self.options
-        if options.decimal or not self.is_text:
-            return Notation(options, options.decimal or ".", options.decimal != ",")
-        # Files with different separators may well have different decimal marks.
-        marks = self._decimal_marks() if len(self._separators) == 1 else set()
-        if marks == {"."}:
-            return Notation(options, ".", trusts_points=True)
-        if marks == {","}:
-            return Notation(options, None if "," in self._separators else ",", trusts_points=False)
-        # Semicolons separate the cells where commas mark the decimals.
-        return Notation(options, None, trusts_points=";" not in self._separators)
+        return dataclasses.replace(
+            self.options.notation(),
+            separators=self._separators,
+            find_decimal_marks=self._decimal_marks,
+        )
 
     def _decimal_marks(self) -> set[str]:
         """Those that the first rows show."""
         marks: set[str] = set()
-        rows = _SAMPLED_ROWS
-        for file in self._files:
-            for columns, _ in file.blocks(range(len(file.schema))):
-                chunks = [part for cells in columns for part in cells[:rows].chunks]
-                marks |= decimal_marks_shown(pa.chunked_array(chunks, pa.string()))
+        rows = SAMPLED_ROWS
+        # Files with different separators may well have different decimal marks.
+        for file in self._files if len(self._separators) <= 1 else ():
+            types = enumerate(file.schema.types)
+            shown = [at for at, stored in types if is_text(stored) or pa.types.is_floating(stored)]
+            for columns, _ in file.blocks(shown) if shown else ():
+                marks |= decimal_marks_shown([cells[:rows] for cells in columns])
                 rows -= len(columns[0])
                 if rows <= 0:
                     return marks
         return marks
 
 
-def _cast_to(kind: pa.DataType) -> Converter:
-    return Converter(kind, lambda values: values.cast(kind, safe=False))
+def _typed_converter(name: str, stored: pa.DataType, expected: Expectation) -> Converter:
+    def convert(values: pa.ChunkedArray) -> pa.ChunkedArray:
+        expected.check_typed(name, values)
+        return values.cast(stored, safe=False)
 
-
-def _as_strings(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_floating(values.type):
-        values = pa.chunked_array([pa.array(values.to_numpy(), from_pandas=True)])
-    try:
-        return values.cast(pa.string())
-    except pa.ArrowInvalid as error:
-        raise ValueError(f"column '{name}' cannot be read as text: {error}") from None
+    return Converter(Form(kind_of(stored)), stored, convert)

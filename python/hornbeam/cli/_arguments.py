@@ -57,8 +57,10 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         action="append",
         default=[],
-        help="read a column as categories even if it looks like numbers; may be repeated",
+        help="read a column as categories just as it is spelt; may be repeated",
     )
+    add("--skip-unlabelled", action="store_true", help="leave out the rows that have no label")
+    parser.set_defaults(first_item="label")
     validation = parser.add_mutually_exclusive_group().add_argument
     validation(
         "--valid",
@@ -108,6 +110,11 @@ def _add_prediction_options(parser: argparse.ArgumentParser, needs_output: bool 
         metavar="FILE",
         required=needs_output,
         help="where to write: .parquet, .tsv, otherwise CSV; - for standard output",
+    )
+    parser.add_argument(
+        "--first-item",
+        choices=("label", "feature"),
+        help="what LIBSVM lines begin with, if it may be either label:weight or index:value",
     )
     parser.set_defaults(memory_limit=None)
 
@@ -181,7 +188,13 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a value, such as NA, that is a category or class after all; may be repeated",
     )
-    add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="default: utf-8")
+    add(
+        "--encoding",
+        metavar="NAME",
+        type=_encoding,
+        default="utf-8",
+        help="default: utf-8, or utf-16 with its mark",
+    )
     add("--cache-dir", metavar="FOLDER", type=_folder, help="where to keep temporary files")
 
 

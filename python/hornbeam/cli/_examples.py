@@ -3,14 +3,16 @@
 import argparse
 from collections.abc import Sequence
 
-from .._readers.cells import Kind
 from .._readers.examples import Examples, LibsvmExamples, TableExamples, features_besides
 from .._readers.files import open_files
 from .._readers.libsvm import LibsvmFiles
 from .._readers.options import ReadingOptions
+from .._text_columns.expectation import DECLARED, LABEL, NUMBER
 
 
-def reading_options(options: argparse.Namespace) -> ReadingOptions:
+def reading_options(
+    options: argparse.Namespace, text_columns: Sequence[str] = ()
+) -> ReadingOptions:
     return ReadingOptions(
         format=options.format,
         separator=options.separator,
@@ -19,6 +21,8 @@ def reading_options(options: argparse.Namespace) -> ReadingOptions:
         date_order=options.date_order,
         missing=options.missing,
         not_missing=options.not_missing,
+        text_columns=text_columns,
+        first_item=options.first_item,
         encoding=options.encoding,
         memory_limit=options.memory_limit,
         cache_dir=options.cache_dir,
@@ -30,12 +34,12 @@ def open_examples(
     paths: Sequence[str], options: argparse.Namespace, like: Examples | None = None
 ) -> Examples:
     """With `like`, which has been read, the files must hold the same columns."""
-    files = open_files(paths, reading_options(options))
+    files = open_files(paths, reading_options(options, options.categorical))
     if like is not None and isinstance(files, LibsvmFiles) != isinstance(like, LibsvmExamples):
         raise ValueError(f"{files.name}: either both files or neither must be in LIBSVM format")
     if isinstance(files, LibsvmFiles):
-        for option in ("label", "weight", "categorical", "ignore"):
-            if getattr(options, option):
+        for option in ("label", "weight", "categorical", "ignore", "skip-unlabelled"):
+            if getattr(options, option.replace("-", "_")):
                 raise ValueError(
                     f"{files.name}: LIBSVM data has no named columns, so --{option} does not apply"
                 )
@@ -43,17 +47,17 @@ def open_examples(
 
     if options.label is None:
         raise ValueError(f"{files.name}: name the column to predict with --label")
-    [label] = files.find([options.label])
-    label_kind: Kind | None = None
     if isinstance(like, TableExamples):
-        features = like.features_for_others()
-        label_kind = "text" if like.has_text_labels else "number"
-    else:
-        weight = [] if options.weight is None else files.find([options.weight])
-        left_out = [label, *weight, *files.find(options.ignore)]
-        features = features_besides(files, left_out, options.categorical)
-        if label in files.find(options.categorical):
-            label_kind = "text"
-        elif options.task == "regression":
-            label_kind = "number"
-    return TableExamples(files, features, label, label_kind, options.weight)
+        return like.like_these(files)
+    [label] = files.find([options.label])
+    weight = [] if options.weight is None else files.find([options.weight])
+    left_out = [label, *weight, *files.find(options.ignore)]
+    features = features_besides(files, left_out, options.categorical)
+    expected = LABEL
+    if label in files.find(options.categorical):
+        expected = DECLARED
+    elif options.task == "regression":
+        expected = NUMBER
+    elif label in files.categorical:
+        expected = DECLARED
+    return TableExamples(files, features, label, expected, options.weight, options.skip_unlabelled)

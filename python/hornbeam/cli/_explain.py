@@ -11,9 +11,9 @@ from .._classes import stored_classes
 from .._model_columns import ModelColumns, categories_by_column
 from .._native import Table
 from .._readers.files import find_files
-from .._readers.names import listing
 from .._readers.sources import naming
 from .._shap import output_names
+from .._text_columns.spelling import listing
 from ..core import Booster
 from ._output import check_destinations, write_tables
 from ._pictures import check_picture, draw_summary

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from .._classes import stored_classes
 from .._learner import forest_size, learner_config
-from .._readers.names import listing
 from .._readers.sources import naming
+from .._text_columns.spelling import listing
 from ..core import Booster
 from ._curves import VALIDATION, Curve, stored_curves
 from ._output import check_destinations

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._readers.categories import KnownCategories, warn_of_near_twins
 from .._readers.examples import Batch, as_floats
-from .._readers.names import listing
+from .._text_columns.spelling import listing
 
 CLASSIFIER_OBJECTIVES = ("binary:", "multi:")  # how their names begin
 
@@ -88,19 +87,14 @@ class Classes:
         self.names: list[Any] = sorted(census.counts)
         self.sizes = [census.counts[value] for value in self.names]
         self._values = pa.array(self.names, census.type)
-        self._texts = KnownCategories(self._values) if census.type == pa.string() else None
-        if self._texts:
-            warn_of_near_twins(census.name, census.counts)
-        elif census.spellings:
+        if census.spellings and census.type != pa.string():
             self.names = _plainest([census.spellings[value] for value in self.names])
         elif isinstance(self.names[0], Decimal):
             self.names = _plainest([str(name) for name in self.names])
 
     def encode(self, labels: pa.ChunkedArray, name: str) -> np.ndarray:
         values, known = _comparable(labels), self._values
-        if self._texts:
-            codes = self._texts.codes(values)[0]
-        elif values.type == known.type:
+        if values.type == known.type:
             codes = pc.index_in(values, known)
         else:
             codes = pc.index_in(*(side.cast(pa.float64(), safe=False) for side in (values, known)))

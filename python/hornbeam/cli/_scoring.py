@@ -16,10 +16,9 @@ from .._readers.files import open_files
 from .._readers.libsvm import LibsvmFiles
 from .._readers.sources import naming
 from .._readers.tables import TableFiles
-from .._warnings import warn
+from .._text_columns.record import stored_reading
 from ..core import Booster
 from ._examples import reading_options
-from ._reading import stored_reading
 from ._rows import sliceable
 
 _RESULTS_AT_ONCE = 1 << 20
@@ -47,7 +46,9 @@ class SavedModel:
 
     def open(self, paths: Sequence[str]) -> tuple[Examples, Sequence[str]]:
         """The files, and the name that each of the model's columns goes by."""
-        model, reading, options = self.booster, self._reading, reading_options(self._options)
+        model, reading = self.booster, self._reading
+        types = zip(model.feature_names or (), model.feature_types or ())
+        options = reading_options(self._options, [name for name, kind in types if kind == "c"])
         if reading is not None:
             options = dataclasses.replace(
                 options,
@@ -58,17 +59,12 @@ class SavedModel:
         if isinstance(files, LibsvmFiles):
             return LibsvmExamples(files, model.num_features()), model._engine.shown_names("")
         names = model.feature_names or _names_by_position(files, model, self._options.ignore)
-        features = features_known_to(model, names)
-        if reading is not None:
-            features = dataclasses.replace(features, kinds=reading.kinds)
-        return TableExamples(files, features), names
+        return TableExamples(files, features_known_to(model, names, reading)), names
 
     def parts(self, examples: Examples, results_per_row: int) -> Iterator[Any]:
         """The rows, few enough at a time that their results take little memory."""
         most = max(1, _RESULTS_AT_ONCE // results_per_row)
         for batch in examples.batches():
-            if batch.weights is not None:
-                warn("the first item of each line is read as label:weight, not as a feature")
             if batch.rows <= most:
                 yield batch.features
             else:

@@ -9,7 +9,8 @@ from .._classes import store_classes
 from .._inputs import to_table
 from .._readers.examples import TableExamples
 from .._readers.files import find_files
-from .._readers.names import listing
+from .._text_columns.record import store_reading
+from .._text_columns.spelling import listing
 from .._warnings import warn
 from ..core import Booster, DMatrix
 from ._examples import open_examples
@@ -17,7 +18,6 @@ from ._inspect import shares_of_gain
 from ._labels import CLASSIFIER_OBJECTIVES, Census, Classes
 from ._output import check_destinations
 from ._plain import fit_plain
-from ._reading import Reading, store_reading
 from ._rows import Dataset, Rows, is_streamed, matrix_in_memory, paged_matrix
 from ._terminal import counted, say, scores_text, show_table
 from ._tuned import fit_tuned, reason_not_to_tune
@@ -75,7 +75,7 @@ def train(options: argparse.Namespace) -> None:
         warn("there are too few rows to hold any out, so the model is not validated")
 
     if isinstance(examples, TableExamples):
-        store_reading(model, Reading(examples.kinds, options.missing, options.not_missing))
+        store_reading(model, examples.reading())
     if classes is not None:
         store_classes(model, np.array(classes.names))
     model.save_model(options.model)

@@ -15,6 +15,7 @@ from ._inputs import Rows, checked_target, on_gpu
 from ._labels import array_module, encode, find_classes, label_array
 from ._model import ModelSource, XGBModel, XGBRegressor
 from ._parameters import show_inherited_arguments
+from ._reading import ReadsText
 
 _Self = TypeVar("_Self", bound="TunedEstimator")
 
@@ -198,7 +199,7 @@ _ARGUMENTS = """
 
 
 @show_inherited_arguments
-class HornbeamRegressor(XGBRegressor, TunedEstimator):  # type: ignore[misc]
+class HornbeamRegressor(ReadsText, XGBRegressor, TunedEstimator):  # type: ignore[misc]
     __doc__ = "A regressor for raw data frames that needs no tuning." + _ARGUMENTS
 
     def __init__(self, **kwargs: Any) -> None:
@@ -206,7 +207,7 @@ class HornbeamRegressor(XGBRegressor, TunedEstimator):  # type: ignore[misc]
 
 
 @show_inherited_arguments
-class HornbeamClassifier(XGBClassifier, TunedEstimator):  # type: ignore[misc]
+class HornbeamClassifier(ReadsText, XGBClassifier, TunedEstimator):  # type: ignore[misc]
     __doc__ = (
         "A classifier for raw data frames that needs no tuning.\n\n"
         '    `class_weight` is "balanced" or a weight for each label, as in scikit-learn. It\n'
@@ -219,10 +220,9 @@ class HornbeamClassifier(XGBClassifier, TunedEstimator):  # type: ignore[misc]
         super().__init__(**kwargs)
         self.class_weight = class_weight
 
-    def _fit(self, rows: Rows, eval_rows: list[Rows], *others: Any, **named: Any) -> None:
-        if self.class_weight is not None:
-            rows, *eval_rows = self._weighed_by_class([rows, *eval_rows])
-        super()._fit(rows, eval_rows, *others, **named)
+    def _read_sets(self, sets: list[Rows]) -> tuple[list[Rows], Any]:
+        sets, reader = super()._read_sets(sets)
+        return sets if self.class_weight is None else self._weighed_by_class(sets), reader
 
     def _weighed_by_class(self, sets: list[Rows]) -> list[Rows]:
         labels = [label_array(checked_target(_on_host(each["label"]), self)) for each in sets]

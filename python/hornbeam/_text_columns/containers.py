@@ -1,0 +1,134 @@
+"""The columns of a frame or an array, as Arrow's, and the container again with some replaced."""
+
+import datetime
+import functools
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._inputs.arrays import as_array
+from .._inputs.frames import as_frame
+from .._inputs.libraries import is_instance
+from .forms import is_number, is_text
+
+_CELL_TYPES = (str, numbers.Number, np.bool_, datetime.date, datetime.time)
+
+
+class Columns:
+    """`names` is None for an array. `data` replaces the container, which may be a stream."""
+
+    def __init__(self, data: Any, labels: list[Any] | None, values: list[Any]) -> None:
+        self.data, self._labels, self._values = data, labels, values
+        self.rows = len(values[0])
+        self.declared: set[int] = set()  # categories that the container gives as text
+        self._converted: dict[int, pa.ChunkedArray | None] = {}
+
+    @classmethod
+    def of(cls, data: Any) -> "Columns | None":
+        """None for what has no columns of its own, such as a sparse matrix."""
+        if isinstance(data, np.ndarray):
+            data = as_array(data)
+            if data.ndim not in (1, 2) or data.size == 0:
+                return None
+            return cls(data, None, [data] if data.ndim == 1 else list(data.T))
+        frame = as_frame(data)
+        if frame is None or not frame.labels:
+            return None
+        columns = cls(data, list(frame.labels), list(frame.values))
+        if isinstance(columns._values[0], pa.Array | pa.ChunkedArray):
+            columns.data = pa.table(columns._values, names=columns.names)
+        if is_instance(data, "polars", "DataFrame", "LazyFrame", "Series"):
+            types = [data.dtype] if hasattr(data, "dtype") else data.collect_schema().dtypes()
+            columns.declared = {at for at, own in enumerate(types) if "Categorical" in str(own)}
+        return columns
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @functools.cached_property
+    def names(self) -> list[str] | None:
+        if self._labels is None:
+            return None
+        return [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in self._labels]
+
+    def name(self, at: int) -> str:
+        return str(at) if self.names is None else self.names[at]
+
+    def has_text(self) -> bool:
+        columns = (self.arrow(at) for at in range(len(self)) if not self.holds_numbers(at))
+        return any(cells is not None and is_text(cells.type) for cells in columns)
+
+    def holds_numbers(self, at: int) -> bool:
+        """Quickly, from the type alone."""
+        values = self._values[at]
+        if isinstance(values, pa.Array | pa.ChunkedArray):
+            return is_number(values.type)
+        return getattr(values.dtype, "kind", "O") in "biuf"
+
+    def arrow(self, at: int) -> pa.ChunkedArray | None:
+        """None if Arrow cannot hold the column, which is then for the engine to take or refuse."""
+        if at not in self._converted:
+            self._converted[at] = _to_arrow(self._values[at])
+        return self._converted[at]
+
+    def part(self, at: int, rows: slice) -> pa.ChunkedArray | None:
+        return _to_arrow(rows_of(self._values[at], rows))
+
+    def replaced(self, changes: Mapping[int, pa.ChunkedArray]) -> Any:
+        """A frame of the same library or of Arrow, which shares the other columns."""
+        if self._labels is None or isinstance(self.data, pa.Table):
+            values = [changes[at] if at in changes else self.arrow(at) for at in range(len(self))]
+            if any(each is None for each in values):
+                return self.data
+            return pa.table(values, names=list(map(self.name, range(len(self)))))
+        if not changes:
+            return self.data
+        if hasattr(self._values[0], "to_arrow"):  # cuDF
+            import cudf
+
+            values = [
+                cudf.Series(changes[at]) if at in changes else own.reset_index(drop=True)
+                for at, own in enumerate(self._values)
+            ]
+            return cudf.DataFrame(dict(zip(self._labels, values)))
+        import pandas as pd
+
+        arrays = dict(enumerate(self._values))
+        arrays |= {at: pd.arrays.ArrowExtensionArray(own) for at, own in changes.items()}
+        frame = pd.DataFrame(arrays, copy=False)
+        frame.columns = self.names
+        return frame
+
+
+def rows_of(values: Any, rows: slice) -> Any:
+    return getattr(values, "iloc", values)[rows]
+
+
+def _to_arrow(values: Any) -> pa.ChunkedArray | None:
+    if hasattr(values, "to_arrow"):
+        values = values.to_arrow()
+    elif isinstance(values, np.ndarray) and values.dtype.kind in "OUT":
+        values = (
+            values if type(values) is np.ndarray and values.dtype == object else values.tolist()
+        )
+    elif hasattr(values, "categories") and len(values) < len(values.categories):
+        values = values.remove_unused_categories()
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        try:
+            values = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError, TypeError, ValueError):
+            values = _mixed_as_text(values)
+    return pa.chunked_array([values]) if isinstance(values, pa.Array) else values
+
+
+def _mixed_as_text(values: Any) -> pa.Array | None:
+    """A spreadsheet's column comes as numbers or dates, with text where a cell was not one."""
+    types = set(map(type, values))
+    nulls = {own for own in types if own.__name__ in ("NoneType", "NAType", "NaTType")}
+    is_mixed = any(issubclass(own, str) for own in types) and not hasattr(values, "categories")
+    if not is_mixed or not all(issubclass(own, _CELL_TYPES) for own in types - nulls):
+        return None
+    return pa.array([None if type(v) in nulls or v != v else str(v) for v in values], pa.string())

@@ -1,0 +1,80 @@
+"""The part of the self-tuning estimators that reads text columns, as the command line does."""
+
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._inputs.sparse import is_sparse_matrix
+from .._records import READING
+from ..config import config_context
+from ..core import Booster
+from ._inputs import Rows, checked_features
+from ._model import XGBModel
+
+if TYPE_CHECKING:
+    from ._row_reader import RowReader
+
+# With the record that each was made from. Making one takes time for each category.
+_READERS: "weakref.WeakKeyDictionary[Booster, tuple[str | None, RowReader]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def _are_numbers(data: Any) -> bool:
+    return (isinstance(data, np.ndarray) and data.dtype.kind in "biuf") or is_sparse_matrix(data)
+
+
+def _needs_no_reading(rows: Rows) -> bool:
+    """Whether these are arrays of numbers, with no row of sums. Such rows do not load pyarrow."""
+    y = rows["label"]
+    if not _are_numbers(rows["data"]) or not _are_numbers(y):
+        return False
+    if not isinstance(y, np.ndarray) or y.ndim == 0 or len(y) < 2:
+        return True
+    return not np.any(np.isclose(y[:-1].sum(axis=0), y[-1], rtol=0.01) | np.isnan(y[-1]))
+
+
+class ReadsText(XGBModel):
+    """Comes first among an estimator's bases, so that the others see rows that have been read."""
+
+    def _fit(self, rows: Rows, eval_rows: list[Rows], *others: Any, **named: Any) -> None:
+        with config_context(verbosity=self.verbosity):
+            (rows, *eval_rows), reader = self._read_sets([rows, *eval_rows])
+        super()._fit(rows, eval_rows, *others, **named)
+        if reader is not None:
+            reader.store_in(self._booster)
+
+    def _read_sets(self, sets: list[Rows]) -> "tuple[list[Rows], RowReader | None]":
+        """The first set decides how all are read."""
+        sets = [{**rows, "data": checked_features(rows["data"], self)} for rows in sets]
+        if all(map(_needs_no_reading, sets)):
+            return sets, None
+        from ._row_reader import RowReader
+
+        reader = RowReader()
+        first = reader.learn(sets[0], self)
+        return [first, *(reader.labelled(rows, self) for rows in sets[1:])], reader
+
+    def _reader(self) -> "RowReader":
+        booster = self.get_booster()
+        record, entry = booster.attr(READING.name), _READERS.get(booster)
+        if entry is None or entry[0] != record:
+            from ._row_reader import RowReader
+
+            entry = _READERS[booster] = record, RowReader.of(booster, self)
+        return entry[1]
+
+    def _features(self, X: Any) -> Any:
+        X = super()._features(X)
+        if _are_numbers(X) and self.get_booster().attr(READING.name) is None:
+            return X
+        return self._reader().features(X, self)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return scikit-learn's usual score, R² or accuracy, with `y` read as in training."""
+        rows = {"data": super()._features(X), "label": y, "weight": sample_weight}
+        if not _needs_no_reading(rows):
+            with config_context(verbosity=self.verbosity):
+                rows = self._reader().labelled(rows, self, reads_features=False)
+        return super().score(rows["data"], rows["label"], rows["weight"])

@@ -1,0 +1,233 @@
+"""An estimator's rows and labels, with their text read."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._inputs import to_table
+from .._inputs.arrays import as_array
+from .._text_columns.categories import KnownCategories, commonest_spellings
+from .._text_columns.containers import Columns, rows_of
+from .._text_columns.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
+from .._text_columns.forms import Form
+from .._text_columns.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
+from .._text_columns.notation import Notation
+from .._text_columns.record import Reading, known_categories, store_reading, stored_reading
+from .._warnings import warn
+from ..core import Booster
+from ._inputs import Rows, on_gpu
+from ._model import XGBModel
+
+_PLAIN_NUMBERS = Expectation.like(Form())
+
+
+class RowReader:
+    """Learns how to read from the training rows, or from a model's record."""
+
+    def __init__(self) -> None:
+        self._reading = Reading({})
+        self._names: Sequence[str] | None = None
+        self._width = 0
+        # By position, for the columns that are not plain numbers. None leaves one as it comes.
+        self._expected: dict[int, Expectation | None] = {}
+        self._classes: KnownCategories | None = None
+        self._missing_numbers: list[float] = []
+
+    @classmethod
+    def of(cls, booster: Booster, model: XGBModel) -> "RowReader":
+        reader, reading = cls(), stored_reading(booster)
+        reader._names, reader._width = booster.feature_names, booster.num_features()
+        if reading is not None:
+            reader._adopt(reading, known_categories(booster))
+        for at, kind in enumerate(booster.feature_types or ()):
+            # A model with no record was trained on the exact spellings.
+            if kind == "c":
+                reader._expected.setdefault(at, None)
+        if (classes := _texts(getattr(model, "classes_", None))) is not None:
+            reader._classes = KnownCategories(classes.tolist())
+        return reader
+
+    def _adopt(self, reading: Reading, categories: dict[int, KnownCategories]) -> None:
+        self._reading = reading
+        self._missing_numbers = Notation(reading.missing).missing_numbers
+        self._expected = {
+            at: Expectation.like(form, categories.get(at)) for at, form in reading.columns.items()
+        }
+
+    def store_in(self, booster: Booster) -> None:
+        store_reading(booster, self._reading)
+
+    def learn(self, rows: Rows, model: XGBModel) -> Rows:
+        rows, columns, notation = self._data_rows(rows)
+        forms: dict[int, Form] = {}
+        categories: dict[int, KnownCategories] = {}
+        if columns is not None:
+            self._names, self._width = columns.names, len(columns)
+            changes = {}
+            for at, expected in enumerate(_declared(columns, model.feature_types)):
+                if columns.holds_numbers(at) or (cells := columns.arrow(at)) is None:
+                    continue
+                values, forms[at], known = read_column(columns.name(at), cells, expected, notation)
+                if known is not None:
+                    categories[at] = known
+                if values is not cells:
+                    changes[at] = values
+            rows["data"] = _rebuilt(columns, changes, model)
+        else:
+            self._width = getattr(rows["data"], "shape", [0])[-1]
+        label = Form()
+        if model._model_kind != "classifier":
+            rows["label"], label = _read_targets(rows["label"], NUMBER, notation)
+        elif (texts := _texts(rows["label"])) is not None:
+            is_declared = "categor" in str(getattr(rows["label"], "dtype", "")).lower()
+            counts = Counter(texts.ravel().tolist())
+            spellings = list(counts) if is_declared else commonest_spellings("y", counts)
+            self._classes = KnownCategories(spellings)
+            rows["label"] = _read_classes(rows["label"], self._classes)
+        self._adopt(Reading(forms, label), categories)
+        return rows
+
+    def labelled(self, rows: Rows, model: XGBModel, reads_features: bool = True) -> Rows:
+        """Rows to evaluate on."""
+        rows, _, notation = self._data_rows(rows)
+        if reads_features:
+            rows["data"] = self.features(rows["data"], model)
+        if self._classes is not None:
+            rows["label"] = _read_classes(rows["label"], self._classes)
+        elif model._model_kind != "classifier":
+            expected = Expectation.like(self._reading.label)
+            rows["label"] = _read_targets(rows["label"], expected, notation)[0]
+        return rows
+
+    def features(self, X: Any, model: XGBModel) -> Any:
+        """Every row stays, so that predictions keep their places."""
+        if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+            marks = np.array(self._missing_numbers, X.dtype if X.dtype.kind == "f" else float)
+            return np.where(np.isin(X, marks), np.nan, X) if len(marks) > 0 else X
+        if (columns := Columns.of(X)) is None:
+            return X
+        changes, pending = {}, self._pending(columns)
+        notation = self._notation([columns])
+        for at, expected in pending.items():
+            if (cells := columns.arrow(at)) is None:
+                continue
+            try:
+                values = read_column(columns.name(at), cells, expected, notation)[0]
+            except ValueError:
+                if not has_row_of_units([columns], notation, self._text_columns(columns)):
+                    raise
+                warn("the first row gives units, so its prediction is that of missing values")
+                cells = pa.chunked_array([pa.nulls(1, cells.type), *cells[1:].chunks])
+                values = read_column(columns.name(at), cells, expected, notation)[0]
+            if values is not cells:
+                changes[at] = values
+        return _rebuilt(columns, changes, model)
+
+    def _notation(self, tables: list[Columns]) -> Notation:
+        return frame_notation(tables, self._reading.missing, self._reading.not_missing)
+
+    def _positions(self, columns: Columns) -> dict[int, int]:
+        """The model's column for each of these that it has."""
+        if self._names is not None and (names := columns.names) not in (None, self._names):
+            found = {name: at for at, name in enumerate(names or ())}
+            if all(name in found for name in self._names):
+                return {found[name]: column for column, name in enumerate(self._names)}
+        return {at: at for at in range(self._width)} if len(columns) == self._width else {}
+
+    def _pending(self, columns: Columns) -> dict[int, Expectation]:
+        """The columns that may need reading."""
+        others = {at for at in range(len(columns)) if not columns.holds_numbers(at)}
+        if not (others or self._expected or self._missing_numbers):
+            return {}
+        return {
+            at: expected
+            for at, column in self._positions(columns).items()
+            if (at in others or column in self._expected or self._missing_numbers)
+            and (expected := self._expected.get(column, _PLAIN_NUMBERS)) is not None
+        }
+
+    def _text_columns(self, columns: Columns) -> list[int]:
+        positions = self._positions(columns).items()
+        return [at for at, column in positions if self._reading.form(column).kind == "text"]
+
+    def _data_rows(self, rows: Rows) -> tuple[Rows, Columns | None, Notation]:
+        """Without a row of units or of sums, and with the columns of its features."""
+        y = rows["label"]
+        columns = Columns.of(rows["data"])
+        labels = Columns.of(as_array(y) if isinstance(y, list | tuple) else y)
+        tables = [each for each in (columns, labels) if each is not None]
+        notation = self._notation(tables)
+        rows = {**rows, "data": rows["data"] if columns is None else columns.data}
+        if columns is None or labels is None or columns.rows != labels.rows:
+            return rows, columns, notation
+        first = int(has_row_of_units(tables, notation, self._text_columns(columns)))
+        end = columns.rows - has_row_of_sums(tables, notation)
+        if first > 0:
+            warn("the first row gives units, so it is left out")
+        if end < columns.rows:
+            warn("the last row sums the others, so it is left out")
+        if end - first < columns.rows:
+            declared, kept = columns.declared, slice(first, end)
+            rows = {key: own if own is None else rows_of(own, kept) for key, own in rows.items()}
+            if (columns := Columns.of(rows["data"])) is not None:
+                columns.declared = declared
+        return rows, columns, notation
+
+
+def _declared(columns: Columns, feature_types: Any) -> list[Expectation]:
+    types = [feature_types] * len(columns) if isinstance(feature_types, str) else feature_types
+    if isinstance(types, Sequence | np.ndarray) and len(types) == len(columns):
+        return [DECLARED if kind == "c" else MEASURE for kind in types]
+    return [DECLARED if at in columns.declared else ANYTHING for at in range(len(columns))]
+
+
+def _rebuilt(columns: Columns, changes: dict[int, pa.ChunkedArray], model: XGBModel) -> Any:
+    if columns.names is not None:
+        return columns.replaced(changes)
+    # In an array, the engine would take text that is all numbers for numbers.
+    if not changes and not columns.has_text():
+        return columns.data
+    if not isinstance(data := columns.replaced(changes), pa.Table):
+        return data
+    options: dict[str, Any] = {
+        "missing": model.missing,
+        "enable_categorical": model.enable_categorical,
+    }
+    return to_table(data, check_precision=False, **options).described([], None)
+
+
+def _texts(y: Any) -> np.ndarray | None:
+    """The labels, if all are text."""
+    kind = getattr(getattr(y, "dtype", None), "kind", "O")
+    if y is None or kind not in "OUT" or hasattr(y, "to_cupy") or on_gpu(y):
+        return None
+    labels = np.asarray(as_array(y) if isinstance(y, list | tuple) else y)
+    is_text = labels.size > 0 and all(isinstance(label, str) for label in labels.flat)
+    return labels if is_text else None
+
+
+def _read_classes(y: Any, classes: KnownCategories) -> Any:
+    if (texts := _texts(y)) is None:
+        return y
+    cells = pa.chunked_array([pa.array(texts.ravel().tolist())])
+    if (respelt := classes.respelt(cells)) is cells:
+        return y
+    return respelt.to_numpy().astype(object if texts.dtype == object else str).reshape(texts.shape)
+
+
+def _read_targets(y: Any, expected: Expectation, notation: Notation) -> tuple[Any, Form]:
+    """The targets as numbers, and the form that they share."""
+    columns = Columns.of(as_array(y) if isinstance(y, list | tuple) else y)
+    if columns is None or not columns.has_text():
+        return y, Form()
+    cells = [columns.arrow(at) for at in range(len(columns))]
+    if any(each is None for each in cells):
+        return y, Form()
+    names = columns.names or ["y"] * len(columns)
+    read = [read_column(name, own, expected, notation) for name, own in zip(names, cells)]
+    values = np.column_stack([own.cast(pa.float64(), safe=False).to_numpy() for own, _, _ in read])
+    forms = {form for _, form, _ in read}
+    return values if np.ndim(y) > 1 else values[:, 0], forms.pop() if len(forms) == 1 else Form()

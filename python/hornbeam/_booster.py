@@ -444,4 +444,6 @@ def _options(
     without_offsets: bool = False,
 ) -> PredictOptions:
     first, end = iteration_range
-    return PredictOptions(kind, first, end, bool(strict_shape), bool(by_name), bool(training), without_offsets)
+    return PredictOptions(
+        kind, first, end, bool(strict_shape), bool(by_name), bool(training), without_offsets
+    )

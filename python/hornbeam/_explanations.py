@@ -132,7 +132,10 @@ class Explanations:
         ranked = self._engine.ranked_columns()
         return PartialDependence(
             tuple(names[column] for column in columns),
-            tuple(_decoded(points, dictionaries[column], column in ranked) for column, points in zip(columns, grids)),
+            tuple(
+                _decoded(points, dictionaries[column], column in ranked)
+                for column, points in zip(columns, grids)
+            ),
             values,
         )
 

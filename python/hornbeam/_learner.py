@@ -1,6 +1,7 @@
 """Looks into a Booster's configuration, attributes and trees."""
 
 import json
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +34,19 @@ def why_not_portable(booster: Booster) -> str | None:
     return None
 
 
-def require_no_statistics(booster: Booster, tool: str) -> None:
+def require_portable(booster: Booster, tool: str) -> None:
     if reason := why_not_portable(booster):
         raise XGBoostError(
             f"{tool} cannot take this model, because {reason}: fit one with target_statistics=False"
         )
+
+
+def marker_for(booster: Booster, missing: float | None) -> float:
+    """What counts as missing in data that is given with `missing`: that, or else the model's own."""
+    if missing is not None and not math.isnan(missing):
+        return missing
+    own = booster._engine.missing()
+    return math.nan if own is None else own
 
 
 def best_rounds(booster: Booster) -> int:

@@ -1,16 +1,24 @@
 """Models for Treelite, and so for the compilers and servers that build on it."""
 
 import json
+import math
 from typing import Any
 
-from ._learner import forest_in, objective_of, require_no_statistics
+from ._learner import forest_in, marker_for, objective_of, require_portable
 from ._optional import require
 from ._xgboost import refuse_several_quantiles
 from .core import Booster, XGBoostError
 
 
-def to_treelite(booster: Booster, iteration_range: tuple[int, int]) -> Any:
-    require_no_statistics(booster, "to_treelite")
+def to_treelite(
+    booster: Booster, iteration_range: tuple[int, int], missing: float | None = None
+) -> Any:
+    require_portable(booster, "to_treelite")
+    if not math.isnan(marker := marker_for(booster, missing)):
+        raise XGBoostError(
+            f"Treelite would read the missing marker {marker:g} as a number: export from an "
+            "estimator after set_params(missing=np.nan), and give Treelite NaN in its place"
+        )
     frontend = require("treelite.frontend", "to_treelite")
     objective = objective_of(booster)
     if objective == "reg:expectileerror":

@@ -5,7 +5,7 @@ import re
 from typing import Any, TypeVar
 
 from ._inputs.libraries import is_instance
-from ._learner import forest_in, learner_config, require_no_statistics
+from ._learner import forest_in, learner_config, require_portable
 from ._optional import require
 from .core import Booster, XGBoostError
 
@@ -49,7 +49,7 @@ def booster_from_xgboost(kind: type[_Booster], model: Any) -> _Booster:
 
 
 def booster_to_xgboost(booster: Booster) -> Any:
-    require_no_statistics(booster, "to_xgboost")
+    require_portable(booster, "to_xgboost")
     xgboost = require("xgboost", "to_xgboost")
     version = [int(number) for number in re.findall(r"\d+", xgboost.__version__)[:3]]
     if version < [3, 4]:

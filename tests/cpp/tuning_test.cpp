@@ -34,7 +34,7 @@ class TuningTest : public testing::Test {
     const Table label = table_of_planes(labels, {"float"});
     const Table weight = table_of_planes(weights, {"float"});
     const auto matrix = Matrix::copy_of(table(), {{"label", &label}, {"weight", &weight}}, {});
-    return {*matrix, {.objective = "binary:logistic"}, {}};
+    return {*matrix->content(), {.objective = "binary:logistic"}, 1};
   }
 
   Table table() const { return table_of_planes(values, {"c", "float"}); }

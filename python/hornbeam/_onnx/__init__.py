@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _native
 from .._files import write_atomically
-from .._learner import require_no_statistics
+from .._learner import marker_for, require_portable
 from .._model_columns import categories_by_column
 from .._optional import require
 from ..core import Booster, XGBoostError
@@ -29,9 +29,10 @@ def to_onnx(
     classes: np.ndarray | None = None,
 ) -> Any:
     """With `classes`, the outputs are a classifier's."""
-    require_no_statistics(booster, "to_onnx")
+    require_portable(booster, "to_onnx")
     graph = Graph(require("onnx", "to_onnx"))
     forest = Forest(booster, iteration_range)
+    missing = marker_for(booster, missing)
     features = add_features(graph, booster, by_name, missing, forest.categorical_columns)
     margins = Margins(forest.add_to(graph, features), forest.outputs, forest.objective)
     if output_margin:

@@ -26,14 +26,16 @@ class Forest:
         _margins(booster, iteration_range)
         if (depth := forest_size(booster).depth) > _GREATEST_DEPTH:
             raise XGBoostError(f"a tree is {depth:,} deep, but to_onnx takes {_GREATEST_DEPTH:,}")
-        document = json.loads(booster.save_raw("json"))
+        # A file may hold one round more than its model, so the model is cut and not the file.
+        first, end = iteration_range[0], iteration_range[1] or booster.num_boosted_rounds()
+        document = json.loads((booster[first:end] if first < end else booster).save_raw("json"))
         learner = document["learner"]
         self.objective: str = learner["objective"]["name"]
         model = forest_in(document)
         weights = learner["gradient_booster"].get("weight_drop") or [1] * len(model["trees"])
-        starts = model["iteration_indptr"]
-        chosen = slice(starts[iteration_range[0]], starts[iteration_range[1] or -1])
-        self._trees = list(zip(model["trees"], model["tree_info"], weights))[chosen]
+        trees = list(zip(model["trees"], model["tree_info"], weights))
+        left_out = 0 if first < end else model["iteration_indptr"][booster.num_boosted_rounds()]
+        self._trees = trees[left_out:]
         self.categorical_columns: set[int] = {
             tree["split_indices"][node]
             for tree, _, _ in self._trees

@@ -15,9 +15,9 @@ from .._readers.sources import naming
 from .._shap import output_names
 from .._text_columns.spelling import listing
 from ..core import Booster
+from ._batches import sliceable
 from ._output import check_destinations, write_tables
 from ._pictures import check_picture, draw_summary
-from ._rows import sliceable
 from ._sample import RowSample
 from ._scoring import SavedModel
 from ._terminal import counted, say, show_table

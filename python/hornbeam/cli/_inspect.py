@@ -68,6 +68,9 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
     if keys := model._engine.statistic_keys():
         tables, entries = counted(len(keys), "table"), counted(sum(keys), "entry", "entries")
         yield "Statistics", f"{tables} with {entries}, which only Hornbeam reads"
+    if ranked := model._engine.ranked_columns():
+        names = model._engine.shown_names("")
+        yield "Ranked", f"{listing([names[at] for at in ranked])}, which only Hornbeam reads"
     # The last of the curves that reach the model's last round are validation's, if there was any.
     scored = [(curve, score) for curve in curves if (score := curve.at(rounds)) is not None]
     validated = [pair for pair in scored if pair[0].data == VALIDATION]

@@ -39,7 +39,7 @@ class _Scorer:
         self._labels = stored_classes(model.booster)
         self._objective = objective_of(model.booster)
         self._needs_margins = self._objective in ("multi:softmax", "binary:logitraw")
-        self.empty = self.table(np.empty((0, model.outputs), dtype=np.float32))
+        self.empty = self.table(np.empty((0, model.outputs), dtype=model.score_type))
 
     def scores(self, part: Any) -> np.ndarray:
         predict_type = "margin" if self._needs_margins else "value"

@@ -1,25 +1,21 @@
 """The rows to train and validate on: in memory, or streamed within a memory limit."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from .._native import Table
 from .._quantile_matrix import max_bin_of
 from .._readers.examples import Batch, Examples, as_floats
 from .._readers.iterator import BatchIterator
-from .._readers.sources import naming
 from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
+from ._batches import Rows, sliceable, take
+from ._copies import HoldOutByContent
 from ._holdout import HoldOut, MemberCounter
 from ._labels import Census, Classes, QueryCounter
 
 _FEWEST_ROWS_TO_HOLD_OUT = 20
-
-# Starts a pass, which gives each batch as the keywords of a DMatrix.
-Rows = Callable[[], Iterator[dict[str, Any]]]
 
 
 def is_streamed(options: argparse.Namespace) -> bool:
@@ -53,6 +49,9 @@ class Dataset:
         hold_out = HoldOut(sizes, share)
         if hold_out.is_empty:
             return self.whole(classes), None
+        by_content = None
+        if self.census.queries == 0:
+            by_content = HoldOutByContent(self.whole(classes), self.examples.columns, share)
 
         def part(held: bool) -> Iterator[dict[str, Any]]:
             queries, members = QueryCounter(), MemberCounter(len(sizes))
@@ -61,7 +60,11 @@ class Dataset:
                 strata = keywords["label"] if len(sizes) > 1 else np.zeros(batch.rows, np.int16)
                 ids = batch.query_ids
                 numbers = members.number(strata) if ids is None else queries.number(ids)
-                if len(rows := np.flatnonzero(hold_out.marks(strata, numbers) == held)) > 0:
+                if by_content is not None and by_content.is_needed:
+                    marks = by_content.marks(keywords["data"])
+                else:
+                    marks = hold_out.marks(strata, numbers)
+                if len(rows := np.flatnonzero(marks == held)) > 0:
                     yield {name: take(values, rows) for name, values in keywords.items()}
 
         return lambda: part(held=False), lambda: part(held=True)
@@ -75,32 +78,6 @@ class Dataset:
             "qid": batch.query_ids if self._by_query else None,
         }
         return {key: values for key, values in keywords.items() if values is not None}
-
-
-def sliceable(features: Any) -> Any:
-    """A batch's features as an Arrow table or a CSR matrix."""
-    return DMatrix(features).get_data() if isinstance(features, Table) else features
-
-
-def take(values: Any, rows: np.ndarray) -> Any:
-    return values.take(rows) if isinstance(values, pa.Table) else values[rows]
-
-
-def matrix_in_memory(rows: Rows, name: str) -> DMatrix:
-    batches = list(rows())
-    whole = {key: joined([batch[key] for batch in batches]) for key in batches[0]}
-    with naming(name):
-        return DMatrix(**whole)
-
-
-def joined(parts: list[Any]) -> Any:
-    if isinstance(parts[0], pa.Table):
-        return pa.concat_tables(parts)
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
-    import scipy.sparse
-
-    return scipy.sparse.vstack(parts, format="csr")
 
 
 def paged_matrix(

@@ -1,15 +1,20 @@
-"""A random sample of rows that go by in batches. It depends on their positions alone."""
+"""A random sample of rows that go by in batches. How they are batched plays no part."""
 
 from typing import Any
 
 import numpy as np
 
+from ._batches import joined, take
 from ._holdout import scrambled
-from ._rows import joined, take
+
+
+def sample_size(columns: int) -> int:
+    """Enough rows to choose bins by, if their values fit in a few megabytes."""
+    return min(50_000, max(1000, 500_000 // columns))
 
 
 class RowSample:
-    """Keeps, in their order, the `size` rows whose positions have the lowest hashes."""
+    """Keeps, in their order, the `size` rows with the lowest keys: by default, random ones."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -17,10 +22,11 @@ class RowSample:
         self.seen = 0
         self.kept: list[Any] = []
 
-    def add(self, rows: int, *fields: Any) -> None:
+    def add(self, rows: int, *fields: Any, keys: np.ndarray | None = None) -> None:
         """Each field is an array, a table or a CSR matrix of that many rows."""
         before = len(self._hashes)
-        hashes = np.append(self._hashes, scrambled(np.arange(self.seen, self.seen + rows)))
+        keys = scrambled(np.arange(self.seen, self.seen + rows)) if keys is None else keys
+        hashes = np.append(self._hashes, keys)
         self.seen += rows
         chosen = np.sort(np.argsort(hashes, kind="stable")[: self._size])
         old, new = chosen[chosen < before], chosen[chosen >= before] - before

@@ -18,8 +18,8 @@ from .._readers.sources import naming
 from .._readers.tables import TableFiles
 from .._text_columns.record import stored_reading
 from ..core import Booster
+from ._batches import sliceable
 from ._examples import reading_options
-from ._rows import sliceable
 
 _RESULTS_AT_ONCE = 1 << 20
 
@@ -39,6 +39,7 @@ class SavedModel:
                 "strict_shape": True,
             }
             no_rows = np.empty((0, self.booster.num_features()))
+            self.score_type = self.scores(no_rows, "value").dtype
             self.outputs: int = self.scores(no_rows, "margin").shape[1]
 
     def scores(self, rows: Any, predict_type: str) -> np.ndarray:

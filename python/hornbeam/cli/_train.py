@@ -7,18 +7,23 @@ import numpy as np
 
 from .._classes import store_classes
 from .._inputs import to_table
+from .._learner import why_not_portable
 from .._readers.examples import TableExamples
 from .._readers.files import find_files
+from .._readers.sources import naming
 from .._text_columns.record import store_reading
 from .._text_columns.spelling import listing
+from .._tuning import given_rows
 from .._warnings import warn
 from ..core import Booster, DMatrix
+from ._batches import Rows, as_one_batch
 from ._examples import open_examples
 from ._inspect import shares_of_gain
 from ._labels import CLASSIFIER_OBJECTIVES, Census, Classes
 from ._output import check_destinations
 from ._plain import fit_plain
-from ._rows import Dataset, Rows, is_streamed, matrix_in_memory, paged_matrix
+from ._rescaling import Rescaling
+from ._rows import Dataset, is_streamed, paged_matrix
 from ._terminal import counted, say, scores_text, show_table
 from ._tuned import fit_tuned, reason_not_to_tune
 
@@ -49,29 +54,43 @@ def train(options: argparse.Namespace) -> None:
         share = share if options.holdout is None else options.holdout
         rows, valid_rows = data.split(classes, share)
 
-    def matrix_of(part: Rows, name: str, ref: DMatrix | None = None) -> DMatrix:
-        if not is_streamed(options):
-            return matrix_in_memory(part, name)
-        reserved = max(examples.reserved_bytes(), valid.examples.reserved_bytes())
-        return paged_matrix(part, reserved, parameters, options, ref)
+    if not is_streamed(options):
+        rows, valid_rows = as_one_batch(rows), valid_rows and as_one_batch(valid_rows)
 
-    matrix = matrix_of(rows, examples.name)
-    validation = None if valid_rows is None else matrix_of(valid_rows, valid.examples.name, matrix)
-    validating = "" if validation is None else f", validating on {validation.num_row():,}"
-    features = counted(examples.columns, "feature")
-    numeric_task = "Ranking" if objective.startswith("rank:") else "Regression"
-    say(numeric_task if classes is None else f"Classification into {listing(classes.names)}")
-    say(f"Training on {matrix.num_row():,} rows of {features}{validating}")
+    def announce(training: int, validation: int | None) -> None:
+        numeric_task = "Ranking" if objective.startswith("rank:") else "Regression"
+        say(numeric_task if classes is None else f"Classification into {listing(classes.names)}")
+        validating = "" if validation is None else f", validating on {validation:,}"
+        say(f"Training on {training:,} rows of {counted(examples.columns, 'feature')}{validating}")
+
     if plain_because:
+        with naming(examples.name):
+            rescaling = Rescaling(rows, examples.columns, parameters, options.no_statistics)
+
+        def matrix_of(part: Rows, name: str, ref: DMatrix | None = None) -> DMatrix:
+            part = rescaling.applied_to(part)
+            if not is_streamed(options):
+                with naming(name):
+                    return DMatrix(**next(part()))
+            reserved = max(examples.reserved_bytes(), valid.examples.reserved_bytes())
+            return paged_matrix(part, reserved, parameters, options, ref)
+
+        matrix = matrix_of(rows, examples.name)
+        validation = valid_rows and matrix_of(valid_rows, valid.examples.name, matrix)
+        announce(matrix.num_row(), validation and validation.num_row())
         say(f"One model, with no parameters chosen from the data, because of {plain_because}")
-    model, scores = (fit_plain if plain_because else fit_tuned)(
-        parameters, matrix, validation, options
-    )
+        model, scores = fit_plain(parameters, matrix, validation, options)
+        rescaling.restore(model)
+    else:
+        given = given_rows(**next(rows()))
+        given_validation = valid_rows and given_rows(**next(valid_rows()))
+        announce(given[0].rows, given_validation and given_validation[0].rows)
+        model, scores = fit_tuned(parameters, given, given_validation, options)
     if valid_rows is not None and classes is not None and scores:
         scores["accuracy"] = _accuracy(model, valid_rows)
     if scores:
         say(f"Validation score: {scores_text(scores)}")
-    elif validation is None and options.holdout != 0:
+    elif valid_rows is None and options.holdout != 0:
         warn("there are too few rows to hold any out, so the model is not validated")
 
     if isinstance(examples, TableExamples):
@@ -80,6 +99,8 @@ def train(options: argparse.Namespace) -> None:
         store_classes(model, np.array(classes.names))
     model.save_model(options.model)
     _show_top_features(model)
+    if reason := why_not_portable(model):
+        say(f"Only Hornbeam reads this model, because {reason}; --no-statistics avoids that")
     say(f"Saved {options.model}")
 
 

@@ -4,10 +4,9 @@ import argparse
 import time
 from typing import Any
 
-from .._evaluation import evaluate
 from .._readers.names import listing
-from .._tuning import DEFAULT_STATISTICS_SIZE, Progress, TunedModel, train_tuned
-from ..core import Booster, DMatrix
+from .._tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
+from ..core import Booster
 from ._curves import VALIDATION, Curve, store_curves
 from ._labels import Census
 from ._rows import is_streamed
@@ -42,8 +41,8 @@ def reason_not_to_tune(options: argparse.Namespace, census: Census) -> str | Non
 
 def fit_tuned(
     parameters: list[tuple[str, Any]],
-    rows: DMatrix,
-    validation: DMatrix | None,
+    rows: GivenRows,
+    validation: GivenRows | None,
     options: argparse.Namespace,
 ) -> tuple[Booster, dict[str, float]]:
     """The model, and its validation scores: without `validation`, those of the held-out rows."""
@@ -82,9 +81,6 @@ def fit_tuned(
             for metric, scores in curves.items()
         ],
     )
-    if validation is not None:
-        found = evaluate(model, [(validation, "")], 0, None, False)
-        return model, {metric: score for (_, metric), score in found.items()}
     last = {metric: scores[-1] for metric, scores in curves.items()}
     if error in last:
         last["accuracy"] = 1 - last.pop(error)
@@ -99,6 +95,5 @@ def _show_choices(tuned: TunedModel, seconds: float) -> None:
         names = tuned.booster._engine.shown_names("")
         keys = (" & ".join(names[column] for column in columns) for columns in tuned.statistics)
         say(f"Target statistics: {listing(keys)}")
-        say("Only Hornbeam reads a model that has them; --no-statistics leaves them out")
     kept = counted(rounds, "round") + (f" of {models} averaged models" if models > 1 else "")
     say(f"Kept {kept}, after {seconds:.1f} s")

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from .._learner import objective_of, require_no_statistics
+from .._learner import marker_for, objective_of, require_portable
 from .._model_columns import categories_by_column
 from .._onnx import to_onnx
 from .._optional import require
 from .._shap import explanation
+from .._treelite import to_treelite
 from .._warnings import warn
 from .._xgboost import estimator_name
 from ..config import config_context
@@ -90,12 +91,7 @@ class EstimatorExports:
     def to_treelite(self, *, iteration_range: tuple[int, int] | None = None) -> Any:
         """Return a `treelite.Model`. See `Booster.to_treelite`."""
         model = cast("XGBModel", self)
-        if model.missing is not None and not np.isnan(model.missing):
-            raise XGBoostError(
-                f"Treelite would read the missing marker {model.missing} as a number: export after "
-                "set_params(missing=np.nan), and give Treelite NaN in the marker's place"
-            )
-        return model.get_booster().to_treelite(iteration_range=model._rounds(iteration_range))
+        return to_treelite(model.get_booster(), model._rounds(iteration_range), model.missing)
 
     def to_xgboost(self, *, class_positions: bool = False) -> Any:
         """Return a copy, fitted or not, as XGBoost's estimator of the same name.
@@ -106,7 +102,7 @@ class EstimatorExports:
         """
         model = cast("XGBModel", self)
         if model.__sklearn_is_fitted__():
-            require_no_statistics(model.get_booster(), "to_xgboost")
+            require_portable(model.get_booster(), "to_xgboost")
             _require_marker_is_no_code(model)
         classes = getattr(model, "classes_", None)
         if classes is not None and not class_positions and not _are_positions(classes):
@@ -124,6 +120,7 @@ class EstimatorExports:
         theirs = getattr(require("xgboost", "to_xgboost"), str(name))(**arguments)
         if not model.__sklearn_is_fitted__():
             return theirs
+        theirs.missing = marker_for(model.get_booster(), model.missing)
         theirs._Booster = model.get_booster().to_xgboost()
         if classes is not None:
             # XGBoost's own `fit` sets these two, and its `predict` relies on them.
@@ -148,7 +145,7 @@ class EstimatorExports:
             raise TypeError(f"{kind.__name__} cannot stand for XGBoost's {name}")
         ours = kind(**_portable_arguments(model, "from_xgboost"))
         if model.__sklearn_is_fitted__():
-            ours._adopt(Booster.from_xgboost(model))
+            ours._take_result(Booster.from_xgboost(model), {})
             _require_marker_is_no_code(ours)
             _copy_scores(model, ours)
         return cast(_Self, ours)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -46,8 +47,14 @@ def pass_to_booster(estimator: "XGBModel", arguments: Mapping[str, Any]) -> None
     }
     booster = estimator.get_booster()
     booster.set_param(params)
+    if "missing" in arguments and _marker_of(changed) != _marker_of(estimator):
+        booster._engine.set_missing(math.nan if changed.missing is None else changed.missing)
     if "eval_metric" in arguments:
         _keep_only_metrics(booster, params.get("eval_metric"))
+
+
+def _marker_of(estimator: "XGBModel") -> float | None:
+    return None if estimator.missing is None or math.isnan(estimator.missing) else estimator.missing
 
 
 def _keep_only_metrics(booster: Booster, metrics: Any) -> None:

@@ -1,6 +1,7 @@
 """What all estimators share, and the regressor, which adds next to nothing."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -11,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._keywords import tolerate_positional
 from .._learner import best_rounds, learner_config, objective_of
+from .._native import Predicted
 from .._warnings import warn
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
@@ -208,6 +210,7 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         }
 
     def _take_result(self, booster: Booster, history: dict[str, Any]) -> None:
+        booster._engine.set_missing(math.nan if self.missing is None else self.missing)
         self._adopt(booster)
         if history:
             self.evals_result_ = history
@@ -315,7 +318,7 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             booster.set_attr(scikit_learn=None)
 
     def load_model(self, fname: str | os.PathLike[str] | bytearray) -> None:
-        """Read a model written by Hornbeam or XGBoost, and take over its objective."""
+        """Read a model written by Hornbeam or XGBoost, with its objective and missing marker."""
         run_time = {name: getattr(self, name) for name in _RUN_TIME_PARAMETERS}
         self._take_over(Booster(run_time, model_file=fname))
 
@@ -325,6 +328,8 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             raise TypeError(f"{type(self).__name__} cannot load a model saved by a {kind}")
         booster.set_attr(scikit_learn=None)
         self._adopt(booster)
+        if (marker := booster._engine.missing()) is not None:
+            self.missing = marker
         if not callable(self.objective):
             self.objective = objective_of(booster)
 
@@ -374,8 +379,14 @@ class XGBModel(EstimatorExports, EstimatorParameters):
     @property
     def intercept_(self) -> np.ndarray:
         """The model's `base_score`, one value for each output."""
-        text = learner_config(self.get_booster())["learner_model_param"]["base_score"]
-        return np.array(text.strip("[]").split(","), dtype=np.float32)
+        booster = self.get_booster()
+        text = learner_config(booster)["learner_model_param"]["base_score"]
+        scores = np.array(text.strip("[]").split(","), dtype=np.float32)
+        if offsets := booster._engine.offsets(Predicted.VALUES, False):
+            return scores + offsets
+        # Any other offsets are logarithms.
+        offsets = booster._engine.offsets(Predicted.MARGINS, False)
+        return scores * np.exp(offsets) if offsets else scores
 
 
 @show_inherited_arguments

@@ -6,7 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from .._tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, given_rows, train_tuned
+from .._tuning import (
+    DEFAULT_STATISTICS_SIZE,
+    GivenRows,
+    Progress,
+    TunedModel,
+    given_rows,
+    train_tuned,
+)
 from ..config import config_context
 from ..core import Booster, XGBoostError
 from ._classifier import XGBClassifier
@@ -187,7 +194,8 @@ _ARGUMENTS = """
     effort
         Multiplies the work that training may take.
     target_statistics
-        False keeps a model that XGBoost, ONNX and Treelite can read, whatever the data.
+        False keeps a model that XGBoost, ONNX and Treelite can read, whatever the data. It has no
+        ranked columns either, so float32 may merge large values.
     max_statistics_size
         The most memory for the tables of target statistics, in bytes or as text like "32MiB".
     n_estimators
@@ -202,7 +210,8 @@ _ARGUMENTS = """
     target_statistics_
         The columns, single or paired, that have target statistics.
     validation_score_
-        The mean of the models' last metric, on their held-out rows or the last of `eval_set`.
+        The last metric of the saved model on the last of `eval_set`. Without one, the mean of the
+        averaged models' scores on their held-out rows.
     """
 
 

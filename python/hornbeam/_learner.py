@@ -42,7 +42,7 @@ def require_portable(booster: Booster, tool: str) -> None:
 
 
 def marker_for(booster: Booster, missing: float | None) -> float:
-    """What counts as missing in data that is given with `missing`: that, or else the model's own."""
+    """What counts as missing in data given with `missing`: that, or else the model's marker."""
     if missing is not None and not math.isnan(missing):
         return missing
     own = booster._engine.missing()

@@ -4,12 +4,22 @@ from typing import Any
 
 from . import collective
 from ._evaluation import mean_of
+from ._native import StoppingRule, XGBoostError
 from ._optional import require
 from .callback import TrainingCallback
 
 __all__ = ["PruningCallback"]
 
 _optuna = require("optuna", "hornbeam.optuna")
+
+
+def _direction_of(metric: str) -> str | None:
+    """That of a built-in metric: whether early stopping prefers a score of 1 to one of 0."""
+    try:
+        best, *_ = StoppingRule(1, None, 0).after(0, 0, "", metric, 0, 1)
+    except XGBoostError:
+        return None
+    return "maximize" if best == 1 else "minimize"
 
 
 class PruningCallback(TrainingCallback):
@@ -43,7 +53,7 @@ class PruningCallback(TrainingCallback):
 
     def after_iteration(self, model: Any, epoch: int, evals_log: TrainingCallback.EvalsLog) -> bool:
         latest = {
-            f"{data_name}-{metric_name}": mean_of(scores[-1])
+            f"{data_name}-{metric_name}": (metric_name, mean_of(scores[-1]))
             for data_name, metrics in evals_log.items()
             for metric_name, scores in metrics.items()
         }
@@ -52,8 +62,16 @@ class PruningCallback(TrainingCallback):
         key = self._observation_key or list(latest)[-1]
         if key not in latest:
             raise ValueError(f"pruning: observation_key={key!r} is not one of {list(latest)}")
+        metric, score = latest[key]
+        if (wanted := _direction_of(metric)) not in (
+            None,
+            self._trial.study.direction.name.lower(),
+        ):
+            raise ValueError(
+                f"pruning by {key} would stop the best trials: give the study direction={wanted!r}"
+            )
         step = model.num_boosted_rounds() - 1
-        self._trial.report(latest[key], step)
+        self._trial.report(score, step)
         if self._trial.should_prune():
-            raise _optuna.TrialPruned(f"pruned in round {step}, with {key} at {latest[key]:.6g}")
+            raise _optuna.TrialPruned(f"pruned in round {step}, with {key} at {score:.6g}")
         return False

@@ -250,6 +250,17 @@ def test_optuna_prunes_the_poor_trial(run, key):
     assert list(poor.intermediate_values) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("metric", "given", "wanted"),
+    [("auc", "minimize", "maximize"), ("rmse", "maximize", "minimize")],
+)
+def test_pruning_refuses_a_study_of_the_other_direction(metric, given, wanted):
+    rows, trial = hb.DMatrix(X, BINARY), optuna.create_study(direction=given).ask()
+    options = {"evals": [(rows, "all")], "callbacks": [hb.optuna.PruningCallback(trial)]}
+    with pytest.raises(ValueError, match=f"direction='{wanted}'"):
+        hb.train({"eval_metric": metric}, rows, **options)
+
+
 def test_pruning_counts_on_in_continued_training_and_names_its_mistakes():
     rows, trial = hb.DMatrix(X, Y), optuna.create_study().ask()
     options = {"evals": [(rows, "all")], "verbose_eval": False}

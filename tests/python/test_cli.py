@@ -293,20 +293,67 @@ def test_models_pass_between_the_command_and_the_estimators(run):
     assert_array_equal(predict(run, model="python.json")["prediction"], labels)
 
 
-def test_the_first_version_of_the_stored_reading(run):
-    fit(run, AMOUNT, "--missing", "-1", "--not-missing", "NA")
+def test_a_stored_reading_that_cannot_be_used_is_named(run):
+    fit(run, AMOUNT, "--rounds", 1)
     model = hb.Booster(model_file="m.ubj")
-    first = {
-        "version": 1,
-        "kinds": ["number", "text", "time"],
-        "missing": ["-1"],
-        "not_missing": ["NA"],
-    }
-    assert json.loads(model.attr("hornbeam_reading")) == first
-    for change, message in (({"version": 2}, "later release"), ({"kinds": 5}, "unreadable")):
-        model.set_attr(hornbeam_reading=json.dumps(first | change))
+    record = json.loads(model.attr("hornbeam_reading"))
+    for change, message in (
+        ({"version": 3}, "later release"),
+        ({"columns": 5}, "unreadable"),
+        ({"columns": {"3": {}}}, "does not describe"),
+        ({"columns": {"0": {"order": "dmy"}}}, "no way to read"),
+    ):
+        model.set_attr(hornbeam_reading=json.dumps(record | change))
         model.save_model("m.ubj")
         assert message in run("predict m.ubj data.csv --output out.csv", status=1)
+
+
+def test_rows_of_units_and_sums_get_no_training_and_no_prediction(run):
+    fit(run, AMOUNT)
+    model, expected = Path("m.ubj").read_bytes(), predict(run)
+    header, rows = Path("data.csv").read_text().split("\n", 1)
+    for units, name in (("m2,,,EUR", "Total"), ("-,,,EUR", "")):
+        sums = f"{TABLE['size'].sum()},{name},,{AMOUNT.sum()}"
+        Path("sheet.csv").write_text(f"{header}\n{units}\n{rows}{sums}\n")
+        pd.testing.assert_frame_equal(predict(run, "sheet.csv"), expected)
+        printed = run("train sheet.csv --label y --model m.ubj --rounds 30")
+        assert "line 2 gives units" in printed and "the last row sums" in printed
+        assert Path("m.ubj").read_bytes() == model
+
+
+def test_a_first_row_of_categories_is_not_taken_for_units(run):
+    Path("data.csv").write_text("code,y\n" + "A1,1.5\n10,2\n20,3\n" * 9)
+    run("train data.csv --label y --model m.ubj --rounds 1")
+    Path("new.csv").write_text("code\nA1\n10\n20\n")
+    assert len(predict(run, "new.csv")) == 3
+
+
+def test_classes_that_differ_in_case_are_one_class(run):
+    labels = np.where(GROUP > 0, np.resize(["yes", "Yes", "yes", "YES "], ROWS), "no")
+    assert "into 'no', 'yes'\n" in fit(run, labels, "--valid", "data.csv")
+    assert "into 'YES', 'Yes', 'no', 'yes'" in fit(run, labels, "--categorical", "y")
+
+
+@pytest.mark.parametrize("labels", [AMOUNT, pd.Series(GROUP).map("abc".__getitem__)])
+def test_rows_without_a_label_can_be_skipped(run, labels):
+    TABLE.assign(y=labels)[9:].to_csv("whole.csv", index=False)
+    run("train whole.csv --label y --model whole.ubj --rounds 30")
+    assert "skipped (9 of them)" in fit(run, labels.where(labels.index > 8), "--skip-unlabelled")
+    assert Path("m.ubj").read_bytes() == Path("whole.ubj").read_bytes()
+    assert "--skip-unlabelled" in run("train data.csv --label y --model m.ubj", status=1)
+
+
+def test_libsvm_lines_without_labels(run):
+    write_libsvm("data.svm", TABLE["size"])
+    run("train data.svm --model m.ubj --rounds 10")
+    Path("a.svm").write_text("0 1:9 3:1\n0\n0 1:2.5 3:1\n")
+    expected = predict(run, "a.svm")
+    Path("a.svm").write_text("# a note\n1:9 3:1\r\n\r\n1:2.5 3:1\n")
+    assert "--first-item" in run("predict m.ubj a.svm --output out.csv", status=1)
+    assert predict(run, "a.svm", "--first-item", "feature").equals(expected)
+    for text in ("qid:1 1:9 3:1\nqid:1\nqid:2 1:2.5 3:1", "1:2 1:9 3:1\n0:2\n0:1 1:2.5 3:1"):
+        Path("a.svm").write_text(text)
+        assert predict(run, "a.svm").equals(expected)
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,10 @@ def one_column(cells, separator=","):
 SAVED_AS = {
     "clean": CLEAN,
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "unicode text": CLEAN.encode("utf-16"),
+    "big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "units": CLEAN.replace("y\n", "y\n,kg,\n", 1),
+    "sums": CLEAN + "Total,1234.25,2\n",
     "old mac": CLEAN.replace("\n", "\r").rstrip(),
     "tabs": "town\tsize\ty\nOslo, NO\t1234.5\t1\nBern\tNA\t0\n東京\t-0.25\t1\n",
     "bars": "town | size | y\nOslo, NO | 1234.5 | 1\nBern | - | 0\n東京 | -0.25 | 1\n",
@@ -165,13 +169,14 @@ ROWS = "".join(f"town {row},{row % 3},{row % 2}\n" for row in range(9))
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        (f"town,size,y\n,m2,\n{ROWS}", "line 2 has text above columns of numbers"),
-        (f"town,size,y\n{ROWS}Total,9,4\n,,\n", "the last row starts with 'Total'"),
-        (one_column(["1.5 kg", "2 kg", "30 kg", "4kg"]), "line 2.*'1.5 kg'.*drop 'kg'"),
-        (one_column(["won", "won."]), "both 'won' and 'won.'"),
+        (f"town,size,y\n,m2,\n{ROWS}", "line 2 gives units"),
+        (f"town,size,y\n{ROWS}Total,9,4\n,,\n", "the last row sums"),
+        (f"town,size,y\n{ROWS}Total,1,1\n", "'Total' but no sums"),
+        (one_column(["won", "won."]), "count as one, such as 'won', 'won.'"),
+        (f"town,size,y,\n{ROWS.replace(chr(10), ',' + chr(10))}a,1,1,note", "column 4 has no name"),
     ],
 )
-def test_what_may_have_been_misread_is_named(read, content, warning):
+def test_what_is_changed_or_left_out_is_named(read, content, warning):
     with pytest.warns(UserWarning, match=warning):
         read(content)
 
@@ -193,9 +198,19 @@ def test_ordinary_rows_raise_no_suspicion(read, content):
 def test_other_formats_and_separators_are_named(read, run, tmp_path):
     with pytest.raises(ValueError, match="table.XLSX is a spreadsheet; save"):
         read(b"PK\3\4\xff", name="table.XLSX")
+    with pytest.raises(ValueError, match="ARFF format"):
+        read("% a study\n@RELATION study\n@attribute class {a,b}\n@data\n1,a\n2,b\n")
+    with pytest.raises(ValueError, match="line 1 is not utf-8"):
+        read(CLEAN.encode("utf-32"))
     (tmp_path / "spaced.txt").write_text("x y\n1 2\n3 4\n")
     assert "--separator" in run("train spaced.txt --label y --model m.json", status=1)
     run("train spaced.txt --label y --model m.json --rounds 1 --separator", " ")
+
+
+def test_spaces_align_columns_or_stand_around_empty_cells(read):
+    aligned = '  x  town\r\n1.5  "New  York" \r\n 12\tBern\r\n'
+    assert read(aligned, "--separator", " ") == {"x": [1.5, 12], "town": ["New  York", "Bern"]}
+    assert read("x y z\n1  3\n4 5 6\n", "--separator", " ")["y"] == [None, 5]
 
 
 def test_a_single_column_is_not_split(read):
@@ -209,6 +224,9 @@ def test_missing_values_can_be_named_and_spared(read):
 
 def test_files_without_a_header(read):
     assert read("5,1.5\n6,2\n") == {"0": [5, 6], "1": [1.5, 2]}
+    assert read("3,?\n6,2\n") == {"0": [3, 6], "1": [None, 2]}
+    assert read("3,a,$1\n6,b,$2\n7,a,$3\n")["1"] == ["a", "b", "a"]
+    assert list(read("town,2020\nOslo,1\nBern,2\n")) == ["town", "2020"]
     assert read("0,1\n6,2\n") == {"0": [6], "1": [2]}
     assert read("a,1\nb,2\n", "--no-header") == {"0": ["a", "b"], "1": [1, 2]}
 

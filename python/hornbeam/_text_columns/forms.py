@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 
 from .dates import written_clocks, written_times
-from .numbers import numbers_in_unit
+from .numbers import numbers_in_unit, split_units
 
 Kind = Literal["number", "time", "clock", "text"]  # a clock is a time of day, or a duration
 
@@ -45,11 +45,14 @@ class Form:
             return f"number in '{self.unit}'" if self.unit else "number"
         return "date" if self.kind == "time" else "time"
 
-    def read(self, cells: pa.Array) -> pa.Array:
-        """The cells' values, and null for each that is not written in this form."""
+    def read(self, cells: pa.Array, split: tuple[pa.Array, pa.Array] | None = None) -> pa.Array:
+        """The cells' values, and null for each that is not written in this form.
+
+        `split` is what `split_units` gives for them, if that is at hand.
+        """
         assert self.way is not None
         if self.kind == "number":
-            return numbers_in_unit(cells, self.way, self.unit)
+            return numbers_in_unit(*(split or split_units(cells)), self.way, self.unit)
         return (written_times if self.kind == "time" else written_clocks)(cells, self.way)
 
 

@@ -21,15 +21,16 @@ _UNIT = rf"""[{LETTERS}$/"'][{LETTERS}\d$/.^]*(?: [A-Za-z]+\.?)?"""
 _LONGEST_UNIT = 12
 _AMOUNT = (
     rf"^(?P<open>{_SIGNS})(?P<currency>{_CURRENCY})?{_SPACE}*(?P<sign>{_SIGNS}){_SPACE}*"
-    rf"(?P<digits>[.,]?\d(?:[\d.,]|{_GROUP_MARK}\d)*(?:[eE][-+]?\d+)?){_SPACE}*(?P<close>%?[-)]?)"
-    rf"{_SPACE}*(?P<unit>{_UNIT})?(?P<end>\)?)$"
+    rf"(?P<digits>[.,]?\d(?:[\d.,]|{_GROUP_MARK}\d)*(?:[eE][-+]?\d+)?){_SPACE}*"
+    rf"(?P<close>%?\)?|--?(?: |$)){_SPACE}*(?P<unit>{_UNIT})?(?P<end>\)?)$"
 )
 _ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}){_SPACE}*{_DASH}|{_DASH}{_SPACE}*({_CURRENCY}))$"
 
 # Each pattern and its replacement, leading to a sign, digits with their marks, and perhaps "%".
 _REWRITES = (
     (r"^[\x{2212}\x{2013}]", "-"),
-    (r"^\((.*\d.*)\)$|^([\d.,]+)-$", r"-\1\2"),
+    (r"(\d[.,])--? ?$", r"\1"),  # 12,- is a price with no cents
+    (r"^\((.*\d.*)\)$|^([\d.,]+)- ?$", r"-\1\2"),
     (r"^\+", ""),
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
@@ -38,6 +39,8 @@ _REWRITES = (
 
 def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell without its currency or unit, and that unit, which may be empty."""
+    if not has_match(cells, r"[^-\d.,]"):
+        return cells, pa.repeat("", len(cells))
     cells = pc.replace_substring_regex(cells, _ACCOUNTING_ZERO, r"\1\2 0")
     parts = pc.extract_regex(cells, _AMOUNT)
 
@@ -62,12 +65,11 @@ def is_unit(suffix: str) -> bool:
     return 0 < len(suffix) <= _LONGEST_UNIT and suffix.lower() not in ("st", "nd", "rd", "th")
 
 
-def numbers_in_unit(cells: pa.Array, decimal: str, unit: str | None) -> pa.Array:
-    """The numbers that the cells spell with this decimal mark and unit, and null for other cells.
+def numbers_in_unit(numbers: pa.Array, units: pa.Array, decimal: str, unit: str | None) -> pa.Array:
+    """The values of split cells that have this decimal mark and unit, and null for other cells.
 
     Only zeros and amounts of money may lack their unit, since 950 beside 1.2k is not 950k.
     """
-    numbers, units = split_units(cells)
     values = written_numbers(numbers, decimal)
     wanted = unit_key(unit or "")
     same = [each for each in pc.unique(units).to_pylist() if unit_key(each) == wanted]
@@ -80,8 +82,8 @@ def numbers_in_unit(cells: pa.Array, decimal: str, unit: str | None) -> pa.Array
 
 
 def written_numbers(cells: pa.Array, decimal: str) -> pa.Array:
-    """The same for cells that have no unit."""
-    for pattern, replacement in _REWRITES:
+    """The numbers that cells with no unit spell with this decimal mark, and null for others."""
+    for pattern, replacement in _REWRITES if has_match(cells, r"^[^-\d]|[^\d%]$") else ():
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     group = f"(?:{group}|{_GROUP_MARK})"

@@ -133,7 +133,7 @@ class Written:
             self._unit = self._trained.unit
         self._has_points = False
         self._difference: tuple[str, pa.Scalar, pa.Scalar] | None = None
-        self._latest: tuple[pa.ChunkedArray, dict[tuple[Kind, str], pa.Array]] | None = None
+        self._latest: tuple[pa.Array, dict[tuple[Kind, str], pa.Array]] | None = None
         self.misfit = ""  # the cell that ruled out the last of the ways
 
     def _form(self, way: tuple[Kind, str]) -> Form:
@@ -147,10 +147,11 @@ class Written:
 
     def fits(self, cells: pa.ChunkedArray) -> bool:
         distinct, texts = self._distinct(cells)
+        split = None
         if any(kind == "number" for kind, _ in self._ways):
-            self._note_unit(texts)
+            self._note_unit(*(split := split_units(texts)))
             self._has_points = self._has_points or has_match(texts, r"\d\.\d")
-        values = {way: self._form(way).read(texts) for way in self._ways}
+        values = {way: self._form(way).read(texts, split) for way in self._ways}
         self._ways = [way for way in self._ways if values[way].null_count == 0]
         if not self._ways:
             last = max(pc.index(each.is_null(), True).as_py() for each in values.values())
@@ -166,11 +167,8 @@ class Written:
     def _rivals(self) -> list[tuple[Kind, str]]:
         return [way for way in self._ways if way[0] == self._ways[0][0]]
 
-    def _note_unit(self, texts: pa.Array) -> None:
+    def _note_unit(self, numbers: pa.Array, units: pa.Array) -> None:
         """The first number tells the unit, though any may bring the sign of a currency."""
-        if self._unit:
-            return
-        numbers, units = split_units(texts)
         if self._unit is None:
             tells = pc.or_(pc.not_equal(units, ""), pc.match_substring_regex(numbers, "[1-9]"))
             if (first := pc.index(tells, True).as_py()) < 0:

@@ -16,7 +16,8 @@ JUDGED_ROWS = 50  # at either end
 _TOTAL = re.compile(
     r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|合計|合计|итого):?", re.IGNORECASE
 )
-_NUMBER_FIRST = re.compile(r"\W*\d(?!/\D|0+s)")  # 1/s and 000s are units
+_NUMBER_FIRST = re.compile(r"\W*\d")
+_UNIT_LIKE_A_NUMBER = re.compile(r"\W*(1/\D.*|000s\W*)")
 _ROUNDING = 1e-3  # sums are often of values with more digits than the table shows
 _FEWEST_TERMS = 8  # that a sum needs if no cell calls it one
 
@@ -39,13 +40,13 @@ def starts_with_units(
     """Whether the first of these trimmed rows has words above numbers, and nothing like data."""
     if len(rows) < 2:
         return False
-    first, *below = rows
+    first, below = ["unit" if _UNIT_LIKE_A_NUMBER.fullmatch(c) else c for c in rows[0]], rows[1:]
     words = [at for at, cell in enumerate(first) if not notation.is_missing_number(cell)]
     if not words or any(
         _NUMBER_FIRST.match(first[at]) or any(row[at] == first[at] for row in below) for at in words
     ):
         return False
-    cells = [[row[at] for at in words] for row in rows]
+    cells = [[row[at] for at in words] for row in (first, *below)]
     is_value = are_values(cells)
     is_missing = np.vectorize(notation.is_missing_number)(np.array(cells[1:], dtype=object))
     is_measured = (is_value[1:] | is_missing).all(axis=0) & is_value[1:].any(axis=0)

@@ -50,7 +50,7 @@ def check_categories(
     numbers, units = split_units(sample)
     unit = max(pc.value_counts(units).to_pylist(), key=lambda each: each["counts"])["values"]
     readings = {
-        form: form.read(sample)
+        form: form.read(sample, (numbers, units))
         for kind, ways in WAYS.items()
         for form in (Form.written(kind, way, unit if is_unit(unit) else None) for way in ways)
     }
@@ -67,6 +67,7 @@ def check_categories(
     else:
         either = pc.coalesce(*(read for own, read in readings.items() if own.kind == form.kind))
     is_mixed = _share(either.is_valid()) >= _NEARLY_ALL and len(either.unique()) > _MANY_NUMBERS
+    is_mixed &= len(units.unique()) <= _FEW_VALUES or form.kind != "number"  # unlike streets
     has_strays = fits > _FEW_VALUES and strays <= max(_MOST_STRAY_VALUES, fits / 4)
     if (has_strays or is_mixed) and not has_match(values, PADDED_CODE):
         if is_measured:

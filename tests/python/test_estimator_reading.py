@@ -130,7 +130,7 @@ def test_what_cannot_be_read_is_named_and_leaves_the_model():
 
 
 def test_classes_that_differ_in_case_are_one_class():
-    clean = np.where(Y > np.median(Y), "yes", "no")
+    clean = np.where(np.median(Y) < Y, "yes", "no")
     labels = np.where(np.arange(ROWS) % 5 > 0, clean, np.char.upper(clean))
     model = Classifier(class_weight={"yes": 2}).fit(WRITTEN, labels, eval_set=[(WRITTEN, labels)])
     assert model.classes_.tolist() == ["no", "yes"]
@@ -196,6 +196,12 @@ def test_a_model_with_no_record_keeps_its_spellings():
     model.load_model(FIXTURES / "estimators/tuned-text-1.json")
     rows = pd.DataFrame({"code": ["10", "20", "Oslo", "OSLO", "oslo"], "size": [*"12121"]})
     assert_array_equal(model.predict(rows), model.get_booster().inplace_predict(rows))
+
+
+def test_numbers_give_the_same_bytes_in_lists_and_arrays():
+    x = DAYS[:, np.newaxis] / 2
+    models = Regressor().fit(x, Y), Regressor().fit(x.tolist(), pd.Series(Y))
+    assert len({bytes(model.get_booster().save_raw()) for model in models}) == 1
 
 
 def test_arrays_of_numbers_load_no_reader():

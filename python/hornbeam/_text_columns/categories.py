@@ -1,6 +1,7 @@
 """Categories, whatever their letter case and spacing."""
 
 import functools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,8 +13,9 @@ from .._warnings import warn
 from .notation import Notation
 from .spelling import listing, loose
 
-# With this many single letters in both cases, the categories are an alphabet.
-_FEWEST_TWIN_LETTERS = 10
+# If this many twins are single letters or such as "aB", letter case is what tells codes apart.
+_FEWEST_CASED_CODES = 10
+_CASED_CODE = re.compile(r"[a-z]|\d*[a-z][a-z\d]*[A-Z]\w*")
 
 
 class KnownCategories:
@@ -104,18 +106,15 @@ def commonest_spellings(owner: str, counts: Mapping[str, int]) -> list[str]:
     """One for each set of spellings that differ only in case or spacing, sorted."""
     counts = tidied(counts)
     spellings = sorted(counts)
-    letters = [text for text in spellings if len(text) == 1 and text.islower()]
-    if sum(letter.upper() in counts for letter in letters) >= _FEWEST_TWIN_LETTERS:
-        return spellings
-    chosen: dict[str, str] = {}
-    twins: tuple[str, ...] = ()
+    groups: dict[str, list[str]] = {}
     for text in spellings:
-        if (other := chosen.setdefault(key := _key(text), text)) != text:
-            twins = twins or (other, text)
-            chosen[key] = max(other, text, key=counts.__getitem__)
-    if twins:
-        warn(
-            f"{owner} has spellings that count as one, such as {listing(twins)}; declare it "
-            "categorical if they differ"
-        )
-    return sorted(chosen.values())
+        groups.setdefault(_key(text), []).append(text)
+    twins = [group for group in groups.values() if len(group) > 1]
+    codes = sum(any(map(_CASED_CODE.fullmatch, group)) for group in twins)
+    if not twins or codes >= _FEWEST_CASED_CODES:
+        return spellings
+    warn(
+        f"{owner} has spellings that count as one, such as {listing(twins[0][:2])}; declare it "
+        "categorical if they differ"
+    )
+    return sorted(max(group, key=counts.__getitem__) for group in groups.values())

@@ -29,7 +29,7 @@ class Columns:
     @classmethod
     def of(cls, data: Any) -> "Columns | None":
         """None for what has no columns of its own, such as a sparse matrix."""
-        if isinstance(data, np.ndarray):
+        if isinstance(data, np.ndarray | list | tuple):
             data = as_array(data)
             if data.ndim not in (1, 2) or data.size == 0:
                 return None

@@ -13,7 +13,7 @@ DURATION = pa.duration("us")
 
 _YEAR = r"(?:1[6-9]|2[01])\d\d"  # narrow, so that codes such as 4711-02 are not months
 _CLOCK = (
-    r"(?P<clock>\d+:\d\d(?::\d\d)?)(?:[.,](?P<fraction>\d+))?[ \x{202F}]?(?P<half>[ap]\.?m\.?)?"
+    r"(?P<clock>\d{1,5}:\d\d(?::\d\d)?)(?:[.,](?P<fraction>\d+))?[ \x{202F}]?(?P<half>[ap]\.?m\.?)?"
 )
 _TIME = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
@@ -25,7 +25,6 @@ _TIME = (
     rf"(?:(?:T|,? +){_CLOCK} ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?)$"
 )
 _MONTHS = "january february march april may june july august september october november december"
-_MOST_HOURS = 99_999  # of a duration
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -44,7 +43,9 @@ def written_times(cells: pa.Array, order: str) -> pa.Array:
 
 def written_clocks(cells: pa.Array, order: str) -> pa.Array:
     """The same for times of day and durations. `order` is "hm" or "ms", for such as 12:30."""
-    return _clocks(_parts(cells, f"(?i)^{_CLOCK}$"), order).cast(DURATION)
+    part = _parts(cells, rf"(?i)^(?:(?P<days>\d{{1,6}}) days?,? )?{_CLOCK}$")
+    days = _each(part("days"), lambda text: timedelta(days=int(text or 0)) // _MICROSECOND)
+    return pc.add(days, _clocks(part, order)).cast(DURATION)
 
 
 def _parts(cells: pa.Array, pattern: str) -> Callable[[str], pa.Array]:
@@ -118,8 +119,8 @@ def _read_clock(text: str, order: str) -> int | None:
     if len(fields) == 2 and order == "ms" and not half:
         fields = [*divmod(fields[0], 60), fields[1]]
     hours, minutes, seconds = [*fields, 0, 0, 0][:3]
-    most_hours = 12 if half else _MOST_HOURS if len(fields) == 3 else 24
-    if hours > most_hours or minutes > 59 or seconds > 60:
+    is_duration = len(fields) == 3 and not half
+    if (hours > (12 if half else 24) and not is_duration) or minutes > 59 or seconds > 60:
         return None
     if half:
         hours = hours % 12 + (12 if half.startswith("p") else 0)

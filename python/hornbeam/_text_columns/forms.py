@@ -29,6 +29,7 @@ class Form:
     unit: str | None = None
     has_thousands_points: bool = False
     has_own_decimal: bool = False  # other columns had the other mark
+    is_empty: bool = False  # so no model has a use for it
     refuses_numbers: bool = False  # for times that were text, since a number could count anything
 
     @classmethod

@@ -58,16 +58,13 @@ def read_column(
         elif stored == pa.string_view():
             cells = cells.cast(pa.large_string())
         return known.respelt(cells, notation) if known.values else cells, Form("text"), known
-    if expected.is_declared or (is_coded and expected.trained is None):
-        spellings = pc.unique(cells).drop_null().cast(pa.large_string()) if holds_text else None
-        return (
-            cells,
-            Form("text"),
-            None if spellings is None else KnownCategories(spellings.to_pylist()),
-        )
     if not holds_text:
         expected.check_typed(name, cells)
-        return notation.without_missing_numbers(cells), Form(kind_of(stored)), None
+        form = Form(kind_of(stored), is_empty=stored == pa.null())
+        return notation.without_missing_numbers(cells), form, None
+    if expected.is_declared or (is_coded and expected.trained is None):
+        spellings = pc.unique(cells).cast(pa.large_string()).drop_null()
+        return cells, Form("text"), KnownCategories(spellings.to_pylist())
 
     text = as_strings(name, cells)
     survey = Survey(name, expected, notation, lambda cell: f"row {pc.index(text, cell)}")

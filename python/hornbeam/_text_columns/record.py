@@ -29,6 +29,11 @@ class Reading:
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
 
+    @property
+    def is_plain(self) -> bool:
+        forms = (*self.columns.values(), self.label)
+        return all(form == _PLAIN for form in forms) and not (self.missing or self.not_missing)
+
     def form(self, column: int) -> Form:
         return self.columns.get(column, _PLAIN)
 

@@ -55,6 +55,8 @@ class Plain:
         self._are_digits = True
 
     def fits(self, cells: pa.ChunkedArray) -> bool:
+        if self._expected.trained and self._expected.trained.is_empty:
+            return True
         if not self._has_marks and cells.null_count == 0 and pa.float64() in self._types:
             numbers = parsed(cells, pa.float64())
             if numbers is not None and not pc.any(pc.is_nan(numbers)).as_py():
@@ -95,7 +97,9 @@ class Plain:
         if not self._has_values:
             empty = _TYPES[kind]
             return Converter(
-                Form(kind), empty, lambda cells: pa.chunked_array([pa.nulls(len(cells), empty)])
+                Form(kind, is_empty=True),
+                empty,
+                lambda cells: pa.chunked_array([pa.nulls(len(cells), empty)]),
             )
         plain, result = self._types[0], TIMESTAMP
         form = Form("time", order=notation.date_order, refuses_numbers=True)

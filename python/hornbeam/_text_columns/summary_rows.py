@@ -17,6 +17,9 @@ _TOTAL = re.compile(
     r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|合計|合计|итого):?", re.IGNORECASE
 )
 _NUMBER_FIRST = re.compile(r"\W*\d")
+_PLACEHOLDER = re.compile(
+    r"(?i)tb[acd]|pending|error|invalid|withheld|refused|trace|n\.?d\.?|x+|\?+|(not?|see) .*"
+)
 _UNIT_LIKE_A_NUMBER = re.compile(r"\W*(1/\D.*|000s\W*)")
 _ROUNDING = 1e-3  # sums are often of values with more digits than the table shows
 _FEWEST_TERMS = 8  # that a sum needs if no cell calls it one
@@ -42,9 +45,13 @@ def starts_with_units(
         return False
     first, below = ["unit" if _UNIT_LIKE_A_NUMBER.fullmatch(c) else c for c in rows[0]], rows[1:]
     words = [at for at, cell in enumerate(first) if not notation.is_missing_number(cell)]
-    if not words or any(
-        _NUMBER_FIRST.match(first[at]) or any(row[at] == first[at] for row in below) for at in words
-    ):
+
+    def is_data(at: int) -> bool:
+        if _NUMBER_FIRST.match(first[at]) or _PLACEHOLDER.fullmatch(first[at]):
+            return True
+        return any(row[at] == first[at] for row in below)
+
+    if not words or any(map(is_data, words)):
         return False
     cells = [[row[at] for at in words] for row in (first, *below)]
     is_value = are_values(cells)

@@ -19,13 +19,15 @@ _MANY_NUMBERS = 64  # more than seats such as 12A have rows
 _NEARLY_ALL = 0.8
 _SAMPLED_VALUES = 2000
 
-# Numbers with signs and a word after each, as in "<5", "1h 30m" and "10-20", or a word before a
-# fraction. Names such as "C0042", "7590-VHVEG" and "12 High Street" are not.
+# Numbers with signs and a word after each, as in "<5", "1h 30m" and "10-20", a word before a
+# fraction or a year, or a date or a time among words.
+# Names such as "C0042", "7590-VHVEG" and "12 High Street" are not.
 _WORD, _SIGN, _NO_WORD = f"[{LETTERS}]+", rf"[^{LETTERS}\d]*", f"[^{LETTERS}]*"
 _NUMERIC = (
     rf"^(?:{_SIGN}[£€]?(?i:about|approx|around|ca|circa|over|under)?{_SIGN}"
     rf"(?:\d{_NO_WORD}{_WORD}{_SIGN}){{0,3}}\d(?:{_NO_WORD}|(?:{_NO_WORD}[\d /])?{_WORD}{_SIGN})"
-    rf"|{_WORD}{_SIGN}\d+[.,]\d{_NO_WORD})$"
+    rf"|{_WORD}{_SIGN}\d+[.,]\d{_NO_WORD}|{_WORD}[-.,/ ]+(?:\d\d?[-.,/ ]+)?(?:19|20)\d\d"
+    r"|.{0,20}\d[-/.:]\d\d?[-/.:]\d\d(?:\d\d)?\b.{0,12})$"
 )
 _HASH = r"(?i)^(?:0x)?[\da-f-]{6,}$"
 

@@ -58,7 +58,9 @@ class RowReader:
         }
 
     def store_in(self, booster: Booster) -> None:
-        store_reading(booster, self._reading)
+        # Numbers give the same model bytes in every kind of array, and most are never read.
+        if self._names is not None or not self._reading.is_plain:
+            store_reading(booster, self._reading)
 
     def learn(self, rows: Rows, model: XGBModel) -> Rows:
         rows, columns, notation = self._data_rows(rows)
@@ -82,9 +84,10 @@ class RowReader:
         if model._model_kind != "classifier":
             rows["label"], label = _read_targets(rows["label"], NUMBER, notation)
         elif (texts := _texts(rows["label"])) is not None:
-            is_declared = "categor" in str(getattr(rows["label"], "dtype", "")).lower()
             counts = Counter(texts.ravel().tolist())
-            spellings = list(counts) if is_declared else commonest_spellings("y", counts)
+            spellings = (
+                list(counts) if _is_categorical(rows["label"]) else commonest_spellings("y", counts)
+            )
             self._classes = KnownCategories(spellings)
             rows["label"] = _read_classes(rows["label"], self._classes)
         self._adopt(Reading(forms, label), categories)
@@ -157,7 +160,7 @@ class RowReader:
         """Without a row of units or of sums, and with the columns of its features."""
         y = rows["label"]
         columns = Columns.of(rows["data"])
-        labels = Columns.of(as_array(y) if isinstance(y, list | tuple) else y)
+        labels = Columns.of(y)
         tables = [each for each in (columns, labels) if each is not None]
         notation = self._notation(tables)
         rows = {**rows, "data": rows["data"] if columns is None else columns.data}
@@ -199,6 +202,12 @@ def _rebuilt(columns: Columns, changes: dict[int, pa.ChunkedArray], model: XGBMo
     return to_table(data, check_precision=False, **options).described([], None)
 
 
+def _is_categorical(y: Any) -> bool:
+    """By the name that pandas, polars or Arrow gives its type."""
+    name = str(getattr(y, "dtype", getattr(y, "type", ""))).lower()
+    return name.startswith(("categor", "enum", "dictionary"))
+
+
 def _texts(y: Any) -> np.ndarray | None:
     """The labels, if all are text."""
     kind = getattr(getattr(y, "dtype", None), "kind", "O")
@@ -220,7 +229,7 @@ def _read_classes(y: Any, classes: KnownCategories) -> Any:
 
 def _read_targets(y: Any, expected: Expectation, notation: Notation) -> tuple[Any, Form]:
     """The targets as numbers, and the form that they share."""
-    columns = Columns.of(as_array(y) if isinstance(y, list | tuple) else y)
+    columns = Columns.of(y)
     if columns is None or not columns.has_text():
         return y, Form()
     cells = [columns.arrow(at) for at in range(len(columns))]

@@ -93,7 +93,7 @@ def test_columns_may_arrive_in_another_type():
     model, expected = typed_model(), typed_model().predict(TYPED)
     for frame in (
         TYPED.astype(str),
-        TYPED.astype({"postcode": int}),
+        TYPED.astype({"postcode": int, "day": "category"}),
         TYPED.astype({"postcode": float}),
         TYPED.assign(town=WRITTEN["town"].astype("category")),
         TYPED.assign(mass=[mass if mass % 1 else str(mass) for mass in TYPED["mass"]]),
@@ -196,6 +196,12 @@ def test_a_model_with_no_record_keeps_its_spellings():
     model.load_model(FIXTURES / "estimators/tuned-text-1.json")
     rows = pd.DataFrame({"code": ["10", "20", "Oslo", "OSLO", "oslo"], "size": [*"12121"]})
     assert_array_equal(model.predict(rows), model.get_booster().inplace_predict(rows))
+
+
+def test_a_model_with_no_record_still_takes_codes():
+    codes = (DAYS % 3)[:, np.newaxis]
+    model = Regressor(feature_types=["c"]).fit(codes, Y)
+    assert_array_equal(model.predict(codes[:1].astype(str)), model.predict(codes[:1]))
 
 
 def test_numbers_give_the_same_bytes_in_lists_and_arrays():

@@ -14,15 +14,25 @@ from .._inputs.frames import as_frame
 from .._inputs.libraries import is_instance
 from .forms import is_number, is_text
 
+_ARROW_ARRAYS = (pa.Array, pa.ChunkedArray)
 _CELL_TYPES = (str, numbers.Number, np.bool_, datetime.date, datetime.time)
 
 
 class Columns:
-    """`names` is None for an array. `data` replaces the container, which may be a stream."""
+    """`data` replaces the container, which may be a stream."""
 
     def __init__(self, data: Any, labels: list[Any] | None, values: list[Any]) -> None:
         self.data, self._labels, self._values = data, labels, values
-        self.rows = len(values[0])
+        self.rows, self.is_array = len(values[0]), labels is None
+        self._is_arrow = isinstance(values[0], _ARROW_ARRAYS)
+        # From the types alone, which is quick.
+        self.not_numbers = {
+            at
+            for at, own in enumerate(values)
+            if not (
+                is_number(own.type) if self._is_arrow else getattr(own.dtype, "kind", "O") in "biuf"
+            )
+        }
         self.declared: set[int] = set()  # categories that the container gives as text
         self._converted: dict[int, pa.ChunkedArray | None] = {}
 
@@ -38,7 +48,9 @@ class Columns:
         if frame is None or not frame.labels:
             return None
         columns = cls(data, list(frame.labels), list(frame.values))
-        if isinstance(columns._values[0], pa.Array | pa.ChunkedArray):
+        if not columns._is_arrow:
+            return columns
+        if not isinstance(data, pa.Table):
             columns.data = pa.table(columns._values, names=columns.names)
         if is_instance(data, "polars", "DataFrame", "LazyFrame", "Series"):
             types = [data.dtype] if hasattr(data, "dtype") else data.collect_schema().dtypes()
@@ -58,15 +70,8 @@ class Columns:
         return str(at) if self.names is None else self.names[at]
 
     def has_text(self) -> bool:
-        columns = (self.arrow(at) for at in range(len(self)) if not self.holds_numbers(at))
+        columns = map(self.arrow, self.not_numbers)
         return any(cells is not None and is_text(cells.type) for cells in columns)
-
-    def holds_numbers(self, at: int) -> bool:
-        """Quickly, from the type alone."""
-        values = self._values[at]
-        if isinstance(values, pa.Array | pa.ChunkedArray):
-            return is_number(values.type)
-        return getattr(values.dtype, "kind", "O") in "biuf"
 
     def arrow(self, at: int) -> pa.ChunkedArray | None:
         """None if Arrow cannot hold the column, which is then for the engine to take or refuse."""
@@ -79,7 +84,7 @@ class Columns:
 
     def replaced(self, changes: Mapping[int, pa.ChunkedArray]) -> Any:
         """A frame of the same library or of Arrow, which shares the other columns."""
-        if self._labels is None or isinstance(self.data, pa.Table):
+        if self.is_array or self._is_arrow:
             values = [changes[at] if at in changes else self.arrow(at) for at in range(len(self))]
             if any(each is None for each in values):
                 return self.data
@@ -103,6 +108,12 @@ class Columns:
         return frame
 
 
+def is_frame_of_numbers(data: Any) -> bool:
+    """For pandas, at a small part of the cost of `Columns`, which shows in scoring one row."""
+    columns = getattr(data, "_iter_column_arrays", None)
+    return columns is not None and all(own.dtype.kind in "biuf" for own in columns())
+
+
 def rows_of(values: Any, rows: slice) -> Any:
     return getattr(values, "iloc", values)[rows]
 
@@ -116,7 +127,7 @@ def _to_arrow(values: Any) -> pa.ChunkedArray | None:
         )
     elif hasattr(values, "categories") and len(values) < len(values.categories):
         values = values.remove_unused_categories()
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
+    if not isinstance(values, _ARROW_ARRAYS):
         try:
             values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):

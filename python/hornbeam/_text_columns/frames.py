@@ -59,6 +59,8 @@ def read_column(
             cells = cells.cast(pa.large_string())
         return known.respelt(cells, notation) if known.values else cells, Form("text"), known
     if not holds_text:
+        if is_coded and expected.trained is not None:
+            cells = cells.cast(stored.value_type)
         expected.check_typed(name, cells)
         form = Form(kind_of(stored), is_empty=stored == pa.null())
         return notation.without_missing_numbers(cells), form, None

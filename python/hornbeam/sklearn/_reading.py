@@ -67,7 +67,7 @@ class ReadsText(XGBModel):
 
     def _features(self, X: Any) -> Any:
         X = super()._features(X)
-        if _are_numbers(X) and self.get_booster().attr(READING.name) is None:
+        if self.get_booster().attr(READING.name) is None and _are_numbers(X):
             return X
         return self._reader().features(X, self)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from .._inputs import to_table
 from .._inputs.arrays import as_array
 from .._text_columns.categories import KnownCategories, commonest_spellings
-from .._text_columns.containers import Columns, rows_of
+from .._text_columns.containers import Columns, is_frame_of_numbers, rows_of
 from .._text_columns.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
 from .._text_columns.forms import Form
 from .._text_columns.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
@@ -28,7 +28,7 @@ class RowReader:
     """Learns how to read from the training rows, or from a model's record."""
 
     def __init__(self) -> None:
-        self._reading = Reading({})
+        self._reading, self._has_record = Reading({}), False
         self._names: Sequence[str] | None = None
         self._width = 0
         # By position, for the columns that are not plain numbers. None leaves one as it comes.
@@ -51,7 +51,7 @@ class RowReader:
         return reader
 
     def _adopt(self, reading: Reading, categories: dict[int, KnownCategories]) -> None:
-        self._reading = reading
+        self._reading, self._has_record = reading, True
         self._missing_numbers = Notation(reading.missing).missing_numbers
         self._expected = {
             at: Expectation.like(form, categories.get(at)) for at, form in reading.columns.items()
@@ -70,7 +70,7 @@ class RowReader:
             self._names, self._width = columns.names, len(columns)
             changes = {}
             for at, expected in enumerate(_declared(columns, model.feature_types)):
-                if columns.holds_numbers(at) or (cells := columns.arrow(at)) is None:
+                if at not in columns.not_numbers or (cells := columns.arrow(at)) is None:
                     continue
                 values, forms[at], known = read_column(columns.name(at), cells, expected, notation)
                 if known is not None:
@@ -110,12 +110,17 @@ class RowReader:
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
             marks = np.array(self._missing_numbers, X.dtype if X.dtype.kind == "f" else float)
             return np.where(np.isin(X, marks), np.nan, X) if len(marks) > 0 else X
-        if (columns := Columns.of(X)) is None:
+        is_plain = not (self._expected or self._missing_numbers)
+        if (is_plain and is_frame_of_numbers(X)) or (columns := Columns.of(X)) is None:
             return X
-        changes, pending = {}, self._pending(columns)
-        notation = self._notation([columns])
+        # With no record, what the engine can score as it comes must stay so.
+        has_codes = not self._has_record and columns.is_array and bool(self._expected)
+        if has_codes or not (pending := self._pending(columns)):
+            return columns.data
+        changes, notation = {}, self._notation([columns])
         for at, expected in pending.items():
-            if (cells := columns.arrow(at)) is None:
+            cells = columns.arrow(at)
+            if cells is None or (pa.types.is_dictionary(cells.type) and not self._has_record):
                 continue
             try:
                 values = read_column(columns.name(at), cells, expected, notation)[0]
@@ -142,13 +147,10 @@ class RowReader:
 
     def _pending(self, columns: Columns) -> dict[int, Expectation]:
         """The columns that may need reading."""
-        others = {at for at in range(len(columns)) if not columns.holds_numbers(at)}
-        if not (others or self._expected or self._missing_numbers):
-            return {}
         return {
             at: expected
             for at, column in self._positions(columns).items()
-            if (at in others or column in self._expected or self._missing_numbers)
+            if (at in columns.not_numbers or column in self._expected or self._missing_numbers)
             and (expected := self._expected.get(column, _PLAIN_NUMBERS)) is not None
         }
 
@@ -188,7 +190,7 @@ def _declared(columns: Columns, feature_types: Any) -> list[Expectation]:
 
 
 def _rebuilt(columns: Columns, changes: dict[int, pa.ChunkedArray], model: XGBModel) -> Any:
-    if columns.names is not None:
+    if not columns.is_array:
         return columns.replaced(changes)
     # In an array, the engine would take text that is all numbers for numbers.
     if not changes and not columns.has_text():

@@ -122,6 +122,11 @@ def test_declared_categories_stay_as_they_are():
         assert_allclose(model.predict(frame), y, atol=0.3)
 
 
+def test_categories_may_mix_numbers_with_text():
+    frame, y = pd.DataFrame({"rooms": [1, 2, "studio", None] * 50}), np.arange(ROWS) % 4
+    assert_allclose(Regressor().fit(frame, y).predict(frame), y, atol=0.3)
+
+
 def test_what_cannot_be_read_is_named_and_leaves_the_model():
     model = Regressor().fit(TYPED, Y)
     with pytest.raises(ValueError, match="column 'mass' has '~.*drop it"):
@@ -142,7 +147,7 @@ def test_classes_that_differ_in_case_are_one_class():
 def test_rows_of_units_and_sums_are_left_out():
     table = TYPED.assign(y=Y).astype(str)
     units = pd.DataFrame([{"mass": "kg", "y": "EUR"}])
-    sums = pd.DataFrame([{"mass": str(TYPED["mass"].sum()), "y": f"{Y.sum():.2f}"}])
+    sums = pd.DataFrame([{"day": "Total", "mass": str(TYPED["mass"].sum()), "y": f"{Y.sum():.2f}"}])
     table = pd.concat([units, table, sums])[table.columns]
     x, expected = table.drop(columns="y"), typed_model().predict(TYPED)
     with pytest.warns(UserWarning, match="the last row sums"):

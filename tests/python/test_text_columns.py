@@ -224,3 +224,8 @@ def test_a_row_of_sums(rows, last, is_sums):
     columns = [column(cells) for cells in zip(*table, last)]
     found = ends_with_sums(columns, lambda chosen: [[columns[at] for at in chosen]], Notation())
     assert found == is_sums
+
+
+def test_doubling_values_are_not_sums():
+    columns = [column([str(2**power) for power in range(20)])]
+    assert not ends_with_sums(columns, lambda chosen: [columns], Notation())

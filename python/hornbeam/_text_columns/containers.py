@@ -34,6 +34,7 @@ class Columns:
             )
         }
         self.declared: set[int] = set()  # categories that the container gives as text
+        self._mixed: dict[int, pa.ChunkedArray] = {}  # which the engine would refuse
         self._converted: dict[int, pa.ChunkedArray | None] = {}
 
     @classmethod
@@ -76,14 +77,18 @@ class Columns:
     def arrow(self, at: int) -> pa.ChunkedArray | None:
         """None if Arrow cannot hold the column, which is then for the engine to take or refuse."""
         if at not in self._converted:
-            self._converted[at] = _to_arrow(self._values[at])
+            self._converted[at] = _to_arrow(values := self._values[at])
+            if self._converted[at] is None and (text := _mixed_as_text(values)) is not None:
+                self._converted[at] = self._mixed[at] = text
         return self._converted[at]
 
     def part(self, at: int, rows: slice) -> pa.ChunkedArray | None:
-        return _to_arrow(rows_of(self._values[at], rows))
+        cells = _to_arrow(values := rows_of(self._values[at], rows))
+        return _mixed_as_text(values) if cells is None else cells
 
     def replaced(self, changes: Mapping[int, pa.ChunkedArray]) -> Any:
         """A frame of the same library or of Arrow, which shares the other columns."""
+        changes = {**self._mixed, **changes}
         if self.is_array or self._is_arrow:
             values = [changes[at] if at in changes else self.arrow(at) for at in range(len(self))]
             if any(each is None for each in values):
@@ -98,7 +103,7 @@ class Columns:
                 cudf.Series(changes[at]) if at in changes else own.reset_index(drop=True)
                 for at, own in enumerate(self._values)
             ]
-            return cudf.DataFrame(dict(zip(self._labels, values)))
+            return cudf.DataFrame(dict(zip(self.names or (), values)))
         import pandas as pd
 
         arrays = dict(enumerate(self._values))
@@ -131,15 +136,16 @@ def _to_arrow(values: Any) -> pa.ChunkedArray | None:
         try:
             values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
-            values = _mixed_as_text(values)
+            return None
     return pa.chunked_array([values]) if isinstance(values, pa.Array) else values
 
 
-def _mixed_as_text(values: Any) -> pa.Array | None:
+def _mixed_as_text(values: Any) -> pa.ChunkedArray | None:
     """A spreadsheet's column comes as numbers or dates, with text where a cell was not one."""
     types = set(map(type, values))
     nulls = {own for own in types if own.__name__ in ("NoneType", "NAType", "NaTType")}
     is_mixed = any(issubclass(own, str) for own in types) and not hasattr(values, "categories")
     if not is_mixed or not all(issubclass(own, _CELL_TYPES) for own in types - nulls):
         return None
-    return pa.array([None if type(v) in nulls or v != v else str(v) for v in values], pa.string())
+    texts = [None if type(value) in nulls or value != value else str(value) for value in values]
+    return pa.chunked_array([texts], pa.string())

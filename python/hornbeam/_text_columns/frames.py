@@ -74,7 +74,8 @@ def read_column(
     while survey.needs_another_pass():
         survey.add(text)
     converter, known = survey.result()
-    return notation.without_missing_numbers(converter.convert(text)), converter.form, known
+    values = notation.without_missing_numbers(converter.convert(text))
+    return cells if values is text and not is_coded else values, converter.form, known
 
 
 def has_row_of_units(

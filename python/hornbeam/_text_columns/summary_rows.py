@@ -109,8 +109,8 @@ def ends_with_sums(
 
 
 def _towers(last: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """Whether each is at least its two largest terms together, as no ordinary value is."""
-    return np.abs(last) >= np.sort(np.abs(above))[:, -2:].sum(axis=1)
+    """Whether each is well above its two largest terms together, as not even 1, 2, 4, 8 is."""
+    return np.abs(last) >= 1.5 * np.sort(np.abs(above))[:, -2:].sum(axis=1)
 
 
 def _numbers(cells: pa.ChunkedArray, decimal: str, notation: Notation) -> np.ndarray:

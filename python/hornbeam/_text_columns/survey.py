@@ -49,12 +49,9 @@ class Survey:
 
     def _ways(self, kind: Kind) -> tuple[str, ...]:
         trained = self._expected.trained
-        # The other way would change the scale.
-        return (
-            (trained.order,)
-            if kind == "clock" and trained and trained.order
-            else WAYS.get(kind, ())
-        )
+        if kind == "clock" and trained and trained.order:
+            return (trained.order,)  # the other way would change the scale
+        return WAYS.get(kind, ())
 
     def _preferred(self, kind: Kind) -> str | None:
         trained = self._expected.trained
@@ -110,10 +107,7 @@ class Survey:
         """Raises a ValueError if the column cannot be read, or could be in two ways."""
         if self._has_failed:
             assert isinstance(self._stage, Written)
-            kinds = self._expected.kinds
-            noun = (
-                self._expected.trained or Form("number" if "number" in kinds else kinds[0])
-            ).noun
+            noun = (self._expected.trained or Form()).noun
             problem = f"{self._describe(self._stage.misfit)}, which is not a {noun}"
             raise self._notation.error(problem, "missing")
         return self._stage.converter(self._describe), self.found.known if self.found else None

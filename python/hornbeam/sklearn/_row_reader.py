@@ -125,10 +125,11 @@ class RowReader:
             try:
                 values = read_column(columns.name(at), cells, expected, notation)[0]
             except ValueError:
-                if not has_row_of_units([columns], notation, self._text_columns(columns)):
+                first, end = self._data_span([columns], notation, "its text counts as missing")
+                if end - first == columns.rows:
                     raise
-                warn("the first row gives units, so its prediction is that of missing values")
-                cells = pa.chunked_array([pa.nulls(1, cells.type), *cells[1:].chunks])
+                rows = np.arange(columns.rows)
+                cells = cells.take(pa.array(rows, mask=(rows < first) | (rows >= end)))
                 values = read_column(columns.name(at), cells, expected, notation)[0]
             if values is not cells:
                 changes[at] = values
@@ -158,6 +159,14 @@ class RowReader:
         positions = self._positions(columns).items()
         return [at for at, column in positions if self._reading.form(column).kind == "text"]
 
+    def _data_span(self, tables: list[Columns], notation: Notation, result: str) -> tuple[int, int]:
+        """The rows between one of units and one of sums. Each of those is reported."""
+        if has_units := has_row_of_units(tables, notation, self._text_columns(tables[0])):
+            warn(f"the first row gives units, so {result}")
+        if has_sums := has_row_of_sums(tables, notation):
+            warn(f"the last row sums the others, so {result}")
+        return int(has_units), tables[0].rows - has_sums
+
     def _data_rows(self, rows: Rows) -> tuple[Rows, Columns | None, Notation]:
         """Without a row of units or of sums, and with the columns of its features."""
         y = rows["label"]
@@ -168,12 +177,7 @@ class RowReader:
         rows = {**rows, "data": rows["data"] if columns is None else columns.data}
         if columns is None or labels is None or columns.rows != labels.rows:
             return rows, columns, notation
-        first = int(has_row_of_units(tables, notation, self._text_columns(columns)))
-        end = columns.rows - has_row_of_sums(tables, notation)
-        if first > 0:
-            warn("the first row gives units, so it is left out")
-        if end < columns.rows:
-            warn("the last row sums the others, so it is left out")
+        first, end = self._data_span(tables, notation, "it is left out")
         if end - first < columns.rows:
             declared, kept = columns.declared, slice(first, end)
             rows = {key: own if own is None else rows_of(own, kept) for key, own in rows.items()}

@@ -18,6 +18,7 @@ _SIGNS = r"[-+(\x{2212}\x{2013}]*"
 # Letters, and most of what is not ASCII. Unicode's own class takes milliseconds to compile.
 LETTERS = r"A-Za-z\x{A1}-\x{1FFF}\x{2030}-\x{2211}\x{2460}-\x{D7FF}"
 _UNIT = rf"""[{LETTERS}$/"'][{LETTERS}\d$/.^]*(?: [A-Za-z]+\.?)?"""
+_FULL_WIDTH_DIGIT = r"[\x{FF10}-\x{FF19}]"
 _LONGEST_UNIT = 12
 _AMOUNT = (
     rf"^(?P<open>{_SIGNS})(?P<currency>{_CURRENCY})?{_SPACE}*(?P<sign>{_SIGNS}){_SPACE}*"
@@ -41,6 +42,8 @@ def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell without its currency or unit, and that unit, which may be empty."""
     if not has_match(cells, r"[^-\d.,]"):
         return cells, pa.repeat("", len(cells))
+    if has_match(cells, _FULL_WIDTH_DIGIT):
+        cells = pc.utf8_normalize(cells, "NFKC")
     cells = pc.replace_substring_regex(cells, _ACCOUNTING_ZERO, r"\1\2 0")
     parts = pc.extract_regex(cells, _AMOUNT)
 

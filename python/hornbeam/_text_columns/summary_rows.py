@@ -20,6 +20,7 @@ _NUMBER_FIRST = re.compile(r"\W*\d")
 _PLACEHOLDER = re.compile(
     r"(?i)tb[acd]|pending|error|invalid|withheld|refused|trace|n\.?d\.?|x+|\?+|(not?|see) .*"
 )
+_DASHES = re.compile("[-=\u2013\u2014]+")
 _UNIT_LIKE_A_NUMBER = re.compile(r"\W*(1/\D.*|000s\W*)")
 _ROUNDING = 1e-3  # sums are often of values with more digits than the table shows
 _FEWEST_TERMS = 8  # that a sum needs if no cell calls it one
@@ -44,6 +45,8 @@ def starts_with_units(
     if len(rows) < 2:
         return False
     first, below = ["unit" if _UNIT_LIKE_A_NUMBER.fullmatch(c) else c for c in rows[0]], rows[1:]
+    if len(first) > 1 and _DASHES.fullmatch("".join(first)):
+        return True  # no column has a unit, or the header is underlined
     words = [at for at, cell in enumerate(first) if not notation.is_missing_number(cell)]
 
     def is_data(at: int) -> bool:

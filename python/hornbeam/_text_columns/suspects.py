@@ -16,6 +16,7 @@ PADDED_CODE = r"^0\d{2,}$"  # months and hours have two digits
 _FEW_VALUES = 10
 _MOST_STRAY_VALUES = 3
 _MANY_NUMBERS = 64  # more than seats such as 12A have rows
+_RARE = 0.05
 _NEARLY_ALL = 0.8
 _SAMPLED_VALUES = 2000
 
@@ -70,7 +71,12 @@ def check_categories(
         either = pc.coalesce(*(read for own, read in readings.items() if own.kind == form.kind))
     is_mixed = _share(either.is_valid()) >= _NEARLY_ALL and len(either.unique()) > _MANY_NUMBERS
     is_mixed &= len(units.unique()) <= _FEW_VALUES or form.kind != "number"  # unlike streets
-    has_strays = fits > _FEW_VALUES and strays <= max(_MOST_STRAY_VALUES, fits / 4)
+    stray_share = cells[misfits.to_numpy(zero_copy_only=False)].sum() / cells.sum()
+    # A few whole numbers may be grades or counts, such as 1, 2 and 3+. Fractions are measured.
+    has_fractions = stray_share <= _RARE and has_match(values, r"\d[.,]\d")
+    has_strays = (fits > _FEW_VALUES or has_fractions) and strays <= max(
+        _MOST_STRAY_VALUES, fits / 4
+    )
     if (has_strays or is_mixed) and not has_match(values, PADDED_CODE):
         if is_measured:
             raise notation.error(f"{first}, which is not a {form.noun} like the rest", "stray")
@@ -89,5 +95,5 @@ def check_categories(
             "differ, so as categories they would teach nothing"
         )
         raise notation.error(problem, "unread")
-    if 2 * cells[misfits.to_numpy(zero_copy_only=False)].sum() < cells.sum() and not form.unit:
+    if stray_share < 0.5 and not form.unit:
         warn(f"{first}, which is not a {form.noun}, so the column is read as categories")

@@ -14,22 +14,33 @@ from .._inputs.frames import as_frame
 from .._inputs.libraries import is_instance
 from .forms import is_number, is_text
 
+_ARROW_ARRAYS = (pa.Array, pa.ChunkedArray)
 _CELL_TYPES = (str, numbers.Number, np.bool_, datetime.date, datetime.time)
 
 
 class Columns:
-    """`names` is None for an array. `data` replaces the container, which may be a stream."""
+    """`data` replaces the container, which may be a stream."""
 
     def __init__(self, data: Any, labels: list[Any] | None, values: list[Any]) -> None:
         self.data, self._labels, self._values = data, labels, values
-        self.rows = len(values[0])
+        self.rows, self.is_array = len(values[0]), labels is None
+        self._is_arrow = isinstance(values[0], _ARROW_ARRAYS)
+        # From the types alone, which is quick.
+        self.not_numbers = {
+            at
+            for at, own in enumerate(values)
+            if not (
+                is_number(own.type) if self._is_arrow else getattr(own.dtype, "kind", "O") in "biuf"
+            )
+        }
         self.declared: set[int] = set()  # categories that the container gives as text
+        self._mixed: dict[int, pa.ChunkedArray] = {}  # which the engine would refuse
         self._converted: dict[int, pa.ChunkedArray | None] = {}
 
     @classmethod
     def of(cls, data: Any) -> "Columns | None":
         """None for what has no columns of its own, such as a sparse matrix."""
-        if isinstance(data, np.ndarray):
+        if isinstance(data, np.ndarray | list | tuple):
             data = as_array(data)
             if data.ndim not in (1, 2) or data.size == 0:
                 return None
@@ -38,7 +49,9 @@ class Columns:
         if frame is None or not frame.labels:
             return None
         columns = cls(data, list(frame.labels), list(frame.values))
-        if isinstance(columns._values[0], pa.Array | pa.ChunkedArray):
+        if not columns._is_arrow:
+            return columns
+        if not isinstance(data, pa.Table):
             columns.data = pa.table(columns._values, names=columns.names)
         if is_instance(data, "polars", "DataFrame", "LazyFrame", "Series"):
             types = [data.dtype] if hasattr(data, "dtype") else data.collect_schema().dtypes()
@@ -58,28 +71,25 @@ class Columns:
         return str(at) if self.names is None else self.names[at]
 
     def has_text(self) -> bool:
-        columns = (self.arrow(at) for at in range(len(self)) if not self.holds_numbers(at))
+        columns = map(self.arrow, self.not_numbers)
         return any(cells is not None and is_text(cells.type) for cells in columns)
-
-    def holds_numbers(self, at: int) -> bool:
-        """Quickly, from the type alone."""
-        values = self._values[at]
-        if isinstance(values, pa.Array | pa.ChunkedArray):
-            return is_number(values.type)
-        return getattr(values.dtype, "kind", "O") in "biuf"
 
     def arrow(self, at: int) -> pa.ChunkedArray | None:
         """None if Arrow cannot hold the column, which is then for the engine to take or refuse."""
         if at not in self._converted:
-            self._converted[at] = _to_arrow(self._values[at])
+            self._converted[at] = _to_arrow(values := self._values[at])
+            if self._converted[at] is None and (text := _mixed_as_text(values)) is not None:
+                self._converted[at] = self._mixed[at] = text
         return self._converted[at]
 
     def part(self, at: int, rows: slice) -> pa.ChunkedArray | None:
-        return _to_arrow(rows_of(self._values[at], rows))
+        cells = _to_arrow(values := rows_of(self._values[at], rows))
+        return _mixed_as_text(values) if cells is None else cells
 
     def replaced(self, changes: Mapping[int, pa.ChunkedArray]) -> Any:
         """A frame of the same library or of Arrow, which shares the other columns."""
-        if self._labels is None or isinstance(self.data, pa.Table):
+        changes = {**self._mixed, **changes}
+        if self.is_array or self._is_arrow:
             values = [changes[at] if at in changes else self.arrow(at) for at in range(len(self))]
             if any(each is None for each in values):
                 return self.data
@@ -93,7 +103,7 @@ class Columns:
                 cudf.Series(changes[at]) if at in changes else own.reset_index(drop=True)
                 for at, own in enumerate(self._values)
             ]
-            return cudf.DataFrame(dict(zip(self._labels, values)))
+            return cudf.DataFrame(dict(zip(self.names or (), values)))
         import pandas as pd
 
         arrays = dict(enumerate(self._values))
@@ -101,6 +111,12 @@ class Columns:
         frame = pd.DataFrame(arrays, copy=False)
         frame.columns = self.names
         return frame
+
+
+def is_frame_of_numbers(data: Any) -> bool:
+    """For pandas, at a small part of the cost of `Columns`, which shows in scoring one row."""
+    columns = getattr(data, "_iter_column_arrays", None)
+    return columns is not None and all(own.dtype.kind in "biuf" for own in columns())
 
 
 def rows_of(values: Any, rows: slice) -> Any:
@@ -116,19 +132,20 @@ def _to_arrow(values: Any) -> pa.ChunkedArray | None:
         )
     elif hasattr(values, "categories") and len(values) < len(values.categories):
         values = values.remove_unused_categories()
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
+    if not isinstance(values, _ARROW_ARRAYS):
         try:
             values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
-            values = _mixed_as_text(values)
+            return None
     return pa.chunked_array([values]) if isinstance(values, pa.Array) else values
 
 
-def _mixed_as_text(values: Any) -> pa.Array | None:
+def _mixed_as_text(values: Any) -> pa.ChunkedArray | None:
     """A spreadsheet's column comes as numbers or dates, with text where a cell was not one."""
     types = set(map(type, values))
     nulls = {own for own in types if own.__name__ in ("NoneType", "NAType", "NaTType")}
     is_mixed = any(issubclass(own, str) for own in types) and not hasattr(values, "categories")
     if not is_mixed or not all(issubclass(own, _CELL_TYPES) for own in types - nulls):
         return None
-    return pa.array([None if type(v) in nulls or v != v else str(v) for v in values], pa.string())
+    texts = [None if type(value) in nulls or value != value else str(value) for value in values]
+    return pa.chunked_array([texts], pa.string())

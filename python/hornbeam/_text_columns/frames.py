@@ -58,16 +58,15 @@ def read_column(
         elif stored == pa.string_view():
             cells = cells.cast(pa.large_string())
         return known.respelt(cells, notation) if known.values else cells, Form("text"), known
-    if expected.is_declared or (is_coded and expected.trained is None):
-        spellings = pc.unique(cells).drop_null().cast(pa.large_string()) if holds_text else None
-        return (
-            cells,
-            Form("text"),
-            None if spellings is None else KnownCategories(spellings.to_pylist()),
-        )
     if not holds_text:
+        if is_coded and expected.trained is not None:
+            cells = cells.cast(stored.value_type)
         expected.check_typed(name, cells)
-        return notation.without_missing_numbers(cells), Form(kind_of(stored)), None
+        form = Form(kind_of(stored), is_empty=stored == pa.null())
+        return notation.without_missing_numbers(cells), form, None
+    if expected.is_declared or (is_coded and expected.trained is None):
+        spellings = pc.unique(cells).cast(pa.large_string()).drop_null()
+        return cells, Form("text"), KnownCategories(spellings.to_pylist())
 
     text = as_strings(name, cells)
     survey = Survey(name, expected, notation, lambda cell: f"row {pc.index(text, cell)}")
@@ -75,7 +74,8 @@ def read_column(
     while survey.needs_another_pass():
         survey.add(text)
     converter, known = survey.result()
-    return notation.without_missing_numbers(converter.convert(text)), converter.form, known
+    values = notation.without_missing_numbers(converter.convert(text))
+    return cells if values is text and not is_coded else values, converter.form, known
 
 
 def has_row_of_units(

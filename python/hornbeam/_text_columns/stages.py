@@ -55,6 +55,8 @@ class Plain:
         self._are_digits = True
 
     def fits(self, cells: pa.ChunkedArray) -> bool:
+        if self._expected.trained and self._expected.trained.is_empty:
+            return True
         if not self._has_marks and cells.null_count == 0 and pa.float64() in self._types:
             numbers = parsed(cells, pa.float64())
             if numbers is not None and not pc.any(pc.is_nan(numbers)).as_py():
@@ -95,7 +97,9 @@ class Plain:
         if not self._has_values:
             empty = _TYPES[kind]
             return Converter(
-                Form(kind), empty, lambda cells: pa.chunked_array([pa.nulls(len(cells), empty)])
+                Form(kind, is_empty=True),
+                empty,
+                lambda cells: pa.chunked_array([pa.nulls(len(cells), empty)]),
             )
         plain, result = self._types[0], TIMESTAMP
         form = Form("time", order=notation.date_order, refuses_numbers=True)
@@ -133,7 +137,7 @@ class Written:
             self._unit = self._trained.unit
         self._has_points = False
         self._difference: tuple[str, pa.Scalar, pa.Scalar] | None = None
-        self._latest: tuple[pa.ChunkedArray, dict[tuple[Kind, str], pa.Array]] | None = None
+        self._latest: tuple[pa.Array, dict[tuple[Kind, str], pa.Array]] | None = None
         self.misfit = ""  # the cell that ruled out the last of the ways
 
     def _form(self, way: tuple[Kind, str]) -> Form:
@@ -147,10 +151,11 @@ class Written:
 
     def fits(self, cells: pa.ChunkedArray) -> bool:
         distinct, texts = self._distinct(cells)
+        split = None
         if any(kind == "number" for kind, _ in self._ways):
-            self._note_unit(texts)
+            self._note_unit(*(split := split_units(texts)))
             self._has_points = self._has_points or has_match(texts, r"\d\.\d")
-        values = {way: self._form(way).read(texts) for way in self._ways}
+        values = {way: self._form(way).read(texts, split) for way in self._ways}
         self._ways = [way for way in self._ways if values[way].null_count == 0]
         if not self._ways:
             last = max(pc.index(each.is_null(), True).as_py() for each in values.values())
@@ -166,11 +171,8 @@ class Written:
     def _rivals(self) -> list[tuple[Kind, str]]:
         return [way for way in self._ways if way[0] == self._ways[0][0]]
 
-    def _note_unit(self, texts: pa.Array) -> None:
+    def _note_unit(self, numbers: pa.Array, units: pa.Array) -> None:
         """The first number tells the unit, though any may bring the sign of a currency."""
-        if self._unit:
-            return
-        numbers, units = split_units(texts)
         if self._unit is None:
             tells = pc.or_(pc.not_equal(units, ""), pc.match_substring_regex(numbers, "[1-9]"))
             if (first := pc.index(tells, True).as_py()) < 0:

@@ -16,16 +16,19 @@ PADDED_CODE = r"^0\d{2,}$"  # months and hours have two digits
 _FEW_VALUES = 10
 _MOST_STRAY_VALUES = 3
 _MANY_NUMBERS = 64  # more than seats such as 12A have rows
+_RARE = 0.05
 _NEARLY_ALL = 0.8
 _SAMPLED_VALUES = 2000
 
-# Numbers with signs and a word after each, as in "<5", "1h 30m" and "10-20", or a word before a
-# fraction. Names such as "C0042", "7590-VHVEG" and "12 High Street" are not.
+# Numbers with signs and a word after each, as in "<5", "1h 30m" and "10-20", a word before a
+# fraction or a year, or a date or a time among words.
+# Names such as "C0042", "7590-VHVEG" and "12 High Street" are not.
 _WORD, _SIGN, _NO_WORD = f"[{LETTERS}]+", rf"[^{LETTERS}\d]*", f"[^{LETTERS}]*"
 _NUMERIC = (
     rf"^(?:{_SIGN}[£€]?(?i:about|approx|around|ca|circa|over|under)?{_SIGN}"
     rf"(?:\d{_NO_WORD}{_WORD}{_SIGN}){{0,3}}\d(?:{_NO_WORD}|(?:{_NO_WORD}[\d /])?{_WORD}{_SIGN})"
-    rf"|{_WORD}{_SIGN}\d+[.,]\d{_NO_WORD})$"
+    rf"|{_WORD}{_SIGN}\d+[.,]\d{_NO_WORD}|{_WORD}[-.,/ ]+(?:\d\d?[-.,/ ]+)?(?:19|20)\d\d"
+    r"|.{0,20}\d[-/.:]\d\d?[-/.:]\d\d(?:\d\d)?\b.{0,12})$"
 )
 _HASH = r"(?i)^(?:0x)?[\da-f-]{6,}$"
 
@@ -50,7 +53,7 @@ def check_categories(
     numbers, units = split_units(sample)
     unit = max(pc.value_counts(units).to_pylist(), key=lambda each: each["counts"])["values"]
     readings = {
-        form: form.read(sample)
+        form: form.read(sample, (numbers, units))
         for kind, ways in WAYS.items()
         for form in (Form.written(kind, way, unit if is_unit(unit) else None) for way in ways)
     }
@@ -67,7 +70,13 @@ def check_categories(
     else:
         either = pc.coalesce(*(read for own, read in readings.items() if own.kind == form.kind))
     is_mixed = _share(either.is_valid()) >= _NEARLY_ALL and len(either.unique()) > _MANY_NUMBERS
-    has_strays = fits > _FEW_VALUES and strays <= max(_MOST_STRAY_VALUES, fits / 4)
+    is_mixed &= len(units.unique()) <= _FEW_VALUES or form.kind != "number"  # unlike streets
+    stray_share = cells[misfits.to_numpy(zero_copy_only=False)].sum() / cells.sum()
+    # A few whole numbers may be grades or counts, such as 1, 2 and 3+. Fractions are measured.
+    has_fractions = stray_share <= _RARE and has_match(values, r"\d[.,]\d")
+    has_strays = (fits > _FEW_VALUES or has_fractions) and strays <= max(
+        _MOST_STRAY_VALUES, fits / 4
+    )
     if (has_strays or is_mixed) and not has_match(values, PADDED_CODE):
         if is_measured:
             raise notation.error(f"{first}, which is not a {form.noun} like the rest", "stray")
@@ -86,5 +95,5 @@ def check_categories(
             "differ, so as categories they would teach nothing"
         )
         raise notation.error(problem, "unread")
-    if 2 * cells[misfits.to_numpy(zero_copy_only=False)].sum() < cells.sum() and not form.unit:
+    if stray_share < 0.5 and not form.unit:
         warn(f"{first}, which is not a {form.noun}, so the column is read as categories")

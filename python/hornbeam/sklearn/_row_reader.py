@@ -10,7 +10,7 @@ import pyarrow as pa
 from .._inputs import to_table
 from .._inputs.arrays import as_array
 from .._text_columns.categories import KnownCategories, commonest_spellings
-from .._text_columns.containers import Columns, rows_of
+from .._text_columns.containers import Columns, is_frame_of_numbers, rows_of
 from .._text_columns.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
 from .._text_columns.forms import Form
 from .._text_columns.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
@@ -28,7 +28,7 @@ class RowReader:
     """Learns how to read from the training rows, or from a model's record."""
 
     def __init__(self) -> None:
-        self._reading = Reading({})
+        self._reading, self._has_record = Reading({}), False
         self._names: Sequence[str] | None = None
         self._width = 0
         # By position, for the columns that are not plain numbers. None leaves one as it comes.
@@ -51,14 +51,16 @@ class RowReader:
         return reader
 
     def _adopt(self, reading: Reading, categories: dict[int, KnownCategories]) -> None:
-        self._reading = reading
+        self._reading, self._has_record = reading, True
         self._missing_numbers = Notation(reading.missing).missing_numbers
         self._expected = {
             at: Expectation.like(form, categories.get(at)) for at, form in reading.columns.items()
         }
 
     def store_in(self, booster: Booster) -> None:
-        store_reading(booster, self._reading)
+        # Numbers give the same model bytes in every kind of array, and most are never read.
+        if self._names is not None or not self._reading.is_plain:
+            store_reading(booster, self._reading)
 
     def learn(self, rows: Rows, model: XGBModel) -> Rows:
         rows, columns, notation = self._data_rows(rows)
@@ -68,7 +70,7 @@ class RowReader:
             self._names, self._width = columns.names, len(columns)
             changes = {}
             for at, expected in enumerate(_declared(columns, model.feature_types)):
-                if columns.holds_numbers(at) or (cells := columns.arrow(at)) is None:
+                if at not in columns.not_numbers or (cells := columns.arrow(at)) is None:
                     continue
                 values, forms[at], known = read_column(columns.name(at), cells, expected, notation)
                 if known is not None:
@@ -82,9 +84,10 @@ class RowReader:
         if model._model_kind != "classifier":
             rows["label"], label = _read_targets(rows["label"], NUMBER, notation)
         elif (texts := _texts(rows["label"])) is not None:
-            is_declared = "categor" in str(getattr(rows["label"], "dtype", "")).lower()
             counts = Counter(texts.ravel().tolist())
-            spellings = list(counts) if is_declared else commonest_spellings("y", counts)
+            spellings = (
+                list(counts) if _is_categorical(rows["label"]) else commonest_spellings("y", counts)
+            )
             self._classes = KnownCategories(spellings)
             rows["label"] = _read_classes(rows["label"], self._classes)
         self._adopt(Reading(forms, label), categories)
@@ -107,20 +110,26 @@ class RowReader:
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
             marks = np.array(self._missing_numbers, X.dtype if X.dtype.kind == "f" else float)
             return np.where(np.isin(X, marks), np.nan, X) if len(marks) > 0 else X
-        if (columns := Columns.of(X)) is None:
+        is_plain = not (self._expected or self._missing_numbers)
+        if (is_plain and is_frame_of_numbers(X)) or (columns := Columns.of(X)) is None:
             return X
-        changes, pending = {}, self._pending(columns)
-        notation = self._notation([columns])
+        # With no record, what the engine can score as it comes must stay so.
+        has_codes = not self._has_record and columns.is_array and bool(self._expected)
+        if has_codes or not (pending := self._pending(columns)):
+            return columns.data
+        changes, notation = {}, self._notation([columns])
         for at, expected in pending.items():
-            if (cells := columns.arrow(at)) is None:
+            cells = columns.arrow(at)
+            if cells is None or (pa.types.is_dictionary(cells.type) and not self._has_record):
                 continue
             try:
                 values = read_column(columns.name(at), cells, expected, notation)[0]
             except ValueError:
-                if not has_row_of_units([columns], notation, self._text_columns(columns)):
+                first, end = self._data_span([columns], notation, "its text counts as missing")
+                if end - first == columns.rows:
                     raise
-                warn("the first row gives units, so its prediction is that of missing values")
-                cells = pa.chunked_array([pa.nulls(1, cells.type), *cells[1:].chunks])
+                rows = np.arange(columns.rows)
+                cells = cells.take(pa.array(rows, mask=(rows < first) | (rows >= end)))
                 values = read_column(columns.name(at), cells, expected, notation)[0]
             if values is not cells:
                 changes[at] = values
@@ -139,13 +148,10 @@ class RowReader:
 
     def _pending(self, columns: Columns) -> dict[int, Expectation]:
         """The columns that may need reading."""
-        others = {at for at in range(len(columns)) if not columns.holds_numbers(at)}
-        if not (others or self._expected or self._missing_numbers):
-            return {}
         return {
             at: expected
             for at, column in self._positions(columns).items()
-            if (at in others or column in self._expected or self._missing_numbers)
+            if (at in columns.not_numbers or column in self._expected or self._missing_numbers)
             and (expected := self._expected.get(column, _PLAIN_NUMBERS)) is not None
         }
 
@@ -153,22 +159,25 @@ class RowReader:
         positions = self._positions(columns).items()
         return [at for at, column in positions if self._reading.form(column).kind == "text"]
 
+    def _data_span(self, tables: list[Columns], notation: Notation, result: str) -> tuple[int, int]:
+        """The rows between one of units and one of sums. Each of those is reported."""
+        if has_units := has_row_of_units(tables, notation, self._text_columns(tables[0])):
+            warn(f"the first row gives units, so {result}")
+        if has_sums := has_row_of_sums(tables, notation):
+            warn(f"the last row sums the others, so {result}")
+        return int(has_units), tables[0].rows - has_sums
+
     def _data_rows(self, rows: Rows) -> tuple[Rows, Columns | None, Notation]:
         """Without a row of units or of sums, and with the columns of its features."""
         y = rows["label"]
         columns = Columns.of(rows["data"])
-        labels = Columns.of(as_array(y) if isinstance(y, list | tuple) else y)
+        labels = Columns.of(y)
         tables = [each for each in (columns, labels) if each is not None]
         notation = self._notation(tables)
         rows = {**rows, "data": rows["data"] if columns is None else columns.data}
         if columns is None or labels is None or columns.rows != labels.rows:
             return rows, columns, notation
-        first = int(has_row_of_units(tables, notation, self._text_columns(columns)))
-        end = columns.rows - has_row_of_sums(tables, notation)
-        if first > 0:
-            warn("the first row gives units, so it is left out")
-        if end < columns.rows:
-            warn("the last row sums the others, so it is left out")
+        first, end = self._data_span(tables, notation, "it is left out")
         if end - first < columns.rows:
             declared, kept = columns.declared, slice(first, end)
             rows = {key: own if own is None else rows_of(own, kept) for key, own in rows.items()}
@@ -185,7 +194,7 @@ def _declared(columns: Columns, feature_types: Any) -> list[Expectation]:
 
 
 def _rebuilt(columns: Columns, changes: dict[int, pa.ChunkedArray], model: XGBModel) -> Any:
-    if columns.names is not None:
+    if not columns.is_array:
         return columns.replaced(changes)
     # In an array, the engine would take text that is all numbers for numbers.
     if not changes and not columns.has_text():
@@ -197,6 +206,12 @@ def _rebuilt(columns: Columns, changes: dict[int, pa.ChunkedArray], model: XGBMo
         "enable_categorical": model.enable_categorical,
     }
     return to_table(data, check_precision=False, **options).described([], None)
+
+
+def _is_categorical(y: Any) -> bool:
+    """By the name that pandas, polars or Arrow gives its type."""
+    name = str(getattr(y, "dtype", getattr(y, "type", ""))).lower()
+    return name.startswith(("categor", "enum", "dictionary"))
 
 
 def _texts(y: Any) -> np.ndarray | None:
@@ -220,7 +235,7 @@ def _read_classes(y: Any, classes: KnownCategories) -> Any:
 
 def _read_targets(y: Any, expected: Expectation, notation: Notation) -> tuple[Any, Form]:
     """The targets as numbers, and the form that they share."""
-    columns = Columns.of(as_array(y) if isinstance(y, list | tuple) else y)
+    columns = Columns.of(y)
     if columns is None or not columns.has_text():
         return y, Form()
     cells = [columns.arrow(at) for at in range(len(columns))]

@@ -29,6 +29,7 @@ constexpr IdleParam kIdleParams[] = {
     {"single_precision_histogram", true, "histograms are exact"},
     {"deterministic_histogram", true, "training is always deterministic"},
     {"use_label_encoder", true, "classifiers take any labels"},
+    {"verbose", true, "`verbosity` silences warnings, and `fit` takes a `verbose` of its own"},
     {"feature_selector", true, kLinearOnly},
     {"top_k", true, kLinearOnly},
     {"tolerance", true, kLinearOnly},

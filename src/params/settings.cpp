@@ -1,9 +1,12 @@
 #include "params/settings.h"
 
 #include <algorithm>
+#include <cctype>
 #include <numeric>
+#include <optional>
 
 #include "base/caller.h"
+#include "params/other_libraries.h"
 #include "params/other_spellings.h"
 #include "params/value_text.h"
 
@@ -24,25 +27,60 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// Empty when more than half of the letters would have to change.
-std::string_view nearest_name(std::string_view unknown) {
-  std::string_view nearest;
-  size_t least = unknown.size() / 2 + 1;
-  for (const Declaration& declared : declarations()) {
-    for (const std::string_view name : {declared.name, declared.alias}) {
-      if (const size_t distance = edit_distance(unknown, name); distance < least) {
-        least = distance;
-        nearest = name;
-      }
+// So that max-depth and maxDepth are max_depth.
+std::string letters_of(std::string_view name) {
+  std::string letters;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter) != 0) letters += static_cast<char>(std::tolower(letter));
+  }
+  return letters;
+}
+
+struct KnownName {
+  std::string_view name;
+  const ForeignParams* foreign;  // null for one of ours
+};
+
+// Other libraries' names take part, or a slip for lambda_l1 would be taken for lambda.
+std::optional<KnownName> name_within_a_slip(std::string_view unknown) {
+  const std::string letters = letters_of(unknown);
+  std::optional<KnownName> nearest;
+  size_t least = std::clamp<size_t>(letters.size(), 4, 6) - 3;
+  const auto consider = [&](KnownName known) {
+    if (known.name.empty()) return;
+    const size_t distance = edit_distance(letters, letters_of(known.name));
+    if (distance < least || known.name == unknown) {
+      least = distance;
+      nearest = known;
     }
+  };
+  for (const Declaration& declared : declarations()) {
+    for (const std::string_view name : {declared.name, declared.alias}) consider({name, nullptr});
+  }
+  for (const ForeignParams& foreign : foreign_params()) {
+    for (const std::string_view name : split_words(foreign.names)) consider({name, &foreign});
   }
   return nearest;
 }
 
+// Throws an InputError for another library's name.
 std::string unknown_name_warning(const std::string& name) {
-  const std::string_view nearest = nearest_name(name);
-  const std::string advice = nearest.empty() ? "" : join_text("; did you mean '", nearest, "'?");
-  return "unknown parameter '" + name + "' is not used" + advice;
+  const std::optional<KnownName> known = name_within_a_slip(name);
+  if (!known || known->foreign == nullptr) {
+    const std::string hint = known ? join_text("; did you mean '", known->name, "'?") : "";
+    return "unknown parameter '" + name + "' is not used" + hint;
+  }
+  const std::string_view advice = known->foreign->advice;
+  throw InputError("'", name, "' is not a training parameter of Hornbeam",
+                   known->name == name ? "" : join_text(", nor is '", known->name, "'"), ": ",
+                   advice.empty() ? "it has no equivalent, so leave it out" : advice);
+}
+
+// As in XGBoost, classes without an objective mean softmax.
+bool asks_only_for_classes(const Params& before, const Params& after,
+                           std::span<const Setting> settings) {
+  return before.num_class <= 1 && after.num_class > 1 && after.objective == Params().objective &&
+         std::ranges::count(settings, "objective", &Setting::name) == 0;
 }
 
 }  // namespace
@@ -61,9 +99,11 @@ void set_params(Params& params, std::span<const Setting> settings) {
       }
     }
   }
-  if (changed.validate_parameters) {
-    for (const std::string& name : unknown_names) warnings.push_back(unknown_name_warning(name));
+  for (const std::string& name : unknown_names) {
+    std::string warning = unknown_name_warning(name);
+    if (changed.validate_parameters) warnings.push_back(std::move(warning));
   }
+  if (asks_only_for_classes(params, changed, settings)) changed.objective = "multi:softmax";
   if (changed.verbosity > 0) std::ranges::for_each(warnings, warn);
   params = std::move(changed);
 }

@@ -6,6 +6,7 @@
 #include "model/document.h"
 #include "model/model_params.h"
 #include "model_samples.h"
+#include "params/other_libraries.h"
 #include "params/other_spellings.h"
 #include "params/settings.h"
 #include "params/value_text.h"
@@ -103,6 +104,16 @@ TEST(Params, BadValuesAreNamedAndChangeNothing) {
     Params params;
     EXPECT_TRUE(refuses([&] { set_params(params, settings); }, {entry[0], entry[1], entry[2]}));
     EXPECT_EQ(params, Params());
+  }
+}
+
+TEST(Params, OtherLibrariesNamesAreRefused) {
+  for (const ForeignParams& foreign : foreign_params()) {
+    for (const std::string_view word : split_words(foreign.names)) {
+      const std::string name(word);
+      EXPECT_TRUE(refuses([&] { parsed({{name, "1"}, {"validate_parameters", "0"}}); },
+                          {name, std::string(foreign.advice)}));
+    }
   }
 }
 

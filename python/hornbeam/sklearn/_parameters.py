@@ -182,7 +182,8 @@ class EstimatorParameters(BaseEstimator):
         params = {
             name: value
             for name, value in self.get_params(deep=False).items()
-            if name not in _ESTIMATOR_ONLY and not callable(value)
+            if name not in _ESTIMATOR_ONLY
+            and not (name in ("objective", "eval_metric") and callable(value))
         }
         if isinstance(self.eval_metric, list | tuple):
             params["eval_metric"] = [name for name in self.eval_metric if not callable(name)]

@@ -5,10 +5,12 @@ import os
 import pickle
 from abc import ABC
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from . import collective
+from ._directions import MetricProbe, current_probe, offering
 from ._evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
 from ._files import write_atomically
 from ._keywords import tolerate_positional
@@ -90,9 +92,11 @@ class CallbackContainer:
         self._series: dict[tuple[str, str], list[Any]] = {}
         self._reported_nan: set[tuple[str, str]] = set()
 
-    def before_training(self, model: Any) -> Any:
+    def before_training(self, model: Any, evals: Sequence[tuple[DMatrix, str]] = ()) -> Any:
         """Pass the model through each callback's `before_training`."""
-        return self._pass_through("before_training", model)
+        # A job that restarts from a checkpoint replays its scores here.
+        with self._offering_metric(model, evals):
+            return self._pass_through("before_training", model)
 
     def after_training(self, model: Any) -> Any:
         """Pass the model through each callback's `after_training`."""
@@ -108,21 +112,32 @@ class CallbackContainer:
         self, model: Any, epoch: int, dtrain: DMatrix, evals: Iterable[tuple[DMatrix, str]] | None
     ) -> bool:
         """Record this round's scores, and return whether a callback asks to stop."""
+        evals = list(evals or ())
         scores: dict[tuple[str, str], Any]
         if self.is_cv:
             scores = evaluate_folds(model.cvfolds, epoch, self.metric, self._output_margin)
         else:
-            scores = evaluate(model, evals or (), epoch, self.metric, self._output_margin)
+            scores = evaluate(model, evals, epoch, self.metric, self._output_margin)
         for (data_name, metric_name), score in scores.items():
             series = self.history.setdefault(data_name, {}).setdefault(metric_name, [])
             series.append(score)
             self._series[data_name, metric_name] = series
-        stop = any(each.after_iteration(model, epoch, self.history) for each in self.callbacks)
+        with self._offering_metric(model, evals):
+            stop = any(each.after_iteration(model, epoch, self.history) for each in self.callbacks)
         for key, score in scores.items():
             if math.isnan(mean_of(score)) and key not in self._reported_nan:
                 self._reported_nan.add(key)
                 warn(f"metric {key[1]!r} is NaN on {key[0]!r} in round {epoch}")
         return stop
+
+    def _offering_metric(
+        self, model: Any, evals: Sequence[tuple[DMatrix, str]]
+    ) -> AbstractContextManager[None]:
+        if self.metric is None:
+            return nullcontext()
+        if self.is_cv:
+            model, evals = model.cvfolds[0].bst, model.cvfolds[0].watchlist
+        return offering(MetricProbe(self.metric, model, evals, self._output_margin))
 
     def _pass_through(self, hook: str, model: Any) -> Any:
         for callback in self.callbacks:
@@ -174,7 +189,8 @@ class EarlyStopping(TrainingCallback):
     metric_name, data_name
         What to watch. The defaults are the last metric and the last evaluation set.
     maximize
-        Whether higher is better. By default the metric's name decides.
+        Whether higher is better. By default a metric function is tried on good and poor
+        predictions to find out, and a built-in metric knows.
     save_best
         Drop the rounds after the best one from the returned model.
     min_delta
@@ -198,18 +214,28 @@ class EarlyStopping(TrainingCallback):
         self.maximize = maximize
         self.save_best = save_best
         self._min_delta = min_delta
-        self._rule()  # checks the arguments
+        self._probed_direction: bool | None
+        self._rule(None)  # checks the arguments
         self._start_run(first_round=0)
 
-    def _rule(self) -> StoppingRule:
-        maximize = None if self.maximize is None else bool(self.maximize)
+    def _rule(self, maximize: bool | None) -> StoppingRule:
         return StoppingRule(math.ceil(self.rounds), maximize, self._min_delta)
+
+    def _direction(self, data_name: str, metric_name: str, score: float) -> bool | None:
+        """None leaves it to the rule, which knows the built-in metrics and refuses a NaN."""
+        if self.maximize is not None:
+            return bool(self.maximize)
+        probe = current_probe.get()
+        if self._best_score is None and probe is not None and not math.isnan(score):
+            self._probed_direction = probe.is_maximized(data_name, metric_name)
+        return self._probed_direction
 
     def _start_run(self, first_round: int) -> None:
         self.starting_round = first_round
         self.current_rounds = 0
         self.stopping_history: _EvalsLog = {}
         self._best_score: float | None = None
+        self._probed_direction = None
 
     def before_training(self, model: Any) -> Any:
         self._start_run(model.num_boosted_rounds())
@@ -225,8 +251,10 @@ class EarlyStopping(TrainingCallback):
         metric_name = _named_or_last(evals_log[data_name], self.metric_name, "metric_name")
         scores = evals_log[data_name][metric_name]
         self.stopping_history = {data_name: {metric_name: scores}}
-        watched = data_name, metric_name, self.starting_round + epoch, mean_of(scores[-1])
-        self._best_score, self.current_rounds, stops, attributes = self._rule().after(
+        score = mean_of(scores[-1])
+        rule = self._rule(self._direction(data_name, metric_name, score))
+        watched = data_name, metric_name, self.starting_round + epoch, score
+        self._best_score, self.current_rounds, stops, attributes = rule.after(
             self._best_score, self.current_rounds, *watched
         )
         model.set_attr(**attributes)

@@ -50,7 +50,8 @@ def train(
     obj
         A custom objective: `obj(margins, dtrain)` returns gradients and hessians.
     maximize
-        Whether early stopping seeks high scores. By default the metric's name decides.
+        Whether early stopping seeks high scores. By default `custom_metric` is tried on good and
+        poor predictions to find out, and a built-in metric knows.
     early_stopping_rounds
         Stop once the last metric on the last of `evals` has not improved for this many rounds.
         The model keeps the later rounds, and has `best_iteration` and `best_score`.
@@ -80,7 +81,7 @@ def train(
     # An earlier run's best round would hide the new ones from whatever predicts up to it.
     booster.set_attr(best_iteration=None, best_score=None)
 
-    booster = hooks.before_training(booster)
+    booster = hooks.before_training(booster, evals)
     for epoch in range(num_boost_round):
         if hooks.before_iteration(booster, epoch, dtrain, evals):
             break

@@ -1,12 +1,11 @@
 #include "train/early_stopping.h"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <string_view>
 
 #include "base/error.h"
+#include "train/metric.h"
 
 namespace hornbeam {
 namespace {
@@ -26,10 +25,9 @@ std::string best_score_text(double score) {
 }  // namespace
 
 bool higher_is_better(std::string_view metric) {
-  constexpr std::array kPrefixes{"auc",  "pre",  "map",
-                                 "ndcg", "ams@", "interval-regression-accuracy"};
-  return metric != "mape" &&
-         std::ranges::any_of(kPrefixes, [&](const char* each) { return metric.starts_with(each); });
+  if (const std::optional<bool> known = is_maximized(metric)) return *known;
+  throw InputError("early stopping cannot tell whether a higher '", metric,
+                   "' is better: set maximize, or stopping_direction in C");
 }
 
 StoppingRule::StoppingRule(int64_t rounds, std::optional<bool> maximize, double min_delta)
@@ -45,19 +43,15 @@ StoppingState StoppingRule::after(const StoppingState& before, const WatchedScor
     throw InputError("metric '", score.metric, "' is NaN on '", score.data, "' in round ",
                      score.round, ", so it cannot guide early stopping");
   }
+  const double sign = (maximize_ ? *maximize_ : higher_is_better(score.metric)) ? 1 : -1;
   StoppingState now{before.best_score, before.rounds_since_best + 1};
-  if (!before.best_score || beats(score, *before.best_score)) {
+  if (!before.best_score || sign * score.value - min_delta_ > sign * *before.best_score) {
     now = {.best_score = score.value,
            .attributes = {{"best_iteration", std::to_string(score.round)},
                           {"best_score", best_score_text(score.value)}}};
   }
   now.stops = now.rounds_since_best >= rounds_;
   return now;
-}
-
-bool StoppingRule::beats(const WatchedScore& score, double best) const {
-  return maximize_.value_or(higher_is_better(score.metric)) ? score.value - min_delta_ > best
-                                                            : score.value + min_delta_ < best;
 }
 
 }  // namespace hornbeam

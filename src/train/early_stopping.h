@@ -8,7 +8,7 @@
 
 namespace hornbeam {
 
-// By the metric's name.
+// Of a built-in metric. Throws an InputError for any other name.
 bool higher_is_better(std::string_view metric);
 
 // The score that early stopping watches, after one round of the model.
@@ -32,15 +32,13 @@ struct StoppingState {
 // `min_delta`. It keeps no state, so that Python's callback stays a plain object that pickles.
 class StoppingRule {
  public:
-  // Without `maximize`, the metric's name decides whether higher is better.
+  // Without `maximize`, the metric must be a built-in one.
   StoppingRule(int64_t rounds, std::optional<bool> maximize, double min_delta);
 
   // Throws an InputError if the score is NaN.
   StoppingState after(const StoppingState& before, const WatchedScore& score) const;
 
  private:
-  bool beats(const WatchedScore& score, double best) const;
-
   int64_t rounds_;
   std::optional<bool> maximize_;
   double min_delta_;

@@ -1,5 +1,6 @@
 #include "train/metric.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -7,6 +8,40 @@
 #include "train/metrics/families.h"
 
 namespace hornbeam {
+namespace {
+
+struct MetricFamily {
+  std::string_view name;
+  bool maximized = false;
+  std::string_view endings{};
+};
+
+constexpr MetricFamily kMetricFamilies[] = {{"rmse"},
+                                            {"rmsle"},
+                                            {"mae"},
+                                            {"mape"},
+                                            {"mphe"},
+                                            {"quantile"},
+                                            {"expectile"},
+                                            {"logloss"},
+                                            {"error", false, "[@t]"},
+                                            {"mlogloss"},
+                                            {"merror"},
+                                            {"auc", true},
+                                            {"aucpr", true},
+                                            {"ams", true, "@r"},
+                                            {"ndcg", true, "[@k][-]"},
+                                            {"map", true, "[@k][-]"},
+                                            {"pre", true, "[@k]"},
+                                            {"poisson-nloglik"},
+                                            {"gamma-nloglik"},
+                                            {"gamma-deviance"},
+                                            {"tweedie-nloglik", false, "@p"},
+                                            {"cox-nloglik"},
+                                            {"aft-nloglik"},
+                                            {"interval-regression-accuracy", true}};
+
+}  // namespace
 
 double Metric::evaluate(const Context& context, const RowFields& fields, const float* predictions,
                         int32_t outputs) {
@@ -22,12 +57,18 @@ std::unique_ptr<Metric> make_metric(const std::string& name, const Params& param
        {make_pointwise_metric, make_curve_metric, make_ranking_metric, make_survival_metric}) {
     if (auto metric = make(parts, params)) return metric;
   }
-  throw InputError(
-      "unknown eval_metric '", name,
-      "'; choose from rmse, rmsle, mae, mape, mphe, quantile, expectile, logloss, error[@t], "
-      "mlogloss, merror, auc, aucpr, ams@r, ndcg[@k][-], map[@k][-], pre[@k], poisson-nloglik, "
-      "gamma-nloglik, gamma-deviance, tweedie-nloglik@p, cox-nloglik, aft-nloglik and "
-      "interval-regression-accuracy");
+  std::string choices;
+  for (const MetricFamily& family : kMetricFamilies) {
+    choices += join_text(choices.empty() ? "" : ", ", family.name, family.endings);
+  }
+  throw InputError("unknown eval_metric '", name, "'; choose from ", choices);
+}
+
+std::optional<bool> is_maximized(std::string_view name) {
+  const MetricName parts{std::string(name)};
+  const auto* family = std::ranges::find(kMetricFamilies, parts.family(), &MetricFamily::name);
+  if (family == std::end(kMetricFamilies)) return std::nullopt;
+  return family->maximized;
 }
 
 }  // namespace hornbeam

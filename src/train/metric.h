@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "compute/context.h"
 #include "data/row_fields.h"
@@ -36,5 +38,8 @@ class Metric {
 
 // Throws an InputError for an unknown or malformed name.
 std::unique_ptr<Metric> make_metric(const std::string& name, const Params& params);
+
+// Whether higher is better, or nothing for a name that is no built-in metric's.
+std::optional<bool> is_maximized(std::string_view name);
 
 }  // namespace hornbeam

@@ -41,32 +41,42 @@ def train_on_scores(scores, callback, name="score", library=hb, **options):
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     scores=st.lists(st.integers(0, 6), min_size=1, max_size=10),
-    name=st.sampled_from(["loss", "auc", "mape", "map@3", "ndcg-", "precision"]),
     options=st.fixed_dictionaries(
         {
             "rounds": st.integers(1, 3),
-            "maximize": st.sampled_from([None, True, False]),
+            "maximize": st.booleans(),
             "min_delta": st.sampled_from([0, 1]),
             "save_best": st.booleans(),
         }
     ),
 )
-def test_early_stopping_decides_as_xgboost_does(scores, name, options):
+def test_early_stopping_decides_as_xgboost_does(scores, options):
     def outcome(library):
-        model = train_on_scores(scores, library.callback.EarlyStopping(**options), name, library)
+        model = train_on_scores(scores, library.callback.EarlyStopping(**options), library=library)
         return model.best_iteration, model.best_score, model.num_boosted_rounds()
 
     assert outcome(hb) == outcome(xgboost)
 
 
-@pytest.mark.parametrize("name", ["interval-regression-accuracy", "ams@0.15"])
-def test_early_stopping_maximises_accuracy(name):
-    assert train_on_scores([1, 3, 2], EarlyStopping(rounds=5), name).best_iteration == 1
+@pytest.mark.parametrize(
+    ("names", "maximized"),
+    [
+        (["auc", "aucpr", "map@3", "ndcg-", "pre", "ams@0.15", "interval-regression-accuracy"], 1),
+        (["rmse", "mape", "error@0.7", "tweedie-nloglik@1.5", "quantile"], 0),
+    ],
+)
+def test_early_stopping_knows_the_built_in_metrics(names, maximized):
+    for name in names:
+        best, *_ = hb._native.StoppingRule(5, None, 0).after(0.0, 0, "data", name, 1, 1.0)
+        assert best == maximized, name
 
 
 def test_early_stopping_watches_what_it_is_told_to():
     stopping = EarlyStopping(rounds=1, data_name="first", metric_name="rmse")
-    assert train_on_scores([1, 2, 3, 4], stopping).best_iteration == 3
+    assert (
+        train([stopping], 4, custom_metric=lambda predictions, data: ("flat", 1)).best_iteration
+        == 3
+    )
     assert list(stopping.stopping_history) == ["first"]
     for argument in ("data_name", "metric_name"):
         with pytest.raises(ValueError, match=f"{argument}='other'"):
@@ -74,7 +84,7 @@ def test_early_stopping_watches_what_it_is_told_to():
 
 
 def test_early_stopping_can_be_reused_and_counts_earlier_rounds():
-    stopping = EarlyStopping(rounds=2)
+    stopping = EarlyStopping(rounds=2, maximize=False)
     first = train_on_scores([1, 2, 3, 4], stopping)
     second = train_on_scores([9, 8, 9, 9, 1], stopping, xgb_model=first)
     assert (second.best_iteration, second.best_score, second.num_boosted_rounds()) == (4, 8, 7)
@@ -83,12 +93,14 @@ def test_early_stopping_can_be_reused_and_counts_earlier_rounds():
 @pytest.mark.parametrize("scores", [[np.nan], [2, 1, np.nan]])
 def test_nan_in_the_watched_metric_is_an_error(scores):
     with pytest.raises(ValueError, match=f"'f1' is NaN on 'last' in round {len(scores) - 1}"):
-        train_on_scores(scores, EarlyStopping(rounds=5), "f1")
+        train_on_scores(scores, EarlyStopping(rounds=5, maximize=True), "f1")
 
 
 def test_nan_in_another_metric_is_reported_once():
     with pytest.warns(UserWarning) as caught:
-        train_on_scores([1, np.nan, np.nan], EarlyStopping(rounds=5, metric_name="rmse"))
+        train_on_scores(
+            [1, np.nan, np.nan], EarlyStopping(rounds=5, metric_name="rmse", maximize=False)
+        )
     assert [str(warning.message) for warning in caught] == [
         f"metric 'score' is NaN on '{name}' in round 1" for name in ("first", "last")
     ]

@@ -192,7 +192,7 @@ TEST_P(ObjectiveTest, PointwiseGradientsAreTheSlopesOfTheirLosses) {
   const std::vector<std::tuple<std::string, Labels, Loss>> losses{
       {"reg:squarederror", Labels::kReal, [](double m, double y) { return (m - y) * (m - y) / 2; }},
       {"reg:pseudohubererror", Labels::kReal,
-       [](double m, double y) { return std::hypot(1, m - y); }},
+       [](double m, double y) { return 4 * std::hypot(4, m - y); }},
       {"binary:logistic", Labels::kBinary,
        [](double m, double y) { return std::log1p(std::exp(m)) - y * m; }},
       {"count:poisson", Labels::kGrades, [](double m, double y) { return std::exp(m) - y * m; }},
@@ -202,7 +202,9 @@ TEST_P(ObjectiveTest, PointwiseGradientsAreTheSlopesOfTheirLosses) {
   for (const auto& [objective, labels, loss] : losses) {
     auto data = LabelledRows::random(labels, 50, 1, 1);
     data.add_weights();
-    expect_gradients_of({.objective = objective}, data, [&, loss = loss](const auto& margins) {
+    // With a slope below the typical residual, the pseudo-Huber loss would be scaled up.
+    const Params params{.objective = objective, .huber_slope = 4};
+    expect_gradients_of(params, data, [&, loss = loss](const auto& margins) {
       double sum = 0;
       for (int64_t row = 0; row < data.rows; ++row) {
         sum += data.weights[row] * loss(margins[row], data.labels[row]);

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import poisson
 
 import hornbeam as xgb
 
@@ -54,9 +55,28 @@ def test_a_nan_metric_is_named():
         xgb.train({"objective": "binary:logistic", "eval_metric": "auc"}, data, 1).eval(data)
 
 
-def test_a_runaway_pseudo_huber_intercept_is_reported():
-    with pytest.warns(UserWarning, match="raise huber_slope"):
-        xgb.train({"objective": "reg:pseudohubererror"}, xgb.DMatrix(X, Y + 500), 1)
+def last_scores(params, labels):
+    data, history = xgb.DMatrix(X, labels), {}
+    model = xgb.train(params, data, 3, evals=[(data, "d")], evals_result=history)
+    return model.predict(data), [scores[-1] for scores in history["d"].values()]
+
+
+def test_tweedie_at_power_one_is_scored_as_poisson():
+    params = {"objective": "reg:tweedie", "tweedie_variance_power": 1}
+    means, scores = last_scores(params, counts := np.floor(np.exp(Y)))
+    assert scores == pytest.approx([-poisson.logpmf(counts, means).mean()])
+
+
+def test_rmsle_is_large_but_finite_for_a_prediction_below_minus_one():
+    _, scores = last_scores({"eval_metric": "rmsle", "base_score": -5, "eta": 0}, np.zeros(600))
+    assert scores == pytest.approx([-np.log(1e-6)], rel=0.01)
+
+
+def test_log_odds_are_scored_as_their_probabilities():
+    params = {"eval_metric": ["logloss", "error"]}
+    _, raw = last_scores({**params, "objective": "binary:logitraw", "base_score": 0}, Y > 0)
+    _, plain = last_scores({**params, "objective": "binary:logistic", "base_score": 0.5}, Y > 0)
+    assert raw == pytest.approx(plain)
 
 
 @pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie"])

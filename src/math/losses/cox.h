@@ -84,19 +84,26 @@ struct InvertRiskSets {
   }
 };
 
-// Takes the running sums of what InvertRiskSets wrote.
+// Takes the running sums of what InvertRiskSets wrote. Where trees can put the events in order, the
+// likelihood rises for ever as the margins part. A squared penalty on their excess over a bound
+// keeps the hazards well within the range of a float.
 struct CoxGradients {
+  static constexpr float kFreeMargin = 40;
+
   RiskSetView risks;
   const double* inverses;
   const double* squared_inverses;
   GradientPair* out;
 
   HB_PORTABLE void operator()(int64_t place) const {
-    const double hazard = portable_exp<double>(risks.values[place]);
+    const float margin = risks.values[place];
+    const float excess = margin - clamped(margin, -kFreeMargin, +kFreeMargin);
+    const double hazard = portable_exp<double>(margin);
     const double expected = hazard * inverses[place];
     const double curvature = greater(expected - hazard * hazard * squared_inverses[place], 0.0);
-    out[place].gradient = static_cast<float>(expected - (risks.is_event(place) ? 1.0F : 0.0F));
-    out[place].hessian = static_cast<float>(curvature);
+    out[place].gradient =
+        static_cast<float>(expected - (risks.is_event(place) ? 1.0F : 0.0F)) + excess;
+    out[place].hessian = static_cast<float>(curvature) + (excess != 0 ? 1.0F : 0.0F);
   }
 };
 

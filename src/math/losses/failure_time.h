@@ -20,6 +20,7 @@ struct FailureTimeModel {
 
   // The noise's distribution at a point.
   struct Point {
+    double z;
     double cumulative;
     double density;
     double score;      // the slope of the log density
@@ -31,16 +32,16 @@ struct FailureTimeModel {
   HB_PORTABLE Point at(double z) const {
     if (noise == Noise::kNormal) {
       const double density = portable_exp(-z * z / 2) / portable_sqrt(2 * kPi);
-      return {(1 + portable_erf(z / portable_sqrt(2.0))) / 2, density, -z, 1};
+      return {z, (1 + portable_erf(z / portable_sqrt(2.0))) / 2, density, -z, 1};
     }
     const double growth = portable_exp(lesser(z, 300.0));
     if (noise == Noise::kLogistic) {
       const double cumulative = growth / (1 + growth);
       const double density = cumulative / (1 + growth);
-      return {cumulative, density, 1 - 2 * cumulative, 2 * density};
+      return {z, cumulative, density, 1 - 2 * cumulative, 2 * density};
     }
     const double survival = portable_exp(-growth);
-    return {1 - survival, growth * survival, 1 - growth, growth};
+    return {z, 1 - survival, growth * survival, 1 - growth, growth};
   }
 
   HB_PORTABLE double standardized(float time, float margin) const {
@@ -48,40 +49,47 @@ struct FailureTimeModel {
   }
 
   HB_PORTABLE Point at_bound(float time, float margin) const {
-    if (time <= 0) return {0, 0, 0, 0};
-    return time > kLargestFloat ? Point{1, 0, 0, 0} : at(standardized(time, margin));
+    if (time <= 0) return {-double_infinity(), 0, 0, 0, 0};
+    return time > kLargestFloat ? Point{double_infinity(), 1, 0, 0, 0}
+                                : at(standardized(time, margin));
   }
 
   HB_PORTABLE double log_loss(float margin, float lower, float upper) const {
     const Point low = at_bound(lower, margin);
-    const double likelihood = lower == upper && lower > 0
-                                  ? low.density / (scale * lower)
-                                  : at_bound(upper, margin).cumulative - low.cumulative;
-    return -portable_log(greater(likelihood, kLeastLikelihood));
+    const bool is_exact = lower == upper && lower > 0;
+    const double likelihood =
+        is_exact ? low.density : at_bound(upper, margin).cumulative - low.cumulative;
+    // The floor comes before the unit of time, or long times would all lie on it.
+    return -portable_log(greater(likelihood, kLeastLikelihood) / (is_exact ? scale * lower : 1));
   }
 
   HB_PORTABLE Derivatives derivatives(float margin, float lower, float upper) const {
     Point low = at_bound(lower, margin);
-    if (lower == upper && lower > 0) return clipped(low.score, low.curvature);
+    if (lower == upper && lower > 0) return clipped(low.score, low.curvature, portable_abs(low.z));
     const Point high = at_bound(upper, margin);
+    const double distance = greater(greater(low.z, -high.z), 0.0);
     const double mass = high.cumulative - low.cumulative;
     if (mass > 0) {
       const double score = (high.density - low.density) / mass;
-      return clipped(score, score * score - (high.density_slope() - low.density_slope()) / mass);
+      return clipped(score, score * score - (high.density_slope() - low.density_slope()) / mass,
+                     distance);
     }
     // The interval holds no mass that a double can show. It is either so far out in a tail that the
     // limit there applies, or so short that it is an exact time.
     if (low.cumulative == 1 || high.cumulative == 0) {
       low = at(low.cumulative == 1 ? kLargestFloat : -kLargestFloat);
     }
-    return clipped(low.score, low.curvature);
+    return clipped(low.score, low.curvature, distance);
   }
 
-  // Takes derivatives in the standardised time.
-  HB_PORTABLE Derivatives clipped(double score, double curvature) const {
-    return {static_cast<float>(clamped(score / scale, -kLargestDerivative, +kLargestDerivative)),
-            static_cast<float>(
-                clamped<double>(curvature / (scale * scale), kLeastHessian, kLargestDerivative))};
+  // Takes derivatives in the standardised time, and the distance to the interval in it. Some tails
+  // have no curvature, so the hessian is raised until a step ends within two scales of the bound.
+  HB_PORTABLE Derivatives clipped(double score, double curvature, double distance) const {
+    const double gradient = clamped(score / scale, -kLargestDerivative, +kLargestDerivative);
+    const auto hessian =
+        clamped<double>(curvature / (scale * scale), kLeastHessian, kLargestDerivative);
+    const double least_hessian = portable_abs(gradient) / (scale * (distance + 2));
+    return {static_cast<float>(gradient), static_cast<float>(greater(hessian, least_hessian))};
   }
 };
 
@@ -129,6 +137,17 @@ struct IntervalHits {
   }
 };
 
+// Of a row's lower bound, or its upper one if that side is open. 0 if both are.
+struct LogBounds {
+  TimeIntervals times;
+
+  HB_PORTABLE double operator()(int64_t row) const {
+    const float bound = times.lower[row] > 0 ? times.lower[row] : times.upper[row];
+    const float time = bound > 0 && bound <= kLargestFloat ? bound : 1;
+    return weighted<double>(portable_log(time), times.weights[row]);
+  }
+};
+
 struct IntervalLengths {
   TimeIntervals times;
   float* out;
@@ -137,6 +156,6 @@ struct IntervalLengths {
 };
 
 using FailureTimeKernels = KernelList<FailureTimeGradients, IntervalLengths>;
-using FailureTimeTerms = KernelList<FailureTimeLogLosses, IntervalHits>;
+using FailureTimeTerms = KernelList<FailureTimeLogLosses, IntervalHits, LogBounds>;
 
 }  // namespace hornbeam

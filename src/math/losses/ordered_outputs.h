@@ -61,6 +61,16 @@ struct ChainExpectiles {
   }
 };
 
-using OrderedOutputKernels = KernelList<SortWithinRows, StackExpectile, ChainExpectiles>;
+struct ScalePairs {
+  GradientPair* pairs;
+  float factor;
+
+  HB_PORTABLE void operator()(int64_t row) const {
+    store_weighted(pairs[row], pairs[row].gradient, pairs[row].hessian, factor);
+  }
+};
+
+using OrderedOutputKernels =
+    KernelList<SortWithinRows, StackExpectile, ChainExpectiles, ScalePairs>;
 
 }  // namespace hornbeam

@@ -37,12 +37,19 @@ struct HingeLoss {
   }
 };
 
+// Stands in for -1 and below, where log1p has no value.
+constexpr float kAboveMinusOne = -1 + 1e-6F;
+
+// The true hessian turns negative for predictions far above the label. This one is at least the
+// slope of the gradient between the two, so that a row's step does not pass its label.
 struct SquaredLogLoss {
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const float prediction = greater(margin, -1 + 1e-6F);
-    const float error = portable_log1p(prediction) - portable_log1p(label);
-    const float shifted = prediction + 1;
-    return {error / shifted, greater((1 - error) / (shifted * shifted), 1e-6F)};
+    const float residual = margin - label;
+    const float excess = greater(residual / (label + 1), kAboveMinusOne);
+    const float shifted = (excess + 1) * (label + 1);
+    const float gradient = portable_log1p(excess) / shifted;
+    const float secant = gradient / residual;
+    return {gradient, greater(1 / (shifted * shifted), residual > 0 ? secant : 0)};
   }
 };
 
@@ -56,10 +63,17 @@ struct PoissonLoss {
   }
 };
 
+// A leaf's best value is log(observed / expected), of the sums over its rows. Newton's step gives
+// the observed part a share of power - 1 in the hessian, and has no bound as that nears 0 or 1. A
+// half makes it Halley's step, which never goes too far; a smaller share keeps the total better.
+HB_PORTABLE Derivatives toward_ratio(float observed, float expected, float power) {
+  const float share = clamped(power - 1, 0.2F, 0.5F);
+  return {expected - observed, share * observed + (1 - share) * expected};
+}
+
 struct GammaLoss {
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const float ratio = label / portable_exp(margin);
-    return {1 - ratio, ratio};
+    return toward_ratio(label / portable_exp(margin), 1, 2);
   }
 };
 
@@ -67,62 +81,8 @@ struct TweedieLoss {
   float power;
 
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const float observed = weighted(portable_exp((1 - power) * margin), label);
-    const float expected = portable_exp((2 - power) * margin);
-    return {expected - observed, (power - 1) * observed + (2 - power) * expected};
-  }
-};
-
-// sqrt(1 + (residual / scale)^2), in double so that the square cannot overflow.
-HB_PORTABLE double huber_stretch(double residual, double scale) {
-  const double ratio = residual / scale;
-  return portable_sqrt(1 + ratio * ratio);
-}
-
-struct PseudoHuberLoss {
-  float slope;
-
-  HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const double residual = margin - label;
-    const double damping = 1 / huber_stretch(residual, slope);
-    return {static_cast<float>(residual * damping),
-            static_cast<float>(damping * damping * damping)};
-  }
-};
-
-// The weighted mean of this, squared, is the `scale` of the two losses below.
-struct RootOfResidual {
-  HB_PORTABLE double operator()(float margin, float label) const {
-    return portable_sqrt(portable_abs(margin - label));
-  }
-};
-
-// The absolute error, rounded off within `scale` of the label. The hessian is that of the parabola
-// that touches the loss from above, so a Newton step never overshoots.
-struct SmoothAbsoluteLoss {
-  float scale;  // positive
-
-  HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const double residual = margin - label;
-    const double damping = 1 / huber_stretch(residual, scale);
-    return {static_cast<float>(residual * damping), static_cast<float>(damping)};
-  }
-};
-
-// The pinball loss with its step replaced by a tanh, and a hessian chosen in the same way.
-struct SmoothQuantileLoss {
-  static constexpr float kBandwidth = 0.04F;
-  static constexpr float kLeastSecant = 3e-4F;
-
-  float scale;  // positive
-  float alpha;
-
-  HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const float x = (margin - label) / scale / kBandwidth;
-    const float step = portable_tanh(x);
-    const float secant = step / x;
-    return {0.5F * scale * (step + 1 - 2 * alpha),
-            0.5F / kBandwidth * (x == 0 ? 1 : greater(secant, kLeastSecant))};
+    return toward_ratio(weighted(portable_exp((1 - power) * margin), label),
+                        portable_exp((2 - power) * margin), power);
   }
 };
 
@@ -143,11 +103,12 @@ struct PointwiseGradients {
   const float* labels;
   RowWeights weights;
   GradientPair* out;
-  float positive_weight = 1;  // a further factor for rows whose label is 1
+  float positive_factor = 1;  // on the weight of rows whose label is 1
+  float other_factor = 1;
 
   HB_PORTABLE void operator()(int64_t row) const {
     const float label = labels[row];
-    const float factor = label == 1 ? positive_weight : 1;
+    const float factor = label == 1 ? positive_factor : other_factor;
     const Derivatives derivatives = loss(margins[row], label);
     store_weighted(out[row], derivatives.gradient, derivatives.hessian, weights[row] * factor);
   }
@@ -180,9 +141,8 @@ using GradientKernelsOf = KernelList<PointwiseGradients<Losses>...>;
 
 using PointwiseKernels =
     JoinKernels<GradientKernelsOf<SquaredLoss, LogisticLoss, HingeLoss, SquaredLogLoss, PoissonLoss,
-                                  GammaLoss, TweedieLoss, PseudoHuberLoss, SmoothAbsoluteLoss,
-                                  SmoothQuantileLoss, ExpectileLoss>,
+                                  GammaLoss, TweedieLoss, ExpectileLoss>,
                 KernelList<ApplySigmoid, ApplyExp, ApplyStep, MaskWeightless>>;
-using PointwiseTerms = RowTermsOf<LabelItself, LabelEquals, RootOfResidual>;
+using PointwiseTerms = RowTermsOf<LabelItself, LabelSquared, LabelLog1p, LabelEquals>;
 
 }  // namespace hornbeam

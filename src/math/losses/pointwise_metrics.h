@@ -3,6 +3,7 @@
 #include "math/elementary.h"
 #include "math/kernel_list.h"
 #include "math/losses/pointwise.h"
+#include "math/losses/robust.h"
 #include "math/special_functions.h"
 
 // What one prediction and its label add to a metric. Residuals are doubles, so that their squares
@@ -27,7 +28,8 @@ struct SquaredError {
 
 struct SquaredLogError {
   HB_PORTABLE double operator()(float prediction, float label) const {
-    return SquaredError()(portable_log1p(prediction), portable_log1p(label));
+    return SquaredError()(portable_log1p(greater(prediction, +kAboveMinusOne)),
+                          portable_log1p(label));
   }
 };
 
@@ -73,6 +75,12 @@ struct ExpectileError {
 struct BinaryLogLoss {
   HB_PORTABLE double operator()(float probability, float label) const {
     return label * surprise(probability) + (1 - label) * surprise(1 - probability);
+  }
+};
+
+struct LogLossOfMargin {
+  HB_PORTABLE double operator()(float margin, float label) const {
+    return label * softplus(-margin) + (1 - label) * softplus(margin);
   }
 };
 
@@ -123,7 +131,7 @@ struct GammaDeviance {
 };
 
 struct TweedieLogLoss {
-  float power;
+  float power;  // above 1
 
   HB_PORTABLE double operator()(float prediction, float label) const {
     const double mean = prediction;
@@ -134,7 +142,8 @@ struct TweedieLogLoss {
 
 using PointwiseMetricTerms =
     RowTermsOf<SquaredError, SquaredLogError, AbsoluteError, RelativeError, PseudoHuberError,
-               PinballError, ExpectileError, BinaryLogLoss, BinaryMistake, ClassLogLoss,
-               ClassMistake, PoissonLogLoss, GammaLogLoss, GammaDeviance, TweedieLogLoss>;
+               PinballError, ExpectileError, BinaryLogLoss, LogLossOfMargin, BinaryMistake,
+               ClassLogLoss, ClassMistake, PoissonLogLoss, GammaLogLoss, GammaDeviance,
+               TweedieLogLoss>;
 
 }  // namespace hornbeam

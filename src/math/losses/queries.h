@@ -182,21 +182,19 @@ struct DiscountedGains {
   int64_t cutoff;
   double* out;
 
-  HB_PORTABLE void operator()(int64_t query) const { out[query] = of(query); }
-
-  HB_PORTABLE double of(int64_t query) const {
+  HB_PORTABLE void operator()(int64_t query) const {
     const uint32_t* rows = order + queries.begin(query);
     const int64_t depth = lesser(queries.size(query), cutoff);
     double sum = 0;
     for (int64_t position = 0; position < depth; ++position) {
       sum += relevance.gain(rows[position]) * queries.discounts[position];
     }
-    return sum;
+    out[query] = sum;
   }
 };
 
-// For each document, how many of those after it in the order of the labels score lower, in halves.
-// An equal score counts half.
+// For each document, how many of its query have a lower label, and how many of those score lower,
+// in halves. An equal score counts half.
 struct CountConcordantPairs {
   static constexpr int64_t kGrain = 1024;
   static constexpr uint32_t kNoScore = UINT32_MAX;
@@ -204,24 +202,22 @@ struct CountConcordantPairs {
   QueryView queries;
   const float* labels;
   const float* scores;
-  uint32_t* out;
+  uint32_t* halves_won;
+  uint32_t* pairs;
 
   HB_PORTABLE void operator()(int64_t row) const {
-    const int64_t begin = queries.begin(queries.query_of(row));
     const int64_t end = queries.end(queries.query_of(row));
     const float label = labels[row];
     const float score = scores[row];
-    const auto won = [&](int64_t other) {
-      return (scores[other] < score ? 1U : 0U) + (scores[other] <= score ? 1U : 0U);
-    };
     uint32_t halves = 0;
-    for (int64_t other = begin; other < row; ++other) {
-      halves += won(other) & (labels[other] < label ? ~0U : 0U);
+    uint32_t lower = 0;
+    for (int64_t other = queries.begin(queries.query_of(row)); other < end; ++other) {
+      const uint32_t won = (scores[other] < score ? 1U : 0U) + (scores[other] <= score ? 1U : 0U);
+      halves += won & (labels[other] < label ? ~0U : 0U);
+      lower += labels[other] < label ? 1U : 0U;
     }
-    for (int64_t other = row + 1; other < end; ++other) {
-      halves += won(other) & (labels[other] <= label ? ~0U : 0U);
-    }
-    out[row] = is_missing(score) ? kNoScore : halves;
+    halves_won[row] = is_missing(score) ? kNoScore : halves;
+    pairs[row] = lower;
   }
 };
 
@@ -245,7 +241,6 @@ struct WeighScoredQueries {
     const float weight = queries.weight(query);
     if (weight == 0 || measure < QueryMeasure::kRocArea) return weight;
     // As in XGBoost, the areas are plain means over queries.
-    if (measure == QueryMeasure::kRocArea) return queries.size(query) >= 3 ? 1 : 0;
     for (int64_t row = queries.begin(query) + 1; row < queries.end(query); ++row) {
       if (labels[row] != labels[row - 1]) return 1;
     }
@@ -253,68 +248,118 @@ struct WeighScoredQueries {
   }
 };
 
-// Runs over queries: each one's score times that weight, or NaN if one of its predictions is.
+// Positions whose documents have one score.
+struct Tie {
+  int64_t begin;
+  int64_t end;
+  double gain;  // of them all
+
+  HB_PORTABLE double size() const { return static_cast<double>(end - begin); }
+};
+
+// Runs over queries: each one's score times that weight, or NaN if one of its predictions is. A
+// score is the mean over all orders of the tied documents.
 struct ScoreQueries {
   static constexpr int64_t kGrain = 128;
 
   WeighScoredQueries weights;
-  DiscountedGains gains;  // for kRocArea its `order` comes from CountConcordantPairs
+  Relevance relevance;
   const float* scores;
+  const uint32_t* order;  // for kRocArea, this and `pairs` come from CountConcordantPairs
+  const uint32_t* pairs;
+  int64_t cutoff;
   double score_without_relevant;
   const double* ideal_gains;  // for kNdcg
 
   HB_PORTABLE double operator()(int64_t query) const {
-    const int64_t size = gains.queries.size(query);
+    const int64_t size = weights.queries.size(query);
     if (size == 0) return 0;
-    const uint32_t* rows = gains.order + gains.queries.begin(query);
+    const int64_t first = weights.queries.begin(query);
+    const uint32_t* rows = order + first;
     const double weight = weights(query);
-    if (weights.measure == QueryMeasure::kRocArea) return weight * share_of_concordant(rows, size);
+    if (weights.measure == QueryMeasure::kRocArea) return weight * share_of_concordant(first, size);
     if (is_missing(scores[rows[0]])) return missing_value();
     if (weight == 0) return 0;
     if (weights.measure == QueryMeasure::kNdcg) {
       const double ideal = ideal_gains[query];
-      return weight * (ideal > 0 ? gains.of(query) / ideal : score_without_relevant);
+      return weight * (ideal > 0 ? discounted_gain(rows, size) / ideal : score_without_relevant);
     }
     if (weights.measure == QueryMeasure::kPrecisionArea) return area_under_precision(rows, size);
-    return weight * precision(rows, size);
+    if (weights.measure == QueryMeasure::kPrecision) return weight * precision(rows, size);
+    return weight * average_precision(rows, size);
   }
 
-  HB_PORTABLE static double share_of_concordant(const uint32_t* halves, int64_t size) {
-    int64_t sum = 0;
-    for (int64_t index = 0; index < size; ++index) {
-      if (halves[index] == CountConcordantPairs::kNoScore) return missing_value();
-      sum += halves[index];
+  // Visits those that begin before the cutoff.
+  template <class Visit>
+  HB_PORTABLE void for_each_tie(const uint32_t* rows, int64_t size, const Visit& visit) const {
+    for (int64_t begin = 0; begin < lesser(size, cutoff);) {
+      Tie tie{begin, begin + 1, relevance.gain(rows[begin])};
+      for (; tie.end < size && scores[rows[tie.end]] == scores[rows[begin]]; ++tie.end) {
+        tie.gain += relevance.gain(rows[tie.end]);
+      }
+      visit(tie);
+      begin = tie.end;
     }
-    return static_cast<double>(sum) / static_cast<double>(greater<int64_t>(size * (size - 1), 1));
+  }
+
+  HB_PORTABLE double share_of_concordant(int64_t first, int64_t size) const {
+    int64_t won = 0;
+    int64_t all = 0;
+    for (int64_t row = first; row < first + size; ++row) {
+      if (order[row] == CountConcordantPairs::kNoScore) return missing_value();
+      won += order[row];
+      all += pairs[row];
+    }
+    return static_cast<double>(won) / static_cast<double>(greater<int64_t>(2 * all, 1));
+  }
+
+  HB_PORTABLE double discounted_gain(const uint32_t* rows, int64_t size) const {
+    double sum = 0;
+    for_each_tie(rows, size, [&](const Tie& tie) {
+      for (int64_t position = tie.begin; position < lesser(tie.end, cutoff); ++position) {
+        sum += tie.gain / tie.size() * weights.queries.discounts[position];
+      }
+    });
+    return sum;
   }
 
   HB_PORTABLE double area_under_precision(const uint32_t* rows, int64_t size) const {
-    const float* labels = weights.labels;
     CurvePoint from{0, 0};
-    CurvePoint to{0, 0};
     double area = 0;
-    for (int64_t position = 0; position < size; ++position) {
-      to.positives += labels[rows[position]];
-      to.negatives += 1 - labels[rows[position]];
-      if (position + 1 < size && scores[rows[position + 1]] == scores[rows[position]]) continue;
+    for_each_tie(rows, size, [&](const Tie& tie) {
+      const CurvePoint to = from + CurvePoint{tie.gain, tie.size() - tie.gain};
       area += precision_area(from, to);
       from = to;
-    }
-    return area / to.positives;
+    });
+    return area / from.positives;
   }
 
   HB_PORTABLE double precision(const uint32_t* rows, int64_t size) const {
-    const float* labels = weights.labels;
-    const int64_t depth = lesser(size, gains.cutoff);
     double relevant = 0;
+    for_each_tie(rows, size, [&](const Tie& tie) {
+      relevant += tie.gain * static_cast<double>(lesser(tie.end, cutoff) - tie.begin) / tie.size();
+    });
+    return relevant / static_cast<double>(lesser(size, cutoff));
+  }
+
+  // Given that a position holds a relevant document, the tie's other relevant ones are spread
+  // evenly over its other positions.
+  HB_PORTABLE double average_precision(const uint32_t* rows, int64_t size) const {
+    double earlier = 0;
     double precisions = 0;
-    for (int64_t position = 0; position < depth; ++position) {
-      relevant += labels[rows[position]];
-      precisions += labels[rows[position]] * relevant / static_cast<double>(position + 1);
+    for_each_tie(rows, size, [&](const Tie& tie) {
+      const double others = (tie.gain - 1) / greater(tie.size() - 1, 1.0);
+      for (int64_t position = tie.begin; position < lesser(tie.end, cutoff); ++position) {
+        const double found = earlier + 1 + others * static_cast<double>(position - tie.begin);
+        precisions += tie.gain / tie.size() * found / static_cast<double>(position + 1);
+      }
+      earlier += tie.gain;
+    });
+    double relevant = 0;
+    for (int64_t position = 0; position < size; ++position) {
+      relevant += relevance.gain(rows[position]);
     }
-    if (weights.measure == QueryMeasure::kPrecision) return relevant / static_cast<double>(depth);
-    for (int64_t position = depth; position < size; ++position) relevant += labels[rows[position]];
-    return relevant > 0 ? precisions / lesser(relevant, static_cast<double>(gains.cutoff))
+    return relevant > 0 ? precisions / lesser(relevant, static_cast<double>(cutoff))
                         : score_without_relevant;
   }
 };

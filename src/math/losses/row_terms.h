@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/portable.h"
+#include "math/elementary.h"
 #include "math/gradient.h"
 #include "math/kernel_list.h"
 
@@ -64,6 +65,18 @@ struct RowTerms {
 
 struct LabelItself {
   HB_PORTABLE double operator()(float /*prediction*/, float label) const { return label; }
+};
+
+struct LabelSquared {
+  HB_PORTABLE double operator()(float /*prediction*/, float label) const {
+    return static_cast<double>(label) * label;
+  }
+};
+
+struct LabelLog1p {
+  HB_PORTABLE double operator()(float /*prediction*/, float label) const {
+    return portable_log1p<double>(label);
+  }
 };
 
 struct LabelEquals {

@@ -105,7 +105,8 @@ class MedianSignificance final : public NamedMetric {
     const int64_t places = rows.places;
     if (places == 0 || is_missing(curve.key_at(0))) return missing_value();
     const auto selected = static_cast<int64_t>(ratio_ * static_cast<float>(places));
-    if (selected > 0 && selected < places) return median_significance(curve.after(selected));
+    if (selected > 0 && selected < places)
+      return median_significance(curve.expected_after(selected));
     return curve.measure(CurveMeasure::kSignificance, places - 1).largest();
   }
 

@@ -103,11 +103,14 @@ std::unique_ptr<Metric> mean_over_levels(const std::string& name,
   return std::make_unique<MeanOverPlanes>(name, std::move(terms), false);
 }
 
-std::unique_ptr<Metric> make_with_argument(const MetricName& name) {
+bool predicts_log_odds(const Params& params) { return params.objective == "binary:logitraw"; }
+
+std::unique_ptr<Metric> make_with_argument(const MetricName& name, const Params& params) {
   if (name.has_minus()) return nullptr;
   if (name.family() == "error") {
-    const auto threshold = static_cast<float>(name.argument().value_or(0.5));
-    return mean_of(threshold == 0.5F ? "error" : join_text("error@", threshold),
+    const float even = predicts_log_odds(params) ? 0 : 0.5F;
+    const auto threshold = static_cast<float>(name.argument().value_or(even));
+    return mean_of(threshold == even ? "error" : join_text("error@", threshold),
                    BinaryMistake{threshold});
   }
   if (name.family() == "tweedie-nloglik") {
@@ -116,7 +119,8 @@ std::unique_ptr<Metric> make_with_argument(const MetricName& name) {
       throw InputError("the metric '", name.text(),
                        "' needs a power from 1 to below 2, as in tweedie-nloglik@1.5");
     }
-    return mean_of(join_text("tweedie-nloglik@", power), TweedieLogLoss{power});
+    const std::string text = join_text("tweedie-nloglik@", power);
+    return power == 1 ? mean_of(text, PoissonLogLoss{}) : mean_of(text, TweedieLogLoss{power});
   }
   return nullptr;
 }
@@ -129,6 +133,7 @@ std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Para
   if (text == "rmsle") return mean_of(text, SquaredLogError{}, true);
   if (text == "mae") return mean_of(text, AbsoluteError{});
   if (text == "mape") return mean_of(text, RelativeError{});
+  if (text == "logloss" && predicts_log_odds(params)) return mean_of(text, LogLossOfMargin{});
   if (text == "logloss") return mean_of(text, BinaryLogLoss{});
   if (text == "poisson-nloglik") return mean_of(text, PoissonLogLoss{});
   if (text == "gamma-nloglik") return mean_of(text, GammaLogLoss{});
@@ -137,7 +142,7 @@ std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Para
   if (text == "expectile") return mean_over_levels<ExpectileError>(text, params.expectile_alpha);
   if (text == "mlogloss" || text == "merror") return std::make_unique<MeanOverClasses>(text);
   if (text == "mphe") return mean_of(text, PseudoHuberError{params.huber_slope});
-  return make_with_argument(name);
+  return make_with_argument(name, params);
 }
 
 }  // namespace hornbeam

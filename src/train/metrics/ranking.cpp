@@ -32,6 +32,8 @@ class MeanOverQueries final : public NamedMetric {
     double weight;
   };
 
+  bool counts_pairs() const { return scoring_.measure == QueryMeasure::kRocArea; }
+
   WeighScoredQueries weights_in(const QueryView& slice, const RowFields& fields) const {
     return {slice, scoring_.measure, fields.labels.data() + slice.first_row};
   }
@@ -40,7 +42,7 @@ class MeanOverQueries final : public NamedMetric {
     check_ranking_fields(context, given, scoring_.labels, description());
     const WholeQueries whole(context, given);
     const RowFields& fields = whole.fields();
-    Prepared prepared{whole, Queries(context, fields, sizeof(uint32_t))};
+    Prepared prepared{whole, Queries(context, fields, (counts_pairs() ? 2 : 1) * sizeof(uint32_t))};
     if (scoring_.measure == QueryMeasure::kNdcg) {
       prepared.ideal_gains = prepared.queries.ideal_gains(
           context.arrays(), {fields.labels.data(), scoring_.exponential_gain}, scoring_.cutoff);
@@ -61,27 +63,30 @@ class MeanOverQueries final : public NamedMetric {
     Arrays& arrays = context.arrays();
     predictions = whole.collect(context, predictions);
     const Buffer<uint32_t> order = queries.scratch<uint32_t>();
+    const Buffer<uint32_t> pairs = queries.scratch<uint32_t>(counts_pairs() ? 1 : 0);
     ExactSum total;
     for (const QueryView& slice : queries.slices()) {
       const WeighScoredQueries weights = weights_in(slice, whole.fields());
       const float* scores = predictions + slice.first_row;
-      if (scoring_.measure == QueryMeasure::kRocArea) {
-        arrays.run(CountConcordantPairs{slice, weights.labels, scores, order.data()}, slice.rows);
+      if (counts_pairs()) {
+        arrays.run(CountConcordantPairs{slice, weights.labels, scores, order.data(), pairs.data()},
+                   slice.rows);
       } else {
         queries.order_by(arrays, slice, scores, order.data());
       }
-      const DiscountedGains gains{
-          slice, {weights.labels, scoring_.exponential_gain}, order.data(), scoring_.cutoff};
+      const Relevance relevance{weights.labels, scoring_.exponential_gain};
       const double* ideals = ideal_gains.empty() ? nullptr : ideal_gains.data() + slice.first_query;
-      total.add(
-          arrays.sum(ScoreQueries{weights, gains, scores, scoring_.score_without_relevant, ideals},
-                     slice.count));
+      total.add(arrays.sum(ScoreQueries{weights, relevance, scores, order.data(), pairs.data(),
+                                        scoring_.cutoff, scoring_.score_without_relevant, ideals},
+                           slice.count));
     }
     return lesser(pooled(context.group, total).value() / weight, 1.0);
   }
 
   std::string cause_of_nan() const override {
-    return "no query has both rows and weight, or a prediction is NaN";
+    return join_text("no query has both ",
+                     scoring_.measure < QueryMeasure::kRocArea ? "rows" : "different labels",
+                     " and weight, or a prediction is NaN");
   }
 
   Scoring scoring_;

@@ -58,12 +58,9 @@ const float* LinkedObjective::prepare_for_metrics(Arrays& arrays, const float* m
 
 std::vector<float> LinkedObjective::label_means(const Context& context,
                                                 const RowFields& fields) const {
-  const double weight = total_weight(context, fields);
   std::vector<float> means(label_columns_of(context, fields));
   for (int32_t column = 0; float& mean : means) {
-    const float* labels = label_plane(fields, column++);
-    const double total = weighted_sum(context, fields, LabelItself{}, labels, labels);
-    mean = weight > 0 ? static_cast<float>(total / weight) : 0;
+    mean = static_cast<float>(label_mean(context, fields, LabelItself{}, column++));
     if (link_ == Link::kLog && mean == 0) mean = kLeastResponse;
   }
   return means;

@@ -1,12 +1,12 @@
-// Objectives for the median, quantiles and expectiles of the label.
+// Objectives for the median, a robust mean, quantiles and expectiles of the label.
 #include <algorithm>
 
 #include "train/objectives/families.h"
 #include "train/objectives/linked_objective.h"
 #include "train/rows/curve.h"
 #include "train/rows/field_checks.h"
-#include "train/rows/fields_cache.h"
 #include "train/rows/levels.h"
+#include "train/rows/residual_scales.h"
 #include "train/rows/row_sums.h"
 
 namespace hornbeam {
@@ -20,26 +20,11 @@ void run_loss(const Context& context, const RowFields& fields, const Loss& loss,
       fields.rows);
 }
 
-// The width over which a loss's corner is rounded off. It follows the residuals from round to round
-// and gives a few wild ones little say.
-class ResidualScale {
+// With a slope of 0 it is the absolute error.
+class PseudoHuber final : public LinkedObjective {
  public:
-  // Collective. 0 if all residuals are.
-  float operator()(const Context& context, const RowFields& fields, const float* margins,
-                   const float* labels) {
-    const double weight =
-        weights_.get(context, fields, [&] { return total_weight(context, fields); });
-    const double roots = weighted_sum(context, fields, RootOfResidual{}, margins, labels);
-    return weight > 0 ? static_cast<float>((roots / weight) * (roots / weight)) : 0;
-  }
-
- private:
-  FieldsCache<double> weights_;
-};
-
-class Absolute final : public LinkedObjective {
- public:
-  explicit Absolute(const Params& params) : LinkedObjective(params, "mae", Link::kIdentity) {}
+  PseudoHuber(const Params& params, const char* metric, float slope)
+      : LinkedObjective(params, metric, Link::kIdentity), slope_(slope) {}
 
   int32_t outputs(int32_t label_columns) const override { return greater(label_columns, 1); }
 
@@ -49,7 +34,11 @@ class Absolute final : public LinkedObjective {
   }
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
-    return newton_step(context, fields, label_means(context, fields));
+    std::vector<float> medians(label_columns_of(context, fields));
+    for (int32_t column = 0; float& median : medians) {
+      median = scales_.median(context, fields, column++);
+    }
+    return slope_ == 0 ? medians : newton_step(context, fields, medians);
   }
 
   void gradients(const Context& context, const RowFields& fields, const float* margins,
@@ -57,15 +46,16 @@ class Absolute final : public LinkedObjective {
     const int32_t columns = label_columns_of(context, fields);
     for (int32_t column = 0; column < columns; ++column) {
       const int64_t plane = column * fields.rows;
-      const float* labels = label_plane(fields, column);
-      const float scale = scale_(context, fields, margins + plane, labels);
-      run_loss(context, fields, SmoothAbsoluteLoss{scale == 0 ? 1 : scale}, margins + plane, labels,
-               out + plane);
+      ResidualScale scale = scales_.measure(context, fields, margins + plane, column);
+      if (scale.typical == 0) scale.typical = 1;
+      run_loss(context, fields, PseudoHuberLoss{scale, slope_}, margins + plane,
+               label_plane(fields, column), out + plane);
     }
   }
 
  private:
-  ResidualScale scale_;
+  float slope_;
+  ResidualScales scales_;
 };
 
 // One output for each level, all of one label.
@@ -149,8 +139,8 @@ class Quantile final : public AtLevels {
                  int32_t /*round*/, GradientPair* out) override {
     for (int32_t output = 0; output < count(); ++output) {
       const int64_t plane = output * fields.rows;
-      const float scale = scale_(context, fields, margins + plane, fields.labels.data());
-      if (scale == 0) {
+      const ResidualScale scale = scales_.measure(context, fields, margins + plane, 0);
+      if (scale.typical == 0) {
         context.memory().fill_zero(out + plane, fields.rows * sizeof(GradientPair));
       } else {
         run_loss(context, fields, SmoothQuantileLoss{scale, level(output)}, margins + plane,
@@ -165,7 +155,7 @@ class Quantile final : public AtLevels {
   }
 
  private:
-  ResidualScale scale_;
+  ResidualScales scales_;
 };
 
 class Expectile final : public AtLevels {
@@ -209,6 +199,9 @@ class Expectile final : public AtLevels {
                fields.labels.data(), out + output * rows);
     }
     if (count() > 1) context.arrays().run(ChainExpectiles{margins, out, rows, count()}, rows);
+    for (int32_t output = 1; output < count(); ++output) {
+      strengthen(context, fields, out + output * rows);
+    }
   }
 
   int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
@@ -219,13 +212,29 @@ class Expectile final : public AtLevels {
   }
 
  private:
+  // The hessian of a gap below 1 falls with its square, so `lambda` and `min_child_weight` would
+  // freeze the gaps of small labels.
+  static void strengthen(const Context& context, const RowFields& fields, GradientPair* pairs) {
+    constexpr double kLeastMeanHessian = 1.0 / 32;
+    const double hessian = sum_over_group(context, DerivativeTerms{pairs, true}, fields.rows);
+    const double least = kLeastMeanHessian * total_weight(context, fields);
+    if (hessian == 0 || hessian >= least) return;
+    const auto factor = static_cast<float>(lesser<double>(least / hessian, kLargestFloat));
+    context.arrays().run(ScalePairs{pairs, factor}, fields.rows);
+  }
+
   Buffer<float> expectiles_;
 };
 
 }  // namespace
 
 std::unique_ptr<Objective> make_order_statistic_objective(const Params& params) {
-  if (params.objective == "reg:absoluteerror") return std::make_unique<Absolute>(params);
+  if (params.objective == "reg:absoluteerror") {
+    return std::make_unique<PseudoHuber>(params, "mae", 0.0F);
+  }
+  if (params.objective == "reg:pseudohubererror") {
+    return std::make_unique<PseudoHuber>(params, "mphe", params.huber_slope);
+  }
   if (params.objective == "reg:quantileerror") return std::make_unique<Quantile>(params);
   if (params.objective == "reg:expectileerror") return std::make_unique<Expectile>(params);
   return nullptr;

@@ -1,16 +1,16 @@
 // Objectives with one output per label column, each a function of one margin and one label.
 #include <cmath>
 
-#include "base/caller.h"
 #include "train/objectives/families.h"
 #include "train/objectives/linked_objective.h"
 #include "train/rows/field_checks.h"
+#include "train/rows/fields_cache.h"
 #include "train/rows/row_sums.h"
 
 namespace hornbeam {
 namespace {
 
-enum class Intercept : uint8_t { kMean, kNewtonStep };
+enum class Intercept : uint8_t { kMean, kMeanOfLog1p, kNewtonStep };
 
 struct Recipe {
   std::string metric;
@@ -20,18 +20,23 @@ struct Recipe {
   float positive_weight = 1;  // the mean does not allow for it, so it forces the Newton step
 };
 
-// The pseudo-Huber hessian falls with the cube of the residual, so labels that are large next to
-// the slope send the Newton step far past all of them.
-void warn_of_overshoot(const Context& context, const RowFields& fields,
-                       const std::vector<float>& scores) {
-  for (int32_t column = 0; const float score : scores) {
-    const float tenth = portable_abs(score) / 10;
-    const int64_t larger =
-        context.arrays().find_outside(label_plane(fields, column++), fields.rows, {-tenth, tenth});
-    if (context.group.max_of(larger) >= 0 || score == 0) continue;
-    warn(join_text("the estimated base_score, ", score,
-                   ", is far beyond every label; raise huber_slope or set base_score"));
-  }
+// Where hessians depend on the unit of the label, `lambda` and `min_child_weight` could outweigh
+// all rows. These factors on both derivatives undo that. They take the means of the labels and of
+// their squares.
+
+// The largest labels have the smallest hessians, and get about 1.
+double unit_factor(SquaredLogLoss /*loss*/, double mean, double mean_square) {
+  return greater(mean_square + 2 * mean + 1, 1.0);
+}
+
+// Labels count as multiples of a typical positive one, if that is below 1. Counts stay as they are,
+// since rare events are rightly weak evidence.
+double unit_factor(TweedieLoss loss, double mean, double mean_square) {
+  return mean_square < mean ? portable_pow(mean / mean_square, 2.0 - loss.power) : 1;
+}
+
+double unit_factor(PoissonLoss /*loss*/, double mean, double mean_square) {
+  return unit_factor(TweedieLoss{1}, mean, mean_square);
 }
 
 template <class Loss>
@@ -53,14 +58,18 @@ class Pointwise final : public LinkedObjective {
     if (recipe_.intercept == Intercept::kMean && recipe_.positive_weight == 1) {
       return label_means(context, fields);
     }
-    const std::vector<float> scores =
-        newton_step(context, fields, std::vector<float>(label_columns_of(context, fields)));
-    if constexpr (std::is_same_v<Loss, PseudoHuberLoss>) warn_of_overshoot(context, fields, scores);
+    std::vector<float> scores(label_columns_of(context, fields));
+    if (recipe_.intercept != Intercept::kMeanOfLog1p) return newton_step(context, fields, scores);
+    for (int32_t column = 0; float& score : scores) {
+      score =
+          static_cast<float>(portable_expm1(label_mean(context, fields, LabelLog1p{}, column++)));
+    }
     return scores;
   }
 
   void gradients(const Context& context, const RowFields& fields, const float* margins,
                  int32_t /*round*/, GradientPair* out) override {
+    const std::vector<float> factors = unit_factors(context, fields);
     for (int32_t column = 0; column < fields.label_columns; ++column) {
       const int64_t plane = column * fields.rows;
       const float* labels = label_plane(fields, column);
@@ -69,14 +78,35 @@ class Pointwise final : public LinkedObjective {
                                                     labels,
                                                     {fields.weights.data(), labels},
                                                     out + plane,
-                                                    recipe_.positive_weight},
+                                                    factors[column] * recipe_.positive_weight,
+                                                    factors[column]},
                            fields.rows);
     }
   }
 
  private:
+  // For each label column. Collective.
+  std::vector<float> unit_factors(const Context& context, const RowFields& fields) {
+    if constexpr (requires { unit_factor(loss_, 0.0, 0.0); }) {
+      return unit_factors_.get(context, fields, [&] {
+        constexpr double kLargestFactor = 1e30;
+        std::vector<float> factors(label_columns_of(context, fields));
+        for (int32_t column = 0; column < std::ssize(factors); ++column) {
+          const double mean = label_mean(context, fields, LabelItself{}, column);
+          const double square = label_mean(context, fields, LabelSquared{}, column);
+          factors[column] =
+              static_cast<float>(lesser(unit_factor(loss_, mean, square), kLargestFactor));
+        }
+        return factors;
+      });
+    } else {
+      return std::vector<float>(fields.label_columns, 1);
+    }
+  }
+
   Loss loss_;
   Recipe recipe_;
+  FieldsCache<std::vector<float>> unit_factors_;
 };
 
 ValueRule finite_above(float bound) {
@@ -106,11 +136,7 @@ std::unique_ptr<Objective> make_pointwise_objective(const Params& params) {
   if (name == "binary:hinge")
     return make(HingeLoss{}, {"error", kSign, finite_values(), kNewtonStep});
   if (name == "reg:squaredlogerror") {
-    return make(SquaredLogLoss{}, {"rmsle", kIdentity, finite_above(-1), kNewtonStep});
-  }
-  if (name == "reg:pseudohubererror") {
-    return make(PseudoHuberLoss{params.huber_slope},
-                {"mphe", kIdentity, finite_values(), kNewtonStep});
+    return make(SquaredLogLoss{}, {"rmsle", kIdentity, finite_above(-1), kMeanOfLog1p});
   }
   if (name == "count:poisson") {
     return make(PoissonLoss{portable_exp(params.delta_step_limit())},

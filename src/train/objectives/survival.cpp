@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "train/objectives/families.h"
 #include "train/objectives/linked_objective.h"
 #include "train/rows/field_checks.h"
@@ -58,10 +60,17 @@ class AcceleratedFailureTime final : public LinkedObjective {
     check_time_intervals(context, fields, name());
   }
 
-  // XGBoost estimates none.
-  std::vector<float> estimate_base_score(const Context& /*context*/,
-                                         const RowFields& /*fields*/) override {
-    return {0.5F};
+  // Newton's steps from a typical bound. They may have no end, as when every row is censored.
+  std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
+    constexpr int kMostSteps = 16;
+    const double weight = total_weight(context, fields);
+    const double logs = sum_over_group(context, LogBounds{time_intervals_of(fields)}, fields.rows);
+    std::vector<float> margin{weight > 0 ? static_cast<float>(logs / weight) : 0};
+    for (int step = 1;; ++step) {
+      std::vector<float> time = newton_step(context, fields, margin);
+      const float before = std::exchange(margin, to_margin(time))[0];
+      if (step == kMostSteps || portable_abs(margin[0] - before) < 1e-3F) return time;
+    }
   }
 
   void gradients(const Context& context, const RowFields& fields, const float* margins,

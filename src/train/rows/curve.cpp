@@ -34,6 +34,18 @@ CurvePoint Curve::after(int64_t places) const {
   return element_of(point, 0);
 }
 
+CurvePoint Curve::expected_after(int64_t places) const {
+  const float tied = key_at(places - 1);
+  const int64_t begin = first_reaching(0, places, [&](int64_t at) { return key_at(at) == tied; });
+  const int64_t end =
+      first_reaching(places, places_, [&](int64_t at) { return key_at(at) != tied; });
+  const CurvePoint from = after(begin);
+  const CurvePoint to = after(end);
+  const double left_out = static_cast<double>(end - places) / static_cast<double>(end - begin);
+  return {to.positives - left_out * (to.positives - from.positives),
+          to.negatives - left_out * (to.negatives - from.negatives)};
+}
+
 ExactSum Curve::measure(CurveMeasure kind, int64_t places) const {
   return arrays_.sum(MeasureCurve{view(), kind, places}, ceil_div(places, kRunningSumBlock));
 }

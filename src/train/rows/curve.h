@@ -19,6 +19,9 @@ class Curve {
   float key_at(int64_t place) const;       // the value, negated if the order is descending
   CurvePoint after(int64_t places) const;  // NaN if a value among them is
 
+  // The mean of after() over all orders of a tie that it cuts. `places` is at least 1.
+  CurvePoint expected_after(int64_t places) const;
+
   // Of what is measured at the end of each tie among the first `places`.
   ExactSum measure(CurveMeasure kind, int64_t places) const;
 

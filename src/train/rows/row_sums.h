@@ -35,4 +35,14 @@ inline double total_weight(const Context& context, const RowFields& fields) {
   return pooled(context.group, mine).value();
 }
 
+// The weighted mean of a term of one label column; 0 if no row has weight. Collective.
+template <class Term>
+double label_mean(const Context& context, const RowFields& fields, const Term& term,
+                  int32_t column) {
+  const float* labels = label_plane(fields, column);
+  const double total = weighted_sum(context, fields, term, labels, labels);
+  const double weight = total_weight(context, fields);
+  return weight > 0 ? total / weight : 0;
+}
+
 }  // namespace hornbeam

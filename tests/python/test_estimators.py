@@ -84,6 +84,7 @@ def test_xgboost_loads_a_classifier_with_text_labels(tmp_path):
 
 
 def test_files_of_the_first_release_still_open():
+    pytest.importorskip("numpy", "1.26.1", "older releases cannot unpickle NumPy 2's arrays")
     loaded = hb.XGBClassifier()
     loaded.load_model(FIXTURES / "classifier-1.json")
     unpickled = pickle.loads((FIXTURES / "classifier-1.pkl").read_bytes())

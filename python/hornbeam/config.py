@@ -39,7 +39,8 @@ def set_config(**new_config: Any) -> None:
     verbosity
         0 silences the engine's warnings; 1, the default, to 3 let them through.
     nthread
-        Threads for calls that name no count themselves; 0 means every available core.
+        Threads for calls that name no count themselves; 0 means every available core, or fewer if
+        `OMP_NUM_THREADS` or `OMP_THREAD_LIMIT` says so.
     use_cuda_async_pool, use_rmm
         XGBoost's choice of GPU allocator. The first has no effect; the second must be False.
     """

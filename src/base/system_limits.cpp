@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <string>
@@ -82,6 +83,14 @@ int cores_in_affinity_mask() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
+// Of a list, the first number is the outermost level's. OpenMP too ignores any other text.
+int thread_count_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  int count = 0;
+  if (text != nullptr) std::istringstream(text) >> count;
+  return count > 0 ? count : INT32_MAX;
+}
+
 }  // namespace
 
 std::optional<int64_t> Cgroups::core_quota() const { return tightest(*this, "cpu", quota_of); }
@@ -113,6 +122,13 @@ int64_t ResidentFiles::bytes() {
 int available_cores() {
   static const std::optional<int64_t> quota = Cgroups().core_quota();
   return static_cast<int>(std::min<int64_t>(cores_in_affinity_mask(), quota.value_or(INT32_MAX)));
+}
+
+int default_threads() {
+  // Read once, because another thread may be changing the environment.
+  static const int limit =
+      std::min(thread_count_in("OMP_NUM_THREADS"), thread_count_in("OMP_THREAD_LIMIT"));
+  return std::min(available_cores(), limit);
 }
 
 int64_t available_host_bytes() {

@@ -9,6 +9,10 @@ namespace hornbeam {
 // The cores that this process may use: its affinity mask, capped by its cgroups' CPU quota.
 int available_cores();
 
+// The available cores, capped by OMP_NUM_THREADS and OMP_THREAD_LIMIT. joblib and Dask set these so
+// that their workers do not each take every core.
+int default_threads();
+
 // What the process could still use: the system's available memory, capped by its cgroups'.
 int64_t available_host_bytes();
 

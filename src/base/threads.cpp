@@ -143,7 +143,7 @@ PatienceScope::PatienceScope(Patience patience)
 
 PatienceScope::~PatienceScope() { patience_of_helpers = previous_; }
 
-Threads::Threads(int count) : count_(lesser(count > 0 ? count : available_cores(), kMostThreads)) {}
+Threads::Threads(int count) : count_(lesser(count > 0 ? count : default_threads(), kMostThreads)) {}
 
 void Threads::run(int64_t tasks, const std::function<void(int64_t, int)>& task) const {
   if (count_ > 1 && tasks > 1) {

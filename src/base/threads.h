@@ -10,7 +10,7 @@ namespace hornbeam {
 // Runs loops on a pool of threads. Any number of threads may do so at once, also after a fork.
 class Threads {
  public:
-  // Zero or less asks for all available cores.
+  // Zero or less asks for default_threads().
   explicit Threads(int count);
 
   int count() const { return count_; }

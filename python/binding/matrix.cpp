@@ -10,6 +10,7 @@
 
 #include "api/matrix_export.h"
 #include "api/matrix_file.h"
+#include "api/model_columns.h"
 #include "engine.h"
 #include "native_call.h"
 #include "results.h"
@@ -106,6 +107,12 @@ std::unique_ptr<Matrix> slice_of(const Matrix& matrix, const RowNumbers& rows,
   return slice_rows(*matrix.content(), {rows.data(), rows.size()}, environment);
 }
 
+template <class Rows>
+nb::object values_of(Booster& booster, Rows& rows, bool by_name, const Environment& environment) {
+  return to_array(
+      without_gil([&] { return values_for_model(booster, &rows, by_name, environment); }));
+}
+
 }  // namespace
 
 void bind_matrix(nb::module_& module) {
@@ -115,6 +122,11 @@ void bind_matrix(nb::module_& module) {
                     std::filesystem::path>(),
            "host_bytes"_a.none(), "device_bytes"_a.none(), "reserved_host_bytes"_a, "directory"_a);
   module.def("is_matrix_file", &is_matrix_file);
+  module.def("values_for_model", &values_of<Matrix>);
+  module.def("values_for_model", &values_of<const Table>);
+  module.def("columns_with_dictionaries", &columns_with_dictionaries, native);
+  module.def("category_texts", &category_texts, native);
+  module.def("require_column_names", &require_column_names, native);
   nb::class_<Matrix>(module, "Matrix")
       .def_static("copy_of", &Matrix::copy_of, native)
       .def_static("paged_copy_of", &paged_copy_of)

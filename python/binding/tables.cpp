@@ -15,6 +15,7 @@
 #include "data/libsvm.h"
 #include "data/precision.h"
 #include "native_call.h"
+#include "results.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -181,6 +182,8 @@ void bind_tables(nb::module_& module) {
       .def_static("from_columns", &table_of_columns)
       .def("described", &described, "names"_a.none(), "types"_a.none())
       .def("columns_merged_by_float32", &merged_columns)
+      .def("feature_names", [](const Table& table) { return table.schema.names; })
+      .def("categories", [](const Table& table) { return categories_of(table.schema); })
       .def_prop_ro("rows", &Table::rows)
       .def_prop_ro("columns", [](const Table& table) { return table.schema.columns; });
 

@@ -307,3 +307,13 @@ def engine_matrix(data: DMatrix, role: str) -> _native.Matrix:
     if not isinstance(data, DMatrix):
         raise TypeError(f"{role} must be a DMatrix, not {type(data).__name__}")
     return data._matrix
+
+
+def matrix_for(
+    model: _native.Booster, data: DMatrix, role: str, by_name: bool = True
+) -> _native.Matrix:
+    """As in XGBoost, a matrix must have names if the model is to find its columns by name."""
+    matrix = engine_matrix(data, role)
+    if by_name:
+        _native.require_column_names(model, matrix)
+    return matrix

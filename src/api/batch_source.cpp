@@ -1,8 +1,10 @@
 #include "api/batch_source.h"
 
+#include "ingest/conform.h"
 #include "ingest/copy.h"
 #include "ingest/early_sample.h"
 #include "ingest/fingerprint.h"
+#include "ingest/occupied_columns.h"
 
 namespace hornbeam {
 namespace {
@@ -30,6 +32,8 @@ Survey::Survey(const BatchSource& source, int threads,
     ++batches;
   });
   if (batches == 0) throw InputError("the iterator gave no batches");
+  schema_ = std::move(*merger_).finish();
+  merger_.reset();
   const BudgetScope scope(current_budget(), rows);
   fields_ = collector.replace_in(MatrixFields(rows), schema_.columns);
 }
@@ -37,14 +41,14 @@ Survey::Survey(const BatchSource& source, int threads,
 void Survey::add_batch(const Table& table, int64_t first_row) {
   // An empty frame's columns often have types that say nothing about the others'.
   if (first_row == 0) {
-    schema_ = table.schema;
+    merger_.emplace(table.schema);
     sparse_ = table.is_sparse();
   } else if (table.rows() > 0) {
     if (table.is_sparse() != sparse_) {
       throw InputError("the batches must be all dense or all sparse, but that changes at row ",
                        first_row);
     }
-    if (table.schema != schema_) schema_ = merge_schemas(schema_, table.schema);
+    merger_->add(table.schema);
   }
   if (const Device device = device_of(table); device.is_cuda()) {
     if (device_.is_cuda() && device_ != device) {
@@ -53,8 +57,10 @@ void Survey::add_batch(const Table& table, int64_t first_row) {
     device_ = device;
   }
   if (early_sample_ != nullptr && table.rows() > 0) {
-    sparse_ || table.schema == schema_ ? early_sample_->add(table)
-                                       : early_sample_->add(conform(table, schema_));
+    // The sample only counts a dictionary's codes, so each batch may keep its own.
+    const std::vector<int32_t> order =
+        sparse_ ? std::vector<int32_t>() : merger_->positions_in(table.schema);
+    order.empty() ? early_sample_->add(table) : early_sample_->add(with_only_columns(table, order));
   }
   entries_ += count_entries(table).value_or(0);
 }
@@ -82,16 +88,16 @@ Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) c
 }
 
 RowSource Survey::rows_following(const Schema& schema) const {
-  const auto for_each_batch = [this, schema](const std::function<void(const Batch&)>& visit) {
+  const auto for_each_batch = [this, known = KnownSchema(schema)](
+                                  const std::function<void(const Batch&)>& visit) {
     Tallies tallies = read(false, [&](const Table& table, const FieldTables& /*fields*/) {
       if (table.rows() == 0) return;
       const Device device = device_of(table);
       if (table.is_sparse() != sparse_ || (device.is_cuda() && device != device_)) {
         throw InputError("the iterator gave different batches on a later pass");
       }
-      std::optional<Table> conformed;
-      if (table.schema != schema) conformed = conform(table, schema, {.allow_narrower = sparse_});
-      (conformed ? *conformed : table).for_each_batch(visit);
+      Table{{}, conformed_batches(table.batches, table.schema, known, {.allow_narrower = sparse_})}
+          .for_each_batch(visit);
       if (device.is_cuda()) table.batches.front().memory->synchronize();
     });
     for (const auto& [name, first] : tallies_) {

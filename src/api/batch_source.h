@@ -4,6 +4,7 @@
 #include <map>
 
 #include "api/matrix_fields.h"
+#include "data/schema_merger.h"
 #include "ingest/row_source.h"
 
 namespace hornbeam {
@@ -49,6 +50,7 @@ class Survey {
   const BatchSource& source_;
   int threads_;
   EarlySample* early_sample_;
+  std::optional<SchemaMerger> merger_;  // during the first pass
   Schema schema_;
   bool sparse_ = false;
   int64_t entries_ = 0;

@@ -61,12 +61,27 @@ bool same_columns_are_categorical(const Schema& first, const Schema& second) {
   return true;
 }
 
-bool same_bins(const Binning& first, const Binning& second) {
-  if (first.schema.columns != second.schema.columns) return false;
-  for (int32_t column = 0; column < first.schema.columns; ++column) {
-    if (!std::ranges::equal(first.edges_of(column), second.edges_of(column))) return false;
+bool was_binned_as(const Binning& binning, const Schema& schema) {
+  const auto kept = std::ranges::count_if(binning.columns, &BinnedColumn::categorical);
+  return kept == std::ranges::count(schema.types, "c") &&
+         std::ranges::all_of(binning.columns, [&](const BinnedColumn& column) {
+           return column.categorical == schema.is_categorical(column.number);
+         });
+}
+
+bool same_edges(const Binning& first, const Binning& second) {
+  if (first.data_columns != second.data_columns) return false;
+  for (int32_t column = 0; column < first.data_columns; ++column) {
+    if (!std::ranges::equal(first.edges_by_number(column), second.edges_by_number(column))) {
+      return false;
+    }
   }
-  return match_schema(first.schema, second.schema).is_identity();
+  return true;
+}
+
+bool same_codes(const Schema& known, const Schema& given) {
+  const SchemaMatch match = match_schema(known, given);
+  return match.is_identity() && match.by_value.empty();
 }
 
 // The bins are chosen from the rows unless `binning` has them.
@@ -160,7 +175,8 @@ std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* r
       throw InputError("max_bin is ", *max_bin, ", but the saved matrix was binned with ",
                        given.max_bin);
     }
-    if (wanted && !same_bins(*wanted, given)) {
+    if (wanted &&
+        !(same_edges(*wanted, given) && same_codes(reference->content()->schema, source->schema))) {
       throw InputError("the saved matrix was binned with other bins than ref has");
     }
     return std::make_unique<Matrix>(std::move(result));
@@ -173,16 +189,11 @@ std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* r
   } else if (has_other_ranks(environment)) {
     agree_on_columns(result, environment);
   }
-  const auto for_each_batch = [&](const std::function<void(const Batch&)>& visit) {
-    table.for_each_batch([&](const Batch& batch) {
-      conform({source->schema, {batch}}, result.schema, source->match_rules())
-          .for_each_batch(visit);
-    });
-  };
+  const Table conformed =
+      conform({source->schema, table.batches}, result.schema, source->match_rules());
   result.rows = pages_from(*make_backend(device_of(table), environment.threads),
-                           {result.schema, table.rows(), for_each_batch, count_entries(table)},
-                           result, max_bin.value_or(Params().max_bin), wanted,
-                           result.paging.new_cache(environment), environment);
+                           counted_rows_of(conformed), result, max_bin.value_or(Params().max_bin),
+                           wanted, result.paging.new_cache(environment), environment);
   return std::make_unique<Matrix>(std::move(result));
 }
 
@@ -278,8 +289,7 @@ BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, 
                 .environment = {.group = environment.group, .page_rows = environment.page_rows}};
   if (last && binning->max_bin == max_bin && last->weights.data() == wanted.weights.data() &&
       last->query_starts.data() == wanted.query_starts.data() &&
-      last->environment == wanted.environment &&
-      same_columns_are_categorical(binning->schema, content.schema)) {
+      last->environment == wanted.environment && was_binned_as(*binning, content.schema)) {
     return remember_in(backend.memory(), *last);
   }
   // Binning reads the values up to three times, and their codes are a quarter of the size, so

@@ -7,6 +7,7 @@
 
 #include "api/batch_source.h"
 #include "api/paging.h"
+#include "ingest/conform.h"
 #include "ingest/copy.h"
 #include "predict/model_margins.h"
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/matrix_index.h"
+#include "data/schema_merger.h"
 
 namespace hornbeam {
 namespace {
@@ -52,60 +53,27 @@ std::vector<Shard> gather_shards(const MatrixContent& content, Communicator& gro
 Schema merged_schema(std::span<const Shard> shards) {
   const Shard& widest = *std::ranges::max_element(
       shards, {}, [](const Shard& shard) { return shard.schema.columns; });
-  Schema merged = widest.schema;
+  SchemaMerger merger(widest.schema);
   for (const Shard& shard : shards) {
-    if (shard.first_global_row < 0 || shard.schema == merged) continue;
+    if (shard.first_global_row < 0) continue;
     try {
-      if (shard.sparse && shard.schema.columns < merged.columns) {
-        match_schema(merged, shard.schema, {.allow_narrower = true});
+      if (shard.sparse && shard.schema.columns < widest.schema.columns) {
+        match_schema(widest.schema, shard.schema, {.allow_narrower = true});
       } else {
-        merged = merge_schemas(merged, shard.schema);
+        merger.add(shard.schema);
       }
     } catch (const InputError& error) {
       throw InputError("the columns of worker ", shard.rank, " differ from those of worker ",
                        widest.rank, ": ", error.what());
     }
   }
-  return merged;
+  return std::move(merger).finish();
 }
 
-// A batch in a file, read in other columns or codes than it was written in.
-class ConformedBacking final : public BatchBacking {
- public:
-  struct Schemas {
-    Schema stored;
-    Schema wanted;
-  };
-
-  ConformedBacking(std::shared_ptr<const BatchBacking> file, std::shared_ptr<const Schemas> schemas)
-      : file_(std::move(file)), schemas_(std::move(schemas)) {}
-
-  int64_t entries() const override { return file_->entries(); }
-  void prefetch() const override { file_->prefetch(); }
-  Batch load() const override {
-    return conform({schemas_->stored, {file_->load()}}, schemas_->wanted).batches.front();
-  }
-
- private:
-  std::shared_ptr<const BatchBacking> file_;
-  std::shared_ptr<const Schemas> schemas_;
-};
-
 Table rows_in_terms_of(const Schema& wanted, const MatrixContent& content) {
-  Table table{content.schema, std::get<Table>(content.rows).batches};
+  const Table table{content.schema, std::get<Table>(content.rows).batches};
   if (table.rows() == 0) return {wanted};
-  if (!table.is_in_file()) return conform(table, wanted, content.match_rules());
-  if (content.sparse) {
-    // Sparse rows stay as they are, so an empty batch shows whether they fit.
-    conform({content.schema, {Batch{.sparse = SparseView()}}}, wanted, content.match_rules());
-    return {wanted, std::move(table.batches)};
-  }
-  const auto schemas = std::make_shared<const ConformedBacking::Schemas>(
-      ConformedBacking::Schemas{content.schema, wanted});
-  for (Batch& batch : table.batches) {
-    batch.backing = std::make_shared<const ConformedBacking>(batch.backing, schemas);
-  }
-  return {wanted, std::move(table.batches)};
+  return conform(table, wanted, content.match_rules());
 }
 
 void agree_on_feature_weights(std::span<const Shard> shards, MatrixContent& content, int threads) {

@@ -84,9 +84,10 @@ std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const
 
 QuantileCuts quantile_cuts(const Binning& binning) {
   QuantileCuts cuts;
-  for (int32_t column = 0; column < binning.schema.columns; ++column) {
-    const std::span<const float> edges = binning.edges_of(column);
-    if (binning.schema.is_categorical(column)) {
+  for (int32_t column = 0; column < binning.data_columns; ++column) {
+    const std::span<const float> edges = binning.edges_by_number(column);
+    const int32_t place = binning.place_of(column);
+    if (place < binning.schema.columns && binning.columns[place].categorical) {
       for (size_t code = 0; code < edges.size(); ++code) {
         cuts.values.push_back(static_cast<float>(code));
       }

@@ -5,6 +5,7 @@
 
 #include "api/schema_edits.h"
 #include "data/categories.h"
+#include "ingest/occupied_columns.h"
 #include "model/dictionary_document.h"
 
 namespace hornbeam {
@@ -47,10 +48,13 @@ Document binning_document(const Binning& binning) {
   Document::Integers bins{.type = 'l'};
   Document::Integers storage{.type = 'i'};
   Document::Floats edges;
-  for (int32_t index = 0; index < binning.schema.columns; ++index) {
-    bins.values.push_back(binning.columns[index].bins);
-    storage.values.push_back(static_cast<int64_t>(binning.columns[index].storage));
-    std::ranges::copy(binning.edges_of(index), std::back_inserter(edges));
+  bins.values.assign(binning.data_columns, 0);
+  storage.values.assign(binning.data_columns, static_cast<int64_t>(Storage::kNone));
+  for (int32_t place = 0; place < binning.schema.columns; ++place) {
+    const BinnedColumn& column = binning.columns[place];
+    bins.values[column.number] = column.bins;
+    storage.values[column.number] = static_cast<int64_t>(column.storage);
+    std::ranges::copy(binning.edges_of(place), std::back_inserter(edges));
   }
   Document document;
   document["max_bin"].value = int64_t{binning.max_bin};
@@ -87,20 +91,28 @@ std::shared_ptr<const Binning> binning_from(const Document& document, const Sche
   const Document::Floats all_edges = document.floats("edges");
   std::span<const float> edges = all_edges;
   std::vector<ColumnBins> bins;
+  std::vector<int32_t> kept;
+  std::vector<int64_t> kept_storage;
   for (int32_t column = 0; column < schema.columns; ++column) {
     if (counts[column] < 0 || counts[column] > std::ssize(edges)) {
       throw InputError("'edges' is too short for the bins");
     }
+    const bool is_empty = counts[column] == 0 && !schema.is_categorical(column) &&
+                          storage[column] == static_cast<int64_t>(Storage::kNone);
+    if (is_empty && column > 0 && schema.columns >= kFewestColumnsToNarrow) continue;
+    kept.push_back(column);
+    kept_storage.push_back(storage[column]);
     bins.push_back(column_bins_from(schema, column, max_bin, edges.first(counts[column])));
     edges = edges.subspan(counts[column]);
     // The density only decides which columns are stored sparsely.
     if (storage[column] == static_cast<int64_t>(Storage::kSparse)) bins.back().density = 0x1p-20;
   }
-  auto binning = std::make_shared<const Binning>(schema, max_bin, bins);
+  auto binning = std::make_shared<Binning>(schema_of_columns(schema, kept), max_bin, bins);
+  binning->set_numbers(kept, schema.columns);
   const auto storage_of = [](const BinnedColumn& column) {
     return static_cast<int64_t>(column.storage);
   };
-  if (!edges.empty() || !std::ranges::equal(binning->columns, storage, {}, storage_of)) {
+  if (!edges.empty() || !std::ranges::equal(binning->columns, kept_storage, {}, storage_of)) {
     throw InputError("'storage' or 'edges' does not suit the bins");
   }
   return binning;

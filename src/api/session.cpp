@@ -3,12 +3,26 @@
 #include <algorithm>
 
 #include "api/host_rows_backend.h"
+#include "model/columns_in_use.h"
+#include "predict/row_reader.h"
 
 namespace hornbeam {
 namespace {
 
 Translation to_data(const Model& model, const MatrixContent& content) {
   return translation_of(match_schema(model.schema, content.schema, content.match_rules()));
+}
+
+// Later trees may read any column, but not one whose categories are unknown and have never
+// mattered.
+Schema schema_to_evaluate(const Model& model) {
+  if (model.schema.types.empty()) return model.schema;
+  Schema schema = schema_in_use(model);
+  for (int32_t column = 0; column < schema.columns; ++column) {
+    if (schema.is_categorical(column) && dictionary_of(schema, column) == nullptr) continue;
+    schema.blank[column] = model.schema.is_blank(column);
+  }
+  return schema;
 }
 
 void check_some_row_counts(const Context& context, const RowFields& fields) {
@@ -62,11 +76,14 @@ Session::Entry& Session::entry_for(const MatrixInUse& data, const Model& model) 
   for (Entry& entry : entries_) {
     if (entry.content.lock() == data.content) return entry;
   }
-  Translation translation = to_data(model, *data.content);
-  RowFields fields = data.content->fields.on(backend_->memory());
+  const MatrixContent& content = *data.content;
+  StoredRows rows = data.matrix.rows_for(content, backend_->memory());
+  MatchedRows matched = match_rows(KnownSchema(schema_to_evaluate(model)), borrow(rows),
+                                   content.schema, content.match_rules());
+  if (matched.coded) rows = *matched.coded;
   return entries_.emplace_back(Entry{
-      data.content, MarginCache(*backend_, data.matrix.rows_for(*data.content, backend_->memory()),
-                                std::move(fields), std::move(translation))});
+      data.content, MarginCache(*backend_, std::move(rows), content.fields.on(backend_->memory()),
+                                translation_of(std::move(matched.match)))});
 }
 
 Trainer& Session::trainer_for(const MatrixInUse& data, const Params& params, const Model& model) {

@@ -169,6 +169,13 @@ PackedForest::PackedForest(Memory& memory, std::span<const WeightedTree> trees)
   trees_ = std::move(forest.trees);
 }
 
+PackedForest PackedForest::reading(std::vector<int32_t> columns) const {
+  PackedForest other = *this;
+  other.used_columns_ = std::move(columns);
+  other.layouts_ = std::make_shared<Layouts>();
+  return other;
+}
+
 ForestView PackedForest::view(int32_t first, int32_t end) const {
   ForestView some = all_;
   some.trees += first;

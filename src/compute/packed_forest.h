@@ -28,6 +28,9 @@ class PackedForest {
   // The data's columns that the trees read, ascending. Nodes name a column by its position here.
   const std::vector<int32_t>& used_columns() const { return used_columns_; }
 
+  // The same trees, reading these columns in the place of used_columns().
+  PackedForest reading(std::vector<int32_t> columns) const;
+
   // The trees from `first` up to `end`, for the device's kernels and for the host.
   ForestView view(int32_t first, int32_t end) const;
   std::span<const PackedTree> trees(int32_t first, int32_t end) const {

@@ -284,7 +284,7 @@ class NodeSearch {
   // A node's sums tell it from other nodes and trees, and are the same wherever it is searched.
   HB_PORTABLE double offset_of_draws(int32_t index) const {
     const RandomKey node = tree_.rules.threshold_key.child(sums_[0].gradient);
-    return node.child(sums_[0].hessian).child(index).uniform();
+    return node.child(sums_[0].hessian).child(tree_.binning.columns[index].number).uniform();
   }
 
   // The code whose threshold comes nearest to leaving this share of the present values on the left,

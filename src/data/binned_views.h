@@ -36,8 +36,9 @@ struct BinnedColumn {
   int32_t bins;
   Storage storage;
   bool categorical;
-  uint8_t stride;  // these three place a dense column: its group's, and its bytes within a row
+  uint8_t stride;  // with `byte` and `offset`, places a dense column within its group's rows
   uint8_t byte;
+  int32_t number;  // in the data: see Binning::data_columns
   int64_t offset;
 };
 

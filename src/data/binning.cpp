@@ -62,7 +62,10 @@ void append_groups(Binning& binning, Storage storage, std::span<const ColumnBins
 }  // namespace
 
 Binning::Binning(Schema schema, int32_t max_bin, std::span<const ColumnBins> bins)
-    : schema(std::move(schema)), max_bin(max_bin), columns(bins.size()) {
+    : schema(std::move(schema)),
+      max_bin(max_bin),
+      columns(bins.size()),
+      data_columns(this->schema.columns) {
   const auto is_scarce = [](const ColumnBins& column) {
     return column.density > 0 && column.density < kScarceDensity;
   };
@@ -70,6 +73,7 @@ Binning::Binning(Schema schema, int32_t max_bin, std::span<const ColumnBins> bin
       std::count_if(bins.begin(), bins.end(), is_scarce) >= kFewestScarceColumns;
   for (int32_t index = 0; index < this->schema.columns; ++index) {
     BinnedColumn& column = columns[index];
+    column.number = index;
     column.categorical = this->schema.is_categorical(index);
     column.bins = column.categorical ? bins[index].categories
                                      : static_cast<int32_t>(bins[index].edges.size());
@@ -87,13 +91,32 @@ Binning::Binning(Schema schema, int32_t max_bin, std::span<const ColumnBins> bin
   }
 }
 
+void Binning::set_numbers(std::span<const int32_t> numbers, int32_t all) {
+  for (size_t place = 0; place < numbers.size(); ++place) columns[place].number = numbers[place];
+  data_columns = all;
+}
+
+int32_t Binning::place_of(int32_t number) const {
+  if (!is_narrowed()) return lesser(number, schema.columns);
+  const auto found = std::ranges::lower_bound(columns, number, {}, &BinnedColumn::number);
+  const bool is_kept = found != columns.end() && found->number == number;
+  return is_kept ? static_cast<int32_t>(found - columns.begin()) : schema.columns;
+}
+
+std::span<const float> Binning::edges_by_number(int32_t number) const {
+  const int32_t place = place_of(number);
+  return place < schema.columns ? edges_of(place) : std::span<const float>();
+}
+
 int64_t Binning::byte_group_width() const {
   const auto shorts = std::ranges::find(groups, Storage::kShorts, &ColumnGroup::storage);
   return shorts == groups.end() ? row_bytes : shorts->offset;
 }
 
 PageParts Binning::parts_holding(std::span<const int32_t> wanted) const {
-  const auto is_wanted = [&](int32_t index) { return std::ranges::binary_search(wanted, index); };
+  std::vector<bool> marked(columns.size() + 1);
+  for (const int32_t index : wanted) marked[lesser<size_t>(index, columns.size())] = true;
+  const auto is_wanted = [&](int32_t index) -> bool { return marked[index]; };
   PageParts parts{{}, std::ranges::any_of(sparse_columns, is_wanted)};
   for (int32_t group = 0; group < std::ssize(groups); ++group) {
     if (std::ranges::any_of(columns_of(groups[group]), is_wanted)) parts.groups.push_back(group);

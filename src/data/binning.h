@@ -12,6 +12,9 @@ namespace hornbeam {
 
 constexpr int32_t kLargestMaxBin = kShortCodes;
 
+// With fewer columns, empty ones cost too little to be worth leaving out.
+constexpr int32_t kFewestColumnsToNarrow = 1 << 16;
+
 // The bins that a numeric column may have. Missing values take one of a byte's or short's codes.
 constexpr int32_t bins_allowed(int32_t max_bin) {
   return lesser(max_bin, max_bin <= kByteCodes ? kByteCodes - 1 : kShortCodes - 1);
@@ -48,6 +51,20 @@ struct Binning {
   std::vector<int32_t> sparse_columns;  // ascending; their cells come after all dense ones
   int64_t row_bytes = 0;                // the strides of all groups
   int32_t first_sparse_cell = 0;
+  // Hashed sparse data has millions of columns, nearly all empty. A narrowed binning leaves those
+  // out: its schema, its lists and the kernels count only the others, by their places.
+  int32_t data_columns;
+
+  bool is_narrowed() const { return schema.columns < data_columns; }
+
+  // Says that the columns are these of the data's, which ascend.
+  void set_numbers(std::span<const int32_t> numbers, int32_t all);
+
+  // Of one of the data's columns. It is schema.columns for one that is left out.
+  int32_t place_of(int32_t number) const;
+
+  // For one of the data's columns.
+  std::span<const float> edges_by_number(int32_t number) const;
 
   int32_t cells() const { return static_cast<int32_t>(edges.size()); }
 
@@ -68,7 +85,7 @@ struct Binning {
   // The strides of the groups of bytes, which come first.
   int64_t byte_group_width() const;
 
-  // The parts that hold these columns, which ascend. Those that the data lacks are passed over.
+  // The parts that hold these columns. Those that the binning lacks are passed over.
   PageParts parts_holding(std::span<const int32_t> wanted) const;
 
   PageParts all_parts() const;

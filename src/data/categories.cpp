@@ -5,6 +5,7 @@
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "model/category_index.h"
 
 namespace hornbeam {
 namespace {
@@ -24,9 +25,19 @@ Categories integer_categories(std::vector<int64_t> values, ValueType type) {
 }
 
 Categories sorted_categories(std::span<const Categories* const> parts, const std::string& column) {
+  const auto has_text = [](const Categories* part) {
+    return part->size() > 0 && part->values.index() == 0;
+  };
+  // A part of a column of floats has integers where its values happen to be whole.
+  const bool of_floats = std::ranges::any_of(parts, has_text) &&
+                         std::ranges::all_of(parts, [&](const Categories* part) {
+                           return !has_text(part) || holds_floats(*part);
+                         });
   Categories all;
+  Categories spelt;
   for (const Categories* part : parts) {
     if (part->size() == 0) continue;
+    if (of_floats && !has_text(part)) part = &(spelt = as_text(*part, true));
     if (all.size() == 0) {
       all = *part;
       continue;
@@ -67,6 +78,9 @@ bool has_repeated_values(const Categories& categories) {
 }
 
 std::vector<int32_t> codes_in_sorted(const Categories& sorted, const Categories& given) {
+  if (given.size() > 0 && given.values.index() > sorted.values.index()) {
+    return codes_in_sorted(sorted, as_text(given, true));
+  }
   std::vector<int32_t> codes;
   std::visit(
       [&](const auto& values) {

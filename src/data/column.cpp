@@ -26,6 +26,7 @@ Categories unify_dictionaries(const Column& column, std::vector<ColumnChunk>& ch
   if (column.sorts_categories || has_repeated_values(unified)) {
     unified = sorted_categories(parts, column.describe());
   }
+  unified.is_improvised = column.sorts_categories;
   if (unified.size() > kMostCategories) {
     throw InputError(column.describe(), " has ", unified.size(), " categories; the limit is ",
                      kMostCategories);

@@ -2,66 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 #include <utility>
 
 #include "base/budget.h"
 #include "base/caller.h"
 #include "base/threads.h"
-#include "data/categories.h"
 
 namespace hornbeam {
 namespace {
-
-using Owners = std::vector<std::shared_ptr<const void>>;
-
-// Makes views give a known schema's codes. Batches that shared a recode table share the new one.
-class Recoder {
- public:
-  explicit Recoder(const std::vector<int32_t>& known_codes) : known_codes_(known_codes) {}
-
-  void apply(ColumnView& view, Owners& owners) {
-    if (known_codes_.empty()) return;
-    auto& table = tables_[view.recode];
-    if (table == nullptr) {
-      table = std::make_shared<const std::vector<int32_t>>(composed_codes(view, known_codes_));
-    }
-    view.recode = table->data();
-    view.recode_size = static_cast<int32_t>(table->size());
-    owners.push_back(table);
-  }
-
- private:
-  const std::vector<int32_t>& known_codes_;
-  std::map<const int32_t*, std::shared_ptr<const std::vector<int32_t>>> tables_;
-};
-
-ColumnView absent_column(Memory& memory, Owners& owners) {
-  const float missing = missing_value();
-  const auto cell =
-      std::make_shared<Buffer<float>>(Buffer<float>::from_host(memory, {&missing, 1}));
-  owners.push_back(cell);
-  return {.values = {.data = cell->data()}};
-}
-
-// Sparse entries carry their own column numbers and share one view, so neither can be changed.
-void check_sparse_match(const Schema& given, const Schema& known, const SchemaMatch& match) {
-  if (given.columns > known.columns) {
-    throw InputError("the sparse data has ", given.columns, " columns, but ", known.columns,
-                     " are expected");
-  }
-  for (int32_t column = 0; column < known.columns; ++column) {
-    const int32_t position = match.columns[column];
-    if (position >= 0 && position != column) {
-      throw InputError("the sparse data has ", known.describe(column), " at position ", position,
-                       ", but it is expected at position ", column);
-    }
-    if (!match.known_codes.empty() && !match.known_codes[column].empty()) {
-      throw InputError("the sparse data has other category codes for ", known.describe(column),
-                       " than are expected");
-    }
-  }
-}
 
 // Whether check_sparse_rows would pass these rows. Its long loop has no branches.
 bool rows_are_sound(const SparseView& sparse, int64_t begin, int64_t end, int32_t columns,
@@ -168,59 +116,6 @@ void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries, int
       previous = column;
     }
   }
-}
-
-Table conform(const Table& table, const Schema& known, MatchRules rules) {
-  const SchemaMatch match = match_schema(known, table.schema, rules);
-  Table result{known, table.batches};
-  if (table.is_sparse()) {
-    check_sparse_match(table.schema, known, match);
-    return result;
-  }
-  for (Batch& batch : result.batches) batch.columns.resize(known.columns);
-  const std::vector<int32_t> unchanged;
-  for (int32_t column = 0; column < known.columns; ++column) {
-    const int32_t position = match.columns[column];
-    Recoder recoder(match.known_codes.empty() ? unchanged : match.known_codes[column]);
-    for (size_t index = 0; index < result.batches.size(); ++index) {
-      Batch& batch = result.batches[index];
-      ColumnView& view = batch.columns[column];
-      view = position < 0 ? absent_column(*batch.memory, batch.owners)
-                          : table.batches[index].columns[position];
-      recoder.apply(view, batch.owners);
-    }
-  }
-  return result;
-}
-
-Schema merge_schemas(const Schema& first, const Schema& second) {
-  if (first.columns != second.columns) {
-    throw InputError("one part of the data has ", first.columns, " columns and another has ",
-                     second.columns);
-  }
-  const SchemaMatch match = match_schema(first, second);
-  Schema merged = first;
-  if (!second.types.empty() && merged.types.empty()) merged.types.assign(first.columns, "float");
-  if (!second.categories.empty()) merged.categories.resize(first.columns);
-  for (int32_t column = 0; column < first.columns; ++column) {
-    const int32_t position = match.columns[column];
-    if (second.is_blank(position)) continue;
-    const bool was_blank = first.is_blank(column);
-    if (was_blank) merged.blank[column] = false;
-    // Whole numbers in one part and fractions in another make a column of fractions.
-    if (!second.types.empty() && (was_blank || second.types[position] == "float")) {
-      merged.types[column] = second.types[position];
-    }
-    if (!second.categories.empty()) {
-      const Categories* parts[] = {&merged.categories[column], &second.categories[position]};
-      merged.categories[column] = merge_categories(parts, first.describe(column));
-    }
-    if (!merged.categories.empty() && !merged.is_categorical(column)) {
-      merged.categories[column] = {};
-    }
-  }
-  if (std::count(merged.blank.begin(), merged.blank.end(), true) == 0) merged.blank.clear();
-  return merged;
 }
 
 }  // namespace hornbeam

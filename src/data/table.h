@@ -68,12 +68,4 @@ std::vector<int32_t> composed_codes(const ColumnView& view, const std::vector<in
 // `entries` entries and `columns` columns.
 void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries, int threads = 1);
 
-// The rows of `table` with the columns and category codes of `known`. No values are copied.
-// Categories that `known` lacks become missing. The table is not in a file.
-Table conform(const Table& table, const Schema& known, MatchRules rules = {});
-
-// The schema of two parts of one data set, in the column order of the first. Dictionaries that
-// differ give their sorted union, so the result does not depend on where the parts were cut.
-Schema merge_schemas(const Schema& first, const Schema& second);
-
 }  // namespace hornbeam

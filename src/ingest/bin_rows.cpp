@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <utility>
 
 #include "ingest/binner.h"
 #include "ingest/copy.h"
+#include "ingest/occupied_columns.h"
 #include "ingest/store_rows.h"
 
 namespace hornbeam {
@@ -22,14 +24,22 @@ SparseCodes join(Backend& backend, const std::vector<SparseCodes>& parts, int64_
   return joined;
 }
 
+RowSource in_places_of(const Binning& binning, const RowSource& source) {
+  if (!binning.is_narrowed()) return source;
+  std::vector<int32_t> numbers(binning.columns.size());
+  std::ranges::transform(binning.columns, numbers.begin(), &BinnedColumn::number);
+  return with_only_columns(source, numbers);
+}
+
 }  // namespace
 
-BinnedMatrix bin_rows(Backend& backend, const RowSource& source,
+BinnedMatrix bin_rows(Backend& backend, const RowSource& rows,
                       std::shared_ptr<const Binning> binning, int64_t page_rows,
                       std::shared_ptr<BlockFile> cache) {
   if (page_rows < 1 || page_rows > kMostPageRows) {
     throw InputError("a page must have from 1 to ", kMostPageRows, " rows, not ", page_rows);
   }
+  const RowSource source = in_places_of(*binning, rows);
   if (const Budget* budget = Budget::current()) {
     if (!cache) cache = BlockFile::temporary(budget->limits().directory, 0);
     return map_codes(cache, binning, store_binned(*cache, backend, source, binning, page_rows));

@@ -18,8 +18,9 @@ std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSour
 // For a pass that comes before choose_bins to fill.
 EarlySample early_sample_for(int32_t max_bin, int threads);
 
-// Bins one rank's rows into pages in the back end's memory. The source follows the binning's
-// schema. Under a Budget the pages go to `cache`, or else to a new one in the budget's directory.
+// Bins one rank's rows into pages in the back end's memory. The source has the columns that the
+// binning was chosen for. Under a Budget the pages go to `cache`, or else to a new one in the
+// budget's directory.
 BinnedMatrix bin_rows(Backend& backend, const RowSource& source,
                       std::shared_ptr<const Binning> binning, int64_t page_rows = kMostPageRows,
                       std::shared_ptr<BlockFile> cache = nullptr);

@@ -6,6 +6,7 @@
 #include "compute/value_sample.h"
 #include "data/categories.h"
 #include "ingest/binner.h"
+#include "ingest/occupied_columns.h"
 #include "ingest/pooled_sample.h"
 #include "ingest/spilled_sample.h"
 
@@ -234,8 +235,15 @@ std::shared_ptr<const Binning> choose_bins(const Context& context, const RowSour
     throw InputError("max_bin must be from 2 to ", kLargestMaxBin, ", not ", max_bin);
   }
   check_ranks_agree(context.group, source.schema);
-  return std::make_shared<const Binning>(source.schema, max_bin,
-                                         BinChooser(context, source, weights, max_bin).choose());
+  const auto bins_of = [&](const RowSource& rows) {
+    return std::make_shared<Binning>(rows.schema, max_bin,
+                                     BinChooser(context, rows, weights, max_bin).choose());
+  };
+  const std::vector<int32_t> occupied = occupied_columns(context.group, source);
+  if (occupied.empty()) return bins_of(source);
+  const std::shared_ptr<Binning> binning = bins_of(with_only_columns(source, occupied));
+  binning->set_numbers(occupied, source.schema.columns);
+  return binning;
 }
 
 }  // namespace hornbeam

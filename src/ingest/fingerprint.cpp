@@ -23,16 +23,29 @@ std::vector<int32_t> hashes_of(const Categories& categories) {
   return hashes;
 }
 
-// Makes the view read as those hashes, by way of the table that is returned.
-Buffer<int32_t> recode_to_hashes(Memory& memory, const std::vector<int32_t>& hashes,
-                                 ColumnView& view) {
-  const std::vector<int32_t> table = composed_codes(view, hashes);
-  Buffer<int32_t> moved(memory, std::ssize(table) + 1);
-  memory.copy(moved.data(), table.data(), table.size() * sizeof(int32_t));
-  view.recode = moved.data();
-  view.recode_size = static_cast<int32_t>(table.size());
-  return moved;
-}
+// Makes one column's views read as those hashes. Batches that follow each other mostly share a
+// recode table, and then share the new one.
+class HashRecoder {
+ public:
+  explicit HashRecoder(const Categories& categories) : hashes_(hashes_of(categories)) {}
+
+  void apply(Memory& memory, ColumnView& view) {
+    if (hashes_.empty() && view.recode == nullptr) return;
+    if (table_.empty() || view.recode != replaced_) {
+      std::vector<int32_t> composed = composed_codes(view, hashes_);
+      composed.push_back(-1);  // a null table would mean "not coded"
+      table_ = Buffer<int32_t>::from_host(memory, composed);
+      replaced_ = view.recode;
+    }
+    view.recode = table_.data();
+    view.recode_size = static_cast<int32_t>(table_.size());
+  }
+
+ private:
+  std::vector<int32_t> hashes_;
+  const int32_t* replaced_ = nullptr;
+  Buffer<int32_t> table_;
+};
 
 bool is_row_major(std::span<const ColumnView> columns) {
   const ColumnView& first = columns.front();
@@ -55,19 +68,13 @@ uint32_t fingerprint(Arrays& arrays, const Table& table, int64_t first_row) {
   if (column_count == 0) return 0;
   Memory& memory = arrays.memory();
   const int64_t tile_rows = memory.device().is_cuda() ? 8 : greater(256, (1 << 16) / column_count);
-  std::vector<std::vector<int32_t>> hashes;
-  hashes.reserve(table.schema.categories.size());
-  for (const Categories& categories : table.schema.categories) {
-    hashes.push_back(hashes_of(categories));
-  }
+  std::vector<HashRecoder> recoders(table.schema.categories.begin(), table.schema.categories.end());
   uint32_t total = 0;
   for (const Batch& batch : table.batches) {
     if (batch.rows == 0) continue;
     std::vector<ColumnView> views = batch.columns;
-    std::vector<Buffer<int32_t>> tables;
-    for (size_t column = 0; column < lesser(views.size(), hashes.size()); ++column) {
-      if (hashes[column].empty() && views[column].recode == nullptr) continue;
-      tables.push_back(recode_to_hashes(memory, hashes[column], views[column]));
+    for (size_t column = 0; column < lesser(views.size(), recoders.size()); ++column) {
+      recoders[column].apply(memory, views[column]);
     }
     const auto columns = Buffer<ColumnView>::from_host(memory, views);
     const Buffer<int64_t> sums(memory, ceil_div(batch.rows, tile_rows));

@@ -72,7 +72,7 @@ class RowCollector {
         }
       }
       if (keeps_) std::sort(entries.begin(), entries.end());
-      for (const auto& [column, value] : entries) add(column, value);
+      for (const auto& [place, value] : entries) add(binning.columns[place].number, value);
       end_row();
     }
   }

@@ -14,6 +14,8 @@ struct Categories {
   // The integer type that the values came in, numbered as in XGBoost's model files: 9 to 16 for
   // int8, uint8, int16, uint16, int32, uint32, int64 and uint64.
   int integer_type = 15;
+  // Not saved: the codes were made by sorting the values that the data happens to hold.
+  bool is_improvised = false;
 
   int64_t size() const {
     return std::visit([](const auto& list) { return static_cast<int64_t>(list.size()); }, values);

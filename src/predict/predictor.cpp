@@ -9,7 +9,14 @@ void run_pass(Backend& backend, ForestPass pass, Rows rows) {
   float* const out = pass.out;
   if (const auto* matrix = std::get_if<const BinnedMatrix*>(&rows)) {
     pass.plane_stride = (*matrix)->rows;
-    const PageParts parts = (*matrix)->binning->parts_holding(pass.forest->used_columns());
+    const Binning& binning = *(*matrix)->binning;
+    std::optional<PackedForest> narrowed;
+    if (binning.is_narrowed()) {
+      std::vector<int32_t> places = pass.forest->used_columns();
+      for (int32_t& column : places) column = binning.place_of(column);
+      pass.forest = &narrowed.emplace(pass.forest->reading(std::move(places)));
+    }
+    const PageParts parts = binning.parts_holding(pass.forest->used_columns());
     (*matrix)->for_each_page(parts, [&](size_t number) {
       const Page& page = (*matrix)->pages[number];
       pass.out = out + page.first_row;

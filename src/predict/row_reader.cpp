@@ -4,12 +4,44 @@
 
 #include "base/caller.h"
 #include "compute/staging.h"
+#include "ingest/conform.h"
 
 namespace hornbeam {
+namespace {
+
+// Where the rows keep one of the data's columns, or -1.
+int32_t place_in(Rows rows, int32_t position) {
+  const auto* matrix = std::get_if<const BinnedMatrix*>(&rows);
+  if (matrix == nullptr || position < 0) return position;
+  const Binning& binning = *(*matrix)->binning;
+  const int32_t place = binning.place_of(position);
+  return place < binning.schema.columns ? place : -1;
+}
+
+}  // namespace
 
 int64_t MatchedRows::count() const {
   const auto* table = std::get_if<const Table*>(&rows);
   return table != nullptr ? (*table)->rows() : std::get<const BinnedMatrix*>(rows)->rows;
+}
+
+MatchedRows match_rows(const KnownSchema& known, Rows rows, const Schema& given, MatchRules rules) {
+  MatchedRows matched{rows, match_schema(known, given, rules)};
+  if (matched.match.by_value.empty()) return matched;
+  if (const auto* table = std::get_if<const Table*>(&rows)) {
+    matched.coded = std::make_shared<const Table>(Table{
+        {.columns = given.columns}, with_known_codes((*table)->batches, known, matched.match)});
+    matched.rows = matched.coded.get();
+  } else {
+    for (const auto [column, may_hold_codes] : matched.match.by_value) {
+      if (known->is_blank(column)) continue;
+      throw InputError("the categories of ", known->describe(column), " are matched by value, but ",
+                       "this QuantileDMatrix keeps only bins of its numbers: give the column as ",
+                       "categories, make the matrix with ref, or use a DMatrix");
+    }
+  }
+  matched.match.by_value.clear();
+  return matched;
 }
 
 RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
@@ -18,8 +50,8 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
   std::vector<WantedColumn> wanted;
   std::vector<int32_t> known_codes;
   for (const int32_t column : columns) {
-    const std::vector<int32_t>& codes = rows.match.known_codes[column];
-    const int32_t position = rows.match.columns[column];
+    const std::span<const int32_t> codes = rows.match.codes_of(column);
+    const int32_t position = place_in(rows_, rows.match.position_of(column));
     wanted.push_back({position, static_cast<int32_t>(codes.size()), std::ssize(known_codes)});
     known_codes.insert(known_codes.end(), codes.begin(), codes.end());
     if (position >= 0) positions_.push_back(position);

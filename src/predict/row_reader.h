@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compute/explain/kernels.h"
+#include "model/known_schema.h"
 #include "predict/predictor.h"
 #include "predict/statistic_index.h"
 
@@ -13,9 +14,14 @@ namespace hornbeam {
 struct MatchedRows {
   Rows rows;
   SchemaMatch match;
+  std::shared_ptr<const Table> coded{};  // what `rows` points to, if values had to become codes
 
   int64_t count() const;
 };
+
+// Borrows the rows, whose schema is `given`. The match has no columns left to be read by value.
+// Throws as match_schema and KnownSchema::code_of do, and for binned rows with such columns.
+MatchedRows match_rows(const KnownSchema& known, Rows rows, const Schema& given, MatchRules rules);
 
 // Reads some of a model's columns into tiles on the kernels' device, a run of rows at a time.
 class RowReader {

@@ -21,7 +21,7 @@ class Grower::Growth {
         share_(context.group, matrix.rows, runs),
         rows_(context, params, share_, leaf_width),
         columns_(params, matrix.binning, std::move(feature_weights)),
-        state_(context, matrix.binning, params, leaf_width, rows_.planes(), share_.global_rows()),
+        state_(context, matrix, params, leaf_width, rows_.planes(), share_.global_rows()),
         builder_(context.backend.make_tree_builder(matrix)),
         explorer_(context, params, matrix.rows > 0, state_, *builder_, columns_) {
     state_.offer_link(builder_->make_link());

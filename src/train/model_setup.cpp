@@ -34,7 +34,7 @@ void settle_blank_columns(const Schema& data, MatchRules rules, Schema& known) {
   if (known.blank.empty()) return;
   const SchemaMatch match = match_schema(known, data, rules);
   for (int32_t column = 0; column < known.columns; ++column) {
-    const int32_t position = match.columns[column];
+    const int32_t position = match.position_of(column);
     if (!known.is_blank(column) || position < 0 || data.is_blank(position)) continue;
     known.blank[column] = false;
     if (!known.types.empty() && !data.types.empty()) known.types[column] = data.types[position];
@@ -88,11 +88,11 @@ void adopt_schema(const Schema& data, MatchRules rules, Model& model) {
 
 Params params_for_data(const Params& params, const SchemaMatch& to_data, int32_t data_columns) {
   const auto position = [&](const char* parameter, int64_t column) {
-    if (column >= std::ssize(to_data.columns)) {
+    if (column >= to_data.size()) {
       throw InputError(parameter, " refers to column ", column, ", but the model has only ",
-                       to_data.columns.size(), " columns");
+                       to_data.size(), " columns");
     }
-    return to_data.columns[column];
+    return to_data.position_of(static_cast<int32_t>(column));
   };
   Params moved = params;
   if (!params.monotone_constraints.empty()) moved.monotone_constraints.assign(data_columns, 0);

@@ -78,7 +78,7 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       gradients_(context.memory(), cache.fields().rows * held_outputs_) {
   objective_->restore_state(model.objective_params);
   if (!growing) return;
-  const int32_t columns = growing->binned.binning->schema.columns;
+  const int32_t columns = growing->binned.binning->data_columns;
   Params growth = growing->to_data ? params_for_data(params, *growing->to_data, columns) : params;
   growth.max_bin = plan_.max_bin;
   grower_.emplace(context, growing->binned, growth, leaf_width_,

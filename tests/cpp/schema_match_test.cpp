@@ -50,7 +50,9 @@ TEST(SchemaMatch, AlignsColumnsByNameAndCategoriesByValue) {
   EXPECT_FALSE(match.is_identity());
   EXPECT_TRUE(match_schema(kKnown, towns_and({"size", "town"}, {"a", "b"})).is_identity());
   EXPECT_TRUE(match_schema(kKnown, {2}).is_identity());
-  EXPECT_EQ(match_schema(kKnown, {1}, {.allow_narrower = true}).columns, (std::vector{0, -1}));
+  const SchemaMatch narrower = match_schema(kKnown, {1}, {.allow_narrower = true});
+  EXPECT_EQ(narrower.position_of(0), 0);
+  EXPECT_EQ(narrower.position_of(1), -1);
 }
 
 TEST(SchemaMatch, NamesWhatDoesNotFit) {

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "data/column.h"
+#include "data/schema_merger.h"
+#include "ingest/conform.h"
 
 namespace hornbeam {
 namespace {
@@ -79,6 +81,12 @@ TEST(BatchTest, UnsoundSparseRowsAreRefused) {
   EXPECT_THROW(check({0, 2, 1}, {0, 2, 1}), InputError);
   EXPECT_THROW(check({0, 2, 3}, {2, 2, 1}), InputError);
   EXPECT_THROW(check({0, 2, 3}, {0, 3, 1}), InputError);
+}
+
+Schema merge_schemas(const Schema& first, const Schema& second) {
+  SchemaMerger merger(first);
+  merger.add(second);
+  return std::move(merger).finish();
 }
 
 TEST(MergeSchemasTest, KeepsADictionaryThatAgreesAndSortsThoseThatDiffer) {

@@ -7,6 +7,9 @@ import numpy as np
 
 from .._native import Column
 from .arrays import cuda_views, readable, seconds
+from .libraries import is_instance
+
+_FEW_CATEGORIES = 256
 
 
 def numpy_column(name: str, values: np.ndarray) -> Column:
@@ -59,6 +62,25 @@ def _is_whole(value: Any) -> bool:
     if isinstance(value, str | bool) or not isinstance(value, numbers.Real):
         return False
     return abs(float(value)) < 2**63 and float(value).is_integer()
+
+
+def without_unused_categories(values: Any) -> Any:
+    """A pandas or Arrow column with far more categories than rows, recoded. Others as they are."""
+    if type(values) is np.ndarray:
+        return values
+    most = 2 * len(values) + _FEW_CATEGORIES
+    if is_instance(values, "pandas", "Series"):
+        array = values.array
+        return values if (lighter := without_unused_categories(array)) is array else lighter
+    if is_instance(values, "pandas", "Categorical"):
+        return values.remove_unused_categories() if len(values.categories) > most else values
+    if is_instance(values, "pyarrow", "ChunkedArray") and values.num_chunks == 1:
+        chunk = values.chunk(0)
+        return values if (lighter := without_unused_categories(chunk)) is chunk else lighter
+    if is_instance(values, "pyarrow", "DictionaryArray") and len(values.dictionary) > most:
+        used = values.indices.dictionary_encode()
+        return type(values).from_arrays(used.indices, values.dictionary.take(used.dictionary))
+    return values
 
 
 def arrow_column(name: str, values: Any) -> Column:

@@ -17,6 +17,9 @@ class Frame(NamedTuple):
     values: Iterable[Any]
     convert: Callable[[str, Any], Column]
 
+    def names(self) -> list[str]:
+        return [_column_name(label) for label in self.labels or ()]
+
     def columns(self) -> list[Column]:
         """Raises a ValueError naming the first column that cannot be read."""
         columns = []
@@ -50,6 +53,8 @@ def array_frame(array: np.ndarray) -> Frame:
 
 def as_frame(data: Any) -> Frame | None:
     """None if `data` is neither a frame nor a series."""
+    if isinstance(data, Frame):
+        return data
     data = getattr(data, "_fsproxy_fast", data)  # cudf.pandas wraps a cuDF object
     for library, convert in (("pandas", pandas_column), ("cudf", cudf_column)):
         if is_instance(data, library, "DataFrame"):

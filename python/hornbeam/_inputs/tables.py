@@ -14,7 +14,7 @@ from .libraries import is_instance
 from .sparse import is_sparse_matrix, sparse_table
 
 _FEATURE_TYPES = ("int", "float", "i", "q", "c")
-_TEXT_AND_OBJECTS = "OSUT"
+TEXT_AND_OBJECTS = "OSUT"
 
 
 def to_table(
@@ -82,7 +82,7 @@ def _feature_table(
                 " dimensions. Reshape your data with reshape(-1, 1) if it is one column, or with"
                 " reshape(1, -1) if it is one row."
             )
-        if (numbers := _as_numbers(array)) is not None:
+        if (numbers := as_numbers(array)) is not None:
             return Table.from_dense(numbers, missing)
         assert isinstance(array, np.ndarray)
         frame = array_frame(array)
@@ -93,11 +93,11 @@ def _feature_table(
     return table if frame.labels is not None else table.described([], None)
 
 
-def _as_numbers(array: Array) -> Array | None:
+def as_numbers(array: Array) -> Array | None:
     """None for an array with objects or text that are not all numbers."""
     if not isinstance(array, np.ndarray):
         return array
-    if array.dtype.kind not in _TEXT_AND_OBJECTS:
+    if array.dtype.kind not in TEXT_AND_OBJECTS:
         return readable(array)
     try:
         return readable(array.astype(np.float64))
@@ -142,7 +142,7 @@ def _field_table(values: Any) -> Table:
         array = as_array(values)
         if array.ndim not in (1, 2):
             raise ValueError(f"expected 1 or 2 dimensions, but there are {array.ndim}")
-        if (numbers := _as_numbers(array)) is not None:
+        if (numbers := as_numbers(array)) is not None:
             return Table.from_dense(numbers, math.nan)
         assert isinstance(array, np.ndarray)
         frame = array_frame(array)

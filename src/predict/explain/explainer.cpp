@@ -178,7 +178,7 @@ class Explainer::Job {
 
 Explainer::Explainer(Memory& memory, const Model& model, std::vector<float> intercept)
     : memory_(memory),
-      schema_(schema_in_use(model)),
+      known_(schema_in_use(model)),
       intercept_(std::move(intercept)),
       round_starts_(model.round_starts),
       statistics_(memory, model),

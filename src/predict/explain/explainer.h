@@ -23,7 +23,8 @@ class Explainer {
   Explainer(Memory& memory, const Model& model, std::vector<float> intercept);
 
   Memory& memory() const { return memory_; }
-  const Schema& schema() const { return schema_; }
+  const KnownSchema& known() const { return known_; }
+  const Schema& schema() const { return *known_; }
   int32_t outputs() const { return static_cast<int32_t>(intercept_.size()); }
 
   // An end of 0 stands for all. Throws an InputError for rounds that the model lacks.
@@ -38,7 +39,7 @@ class Explainer {
   class Job;
 
   Memory& memory_;
-  Schema schema_;
+  KnownSchema known_;
   std::vector<float> intercept_;
   std::vector<int32_t> round_starts_;
   StatisticIndex statistics_;

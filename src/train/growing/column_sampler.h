@@ -12,7 +12,8 @@ namespace hornbeam {
 // Draws a tree's columns, each level's from those, and each node's from its level's.
 class ColumnSampler {
  public:
-  // `weights` is empty or has one per column.
+  // `weights` is empty or has one for each of the data's columns. Draws are among all of those, so
+  // a narrowed binning changes none, and the results are places in the binning.
   ColumnSampler(const Params& params, std::shared_ptr<const Binning> binning,
                 std::vector<float> weights);
 
@@ -28,7 +29,11 @@ class ColumnSampler {
   void mark_node_columns(int32_t depth, RandomKey node, uint32_t* mask);
 
  private:
+  double time_of(int32_t column, RandomKey key) const;
   std::vector<int32_t> draw(std::span<const int32_t> from, float share, RandomKey key);
+  std::vector<int32_t> draw_from_many(std::span<const int32_t> from, size_t count,
+                                      RandomKey key) const;
+  std::vector<int32_t> places_of(std::vector<int32_t> columns) const;
 
   std::shared_ptr<const Binning> binning_;
   std::vector<float> weights_;
@@ -36,7 +41,8 @@ class ColumnSampler {
   float level_share_;
   float node_share_;
   RandomKey key_;
-  std::vector<int32_t> all_;
+  bool has_started_ = false;
+  std::vector<int32_t> all_;  // empty if nothing is drawn
   std::vector<int32_t> tree_;
   std::vector<int32_t> usable_;
   std::vector<std::vector<int32_t>> levels_;

@@ -15,11 +15,26 @@ constexpr int64_t kHistogramBytes = int64_t{1} << 30;
 // A child that weighs exactly min_child_weight must still pass once its hessians are rounded.
 constexpr double kRoundingAllowance = 1 - 1.0 / (1 << kNarrowBits);
 
+// Keeping a histogram pays only for a node with more values than it has cells, and a small table
+// has few such nodes. A GPU still gains by working on whole levels.
+int64_t worthwhile_bytes(const Context& context, const BinnedMatrix& matrix, int32_t planes) {
+  constexpr int64_t kLeastBytes = int64_t{32} << 20;
+  constexpr int64_t kCellsPerValue = 4;
+  int64_t values = matrix.rows * std::ssize(matrix.binning->dense_columns);
+  for (const Page& page : matrix.pages) values += page.cells.size();
+  values = context.group.sum_of(values);
+  if (context.backend.tree_memory().device().is_cuda()) return kHistogramBytes;
+  const int64_t cells = lesser(values, kHistogramBytes) * kCellsPerValue * planes;
+  return clamped(cells * int64_t{sizeof(GradientSum)}, kLeastBytes, kHistogramBytes);
+}
+
 // As many as the tree can use at once, within the budgets of every rank. Two are enough to make
 // progress.
-int32_t slots_for(const Context& context, const Params& params, int64_t slot_bytes,
-                  int64_t global_rows) {
-  int64_t bytes = kHistogramBytes;
+int32_t slots_for(const Context& context, const Params& params, const BinnedMatrix& matrix,
+                  int32_t planes, int64_t global_rows) {
+  const int64_t slot_bytes =
+      int64_t{matrix.binning->cells()} * planes * int64_t{sizeof(GradientSum)};
+  int64_t bytes = worthwhile_bytes(context, matrix, planes);
   if (const Budget* budget = Budget::current()) {
     budget->require(2 * slot_bytes, context.backend.tree_memory());
     bytes = lesser(bytes, budget->share(context.backend.tree_memory()) / 4 * 3);
@@ -31,26 +46,33 @@ int32_t slots_for(const Context& context, const Params& params, int64_t slot_byt
   return static_cast<int32_t>(greater<int64_t>(slots, 2));
 }
 
-std::vector<int32_t> monotone_directions(const Params& params, int32_t columns) {
-  std::vector<int32_t> directions = params.monotone_constraints;
+std::vector<int32_t> monotone_directions(const Params& params, const Binning& binning) {
+  const std::vector<int32_t>& directions = params.monotone_constraints;
+  const int32_t columns = binning.data_columns;
   if (std::ssize(directions) > columns) {
     throw InputError("monotone_constraints has ", directions.size(), " values, but the data has ",
                      columns, " columns");
   }
   if (std::ranges::all_of(directions, [](int32_t direction) { return direction == 0; })) return {};
-  directions.resize(columns);
-  return directions;
+  std::vector<int32_t> by_place(binning.columns.size());
+  std::ranges::transform(binning.columns, by_place.begin(), [&](const BinnedColumn& column) {
+    return column.number < std::ssize(directions) ? directions[column.number] : 0;
+  });
+  return by_place;
 }
 
-std::vector<uint32_t> interaction_groups(const Params& params, int32_t columns, int32_t words) {
-  std::vector<uint32_t> groups(int64_t{columns} * words);
+std::vector<uint32_t> interaction_groups(const Params& params, const Binning& binning,
+                                         int32_t words) {
+  const int32_t columns = binning.data_columns;
+  std::vector<uint32_t> groups(binning.columns.size() * words);
   for (uint32_t group = 0; group < params.interaction_constraints.size(); ++group) {
     for (const int32_t column : params.interaction_constraints[group]) {
       if (column < 0 || column >= columns) {
         throw InputError("interaction_constraints names column ", column, ", but the data has ",
                          columns, " columns");
       }
-      set_bit(&groups[int64_t{column} * words], group);
+      const int64_t place = binning.place_of(column);
+      if (place < binning.schema.columns) set_bit(&groups[place * words], group);
     }
   }
   return groups;
@@ -73,14 +95,12 @@ const T* TreeState::upload(const std::vector<T>& values) {
   return buffer.data();
 }
 
-TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binning,
-                     const Params& params, int32_t outputs, int32_t planes, int64_t global_rows)
+TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const Params& params,
+                     int32_t outputs, int32_t planes, int64_t global_rows)
     : context_(context),
-      binning_(std::move(binning)),
-      slots_(slots_for(context, params,
-                       int64_t{binning_->cells()} * planes * int64_t{sizeof(GradientSum)},
-                       global_rows)),
-      monotone_(monotone_directions(params, binning_->schema.columns)),
+      binning_(matrix.binning),
+      slots_(slots_for(context, params, matrix, planes, global_rows)),
+      monotone_(monotone_directions(params, *binning_)),
       device_scales_(context.backend.tree_memory(), planes),
       histograms_(context.backend.tree_memory(), int64_t{slots_} * planes * binning_->cells(),
                   Residence::kResident),
@@ -112,7 +132,7 @@ TreeState::TreeState(const Context& context, std::shared_ptr<const Binning> binn
   device_.interaction_words =
       ceil_div(static_cast<int32_t>(params.interaction_constraints.size()), 32);
   device_.interaction_groups =
-      upload(interaction_groups(params, binning_->schema.columns, device_.interaction_words));
+      upload(interaction_groups(params, *binning_, device_.interaction_words));
 }
 
 void TreeState::set_scales(std::vector<FixedScale> scales) {

@@ -6,7 +6,7 @@
 #include "compute/context.h"
 #include "compute/device_link.h"
 #include "compute/growth.h"
-#include "data/binning.h"
+#include "data/page.h"
 #include "params/params.h"
 #include "train/growing/histogram_pool.h"
 
@@ -15,8 +15,8 @@ namespace hornbeam {
 // Owns what a TreeView points to, in the back end's memory, and a copy of the nodes on the host.
 class TreeState {
  public:
-  // Throws an InputError if the constraints name columns that the data lacks.
-  TreeState(const Context& context, std::shared_ptr<const Binning> binning, const Params& params,
+  // Collective. Throws an InputError if the constraints name columns that the data lacks.
+  TreeState(const Context& context, const BinnedMatrix& matrix, const Params& params,
             int32_t outputs, int32_t planes, int64_t global_rows);
 
   // Valid until nodes are next reserved.

@@ -48,7 +48,7 @@ int32_t TreeWriter::split(int32_t node, int32_t left_growth) {
   TreeNode& written = tree_.nodes[node];
   written.left = left;
   written.right = left + 1;
-  written.column = split.column;
+  written.column = column.number;
   written.missing_left = split.missing_left;
   written.categorical = column.categorical;
   written.gain = to_stored(split.gain);

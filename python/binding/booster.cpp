@@ -144,10 +144,9 @@ nb::object predict_row(Booster& booster, nb::handle data, float missing,
   const ColumnView across{
       .values = {array.first_column.data, array.column_stride, array.first_column.type},
       .missing = missing};
-  std::vector<float> row(array.columns);
-  for (int64_t column = 0; column < array.columns; ++column) row[column] = across.at(column);
   return to_array(without_gil([&] {
     const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
+    const std::vector<float> row = coded_row(across, array.columns, scorer->known());
     Prediction prediction{Buffer<float>(host_memory(), scorer->outputs())};
     const std::span<float> out(prediction.values.data(), prediction.values.size());
     prediction.shape = shape_of(1, scorer->predict_row(row, options, out), options.strict_shape);

@@ -16,10 +16,10 @@ from ._explanations import Explanations
 from ._exports import Exports
 from ._files import write_atomically
 from ._group.whole_rows import whole_rows
-from ._inputs import to_table
+from ._inputs import scored_table
 from ._inputs.arrays import is_readable
 from ._keywords import tolerate_positional
-from ._matrix import DMatrix, engine_matrix, text_list, type_list
+from ._matrix import DMatrix, engine_matrix, matrix_for, text_list, type_list
 from ._matrix_inputs import outputs_table
 from ._native import Predicted, PredictOptions, XGBoostError
 from ._settings import Parameters, as_settings
@@ -131,7 +131,7 @@ class Booster(Explanations, Exports):
     def update(self, dtrain: DMatrix, iteration: int, fobj: _Objective | None = None) -> None:
         """Add one round. Sampling follows the number of rounds so far, not `iteration`."""
         if fobj is None:
-            self._engine.update(engine_matrix(dtrain, "dtrain"), _environment.current())
+            self._engine.update(matrix_for(self._engine, dtrain, "dtrain"), _environment.current())
         else:
             self.boost(dtrain, iteration, fobj=fobj)
 
@@ -149,7 +149,7 @@ class Booster(Explanations, Exports):
 
         Both are shaped (rows, outputs), and may lie on the host or a GPU.
         """
-        matrix = engine_matrix(dtrain, "dtrain")
+        matrix = matrix_for(self._engine, dtrain, "dtrain")
         if fobj is not None:
             if grad is not None or hess is not None:
                 raise XGBoostError("give either fobj, or grad and hess, not both")
@@ -176,7 +176,7 @@ class Booster(Explanations, Exports):
         """
         scores = []
         for data, name in evals:
-            matrix = engine_matrix(data, "an evaluation set")
+            matrix = matrix_for(self._engine, data, "an evaluation set")
             if not isinstance(name, str):
                 raise TypeError(f"an evaluation set's name must be a string, not {name!r}")
             scores.append((name, self._engine.evaluate(matrix, _environment.current())))
@@ -218,7 +218,8 @@ class Booster(Explanations, Exports):
         pred_contribs, approx_contribs, pred_interactions
             Explain the margins as `shap_values` does: approximately, or with interactions.
         validate_features
-            Find columns by name if the model and the data both have names. False goes by position.
+            Find columns by name if the model has names, as the matrix then must. False goes by
+            position.
         training
             Leave out the trees that dropout will take from the next round.
         iteration_range
@@ -247,7 +248,7 @@ class Booster(Explanations, Exports):
             validate_features,
             training,
         )
-        matrix = engine_matrix(data, "data")
+        matrix = matrix_for(self._engine, data, "data", validate_features)
         return self._engine.predict_matrix(matrix, options, _environment.current())
 
     @tolerate_positional
@@ -276,7 +277,7 @@ class Booster(Explanations, Exports):
             return self._engine.predict_row(
                 data, math.nan if missing is None else float(missing), options
             )
-        table = to_table(data, missing=missing, check_precision=False)
+        table = scored_table(data, self._engine, missing, validate_features)
         return self._engine.predict_table(
             table,
             None if base_margin is None else outputs_table(base_margin, "base_margin", table.rows),

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _environment, _native
-from ._inputs import to_table
-from ._matrix import DMatrix, engine_matrix
+from ._inputs import scored_table
+from ._matrix import DMatrix, matrix_for
 from ._native import XGBoostError
 
 
@@ -70,8 +70,10 @@ class Explanations:
         first, end = iteration_range
         return _native.shapley_values(
             self._engine,
-            _rows(data, missing),
-            None if background is None else _rows(background, missing),
+            _rows(self._engine, data, missing, validate_features),
+            None
+            if background is None
+            else _rows(self._engine, background, missing, validate_features),
             bool(interactions),
             bool(approximate),
             (first, end),
@@ -121,7 +123,7 @@ class Explanations:
         first, end = iteration_range
         grids, values = _native.partial_dependence(
             self._engine,
-            _rows(data, missing),
+            _rows(self._engine, data, missing, validate_features),
             axes,
             resolution,
             bool(output_margin),
@@ -136,12 +138,14 @@ class Explanations:
         )
 
 
-def _rows(data: Any, missing: float) -> _native.Matrix | _native.Table:
+def _rows(
+    model: _native.Booster, data: Any, missing: float, by_name: bool
+) -> _native.Matrix | _native.Table:
     if isinstance(data, DMatrix):
-        return engine_matrix(data, "data")
+        return matrix_for(model, data, "data", by_name)
     if isinstance(data, _native.Table):
         return data
-    return to_table(data, missing=missing, check_precision=False)
+    return scored_table(data, model, missing, by_name)
 
 
 def _column(feature: str | int, names: list[str]) -> int:

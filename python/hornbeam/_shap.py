@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._classes import stored_classes
-from ._inputs import to_table
+from ._inputs import scored_table
 from ._learner import objective_of
 from ._model_columns import ModelColumns
 from ._optional import require
@@ -26,7 +26,7 @@ def explanation(
 ) -> Any:
     shap = require("shap", "explain")
     if not isinstance(data, DMatrix):
-        data = to_table(data, missing=missing, check_precision=False)
+        data = scored_table(data, booster._engine, missing, validate_features)
     contributions = booster.shap_values(
         data, missing=missing, validate_features=validate_features, strict_shape=True, **options
     )

@@ -13,7 +13,7 @@ Prediction explain_rows(Booster& booster, RowsToExplain rows,
       explain_kernels_for(rows, booster.params(), environment);
   Memory& memory = kernels->memory();
   const std::shared_ptr<const Explainer> explainer = booster.explainer_for(memory);
-  const Schema& schema = explainer->schema();
+  const KnownSchema& schema = explainer->known();
   const int32_t outputs = explainer->outputs();
 
   // In this order, the rows' budget is the current one.
@@ -37,7 +37,7 @@ Prediction explain_rows(Booster& booster, RowsToExplain rows,
   Prediction result{explainer->explain(*kernels, request, stays ? memory : host_memory()),
                     {request.rows.count()}};
   if (outputs > 1 || options.strict_shape) result.shape.push_back(outputs);
-  result.shape.insert(result.shape.end(), options.interactions ? 2 : 1, schema.columns + 1L);
+  result.shape.insert(result.shape.end(), options.interactions ? 2 : 1, schema->columns + 1L);
   return result;
 }
 

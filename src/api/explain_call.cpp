@@ -19,12 +19,12 @@ HeldRows::HeldRows(RowsToExplain rows, Memory& memory) {
   rows_ = matrix_->matrix.rows_for(*matrix_->content, memory);
 }
 
-MatchedRows HeldRows::matched_to(const Schema& model, bool by_name) const {
+MatchedRows HeldRows::matched_to(const KnownSchema& model, bool by_name) const {
   if (matrix_) {
-    return {borrow(rows_), match_schema(model, content()->schema, content()->match_rules(by_name))};
+    return match_rows(model, borrow(rows_), content()->schema, content()->match_rules(by_name));
   }
   const auto& table = std::get<Table>(rows_);
-  return {&table, match_schema(model, table.schema, {by_name, table.is_sparse()})};
+  return match_rows(model, &table, table.schema, {by_name, table.is_sparse()});
 }
 
 }  // namespace hornbeam

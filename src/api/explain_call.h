@@ -17,7 +17,7 @@ class HeldRows {
  public:
   HeldRows(RowsToExplain rows, Memory& memory);
 
-  MatchedRows matched_to(const Schema& model, bool by_name) const;
+  MatchedRows matched_to(const KnownSchema& model, bool by_name) const;
 
   // Null for a table.
   const MatrixContent* content() const { return matrix_ ? matrix_->content.get() : nullptr; }

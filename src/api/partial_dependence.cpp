@@ -205,7 +205,8 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
       explain_kernels_for(rows, narrow.params, environment);
   Memory& memory = kernels->memory();
   const HeldRows held(rows, memory);
-  const MatchedRows matched = held.matched_to(narrow.schema, options.by_name);
+  const MatchedRows matched =
+      held.matched_to(KnownSchema::borrowing(narrow.schema), options.by_name);
   if (narrow.reads_statistics) require_raw_rows(matched.rows);
   if (matched.count() == 0) throw InputError("partial dependence needs at least one row");
   const int32_t usual_resolution = axes.size() == 1 ? 50 : 20;

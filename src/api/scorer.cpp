@@ -7,6 +7,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/row_scratch.h"
 #include "compute/array_kernel.h"
+#include "ingest/conform.h"
 #include "model/columns_in_use.h"
 #include "predict/row_reader.h"
 
@@ -26,9 +27,7 @@ Prediction rows_from_planes(Arrays& arrays, Buffer<float> planes, int64_t rows, 
   return prediction;
 }
 
-SchemaMatch match_to_slots(const ColumnsInUse& in_use) {
-  return {in_use.slot_of, std::vector<std::vector<int32_t>>(in_use.slot_of.size())};
-}
+SchemaMatch match_to_slots(const ColumnsInUse& in_use) { return {in_use.slot_of}; }
 
 }  // namespace
 
@@ -88,16 +87,18 @@ Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data, int32_t 
 // Dense rows take on the model's columns and codes, which copies no values.
 void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
   if (statistics_) return send_with_statistics(backend, data, pass);
-  if (data.schema == data_) return run_pass(backend, pass, data.rows);
-  const Table conformed =
-      conform({data.schema, std::get<const Table*>(data.rows)->batches}, known_, data.rules);
+  if (data.schema == data_) {
+    return run_pass(backend, pass, match_rows(known_, data.rows, data.schema, data.rules).rows);
+  }
+  const Table conformed{data_, conformed_batches(std::get<const Table*>(data.rows)->batches,
+                                                 data.schema, known_, data.rules)};
   run_pass(backend, pass, &conformed);
 }
 
 void Scorer::send_with_statistics(Backend& backend, const ScoredRows& data, ForestPass pass) const {
   const auto kernels = make_explain_kernels(memory_.device(), data.threads);
-  const RowReader reader(*kernels, {data.rows, match_schema(known_, data.schema, data.rules)},
-                         *statistics_);
+  const MatchedRows matched = match_rows(known_, data.rows, data.schema, data.rules);
+  const RowReader reader(*kernels, matched, *statistics_);
   if (pass.first_tree == pass.end_tree) return;
   const int32_t slots = statistics_->in_use().slots();
   const int64_t length = reader.run_length(slots * int64_t{sizeof(float)});
@@ -124,7 +125,7 @@ void Scorer::send_row(std::span<const float> row, const ForestPass& pass) const 
 
 int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& options,
                             std::span<float> out) const {
-  if (std::ssize(row) != known_.columns) {
+  if (std::ssize(row) != known_->columns) {
     // Throws the error that a table of this width gets.
     match_schema(known_, {.columns = static_cast<int32_t>(lesser<size_t>(row.size(), INT32_MAX))});
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/environment.h"
+#include "model/known_schema.h"
 #include "predict/model_margins.h"
 #include "predict/statistic_index.h"
 #include "train/objective.h"
@@ -55,6 +56,7 @@ class Scorer {
 
   bool suits(const Memory& memory, const Schema& data, MatchRules rules) const;
 
+  const KnownSchema& known() const { return known_; }
   int32_t outputs() const { return static_cast<int32_t>(intercept_.size()); }
 
   Prediction predict(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
@@ -74,7 +76,7 @@ class Scorer {
   void send_row(std::span<const float> row, const ForestPass& pass) const;
 
   Memory& memory_;
-  Schema known_;
+  KnownSchema known_;
   Schema data_;
   MatchRules rules_;
   std::shared_ptr<const Objective> objective_;

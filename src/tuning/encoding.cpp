@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/matrix_export.h"
+#include "ingest/occupied_columns.h"
 #include "train/model_setup.h"
 
 namespace hornbeam {
@@ -44,6 +45,11 @@ bool Encoder::is_identity() const {
 MatrixContent Encoder::with_statistics(const MatrixContent& content,
                                        const Buffer<float>& planes) const {
   const Schema& known = examples_.schema();
+  if (examples_.content.sparse) {
+    Table table =
+        with_only_columns({known, std::get<Table>(content.rows).batches}, encoding_.columns);
+    return {table.schema, content.sparse, table, content.fields};
+  }
   Schema schema{static_cast<int32_t>(encoding_.columns.size()) + starts_.back()};
   for (const int32_t column : encoding_.columns) {
     schema.types.emplace_back(known.is_categorical(column) ? "c" : "float");
@@ -81,13 +87,14 @@ MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) c
 }
 
 MatrixContent Encoder::looked_up(const MatrixContent& given) const {
-  if (given.sparse) {
+  if (given.sparse && !examples_.content.sparse) {
     throw InputError("the training data is dense and has target statistics, ",
                      "so an evaluation set must be dense too");
   }
   MatrixContent content = given;
-  const Table& table = content.rows.emplace<Table>(
-      conform({given.schema, std::get<Table>(given.rows).batches}, examples_.schema()));
+  const Table& table =
+      content.rows.emplace<Table>(conform({given.schema, std::get<Table>(given.rows).batches},
+                                          examples_.schema(), given.match_rules()));
   const int64_t rows = table.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
   Threads(environment_.threads).run(std::ssize(encoding_.groupings), [&](int64_t number, int) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "ingest/occupied_columns.h"
+
 namespace hornbeam {
 namespace {
 
@@ -100,6 +102,11 @@ int64_t EncodingChoice::bytes_per_key(const Groups& groups) const {
 }
 
 Encoding EncodingChoice::replacing(std::vector<const Levels*> replaced) const {
+  // Of hashed sparse data, trees draw only from the columns that have entries.
+  if (examples_.content.fields.floats("feature_weights").planes.empty()) {
+    Encoding occupied{occupied_columns(single_process(), counted_rows_of(examples_.table()))};
+    if (!occupied.columns.empty()) return occupied;
+  }
   Encoding encoding{std::vector<int32_t>(examples_.schema().columns)};
   std::iota(encoding.columns.begin(), encoding.columns.end(), 0);
   // The narrowest come first, and leave what they do not need of their share to the others.

@@ -24,7 +24,7 @@ FRAME = pd.DataFrame(
         "idle": np.zeros(ROWS, np.float32),
         "job": pd.Categorical(_RANDOM.choice(list("abcdef"), ROWS)),
         "pay": _RANDOM.normal(size=ROWS).astype(np.float32),
-        "shop": pd.Categorical(_RANDOM.choice([10, 20, 30], ROWS)),
+        "shop": pd.Categorical(_RANDOM.choice([0, 1, 2], ROWS)),
     }
 ).mask(_RANDOM.random((ROWS, 6)) < 0.05)
 CODES = FRAME.apply(

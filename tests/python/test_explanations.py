@@ -255,6 +255,8 @@ def test_every_stored_model_is_explained():
     for path in (path for path in paths if path.stem not in ("config", "expected")):
         booster = hb.Booster(model_file=path)
         rows = np.abs(HOLED[:5, np.arange(booster.num_features()) % 5]) // 2
+        if path.stem in ("towns", "unicode"):
+            rows[:, 2] = [-3, 5, 700, 5, 9]  # floors, which are known by value
         margins = booster.inplace_predict(rows, predict_type="margin")
         kinds = [{"background": rows[::-1]}, {}]
         if path.stem == "vector" and path.parent.name < "3.2":

@@ -31,12 +31,21 @@ def scored(model, inputs, threads=1):
     return {output.name: values for output, values in zip(session.get_outputs(), results)}
 
 
+def knowing_only_codes(booster):
+    """ONNX's matrix holds codes, where a model of integer categories would look for values."""
+    document = json.loads(booster.save_raw("json"))
+    trees = document["learner"]["gradient_booster"]
+    trees.get("gbtree", trees)["model"]["cats"]["enc"] = []
+    return hb.Booster(model_file=json.dumps(document).encode())
+
+
 def assert_same_scores(booster, rows, **options):
+    of_codes = knowing_only_codes(booster)
     margins = scored(booster.to_onnx(output_margin=True, **options), rows)["margin"]
-    expected = booster.inplace_predict(rows, predict_type="margin", **options)
+    expected = of_codes.inplace_predict(rows, predict_type="margin", **options)
     assert_array_equal(margins, expected, strict=True)
     predictions = scored(booster.to_onnx(**options), rows)["prediction"]
-    expected = booster.inplace_predict(rows, **options)
+    expected = of_codes.inplace_predict(rows, **options)
     assert_allclose(predictions, expected, rtol=1e-6, atol=1e-6 * (expected < 0).any(), strict=True)
 
 
@@ -136,7 +145,8 @@ def test_no_rounds_no_rows_one_row_and_several_threads():
     booster = model_of("multi:softprob")
     for rows in (CODES[:0], CODES[:1], CODES):
         predictions = scored(booster.to_onnx(), rows, threads=2)["prediction"]
-        assert_allclose(predictions, booster.inplace_predict(rows, strict_shape=True), rtol=1e-5)
+        expected = knowing_only_codes(booster).inplace_predict(rows, strict_shape=True)
+        assert_allclose(predictions, expected, rtol=1e-5)
 
 
 def test_categories_by_name(tmp_path):

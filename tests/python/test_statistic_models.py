@@ -116,6 +116,7 @@ def test_any_container_gives_the_same_bits(device):
         hb.DMatrix(cut(999, data=other), **limit),
         hb.DMatrix(cut(4000, data=sparse_twin(codes)), **limit),
     ):
+        matrix.feature_names = matrix.feature_names or list(FRAME)
         assert_same(model.predict(matrix), expected)
         assert_same(model.shap_values(matrix)[-40:], model.shap_values(CODES[-40:]))
 
@@ -189,6 +190,7 @@ def test_paged_rows_are_scored_inside_their_memory_limit():
 
         model = model_of("folds")
         batch = {"data": np.tile(CODES, (20, 1)), "label": np.tile(SIGNAL, 20)}
+        batch["feature_names"] = model.feature_names
         model.inplace_predict(CODES)
         open("/proc/self/clear_refs", "w").write("5")
         before = status("VmRSS")

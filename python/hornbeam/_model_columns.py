@@ -31,10 +31,10 @@ class ModelColumns:
     def spelt(self, missing: str) -> np.ndarray | None:
         """`values` as objects, with categories as text. None if there are no categories."""
         by_value = set(_native.columns_with_dictionaries(self._model))
-        given = dict(enumerate(self._rows.categories()))
+        given = categories_by_column(self._rows)
         spelt: dict[int, np.ndarray] = {}
         for column, position in enumerate(self._positions):
-            if column not in by_value and given.get(position) is None:
+            if column not in by_value and position not in given:
                 continue
             numbers = self.values[:, column]
             codes = np.where((numbers >= 0) & (numbers < _MOST_CODES), numbers, -1).astype(int)
@@ -53,7 +53,9 @@ class ModelColumns:
         return cells
 
 
-def categories_by_column(owner: _native.Booster | _native.Matrix) -> dict[int, list[Any]]:
+def categories_by_column(
+    owner: _native.Booster | _native.Matrix | _native.Table,
+) -> dict[int, list[Any]]:
     """For each column whose categories are known by value, those in the order of their codes."""
     return {
         column: values if isinstance(values, list) else values.tolist()

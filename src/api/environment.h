@@ -14,7 +14,7 @@ class ExplainKernels;  // compute/explain/kernels.h
 
 // How a call is carried out. Nothing here changes what the group as a whole computes.
 struct Environment {
-  int threads = 0;                      // unless `nthread` says otherwise; 0 is all cores
+  int threads = 0;                      // unless `nthread` says otherwise; 0 is default_threads()
   std::shared_ptr<Communicator> group;  // null for a single process
   int64_t page_rows = kMostPageRows;
   std::vector<RowRun> row_runs{};  // of the matrices that are made; see RowShare

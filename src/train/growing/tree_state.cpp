@@ -20,8 +20,9 @@ constexpr double kRoundingAllowance = 1 - 1.0 / (1 << kNarrowBits);
 int64_t worthwhile_bytes(const Context& context, const BinnedMatrix& matrix, int32_t planes) {
   constexpr int64_t kLeastBytes = int64_t{32} << 20;
   constexpr int64_t kCellsPerValue = 4;
+  constexpr int64_t kValuesPerEntry = 16;  // sparse entries cost far more to sum again
   int64_t values = matrix.rows * std::ssize(matrix.binning->dense_columns);
-  for (const Page& page : matrix.pages) values += page.cells.size();
+  for (const Page& page : matrix.pages) values += kValuesPerEntry * page.cells.size();
   values = context.group.sum_of(values);
   if (context.backend.tree_memory().device().is_cuda()) return kHistogramBytes;
   const int64_t cells = lesser(values, kHistogramBytes) * kCellsPerValue * planes;

@@ -145,13 +145,12 @@ nb::object predict_row(Booster& booster, nb::handle data, float missing,
   const ColumnView across{
       .values = {array.first_column.data, array.column_stride, array.first_column.type},
       .missing = missing};
-  std::vector<float> row(array.columns);
-  for (int64_t column = 0; column < array.columns; ++column) row[column] = across.at(column);
   std::optional<Prediction> result = without_gil([&]() -> std::optional<Prediction> {
     const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
     const InputRules& rules = scorer->inputs().rules();
     const bool has_other_marker = rules.missing && !is_missing(missing) && missing != rules.missing;
     if (scorer->has_offsets() || !rules.ranked.empty() || has_other_marker) return std::nullopt;
+    const std::vector<float> row = coded_row(across, array.columns, scorer->known());
     Prediction prediction{Buffer<float>(host_memory(), scorer->outputs())};
     const std::span<float> out(prediction.values.data(), prediction.values.size());
     prediction.shape = shape_of(1, scorer->predict_row(row, options, out), options.strict_shape);

@@ -30,8 +30,8 @@ HeldRows::HeldRows(RowsToExplain rows, Memory& memory, const InputReader& inputs
   schema_ = table->schema;
 }
 
-MatchedRows HeldRows::matched_to(const Schema& model) const {
-  return {borrow(rows_), match_schema(model, schema_, rules_)};
+MatchedRows HeldRows::matched_to(const KnownSchema& model) const {
+  return match_rows(model, borrow(rows_), schema_, rules_);
 }
 
 }  // namespace hornbeam

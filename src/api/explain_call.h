@@ -18,7 +18,7 @@ class HeldRows {
  public:
   HeldRows(RowsToExplain rows, Memory& memory, const InputReader& inputs, bool by_name);
 
-  MatchedRows matched_to(const Schema& model) const;
+  MatchedRows matched_to(const KnownSchema& model) const;
 
   // Null for a table.
   const MatrixContent* content() const { return matrix_ ? matrix_->content.get() : nullptr; }

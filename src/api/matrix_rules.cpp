@@ -18,9 +18,10 @@ void check_matrix_follows(const InputRules& rules, const Schema& model,
   }
   for (int32_t column = 0; rules.missing && column < content.schema.columns; ++column) {
     if (content.schema.is_categorical(column)) continue;
-    if (!std::ranges::binary_search(binned->binning->edges_of(column), *rules.missing)) continue;
+    if (!std::ranges::binary_search(binned->binning->edges_by_number(column), *rules.missing))
+      continue;
     throw InputError("the model reads ", *rules.missing,
-                     " as missing, but the QuantileDMatrix has ", "binned it as a value of ",
+                     " as missing, but the QuantileDMatrix has binned it as a value of ",
                      content.schema.describe(column),
                      ": make the matrix with missing=", *rules.missing);
   }

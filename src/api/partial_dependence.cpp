@@ -226,7 +226,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   Memory& memory = kernels->memory();
   const InputReader inputs(narrow.input_rules, narrow.schema);
   const HeldRows held(rows, memory, inputs, options.by_name);
-  const MatchedRows matched = held.matched_to(narrow.schema);
+  const MatchedRows matched = held.matched_to(KnownSchema::borrowing(narrow.schema));
   if (narrow.reads_statistics) require_raw_rows(matched.rows);
   if (matched.count() == 0) throw InputError("partial dependence needs at least one row");
   const int32_t usual_resolution = axes.size() == 1 ? 50 : 20;

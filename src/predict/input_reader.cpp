@@ -1,10 +1,10 @@
 #include "predict/input_reader.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "compute/staging.h"
+#include "data/deferred_batch.h"
 
 namespace hornbeam {
 namespace {
@@ -85,32 +85,6 @@ Batch with_zeros(const ReadingPlan& plan, const Batch& given) {
   return view_planes(planes, batch.rows, plan.columns);
 }
 
-// A batch that is made only when a pass reaches it, from one in memory or in a file.
-class DeferredBatch final : public BatchBacking {
- public:
-  using Step = std::function<Batch(const Batch&)>;
-
-  DeferredBatch(Batch source, Step step) : source_(std::move(source)), step_(std::move(step)) {}
-
-  static Batch of(Batch source, int64_t rows, bool is_sparse, Step step) {
-    return {.rows = rows,
-            .sparse = is_sparse ? std::make_optional<SparseView>() : std::nullopt,
-            .backing = std::make_shared<DeferredBatch>(std::move(source), std::move(step))};
-  }
-
-  int64_t entries() const override { return source_.backing ? source_.backing->entries() : 0; }
-
-  void prefetch() const override {
-    if (source_.backing) source_.backing->prefetch();
-  }
-
-  Batch load() const override { return step_(source_.backing ? source_.backing->load() : source_); }
-
- private:
-  Batch source_;
-  Step step_;
-};
-
 void append_read(const std::shared_ptr<const ReadingPlan>& plan, const Batch& batch,
                  std::vector<Batch>& batches) {
   const bool is_sparse = batch.sparse.has_value();
@@ -119,20 +93,18 @@ void append_read(const std::shared_ptr<const ReadingPlan>& plan, const Batch& ba
     const int64_t step = ceil_div<int64_t>(kDenseCells, plan->columns);
     for (int64_t first = 0; first < batch.rows; first += step) {
       const int64_t rows = lesser(step, batch.rows - first);
-      batches.push_back(DeferredBatch::of(batch, rows, false, [=](const Batch& loaded) {
+      batches.push_back(deferred_batch(batch, rows, false, [=](const Batch& loaded) {
         return with_zeros(*plan, loaded.slice(first, rows));
       }));
     }
     return;
   }
-  const auto read = [=](const Batch& loaded) {
-    return is_sparse ? read_sparse(*plan, loaded) : read_dense(*plan, loaded);
-  };
-  batches.push_back(batch.backing ? DeferredBatch::of(batch, batch.rows, is_sparse, read)
-                                  : read(batch));
+  batches.push_back(stepped_batch(batch, [=](Batch loaded) {
+    return (is_sparse ? read_sparse : read_dense)(*plan, std::move(loaded));
+  }));
 }
 
-std::vector<bool> columns_with_dictionaries(const Schema& schema) {
+std::vector<bool> dictionary_flags(const Schema& schema) {
   std::vector<bool> has_one;
   has_one.reserve(schema.categories.size());
   for (const Categories& categories : schema.categories) has_one.push_back(categories.size() > 0);
@@ -144,7 +116,7 @@ std::vector<bool> columns_with_dictionaries(const Schema& schema) {
 InputReader::InputReader(InputRules rules, const Schema& model)
     : rules_(std::move(rules)),
       names_{model.columns, rules_.empty() ? std::vector<std::string>() : model.names},
-      has_dictionary_(columns_with_dictionaries(model)) {}
+      has_dictionary_(dictionary_flags(model)) {}
 
 Table InputReader::read(const Table& table, bool by_name) const {
   const Schema& given = table.schema;
@@ -156,17 +128,17 @@ Table InputReader::read(const Table& table, bool by_name) const {
     result.schema.columns = plan->columns = greater(given.columns, names_.columns);
   }
   if (rules_.missing || !rules_.ranked.empty()) {
-    const std::vector<int32_t> positions =
-        match_schema(names_, {plan->columns, given.names}, {by_name, table.is_sparse()}).columns;
-    plan->holds_codes = columns_with_dictionaries(given);
-    plan->holds_codes.resize(plan->columns);
-    for (int32_t column = 0; column < names_.columns; ++column) {
-      const int32_t position = positions[column];
-      if (position < 0) continue;
-      if (has_dictionary(column)) plan->holds_codes[position] = true;
-      if (const RankedColumn* ranked = rules_.find_ranked(column)) {
-        plan->rules.ranked.push_back({position, ranked->edges});
-      }
+    const SchemaMatch match =
+        match_schema(names_, {plan->columns, given.names}, {by_name, table.is_sparse()});
+    plan->holds_codes = dictionary_flags(given);
+    for (int32_t column = 0; column < std::ssize(has_dictionary_); ++column) {
+      if (!has_dictionary_[column] || match.position_of(column) < 0) continue;
+      plan->holds_codes.resize(plan->columns);
+      plan->holds_codes[match.position_of(column)] = true;
+    }
+    for (const RankedColumn& ranked : rules_.ranked) {
+      const int32_t position = match.position_of(ranked.column);
+      if (position >= 0) plan->rules.ranked.push_back({position, ranked.edges});
     }
     std::ranges::sort(plan->rules.ranked, {}, &RankedColumn::column);
   }

@@ -22,6 +22,16 @@ bool takes_planes_singly(const Context& context, const Objective& objective) {
   return objective.gives_planes_singly() && !context.memory().device().is_cuda();
 }
 
+// Base margins take the intercept's place in training, so any other would be added only to the
+// predictions for rows that have none.
+std::vector<float> score_of_zero_margins(const Context& context, const Objective& objective,
+                                         const Model& model) {
+  const auto margins = Buffer<float>::zeros(context.memory(), model.outputs());
+  // The base score of classes is on the scale of their margins.
+  if (model.num_class <= 1) objective.predict(context.arrays(), margins.data(), 1, model.outputs());
+  return margins.to_host();
+}
+
 struct NewTree {
   Tree tree;
   int32_t output;
@@ -78,7 +88,7 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       gradients_(context.memory(), cache.fields().rows * held_outputs_) {
   objective_->restore_state(model.objective_params);
   if (!growing) return;
-  const int32_t columns = growing->binned.binning->schema.columns;
+  const int32_t columns = growing->binned.binning->data_columns;
   Params growth = growing->to_data ? params_for_data(params, *growing->to_data, columns) : params;
   growth.max_bin = plan_.max_bin;
   grower_.emplace(context, growing->binned, growth, leaf_width_,
@@ -87,9 +97,11 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
 }
 
 void Trainer::grow_round(const Params& params, const GivenGradients* given, Model& model) {
-  if (given == nullptr) {
-    check_labels(model);
-    if (model.trees.empty() && params.boost_from_average && params.base_score.empty()) {
+  if (given == nullptr) check_labels(model);
+  if (model.trees.empty() && params.base_score.empty()) {
+    if (has_base_margins(context_, cache_.fields())) {
+      model.base_score = score_of_zero_margins(context_, *objective_, model);
+    } else if (given == nullptr && params.boost_from_average) {
       model.base_score = objective_->estimate_base_score(context_, cache_.fields());
     }
   }

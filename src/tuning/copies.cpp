@@ -9,6 +9,7 @@
 #include "api/matrix_export.h"
 #include "base/caller.h"
 #include "base/random.h"
+#include "ingest/copy.h"
 #include "predict/input_reader.h"
 
 namespace hornbeam {
@@ -135,8 +136,8 @@ std::vector<RowList> runs_of(RowList rows, const std::vector<uint64_t>& hashes) 
 // Rows with the same features, and how often such rows would come if columns were independent.
 struct Twins {
   RowList rows;
-  double share = 1;            // by the shares of their values among all rows
-  double share_of_others = 1;  // by those among the other rows
+  double share = 1;               // by the shares of their values among all rows
+  double share_of_others = 1;     // by those among the other rows
   bool has_own_fraction = false;  // a value that is not whole, and that no other row has
 
   bool are_alike_by_chance(int64_t all_rows) const {
@@ -152,7 +153,8 @@ struct Twins {
 // Values are counted by their hashes in a table of bounded size, so a rare one may count too often.
 void measure_shares(const Table& table, std::span<const int32_t> ignored, std::span<Twins> all) {
   const int64_t rows = table.rows();
-  const double cells = static_cast<double>(rows) * table.schema.columns;
+  const auto cells =
+      static_cast<double>(count_entries(table).value_or(rows * table.schema.columns));
   std::vector<uint32_t> counts(std::bit_ceil(static_cast<size_t>(lesser(16 * cells, 0x1p24))));
   const uint64_t mask = counts.size() - 1;
   for_each_present(table, ignored, [&](int64_t, uint64_t hash, double) { ++counts[hash & mask]; });

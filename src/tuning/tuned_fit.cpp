@@ -7,6 +7,7 @@
 #include "math/elementary.h"
 #include "model/columns_in_use.h"
 #include "model/leaf_edits.h"
+#include "train/rows/field_checks.h"
 #include "tuning/input_choice.h"
 #include "tuning/outliers.h"
 #include "tuning/trials.h"
@@ -207,13 +208,7 @@ PreparedRows prepare_evaluation_set(const GivenRows& given, const PreparedRows& 
   if (given.features->rows() == 0) throw InputError("an evaluation set has no rows");
   PreparedRows set(given, inputs, params, environment);
   if (set.labels.rows == 0) throw InputError("every weight in an evaluation set is zero");
-  const bool has_own = set.labels.has_base_margins();
-  if (has_own != training.labels.has_base_margins()) {
-    throw InputError(has_own ? "an evaluation set" : "the training data",
-                     " has a base_margin, but ",
-                     has_own ? "the training data" : "an evaluation set",
-                     " has none, so their margins are on different scales: give one to both");
-  }
+  check_base_margins_agree(training.labels.has_base_margins(), set.labels.has_base_margins());
   return set;
 }
 

@@ -44,7 +44,7 @@ struct EarlyStopping {
   int rounds = 0;                  // how many may pass without improvement; 0: never stop
   std::string data{};              // empty: the last evaluation set
   std::string metric{};            // empty: the last metric
-  std::optional<bool> maximize{};  // by default the metric's name decides
+  std::optional<bool> maximize{};  // needed unless the metric is built in
   double min_delta = 0;            // an improvement beats the best score by more than this
   bool keep_best = false;          // drops the rounds after the best
 };

@@ -96,4 +96,16 @@ void check_weights_are_per_row(const Context& context, const RowFields& fields,
   }
 }
 
+bool has_base_margins(const Context& context, const RowFields& fields) {
+  return context.group.max_of(fields.base_margins.empty() ? 0 : 1) > 0;
+}
+
+void check_base_margins_agree(bool in_training, bool in_evaluation) {
+  if (in_training == in_evaluation) return;
+  throw InputError(in_training ? "the training data" : "an evaluation set",
+                   " has a base_margin, but ",
+                   in_training ? "an evaluation set" : "the training data",
+                   " has none, so their margins are on different scales: give one to both");
+}
+
 }  // namespace hornbeam

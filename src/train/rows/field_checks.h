@@ -38,4 +38,10 @@ void check_one_label_column(const Context& context, const RowFields& fields,
 void check_weights_are_per_row(const Context& context, const RowFields& fields,
                                const std::string& user);
 
+// Whether the rows of any rank have them. Collective.
+bool has_base_margins(const Context& context, const RowFields& fields);
+
+// Throws an InputError if only one of the training data and an evaluation set has base margins.
+void check_base_margins_agree(bool in_training, bool in_evaluation);
+
 }  // namespace hornbeam

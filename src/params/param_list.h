@@ -34,7 +34,7 @@
   X(generic_param, Device, device, {}, anything(), "",                                             \
     "Where to train and predict. The model does not depend on it.")                                \
   X(generic_param, int32_t, nthread, 0, anything(), "n_jobs",                                      \
-    "CPU threads. Zero or less uses all available cores. The model does not depend on it.")        \
+    "CPU threads; 0 or less is all cores, or OMP_NUM_THREADS. The model does not depend on it.")   \
   X(generic_param, int64_t, seed, 0, anything(), "random_state",                                   \
     "The seed of all sampling.")                                                                   \
   X(generic_param, int32_t, verbosity, 1, between(0, 3), "",                                       \

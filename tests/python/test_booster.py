@@ -165,7 +165,7 @@ def test_a_custom_objective_equals_the_built_in_one(y, params, device):
 def test_a_custom_objective_may_have_classes_and_flat_gradients():
     booster = hb.Booster({"num_class": 3, "base_score": 0, "reg_lambda": 0, "eta": 1})
     booster.boost(hb.DMatrix(X), 0, grad=np.tile([1.0, 2, 3], 400), hess=np.ones(1200))
-    assert booster.inplace_predict(X[:1]).tolist() == [[-1, -2, -3]]
+    assert booster.inplace_predict(X[:1], predict_type="margin").tolist() == [[-1, -2, -3]]
 
 
 @pytest.mark.parametrize("rounds", [0, 2])

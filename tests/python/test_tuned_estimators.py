@@ -71,7 +71,8 @@ def test_the_validation_score_foretells_the_error_on_new_rows():
 @pytest.mark.parametrize("rounds", [None, 150])
 def test_no_label_leaks_through_statistics(rounds):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({name: random.integers(2500, size=9000).astype(str) for name in "abc"})
+    frame = pd.DataFrame({name: random.integers(2500, size=9000) for name in "abc"})
+    frame = frame.astype("category")
     y = random.integers(2, size=9000)
     model = Classifier(n_estimators=rounds, learning_rate=0.03).fit(frame[FIT], y[FIT])
     assert len(model.target_statistics_) >= 3
@@ -311,6 +312,7 @@ def test_verbose_prints_what_was_chosen(capsys):
         ({"objective": lambda y, margins: (y, y)}, "a function as objective"),
         ({"eval_metric": ["mae", log_loss]}, "a function as eval_metric"),
         ({"callbacks": [hb.callback.EvaluationMonitor()]}, "callbacks"),
+        ({"class_weight": "balanced"}, "class_weight"),
         ({"rate_drop": 0.1}, "dropout"),
         ({"max_depth": -1}, "max_depth"),
     ],

@@ -37,7 +37,7 @@ class HoldOutByContent:
         self.is_needed = False
         if repeats > 0 and 0 < self._marks(hashes).sum() < len(hashes):
             originals = _native.find_originals(given_rows(features, label=labels))
-            copies = np.count_nonzero(originals != np.arange(len(originals)))
+            copies = int(np.count_nonzero(originals != np.arange(len(originals))))
             self.is_needed = copies >= _LEAST_SHARE_OF_COPIES * repeats
 
     def marks(self, features: Any) -> np.ndarray:

@@ -57,35 +57,15 @@ def train(options: argparse.Namespace) -> None:
     if not is_streamed(options):
         rows, valid_rows = as_one_batch(rows), valid_rows and as_one_batch(valid_rows)
 
-    def announce(training: int, validation: int | None) -> None:
-        numeric_task = "Ranking" if objective.startswith("rank:") else "Regression"
-        say(numeric_task if classes is None else f"Classification into {listing(classes.names)}")
-        validating = "" if validation is None else f", validating on {validation:,}"
-        say(f"Training on {training:,} rows of {counted(examples.columns, 'feature')}{validating}")
-
+    numeric_task = "Ranking" if objective.startswith("rank:") else "Regression"
+    say(numeric_task if classes is None else f"Classification into {listing(classes.names)}")
+    parts = [(data, rows)] if valid_rows is None else [(data, rows), (valid, valid_rows)]
     if plain_because:
-        with naming(examples.name):
-            rescaling = Rescaling(rows, examples.columns, parameters, options.no_statistics)
-
-        def matrix_of(part: Rows, name: str, ref: DMatrix | None = None) -> DMatrix:
-            part = rescaling.applied_to(part)
-            if not is_streamed(options):
-                with naming(name):
-                    return DMatrix(**next(part()))
-            reserved = max(examples.reserved_bytes(), valid.examples.reserved_bytes())
-            return paged_matrix(part, reserved, parameters, options, ref)
-
-        matrix = matrix_of(rows, examples.name)
-        validation = valid_rows and matrix_of(valid_rows, valid.examples.name, matrix)
-        announce(matrix.num_row(), validation and validation.num_row())
-        say(f"One model, with no parameters chosen from the data, because of {plain_because}")
-        model, scores = fit_plain(parameters, matrix, validation, options)
-        rescaling.restore(model)
+        model, scores = _train_plain(parts, parameters, plain_because, options)
     else:
-        given = given_rows(**next(rows()))
-        given_validation = valid_rows and given_rows(**next(valid_rows()))
-        announce(given[0].rows, given_validation and given_validation[0].rows)
-        model, scores = fit_tuned(parameters, given, given_validation, options)
+        given = [given_rows(**next(part())) for _, part in parts]
+        _announce([features.rows for features, _ in given], examples.columns)
+        model, scores = fit_tuned(parameters, given[0], given[1] if given[1:] else None, options)
     if valid_rows is not None and classes is not None and scores:
         scores["accuracy"] = _accuracy(model, valid_rows)
     if scores:
@@ -102,6 +82,37 @@ def train(options: argparse.Namespace) -> None:
     if reason := why_not_portable(model):
         say(f"Only Hornbeam reads this model, because {reason}; --no-statistics avoids that")
     say(f"Saved {options.model}")
+
+
+def _train_plain(
+    parts: list[tuple[Dataset, Rows]],
+    parameters: list[tuple[str, Any]],
+    reason: str,
+    options: argparse.Namespace,
+) -> tuple[Booster, dict[str, float]]:
+    """`parts` are the training rows and any validation rows, each with the files that hold them."""
+    examples, rows = parts[0][0].examples, parts[0][1]
+    rescaling = Rescaling(rows, examples.columns, parameters, options.no_statistics)
+    matrices: list[DMatrix] = []
+    for data, part in parts:
+        rescaled = rescaling.applied_to(part)
+        if is_streamed(options):
+            reserved = max(each.examples.reserved_bytes() for each, _ in parts)
+            matrices.append(paged_matrix(rescaled, reserved, parameters, options, *matrices))
+        else:
+            with naming(data.examples.name):
+                matrices.append(DMatrix(**next(rescaled())))
+    _announce([matrix.num_row() for matrix in matrices], examples.columns)
+    say(f"One model, with no parameters chosen from the data, because of {reason}")
+    validation = matrices[1] if matrices[1:] else None
+    model, scores = fit_plain(parameters, matrices[0], validation, options)
+    rescaling.restore(model)
+    return model, scores
+
+
+def _announce(rows: list[int], columns: int) -> None:
+    validating = f", validating on {rows[1]:,}" if rows[1:] else ""
+    say(f"Training on {rows[0]:,} rows of {counted(columns, 'feature')}{validating}")
 
 
 def _find_classes(census: Census, task: str | None, objective: str) -> Classes | None:

@@ -4,7 +4,7 @@ import argparse
 import time
 from typing import Any
 
-from .._readers.names import listing
+from .._text_columns.spelling import listing
 from .._tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
 from ..core import Booster
 from ._curves import VALIDATION, Curve, store_curves

@@ -10,8 +10,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from .._inputs import scored_table
 from .._keywords import tolerate_positional
 from .._learner import best_rounds, learner_config, objective_of
+from .._matrix_inputs import features_of
 from .._native import Predicted
 from .._warnings import warn
 from ..config import config_context
@@ -229,12 +231,15 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             del self.evals_result_
 
     def _matrix(self, rows: Rows, **binning: Any) -> DMatrix:
+        kind = QuantileDMatrix if binning else DMatrix
+        return kind(**self._matrix_arguments(rows), **binning)
+
+    def _matrix_arguments(self, rows: Rows) -> dict[str, Any]:
         checked = {
             "data": checked_features(rows["data"], self),
             "label": checked_target(rows["label"], self),
         }
-        kind = QuantileDMatrix if binning else DMatrix
-        return kind(**{**rows, **checked}, **self._matrix_options(), **binning)
+        return {**rows, **checked, **self._matrix_options()}
 
     def _matrix_options(self) -> dict[str, Any]:
         return {
@@ -247,11 +252,12 @@ class XGBModel(EstimatorExports, EstimatorParameters):
     def _features(self, X: Any) -> Any:
         return checked_features(X, self, self.n_features_in_)
 
-    def _typed_features(self, X: Any, base_margin: Any = None) -> Any:
-        """A DMatrix if `feature_types` override a frame's own types, as they did in training."""
+    def _typed_features(self, X: Any) -> Any:
+        """`feature_types` override a frame's own types, as they did in training."""
+        features = self._features(X)
         if self.feature_types is not None and hasattr(X, "columns") and not on_gpu(X):
-            return DMatrix(self._features(X), base_margin=base_margin, **self._matrix_options())
-        return self._features(X)
+            return features_of(features, check_precision=False, **self._matrix_options())[0]
+        return features
 
     def _rounds(self, iteration_range: tuple[int, int] | None) -> tuple[int, int]:
         begin, end = (0, 0) if iteration_range is None else iteration_range
@@ -283,16 +289,8 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             Use the rounds from the first number up to, but not including, the second.
         """
         with config_context(verbosity=self.verbosity):
-            features = self._typed_features(X, base_margin)
-            if isinstance(features, DMatrix) and features is not X:
-                return self.get_booster().predict(
-                    features,
-                    output_margin=output_margin,
-                    validate_features=validate_features,
-                    iteration_range=self._rounds(iteration_range),
-                )
             return self.get_booster().inplace_predict(
-                features,
+                self._typed_features(X),
                 iteration_range=self._rounds(iteration_range),
                 predict_type="margin" if output_margin else "value",
                 missing=self.missing,
@@ -303,10 +301,10 @@ class XGBModel(EstimatorExports, EstimatorParameters):
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> np.ndarray:
         """Return the leaf that each row reaches in each tree, shaped (rows, trees)."""
         with config_context(verbosity=self.verbosity):
-            data = DMatrix(self._features(X), **self._matrix_options())
-            return self.get_booster().predict(
-                data, pred_leaf=True, iteration_range=self._rounds(iteration_range)
-            )
+            booster = self.get_booster()
+            table = scored_table(self._typed_features(X), booster._engine, self.missing, True)
+            leaves = booster._predict_table(table, Predicted.LEAVES, self._rounds(iteration_range))
+        return leaves.get() if on_gpu(leaves) else leaves
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write the model as a `Booster` does: JSON if the name ends in .json, else UBJSON."""
@@ -367,8 +365,10 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         """Each feature's share of the measure that `importance_type` names."""
         booster = self.get_booster()
         scores = booster.get_score(importance_type=self.importance_type or "gain")
-        names = booster.feature_names or [f"f{column}" for column in range(self.n_features_in_)]
-        values = np.array([scores.get(name, 0.0) for name in names], dtype=np.float64)
+        positions = {name: at for at, name in enumerate(booster.feature_names or ())}
+        values = np.zeros(self.n_features_in_)
+        for name, score in scores.items():
+            values[positions[name] if positions else int(name.removeprefix("f"))] = score
         return (values / (values.sum() or 1.0)).astype(np.float32)
 
     @property

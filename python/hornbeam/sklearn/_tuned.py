@@ -8,7 +8,6 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from .._tuning import (
     DEFAULT_STATISTICS_SIZE,
-    GivenRows,
     Progress,
     TunedModel,
     given_rows,
@@ -18,7 +17,7 @@ from ..config import config_context
 from ..core import Booster, XGBoostError
 from ._classifier import XGBClassifier
 from ._exports import TUNING_ARGUMENTS
-from ._inputs import Rows, checked_features, checked_target, on_gpu
+from ._inputs import Rows, checked_target, on_gpu
 from ._labels import array_module, encode, find_classes, label_array
 from ._model import ModelSource, XGBModel, XGBRegressor
 from ._parameters import show_inherited_arguments
@@ -26,7 +25,6 @@ from ._reading import ReadsText
 
 _Self = TypeVar("_Self", bound="TunedEstimator")
 
-_OWN_ARGUMENTS = (*TUNING_ARGUMENTS, "class_weight")
 _FITTED = ("chosen_params_", "target_statistics_", "validation_score_")
 _ROUNDS_PER_LINE = 100
 
@@ -37,6 +35,7 @@ class TunedEstimator(XGBModel):
     chosen_params_: dict[str, Any]
     target_statistics_: list[tuple[Any, ...]]
     validation_score_: float
+    _own_arguments: tuple[str, ...] = TUNING_ARGUMENTS
 
     def __init__(
         self,
@@ -64,7 +63,7 @@ class TunedEstimator(XGBModel):
     def get_xgb_params(self) -> dict[str, Any]:
         """Return the training parameters that were given. None stands for one that is chosen."""
         params = super().get_xgb_params()
-        return {name: value for name, value in params.items() if name not in _OWN_ARGUMENTS}
+        return {name: value for name, value in params.items() if name not in self._own_arguments}
 
     def fit(  # type: ignore[override]
         self: _Self,
@@ -118,8 +117,8 @@ class TunedEstimator(XGBModel):
         with config_context(verbosity=self.verbosity):
             tuned = train_tuned(
                 self.get_xgb_params() if params is None else params,
-                self._given(rows),
-                [self._given(each) for each in eval_rows],
+                given_rows(**self._matrix_arguments(rows)),
+                [given_rows(**self._matrix_arguments(each)) for each in eval_rows],
                 missing=self.missing,
                 rounds=self.n_estimators,
                 early_stopping_rounds=self.early_stopping_rounds,
@@ -132,13 +131,6 @@ class TunedEstimator(XGBModel):
         self._record(tuned, has_eval_set=bool(eval_rows))
         if verbose:
             print(", ".join(f"{name}={value}" for name, value in tuned.params.items()))
-
-    def _given(self, rows: Rows) -> GivenRows:
-        checked = {
-            "data": checked_features(rows["data"], self),
-            "label": checked_target(rows["label"], self),
-        }
-        return given_rows(**{**rows, **checked}, **self._matrix_options())
 
     def _refuse_what_needs_a_plain_loop(self) -> None:
         metrics = self.eval_metric
@@ -230,6 +222,7 @@ class HornbeamClassifier(ReadsText, XGBClassifier, TunedEstimator):  # type: ign
         '    `class_weight` is "balanced" or a weight for each label, as in scikit-learn. It\n'
         "    multiplies the weights of the rows, those of `eval_set` too." + _ARGUMENTS
     )
+    _own_arguments = (*TUNING_ARGUMENTS, "class_weight")
 
     def __init__(
         self, *, class_weight: str | Mapping[Any, float] | None = None, **kwargs: Any

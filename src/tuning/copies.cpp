@@ -15,8 +15,11 @@
 namespace hornbeam {
 namespace {
 
-// Rows are alike by chance if chance alone would give them this many twins.
-constexpr double kExpectedTwins = 0.5;
+// Rows are alike by chance if chance alone would give them all their twins, or this many.
+constexpr double kExpectedTwins = 2.5;
+
+// The same for the twins that also share a label.
+constexpr double kExpectedWithOneLabel = 0.5;
 
 // Nobody pastes a table this many times, so such rows need stronger signs of being copies.
 constexpr int64_t kManyTwins = 10;
@@ -142,10 +145,12 @@ struct Twins {
 
   bool are_alike_by_chance(int64_t all_rows) const {
     const auto all = static_cast<double>(all_rows);
-    if (share_of_others * (all - static_cast<double>(rows.size())) >= kExpectedTwins) return true;
+    const auto own = static_cast<double>(rows.size());
+    if (share_of_others * (all - own) >= lesser(own - 1, kExpectedTwins)) return true;
     // A value that only these rows have, such as a town's name, is likely to come again if it is
     // about all that sets them apart.
-    if (std::ssize(rows) < kManyTwins) return !has_own_fraction && share * all >= 1;
+    if (std::ssize(rows) < kManyTwins)
+      return share_of_others == 0 && !has_own_fraction && share * all >= 1;
     return has_own_fraction ? share >= kShareOfASetting : share * all >= kExpectedWithManyTwins;
   }
 };
@@ -203,7 +208,7 @@ class CopyFinder {
       for (const RowList same : runs_of(twins.rows, of_labels_)) {
         // Twins with other labels show that these features come again by themselves.
         const auto others = static_cast<double>(twins.rows.size() - same.size());
-        if (others * share_of_label(same) < kExpectedTwins) join(same, std::ssize(same));
+        if (others * share_of_label(same) < kExpectedWithOneLabel) join(same, std::ssize(same));
       }
     }
     return originals_;

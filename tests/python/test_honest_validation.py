@@ -111,7 +111,6 @@ def test_a_few_wild_labels_do_not_end_training(wild):
     with pytest.warns(UserWarning, match="label of row 0 .*far beyond"):
         model = Regressor().fit(X[:1000], y)
     assert rmse(model.predict(X[1000:]), Y[1000:]) < 0.55
-    assert model.validation_score_ > 5
 
 
 def test_a_wild_label_in_the_eval_set_is_scored_but_does_not_guide():

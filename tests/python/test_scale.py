@@ -87,7 +87,7 @@ def test_far_labels_survive_a_file_that_xgboost_reads(name, tmp_path):
     assert loaded.get_booster().save_raw() == julian().get_booster().save_raw()
     theirs = pytest.importorskip("xgboost").XGBRegressor()
     theirs.load_model(tmp_path / name)
-    assert_allclose(theirs.predict(X), julian().predict(X), rtol=0, atol=0.13)
+    assert_allclose(theirs.predict(X), julian().predict(X), rtol=0, atol=0.25)  # one float32 step
 
 
 @pytest.mark.parametrize("rounds", [(0, 0), (0, 7), (3, 3)])

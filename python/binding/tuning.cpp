@@ -98,6 +98,7 @@ void bind_tuning(nb::module_& module) {
       .def("__init__", &make_rescaling)
       .def("read", &Rescaling::read, native)
       .def("origin", &Rescaling::origin)
+      .def("lone_outlier", &Rescaling::lone_outlier)
       .def("restore", &restore_scale, native);
   module.def("find_originals", &originals_in_matrix);
   module.def("find_originals", &originals_in_rows);

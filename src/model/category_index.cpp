@@ -20,7 +20,7 @@ template <class T>
 std::optional<Number> parsed(std::string_view text) {
   T value{};
   const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || stop != end || std::isnan(value)) return std::nullopt;
   return value;
 }

@@ -1,6 +1,7 @@
 #include "model/offsets.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/number_text.h"
 
@@ -17,39 +18,45 @@ void move_best_round(Model& model, int32_t from, int32_t to) {
   }
 }
 
-// What the last round adds to each output. Empty if one of its trees has a split.
-std::vector<float> constant_last_round(const Model& model) {
-  std::vector<float> sums(model.outputs());
-  for (size_t number = model.round_starts[model.rounds() - 1]; number < model.trees.size();
-       ++number) {
-    const Tree& tree = model.trees[number];
-    if (!tree.nodes.front().is_leaf()) return {};
-    for (int32_t value = 0; value < tree.leaf_width; ++value) {
-      sums[model.tree_outputs[number] + value] += tree.leaf_values[value];
+// One-leaf trees in the layout of a round, since XGBoost counts on all rounds being alike. The
+// first tree of each output has its offset.
+std::vector<Tree> offset_trees(const Model& model, int32_t round, std::vector<double> offsets) {
+  std::vector<Tree> trees;
+  for (int32_t like = model.round_starts[round]; like < model.round_starts[round + 1]; ++like) {
+    std::vector<float> values(model.trees[like].leaf_width);
+    for (size_t output = model.tree_outputs[like]; float& value : values) {
+      value = static_cast<float>(std::exchange(offsets[output++], 0));
     }
+    trees.push_back(single_leaf(values));
   }
-  return sums;
+  return trees;
+}
+
+bool ends_with_offsets(const Model& model, const std::vector<double>& offsets) {
+  const int32_t last = model.rounds() - 1;
+  if (last < 1 || std::ssize(offsets) != model.outputs()) return false;
+  const std::span outputs(model.tree_outputs);
+  const int32_t before = model.round_starts[last - 1];
+  const int32_t first = model.round_starts[last];
+  return std::ranges::equal(outputs.subspan(before, first - before), outputs.subspan(first)) &&
+         std::ranges::equal(offset_trees(model, last - 1, offsets),
+                            std::span(model.trees).subspan(first), {}, &Tree::leaf_values,
+                            &Tree::leaf_values);
 }
 
 }  // namespace
 
-// The round has as many trees as any other, since XGBoost counts on that.
 void fold_offsets_into_trees(Model& model) {
   if (model.offsets.empty()) return;
-  const int32_t width = model.trees.empty() ? 1 : model.trees.back().leaf_width;
-  for (int32_t output = 0; output < model.outputs(); output += width) {
-    for (int32_t parallel = 0; parallel < model.num_parallel_tree; ++parallel) {
-      std::vector<float> values(width);
-      for (int32_t value = 0; parallel == 0 && value < width; ++value) {
-        values[value] = static_cast<float>(model.offsets[output + value]);
-      }
-      model.trees.push_back(single_leaf(values));
-      model.tree_outputs.push_back(output);
-    }
+  const int32_t last = model.rounds() - 1;
+  int32_t like = model.round_starts[last];
+  for (Tree& tree : offset_trees(model, last, model.offsets)) {
+    model.trees.push_back(std::move(tree));
+    model.tree_outputs.push_back(model.tree_outputs[like++]);
   }
   if (!model.tree_weights.empty()) model.tree_weights.resize(model.trees.size(), 1);
   model.round_starts.push_back(static_cast<int32_t>(model.trees.size()));
-  move_best_round(model, model.rounds() - 2, model.rounds() - 1);
+  move_best_round(model, last, last + 1);
   model.offsets.clear();
 }
 
@@ -61,12 +68,9 @@ Model with_offsets_as_stored(Model model) {
 
 void restore_offsets(Model& model) {
   const auto attribute = model.attributes.extract(kOffsetsAttribute);
-  if (!attribute || model.rounds() == 0 || !model.tree_weights.empty()) return;
+  if (!attribute || !model.tree_weights.empty()) return;
   std::vector<double> offsets = parse_doubles(attribute.mapped(), kOffsetsAttribute);
-  const auto rounded = [](double offset) { return static_cast<float>(offset); };
-  if (offsets.empty() || !std::ranges::equal(offsets, constant_last_round(model), {}, rounded)) {
-    return;
-  }
+  if (!ends_with_offsets(model, offsets)) return;
   model.offsets = std::move(offsets);
   model.round_starts.pop_back();
   model.trees.resize(model.round_starts.back());

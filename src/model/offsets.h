@@ -6,7 +6,7 @@
 // same point, so any reader of the file predicts right; an attribute holds their exact values.
 namespace hornbeam {
 
-// Replaces the offsets by that round.
+// Replaces the offsets by that round. A model that has offsets has at least one round.
 void fold_offsets_into_trees(Model& model);
 
 // The model as its file holds it: with that round, and with the attribute.

@@ -9,7 +9,6 @@
 #include "api/matrix_export.h"
 #include "base/caller.h"
 #include "base/random.h"
-#include "ingest/copy.h"
 #include "predict/input_reader.h"
 
 namespace hornbeam {
@@ -60,16 +59,19 @@ std::vector<uint64_t> category_hashes(const Schema& schema, int32_t column) {
   return hashes;
 }
 
+bool is_sparse(const Batch& batch) { return batch.sparse.has_value(); }
+
 // Calls use(row, a hash of the column and the value, the value) for each value that is present.
 template <class Use>
 void for_each_present(const Table& table, std::span<const int32_t> ignored, const Use& use) {
-  for (int32_t column = 0; !table.is_sparse() && column < table.schema.columns; ++column) {
+  const bool all_sparse = std::ranges::all_of(table.batches, is_sparse);
+  for (int32_t column = 0; !all_sparse && column < table.schema.columns; ++column) {
     if (std::ranges::binary_search(ignored, column)) continue;
     poll_interrupt();
     const std::vector<uint64_t> of_codes = category_hashes(table.schema, column);
     int64_t first = 0;
     for (const Batch& batch : table.batches) {
-      for (int64_t row = 0; row < batch.rows; ++row) {
+      for (int64_t row = 0; !batch.sparse && row < batch.rows; ++row) {
         const double value = exact_value(batch.columns[column], row);
         if (std::isnan(value)) continue;
         use(first + row,
@@ -156,24 +158,28 @@ struct Twins {
 };
 
 // Values are counted by their hashes in a table of bounded size, so a rare one may count too often.
-void measure_shares(const Table& table, std::span<const int32_t> ignored, std::span<Twins> all) {
+// Returns how many twins all rows together would have if the columns were independent.
+double measure_shares(const Table& table, std::span<const int32_t> ignored, std::span<Twins> all) {
   const int64_t rows = table.rows();
-  const auto cells =
-      static_cast<double>(count_entries(table).value_or(rows * table.schema.columns));
+  double cells = 1;
+  for_each_present(table, ignored, [&](int64_t, uint64_t, double) { ++cells; });
   std::vector<uint32_t> counts(std::bit_ceil(static_cast<size_t>(lesser(16 * cells, 0x1p24))));
   const uint64_t mask = counts.size() - 1;
   for_each_present(table, ignored, [&](int64_t, uint64_t hash, double) { ++counts[hash & mask]; });
+  std::vector<double> chances(rows, 1);  // that one other row has a row's values
   std::vector<Twins*> led_by(rows);
   for (Twins& twins : all) led_by[twins.rows.front()] = &twins;
   for_each_present(table, ignored, [&](int64_t row, uint64_t hash, double value) {
+    const double count = lesser<double>(counts[hash & mask], static_cast<double>(rows));
+    chances[row] *= (count - 1) / static_cast<double>(rows - 1);
     Twins* twins = led_by[row];
     if (twins == nullptr) return;
     const auto own = static_cast<double>(twins->rows.size());
-    const double count = lesser<double>(counts[hash & mask], static_cast<double>(rows));
     twins->share *= count / static_cast<double>(rows);
     twins->share_of_others *= (count - own) / greater(static_cast<double>(rows) - own, 1.0);
     if (count == own && value != std::floor(value)) twins->has_own_fraction = true;
   });
+  return static_cast<double>(rows - 1) * std::accumulate(chances.begin(), chances.end(), 0.0);
 }
 
 class CopyFinder {
@@ -200,8 +206,17 @@ class CopyFinder {
     }
     if (suspects.empty()) return originals_;
     join_pasted_tables(alike);
-    measure_shares(table_, ignored_, suspects);
-    std::erase_if(suspects, [&](const Twins& twins) { return twins.are_alike_by_chance(rows()); });
+    const double expected = measure_shares(table_, ignored_, suspects);
+    double found = 0;
+    for (const Twins& twins : suspects) {
+      found += static_cast<double>(twins.rows.size() * (twins.rows.size() - 1));
+    }
+    // Among many rare rows some have a twin by chance, and the table as a whole shows how many.
+    const bool are_as_many_as_expected = found <= 2 * expected + 4 * std::sqrt(expected);
+    std::erase_if(suspects, [&](const Twins& twins) {
+      return (are_as_many_as_expected && !twins.has_own_fraction) ||
+             twins.are_alike_by_chance(rows());
+    });
     for (const uint64_t hash : of_labels_) ++label_counts_[hash];
     if (!labels_agree_beyond_chance(suspects)) return originals_;
     for (const Twins& twins : suspects) {
@@ -306,7 +321,8 @@ std::vector<uint64_t> feature_hashes(const Table& table, std::span<const int32_t
 
 std::vector<int32_t> identifier_columns(const Table& table) {
   std::vector<int32_t> columns;
-  for (int32_t column = 0; !table.is_sparse() && column < table.schema.columns; ++column) {
+  if (std::ranges::any_of(table.batches, is_sparse)) return columns;
+  for (int32_t column = 0; column < table.schema.columns; ++column) {
     if (numbers_the_rows(table, column)) columns.push_back(column);
   }
   return columns;

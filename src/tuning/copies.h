@@ -12,7 +12,8 @@
 // them too.
 namespace hornbeam {
 
-// For each row, the first row that it is a copy of, or itself. The table lies on the host. Copies
+// For each row, the first row that it is a copy of, or itself. The table lies on the host, and
+// may mix dense and sparse batches. Copies
 // agree in their labels, base margins and features, but for a column that only numbers the rows.
 std::vector<int64_t> find_originals(const Table& table, const Labels& labels);
 

@@ -17,11 +17,25 @@ constexpr double kFar = 64;
 // With base margins the first tree holds the intercept, and float32 can bear only so much of it.
 constexpr double kFarthestFromBaseMargins = 4096;
 
+// Beyond these, float32 rounds away the differences within a loss that takes logarithms.
+constexpr double kFarthestRate = 0x1p20;
+constexpr double kFarthestForLogError = 4096;
+
 // Leaves are a small share of the spread, and must be normal float32 numbers.
 constexpr double kSmallestSpread = 1e-30;
 
 bool is_far(const Bulk& bulk, double spreads = kFar) {
   return bulk.spread > 0 && std::abs(bulk.median) > spreads * bulk.spread;
+}
+
+void check_logarithms_differ(const Labels& labels, double farthest, const Params& params) {
+  for (int32_t target = 0; target < labels.targets; ++target) {
+    const Bulk bulk(labels.of_target(target));
+    if (!is_far(bulk, farthest)) continue;
+    throw InputError("the labels lie about ", bulk.spread, " from ", bulk.median,
+                     ", too close for ", params.objective,
+                     " to tell them apart in float32: use reg:squarederror");
+  }
 }
 
 // Scaling by it changes no digit. It is 1 if either size is 0.
@@ -52,6 +66,9 @@ LabelScale::LabelScale(const Labels& labels, const Params& params, bool may_resc
   // Base margins for several levels of one label are on no scale that could be moved.
   const bool has_one_each = labels.base_margins.size() == labels.values.size();
   if (!labels.base_margins.empty() && !has_one_each) form_ = {};
+  if (params.objective == "reg:squaredlogerror")
+    check_logarithms_differ(labels, kFarthestForLogError, params);
+  if (form_.kind == Kind::kRate) check_logarithms_differ(labels, kFarthestRate, params);
   if (form_.kind == Kind::kFixed) return;
   std::vector<Bulk> bulks;
   for (int32_t target = 0; target < labels.targets; ++target) {

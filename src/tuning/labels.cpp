@@ -66,6 +66,25 @@ Labels Labels::of_rows(std::span<const int64_t> chosen) const {
           take(weights),      take(subtracted), take(base_margins)};
 }
 
+Labels Labels::followed_by(const Labels& more) const {
+  const auto join = [&](std::vector<double> Labels::* planes) {
+    if (std::ssize(this->*planes) / rows != std::ssize(more.*planes) / more.rows) {
+      throw InputError(
+          "an evaluation set's base_margin has other columns than the training data's");
+    }
+    std::vector<double> joined;
+    for (int64_t plane = 0; plane < std::ssize(this->*planes) / rows; ++plane) {
+      for (const Labels* part : {this, &more}) {
+        const auto first = (part->*planes).begin() + plane * part->rows;
+        joined.insert(joined.end(), first, first + part->rows);
+      }
+    }
+    return joined;
+  };
+  return {rows + more.rows,           targets, join(&Labels::values), {}, join(&Labels::subtracted),
+          join(&Labels::base_margins)};
+}
+
 Bulk::Bulk(std::span<const double> values) : median(median_of({values.begin(), values.end()})) {
   std::vector<double> distances;
   for (const double value : values) {

@@ -16,6 +16,9 @@ struct Labels {
 
   Labels of_rows(std::span<const int64_t> chosen) const;
 
+  // Without weights. Both have the same columns.
+  Labels followed_by(const Labels& more) const;
+
   std::span<const double> of_target(int32_t target) const {
     return std::span(values).subspan(target * rows, rows);
   }

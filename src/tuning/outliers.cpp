@@ -10,6 +10,11 @@ namespace {
 // An outlier is this many times as far from the median as any ordinary label.
 constexpr double kGap = 8;
 
+// A narrower gap will do after a short tail, whose last few labels are about equally far out.
+constexpr double kGapAfterShortTail = 2.5;
+constexpr int64_t kTailLabels = 8;
+constexpr double kWidestShortTail = 1.6;
+
 // Its squared distance is at least this share of that of all ordinary labels together.
 constexpr double kShareOfLoss = 0.25;
 
@@ -29,7 +34,7 @@ std::vector<int64_t> outliers_of(const Labels& labels, int32_t target) {
   if (most == 0) return {};
   std::vector<int64_t> order(labels.rows);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::partial_sort(order, order.begin() + most + 1, {},
+  std::ranges::partial_sort(order, order.begin() + most + kTailLabels, {},
                             [&](int64_t row) { return std::pair(-squares[row], row); });
   double ordinary = 0;
   for (const double square : squares) ordinary += square < squares[order[most]] ? square : 0;
@@ -37,7 +42,10 @@ std::vector<int64_t> outliers_of(const Labels& labels, int32_t target) {
     const double farthest_ordinary = squares[order[count]];
     const double nearest_outlier = squares[order[count - 1]];
     ordinary += farthest_ordinary;
-    if (farthest_ordinary > 0 && nearest_outlier >= kGap * kGap * farthest_ordinary &&
+    const double tail_start = squares[order[count + kTailLabels - 1]];
+    const bool is_short = farthest_ordinary <= kWidestShortTail * kWidestShortTail * tail_start;
+    const double gap = is_short ? kGapAfterShortTail : kGap;
+    if (farthest_ordinary > 0 && nearest_outlier >= gap * gap * farthest_ordinary &&
         nearest_outlier >= kShareOfLoss * ordinary) {
       return {order.begin(), order.begin() + count};
     }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "api/matrix_export.h"
+#include "ingest/conform.h"
 #include "train/objective.h"
 #include "tuning/copies.h"
 
@@ -36,6 +37,19 @@ void PreparedRows::merge_copies(const Environment& environment) {
   if (std::ssize(kept) == labels.rows) return;
   labels.weights = std::move(weights);
   keep(kept, environment);
+}
+
+std::vector<int64_t> PreparedRows::copies_of(const PreparedRows& others) const {
+  Table both{others.content.schema, std::get<Table>(others.content.rows).batches};
+  const Table own = conform({content.schema, std::get<Table>(content.rows).batches}, both.schema,
+                            content.match_rules());
+  both.batches.insert(both.batches.end(), own.batches.begin(), own.batches.end());
+  const std::vector<int64_t> originals = find_originals(both, others.labels.followed_by(labels));
+  std::vector<int64_t> copies;
+  for (int64_t row = 0; row < labels.rows; ++row) {
+    if (originals[others.labels.rows + row] < others.labels.rows) copies.push_back(row);
+  }
+  return copies;
 }
 
 void PreparedRows::keep(std::span<const int64_t> rows, const Environment& environment) {

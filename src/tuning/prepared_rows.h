@@ -22,6 +22,9 @@ struct PreparedRows {
   // sides of a hold-out, nor see each other's labels in target statistics.
   void merge_copies(const Environment& environment);
 
+  // The rows that are copies of some row of `others`, which has the same targets, ascending.
+  std::vector<int64_t> copies_of(const PreparedRows& others) const;
+
   MatrixContent content;  // its fields are not kept current
   Labels labels;
   std::vector<int64_t> given_rows;  // the number of each in the user's data

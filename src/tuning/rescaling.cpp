@@ -1,8 +1,10 @@
 #include "tuning/rescaling.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tuning/input_choice.h"
+#include "tuning/outliers.h"
 
 namespace hornbeam {
 namespace {
@@ -19,15 +21,23 @@ Rescaling::Rescaling(const GivenRows& sample, std::span<const Setting> settings,
     : Rescaling(sample, params_from(settings), portable) {}
 
 Rescaling::Rescaling(const GivenRows& sample, const Params& params, bool portable)
-    : inputs_({.ranked = choose_ranked_columns(*sample.features, params, portable, params.nthread)},
+    : form_(label_form_of(params.objective)),
+      inputs_({.ranked = choose_ranked_columns(*sample.features, params, portable, params.nthread)},
               sample.features->schema) {
-  const LabelForm form = label_form_of(params.objective);
   // These read the labels as they are given.
   const bool needs_origin = !params.base_score.empty() || !params.boost_from_average ||
                             !std::ranges::all_of(params.eval_metric, ignores_origin);
-  if (form.kind == LabelForm::Kind::kLocation && !needs_origin) {
-    scale_.emplace(Labels::from(sample.fields, form), params, false);
+  if (form_.kind == LabelForm::Kind::kLocation && !needs_origin) {
+    scale_.emplace(Labels::from(sample.fields, form_), params, false);
   }
+}
+
+std::optional<double> Rescaling::lone_outlier(std::vector<double> labels) const {
+  if (form_.kind == LabelForm::Kind::kFixed) return std::nullopt;
+  const Labels all{std::ssize(labels), 1, std::move(labels)};
+  const std::optional<Outliers> found = find_outliers(all);
+  if (!found || found->rows.size() > 1) return std::nullopt;
+  return all.values[found->rows.front()];
 }
 
 void Rescaling::restore(Model& model) const {

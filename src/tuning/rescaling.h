@@ -22,12 +22,17 @@ class Rescaling {
   // What to subtract from the labels.
   double origin() const { return scale_ ? scale_->origin(0) : 0; }
 
+  // The one label that is wild among these, if there is just one. Several might be a kind of row
+  // that the features can tell.
+  std::optional<double> lone_outlier(std::vector<double> labels) const;
+
   // Makes a model that was trained so one of the values themselves.
   void restore(Model& model) const;
 
  private:
   Rescaling(const GivenRows& sample, const Params& params, bool portable);
 
+  LabelForm form_;
   InputReader inputs_;
   std::optional<LabelScale> scale_;
 };

@@ -17,8 +17,6 @@ namespace {
 
 constexpr int32_t kMostModelsGiven = 256;
 
-// With fewer, held-out rows say nothing.
-constexpr int64_t kFewestRowsToJudge = 20;
 constexpr int32_t kUnjudgedRounds = 100;
 
 // Stopping waits for this sum of steps.

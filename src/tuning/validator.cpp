@@ -19,8 +19,8 @@ Validator::Validator(const Answers& answers, const LabelScale& scale, const Para
     }
     names_.push_back(reported_.back().metric->name());
   }
-  for (int32_t target = 0; answers.clipped && target < targets_; ++target) {
-    guiding_.push_back(measure_for(wanted.back(), *answers.clipped, target, scale, params));
+  for (int32_t target = 0; answers.guiding && target < targets_; ++target) {
+    guiding_.push_back(measure_for(wanted.back(), *answers.guiding, target, scale, params));
   }
 }
 

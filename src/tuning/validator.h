@@ -13,13 +13,15 @@ namespace hornbeam {
 // The labels of rows that a model is scored on.
 struct Answers {
   Labels given;
-  std::optional<Labels> clipped;  // if they have outliers, which must not guide any choice
+  // What guides choices, if that differs: outliers are clipped, and copies of training rows weigh
+  // 0.
+  std::optional<Labels> guiding;
 };
 
 // One round's scores, in the units of the labels.
 struct TargetScores {
   std::vector<double> reported;  // for each metric, a score for each target
-  std::vector<double> guiding;   // the last metric's for each target, with outliers clipped
+  std::vector<double> guiding;   // the last metric's for each target, on the guiding labels
 
   std::span<const double> of_metric(size_t metric) const {
     return std::span(reported).subspan(metric * guiding.size(), guiding.size());

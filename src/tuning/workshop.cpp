@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/caller.h"
 #include "tuning/outliers.h"
 
 namespace hornbeam {
@@ -10,7 +11,7 @@ namespace hornbeam {
 namespace {
 
 const Labels& guiding(const Answers& answers) {
-  return answers.clipped ? *answers.clipped : answers.given;
+  return answers.guiding ? *answers.guiding : answers.given;
 }
 
 bool gives_any(const FitOptions& options, std::initializer_list<std::string_view> names) {
@@ -36,6 +37,25 @@ Params on_scale(Params params, const LabelScale& scale, const FitOptions& option
   return params;
 }
 
+std::optional<Labels> guiding_labels(const PreparedRows& set, const PreparedRows& training,
+                                     const Params& params) {
+  std::optional<Labels> labels;
+  if (label_form_of(params.objective).kind != LabelForm::Kind::kFixed) {
+    if (auto outliers = find_outliers(set.labels)) labels = std::move(outliers->clipped);
+  }
+  const std::vector<int64_t> copies = set.copies_of(training);
+  // A set of nothing else is the training data, which the user has chosen to be guided by.
+  if (copies.empty() || set.labels.rows - std::ssize(copies) < kFewestRowsToJudge) return labels;
+  if (20 * std::ssize(copies) >= set.labels.rows) {
+    warn(join_text(copies.size(), " rows of the last evaluation set are copies of training rows. ",
+                   "They guide no choice, but they make its score look better than it is"));
+  }
+  if (!labels) labels = set.labels;
+  labels->weights.resize(labels->rows, 1);
+  for (const int64_t row : copies) labels->weights[row] = 0;
+  return labels;
+}
+
 MatrixContent with_fields(MatrixContent content, MatrixFields fields) {
   content.fields = std::move(fields);
   return content;
@@ -58,14 +78,11 @@ Workshop::Workshop(const PreparedRows& training, std::optional<Labels> clipped,
       statistics_(examples_),
       encodings_(examples_, statistics_, given, options.statistics_bytes, environment.threads),
       folds_(examples_, given.seed) {
-  const bool may_have_outliers = label_form_of(given.objective).kind != LabelForm::Kind::kFixed;
   for (const PreparedRows& set : evaluation_sets) {
     evaluation_sets_.push_back(with_fields(set.content, scale_.fields_for(set.labels)));
-    Answers answers{set.labels};
-    if (auto outliers = may_have_outliers ? find_outliers(set.labels) : std::nullopt) {
-      answers.clipped = std::move(outliers->clipped);
-    }
-    evaluation_answers_.push_back(std::make_shared<const Answers>(std::move(answers)));
+    const bool guides = &set == &evaluation_sets.back();
+    evaluation_answers_.push_back(std::make_shared<const Answers>(
+        Answers{set.labels, guides ? guiding_labels(set, training, given) : std::nullopt}));
   }
 }
 
@@ -105,7 +122,7 @@ FoldMatrices Workshop::matrices_for(Encoder& encoder, const Fold& fold, int32_t 
   matrices.answers = evaluation_answers_;
   if (fold.held_out.empty()) return matrices;
   Answers held_out{answers_.given.of_rows(fold.held_out)};
-  if (answers_.clipped) held_out.clipped = answers_.clipped->of_rows(fold.held_out);
+  if (answers_.guiding) held_out.guiding = answers_.guiding->of_rows(fold.held_out);
   matrices.answers = {std::make_shared<const Answers>(std::move(held_out))};
   return matrices;
 }

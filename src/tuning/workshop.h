@@ -6,6 +6,9 @@
 
 namespace hornbeam {
 
+// With fewer, held-out rows say nothing.
+constexpr int64_t kFewestRowsToJudge = 20;
+
 // What the trials and the final training share: the data, and the account of the work.
 class Workshop {
  public:

@@ -282,5 +282,5 @@ def test_single_rows_are_scored_without_allocating(cases):
 @example(math.nextafter(1e16, 0))
 @example(-0.0)
 def test_the_best_score_is_written_as_python_writes_it(score):
-    *_, attributes = hb._native.StoppingRule(1, None, 0).after(None, 0, "data", "metric", 4, score)
+    *_, attributes = hb._native.StoppingRule(1, None, 0).after(None, 0, "data", "rmse", 4, score)
     assert attributes == {"best_iteration": "4", "best_score": str(score)}

@@ -68,13 +68,13 @@ def test_copies_are_found_in_any_container_and_beside_a_row_number():
     assert copies_in(X[rows], Y[:800]) == 0
 
 
-@pytest.mark.parametrize("levels", [(3,), (300,), (20, 20), (2,) * 10])
+@pytest.mark.parametrize("levels", [(3,), (300,), (20, 20), (2,) * 10, (12,) * 4])
 @pytest.mark.parametrize("noise", [0, 1])
 def test_rows_that_are_alike_by_chance_are_no_copies(levels, noise):
     random = np.random.default_rng(1)
     x = np.stack([random.integers(count, size=4000) for count in levels], axis=1)
     y = np.sin(x.sum(axis=1)) + noise * random.standard_normal(4000) > 0
-    assert copies_in(x, y) <= 20
+    assert copies_in(x, y) == 0
 
 
 @pytest.mark.parametrize("stratified", [False, True])
@@ -96,6 +96,14 @@ def test_the_command_keeps_copies_on_one_side(run, options):
     assert float(re.search(r"Validation score: .*logloss ([\d.]+)", printed)[1]) > 0.55
 
 
+def test_the_command_holds_out_its_share_of_each_class_among_copies(run):
+    rows = np.tile(np.append(np.flatnonzero(NOISY)[:400], np.flatnonzero(1 - NOISY)[:100]), 2)
+    pd.DataFrame(X[rows]).add_prefix("x").assign(y=NOISY[rows]).to_csv("table.csv", index=False)
+    printed = run("train table.csv --label y --model m.ubj --rounds 1 --set eta=0")
+    assert "800 rows of 6 features, validating on 200" in printed
+    assert "accuracy 80.00%" in printed
+
+
 def test_a_memory_limit_holds_out_the_same_copies(run, tiny_blocks, tmp_path):
     rows = np.tile(ROWS[:100], 2)
     table = pd.DataFrame({"x": 1.7e9 + X[rows, 0], "town": NOISY[rows] * np.array(["t"], object)})
@@ -105,12 +113,29 @@ def test_a_memory_limit_holds_out_the_same_copies(run, tiny_blocks, tmp_path):
     assert (tmp_path / "kept.ubj").read_bytes() == (tmp_path / "streamed.ubj").read_bytes()
 
 
-@pytest.mark.parametrize("wild", [[999], [-1e12], [99999, 99999, -5e4]])
+@pytest.mark.parametrize("wild", [[60], [999], [-1e12], [99999, 99999, -5e4]])
 def test_a_few_wild_labels_do_not_end_training(wild):
     y = np.append(wild, Y[len(wild) : 1000])
     with pytest.warns(UserWarning, match="label of row 0 .*far beyond"):
         model = Regressor().fit(X[:1000], y)
     assert rmse(model.predict(X[1000:]), Y[1000:]) < 0.55
+
+
+@pytest.mark.parametrize("row", range(5))
+def test_one_wild_label_does_not_end_the_commands_plain_training(run, row):
+    y = np.where(np.arange(1000) == row, 1e8, Y[:1000])
+    pd.DataFrame(X[:1000]).add_prefix("x").assign(y=y).to_csv("table.csv", index=False)
+    assert "1e+08 lies far beyond" in run("train table.csv --label y --model m.ubj --plain")
+    assert rmse(hb.Booster(model_file="m.ubj").inplace_predict(X[1000:]), Y[1000:]) < 0.45
+
+
+def test_copies_of_training_rows_in_the_eval_set_do_not_guide():
+    fit, watched = np.split(np.random.default_rng(3).permutation(COPIED["twice"]), [650])
+    with pytest.warns(UserWarning, match="copies of training rows"):
+        model = Classifier().fit(X[fit], NOISY[fit], eval_set=[(X[watched], NOISY[watched])])
+    assert log_loss(NOISY[TEST], model.predict_proba(X[TEST])) < 0.675
+    scored = log_loss(NOISY[watched], model.predict_proba(X[watched]))
+    assert model.validation_score_ == pytest.approx(scored, rel=1e-5)
 
 
 def test_a_wild_label_in_the_eval_set_is_scored_but_does_not_guide():

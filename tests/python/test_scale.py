@@ -147,6 +147,12 @@ def test_a_small_target_is_learnt_beside_a_large_noisy_one(given, origin):
     assert model.validation_score_ == pytest.approx(rmse(model.predict(X[TEST]), y[TEST]), rel=0.1)
 
 
+@pytest.mark.parametrize("objective", ["reg:squaredlogerror", "reg:gamma", "count:poisson"])
+def test_labels_whose_logarithms_float32_merges_are_refused(objective):
+    with pytest.raises(XGBoostError, match="use reg:squarederror"):
+        Regressor(objective=objective).fit(X, 1.7e9 + Y)
+
+
 def test_labels_too_small_for_float32_are_refused():
     with pytest.raises(XGBoostError, match="smaller unit"):
         Regressor().fit(X, 1e-50 * Y)

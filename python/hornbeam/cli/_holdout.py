@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class HoldOut:
 
     def __init__(self, sizes: Sequence[int], share: float) -> None:
         given = [min(round(share * size), size - 1) for size in sizes]
+        self.counts = given
         self.is_empty = not any(given)
         shares = [Fraction(*pair).limit_denominator(_LONGEST_PERIOD) for pair in zip(given, sizes)]
         self._drawn = np.array([share.numerator for share in shares])
@@ -31,6 +33,11 @@ class HoldOut:
         begin, end = (-(-edge * period // np.maximum(drawn, 1)) for edge in (stretch, stretch + 1))
         draw = scrambled((members - place + begin) * len(self._drawn) + strata)
         return (drawn > 0) & (place == begin + draw % (end - begin))
+
+
+def strata_of(batch: dict[str, Any], strata: int) -> np.ndarray:
+    """Each row's class if there are several strata, and otherwise 0."""
+    return batch["label"] if strata > 1 else np.zeros(len(batch["label"]), np.int16)
 
 
 def scrambled(keys: np.ndarray) -> np.ndarray:

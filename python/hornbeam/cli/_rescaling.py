@@ -1,34 +1,55 @@
-"""Keeps a plain model from depending on the origin of its label or of a column."""
+"""Keeps a plain model from depending on origins, or on one wild label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from .. import _native
 from .._inputs import to_table
 from .._settings import as_settings
 from .._tuning import given_rows
+from .._warnings import warn
 from ..core import Booster
-from ._batches import Rows
+from ._batches import Rows, take
 from ._sample import RowSample, sample_size
+
+# A sample would miss the highest and lowest labels, so this many of each are kept beside it.
+_END_LABELS = 20
 
 
 class Rescaling:
-    """Is chosen from a sample of the training rows, which takes a pass over them."""
+    """Is chosen from a sample of the training and validation rows, which takes a pass over them."""
 
     def __init__(
-        self, rows: Rows, columns: int, parameters: list[tuple[str, Any]], portable: bool
+        self, parts: Sequence[Rows], columns: int, parameters: list[tuple[str, Any]], portable: bool
     ) -> None:
-        sample = RowSample(sample_size(columns))
-        for batch in rows():
-            sample.add(len(batch["label"]), batch["data"], batch["label"])
+        sample, ends, has_weights = RowSample(sample_size(columns)), np.empty(0), False
+        for number, rows in enumerate(parts):
+            for batch in rows():
+                if number == 0:
+                    sample.add(len(batch["label"]), batch["data"], batch["label"])
+                ends = np.sort(np.append(ends, batch["label"]))
+                ends = np.delete(ends, slice(_END_LABELS, -_END_LABELS))
+                has_weights |= "weight" in batch or "qid" in batch
         features, labels = sample.kept
         given = given_rows(features, label=labels)
         settings = as_settings(parameters, given[0].feature_names)
         self._engine = _native.Rescaling(given, settings, portable)
 
+        lowest, highest = np.array_split(ends, 2)
+        middle = labels[(labels >= lowest[-1]) & (labels <= highest.min(initial=np.inf))]
+        # A large label may be balanced by a small weight.
+        self._wild = None if has_weights else self._engine.lone_outlier([*ends, *middle])
+        if self._wild is not None:
+            warn(f"the label {self._wild:g} lies far beyond all others, so its row is left out")
+
     def applied_to(self, rows: Rows) -> Rows:
         def rescaled() -> Iterator[dict[str, Any]]:
             for batch in rows():
+                if self._wild is not None and self._wild in batch["label"]:
+                    kept = np.flatnonzero(batch["label"] != self._wild)
+                    batch = {name: take(values, kept) for name, values in batch.items()}
                 features = self._engine.read(to_table(batch["data"], check_precision=False))
                 yield batch | {"data": features, "label": batch["label"] - self._engine.origin()}
 

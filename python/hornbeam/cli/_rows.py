@@ -12,7 +12,7 @@ from .._readers.iterator import BatchIterator
 from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
 from ._batches import Rows, sliceable, take
 from ._copies import HoldOutByContent
-from ._holdout import HoldOut, MemberCounter
+from ._holdout import HoldOut, MemberCounter, strata_of
 from ._labels import Census, Classes, QueryCounter
 
 _FEWEST_ROWS_TO_HOLD_OUT = 20
@@ -49,20 +49,21 @@ class Dataset:
         hold_out = HoldOut(sizes, share)
         if hold_out.is_empty:
             return self.whole(classes), None
-        by_content = None
-        if self.census.queries == 0:
-            by_content = HoldOutByContent(self.whole(classes), self.examples.columns, share)
+        by_content = None if self.census.queries > 0 else HoldOutByContent(self.whole(classes))
+        if by_content and not (
+            by_content.is_needed(self.examples.columns) and by_content.choose(hold_out.counts)
+        ):
+            by_content = None
 
         def part(held: bool) -> Iterator[dict[str, Any]]:
             queries, members = QueryCounter(), MemberCounter(len(sizes))
             for batch in self._batches():
                 keywords = self._keywords(batch, classes)
-                strata = keywords["label"] if len(sizes) > 1 else np.zeros(batch.rows, np.int16)
-                ids = batch.query_ids
-                numbers = members.number(strata) if ids is None else queries.number(ids)
-                if by_content is not None and by_content.is_needed:
-                    marks = by_content.marks(keywords["data"])
+                if by_content:
+                    marks = by_content.marks(keywords)
                 else:
+                    strata, ids = strata_of(keywords, len(sizes)), batch.query_ids
+                    numbers = members.number(strata) if ids is None else queries.number(ids)
                     marks = hold_out.marks(strata, numbers)
                 if len(rows := np.flatnonzero(marks == held)) > 0:
                     yield {name: take(values, rows) for name, values in keywords.items()}

@@ -91,8 +91,10 @@ def _train_plain(
     options: argparse.Namespace,
 ) -> tuple[Booster, dict[str, float]]:
     """`parts` are the training rows and any validation rows, each with the files that hold them."""
-    examples, rows = parts[0][0].examples, parts[0][1]
-    rescaling = Rescaling(rows, examples.columns, parameters, options.no_statistics)
+    examples = parts[0][0].examples
+    rescaling = Rescaling(
+        [rows for _, rows in parts], examples.columns, parameters, options.no_statistics
+    )
     matrices: list[DMatrix] = []
     for data, part in parts:
         rescaled = rescaling.applied_to(part)

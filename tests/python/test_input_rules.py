@@ -128,3 +128,14 @@ def test_unused_columns_leave_no_values_in_the_model(rows, given):
     for content in (model.get_booster().save_raw(), pickle.dumps(model)):
         assert b"example.org" not in content and b"secret" not in content
     assert r2_score(y, model.predict(frame.assign(email="new@example.org"))) > 0.9
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("density", [0.03, 0.4])
+def test_sparse_rows_on_the_gpu_have_zeros_too(density):
+    on_gpu = pytest.importorskip("cupyx.scipy.sparse").csr_matrix
+    x, y = sparse_rows(density)
+    on_host = Regressor(effort=0.01).fit(x, y)
+    model = Regressor(effort=0.01, device="cuda").fit(on_gpu(x), y)
+    assert model.get_booster().save_raw() == on_host.get_booster().save_raw()
+    assert_array_equal(model.predict(on_gpu(x)).get(), on_host.predict(x.toarray()))

@@ -265,3 +265,16 @@ def test_the_command_keeps_large_values_apart(run, options):
         assert rmse(read(name).prediction, table.y) < 0.15
     assert "Ranked" in run("inspect m.ubj")
     run("explain m.ubj table.csv")
+
+
+@pytest.mark.gpu
+def test_large_values_on_the_gpu_give_the_same_model_and_predictions():
+    cupy = pytest.importorskip("cupy")
+    x, y = 1.7e9 + X, JULIAN_DAY + Y
+    on_host = Regressor().fit(x, y)
+    model = Regressor(device="cuda").fit(cupy.asarray(x), cupy.asarray(y))
+    assert model.get_booster().save_raw() == on_host.get_booster().save_raw()
+    assert_array_equal(model.predict(cupy.asarray(x)).get(), on_host.predict(x))
+    assert_array_equal(model.apply(cupy.asarray(x)), on_host.apply(x))
+    with_base = model.predict(cupy.asarray(x), base_margin=cupy.asarray(y))
+    assert_array_equal(with_base.get(), on_host.predict(x, base_margin=y))

@@ -225,7 +225,7 @@ def test_a_model_for_xgboost_says_what_it_merges():
 
 
 def test_ranked_columns_in_sparse_rows_and_statistics():
-    one_hot = scipy.sparse.eye_array(600, format="csr")
+    one_hot = scipy.sparse.identity(600, format="csr")
     x = scipy.sparse.hstack([one_hot, LARGE_VALUES["ten digits"][:, None]], format="csr")
     assert rmse(Regressor(effort=0.02).fit(x, STEP > 9).predict(x), STEP > 9) < 0.2
 

@@ -1,4 +1,4 @@
-#include "api/booster.h"
+#include "booster/booster.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>

@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "api/foreign_memory.h"
+#include "devices/foreign_memory.h"
 
 namespace nb = nanobind;
 

@@ -1,4 +1,4 @@
-#include "train/early_stopping.h"
+#include "fit/early_stopping.h"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>

@@ -1,4 +1,4 @@
-#include "api/environment.h"
+#include "devices/environment.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -8,7 +8,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/build_info.h"
+#include "devices/build_info.h"
 #include "comm/shared_room.h"
 #include "comm/thread_group.h"
 #include "engine.h"

@@ -1,7 +1,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/explain.h"
+#include "booster/explain.h"
 #include "engine.h"
 #include "native_call.h"
 #include "results.h"

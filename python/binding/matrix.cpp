@@ -1,4 +1,4 @@
-#include "api/matrix.h"
+#include "matrix/matrix.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -8,9 +8,9 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/matrix_export.h"
-#include "api/matrix_file.h"
-#include "api/model_columns.h"
+#include "matrix/matrix_export.h"
+#include "matrix/matrix_file.h"
+#include "booster/model_columns.h"
 #include "engine.h"
 #include "native_call.h"
 #include "results.h"

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "api/foreign_memory.h"
+#include "devices/foreign_memory.h"
 
 namespace nb = nanobind;
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/scorer.h"
+#include "booster/scorer.h"
 
 // The engine's results as Python objects. All need the GIL.
 namespace hornbeam {

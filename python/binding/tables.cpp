@@ -7,7 +7,7 @@
 
 #include <limits>
 
-#include "api/environment.h"
+#include "devices/environment.h"
 #include "borrowed_array.h"
 #include "data/arrow_import.h"
 #include "data/categories.h"

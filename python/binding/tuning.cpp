@@ -8,7 +8,7 @@
 #include "engine.h"
 #include "native_call.h"
 #include "results.h"
-#include "tuning/copies.h"
+#include "fit/copies.h"
 #include "tuning/rescaling.h"
 #include "tuning/tuned_fit.h"
 

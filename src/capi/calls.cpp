@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "api/build_info.h"
+#include "devices/build_info.h"
 #include "model/document.h"
 
 namespace hornbeam::capi {

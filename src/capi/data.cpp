@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "api/matrix_file.h"
-#include "api/schema_edits.h"
+#include "matrix/matrix_file.h"
+#include "matrix/schema_edits.h"
 #include "capi/calls.h"
 #include "capi/group.h"
 #include "capi/tables.h"

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "api/matrix.h"
+#include "matrix/matrix.h"
 
 struct hornbeam_data {
   // Of a view.

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "api/booster.h"
+#include "booster/booster.h"
 
 struct hornbeam_model {
   std::unique_ptr<hornbeam::Booster> booster;

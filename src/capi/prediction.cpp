@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "api/explain.h"
+#include "booster/explain.h"
 #include "capi/calls.h"
 #include "capi/data.h"
 #include "capi/model.h"

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "api/foreign_memory.h"
+#include "devices/foreign_memory.h"
 
 namespace hornbeam::capi {
 

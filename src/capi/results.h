@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "api/scorer.h"
+#include "booster/scorer.h"
 
 // The C API's results, each with the storage that it points into.
 namespace hornbeam::capi {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "api/foreign_memory.h"
-#include "api/schema_edits.h"
+#include "devices/foreign_memory.h"
+#include "matrix/schema_edits.h"
 #include "capi/calls.h"
 #include "data/categories.h"
 #include "data/column.h"

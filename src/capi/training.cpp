@@ -8,7 +8,7 @@
 #include "capi/model.h"
 #include "capi/results.h"
 #include "capi/tables.h"
-#include "train/early_stopping.h"
+#include "fit/early_stopping.h"
 
 namespace hornbeam::capi {
 namespace {

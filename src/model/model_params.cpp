@@ -27,16 +27,16 @@ Params with_defaults_spelt(Params params) {
   return params;
 }
 
-bool belongs_to(const Declaration& declared, std::string_view group) {
-  return declared.group == group ||
-         (declared.name == "num_class" && group == "softmax_multiclass_param") ||
-         (declared.name == "max_delta_step" && group == "poisson_regression_param");
+bool belongs_to(const Declaration& declared, std::string_view section) {
+  return declared.section == section ||
+         (declared.name == "num_class" && section == "softmax_multiclass_param") ||
+         (declared.name == "max_delta_step" && section == "poisson_regression_param");
 }
 
-Document group_document(const Params& params, std::string_view group) {
+Document section_document(const Params& params, std::string_view section) {
   Document document;
   for (const Declaration& declared : declarations()) {
-    if (declared.group != group) continue;
+    if (declared.section != section) continue;
     for (const std::string_view name : {declared.name, declared.alias}) {
       if (!name.empty()) document[std::string(name)].value = value_text(declared, params);
     }
@@ -48,8 +48,8 @@ Document other_objectives_document(const Params& params) {
   const auto& objectives = find_declaration("objective")->allowed.choices;
   Document document;
   for (const Declaration& declared : declarations()) {
-    const bool is_other = declared.group != objective_group(params.objective) &&
-                          std::ranges::count(objectives, declared.group, objective_group) > 0;
+    const bool is_other = declared.section != objective_group(params.objective) &&
+                          std::ranges::count(objectives, declared.section, objective_group) > 0;
     const std::string text = value_text(declared, params);
     if (is_other && text != value_text(declared, Params())) {
       document[std::string(declared.name)].value = text;
@@ -62,10 +62,10 @@ Document booster_document(const Params& params, const Model& model) {
   const std::string grower = params.device.is_cuda() ? "grow_gpu_hist" : "grow_quantile_histmaker";
   Document booster;
   booster["name"].value = std::string("gbtree");
-  for (const char* group : {"gbtree_train_param", "tree_train_param", "dart_train_param"}) {
-    booster[group] = group_document(params, group);
+  for (const char* section : {"gbtree_train_param", "tree_train_param", "dart_train_param"}) {
+    booster[section] = section_document(params, section);
   }
-  booster["gbtree_model_param"] = group_document(params, "gbtree_model_param");
+  booster["gbtree_model_param"] = section_document(params, "gbtree_model_param");
   booster["gbtree_model_param"]["num_trees"].value = std::to_string(model.trees.size());
   booster["specified_updater"].value = !params.updater.empty();
   for (const char* key : {"updater", "updater_seq"}) {
@@ -73,7 +73,7 @@ Document booster_document(const Params& params, const Model& model) {
   }
   Document::List updaters(1);
   updaters[0]["name"].value = grower;
-  updaters[0]["hist_train_param"] = group_document(params, "hist_train_param");
+  updaters[0]["hist_train_param"] = section_document(params, "hist_train_param");
   booster["updater"].value = std::move(updaters);
   return booster;
 }
@@ -93,15 +93,15 @@ Model outline_of(const Params& params, const Model& model) {
 
 using FoundSettings = std::map<std::string, std::string>;
 
-// Gathers the declared parameters of every group, wherever a version of XGBoost has nested it.
-void gather(const Document& document, bool is_group, FoundSettings& found) {
+// Gathers the declared parameters of every section, wherever a version of XGBoost has nested it.
+void gather(const Document& document, bool is_section, FoundSettings& found) {
   if (const auto* list = std::get_if<Document::List>(&document.value)) {
     for (const Document& item : *list) gather(item, false, found);
   }
   const auto* members = std::get_if<Document::Object>(&document.value);
   if (members == nullptr) return;
   for (const auto& [key, member] : *members) {
-    const std::string_view name = is_group ? declared_name(key) : "";
+    const std::string_view name = is_section ? declared_name(key) : "";
     if (name == key || (!name.empty() && !document.has(name))) {
       found.emplace(name, document.text(key));
     } else if (key != "metrics") {
@@ -170,8 +170,8 @@ std::string save_config(const Params& params, const Model& model) {
   Document document;
   document["version"] = version_document();
   Document& learner = document["learner"];
-  for (const char* group : {"generic_param", "learner_train_param"}) {
-    learner[group] = group_document(spelt, group);
+  for (const char* section : {"generic_param", "learner_train_param"}) {
+    learner[section] = section_document(spelt, section);
   }
   // XGBoost requires this key. Our random numbers have no state.
   learner["generic_param"]["rng_state"].value = std::string();

@@ -75,9 +75,9 @@ Document objective_document(const Model& model) {
 
   Document objective;
   objective["name"].value = model.objective;
-  const std::string group(objective_group(model.objective));
-  for (const auto& [name, text] : complete.objective_params) objective[group][name].value = text;
-  if (group == "lambdarank_param" && params.lambdarank_unbiased) {
+  const std::string section(objective_group(model.objective));
+  for (const auto& [name, text] : complete.objective_params) objective[section][name].value = text;
+  if (section == "lambdarank_param" && params.lambdarank_unbiased) {
     for (const char* key : kPositionBiasKeys) objective[key].value = position_biases(model, key);
   }
   return objective;

@@ -7,7 +7,7 @@ namespace {
 
 struct ObjectiveGroup {
   std::string_view objective;
-  std::string_view group;
+  std::string_view section;
 };
 
 constexpr ObjectiveGroup kObjectiveGroups[] = {
@@ -52,8 +52,8 @@ AllowedValues an_objective() {
 }  // namespace
 
 std::span<const Declaration> declarations() {
-#define HB_DECLARATION(group, Type, name, initial, allowed, alias, help) \
-  {#group, #name, alias, &Params::name, allowed, help},
+#define HB_DECLARATION(section, Type, name, initial, allowed, alias, help) \
+  {#section, #name, alias, &Params::name, allowed, help},
   static const Declaration all[] = {HB_EACH_PARAM(HB_DECLARATION)};
 #undef HB_DECLARATION
   return all;
@@ -69,7 +69,7 @@ const Declaration* find_declaration(std::string_view name_or_alias) {
 
 std::string_view objective_group(std::string_view objective) {
   for (const auto& entry : kObjectiveGroups) {
-    if (entry.objective == objective) return entry.group;
+    if (entry.objective == objective) return entry.section;
   }
   return {};
 }

@@ -34,7 +34,7 @@ template <class... Types>
 using FieldOfParams = std::variant<Types Params::*...>;
 
 struct Declaration {
-  std::string_view group;
+  std::string_view section;
   std::string_view name;
   std::string_view alias;
   FieldOfParams<bool, int32_t, int64_t, float, std::string, Device, std::optional<float>,
@@ -50,7 +50,7 @@ std::span<const Declaration> declarations();
 // Null for a name that is not declared.
 const Declaration* find_declaration(std::string_view name_or_alias);
 
-// The group of parameters that model files keep beside the objective's name. Empty if it has none.
+// The section of parameters that model files keep beside the objective's name. Empty if it has none.
 std::string_view objective_group(std::string_view objective);
 
 // The parts of `text` between any of the `separators`, without the empty ones.

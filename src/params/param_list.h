@@ -3,9 +3,9 @@
 // The one declaration of each training parameter, from which Params, the parser, the saved
 // configuration and docs/parameters.md all follow:
 //
-//   X(group, type, name, default, allowed values, alias, help)
+//   X(section, type, name, default, allowed values, alias, help)
 //
-// The group is where XGBoost's configuration keeps the parameter. declarations.h has the rules for
+// The section is where XGBoost's configuration keeps the parameter. declarations.h has the rules for
 // allowed values, which a list applies to each of its items.
 
 // clang-format off

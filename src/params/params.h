@@ -12,7 +12,7 @@ namespace hornbeam {
 
 // The training parameters, under XGBoost's names. param_list.h declares the fields.
 struct Params {
-#define HB_FIELD(group, Type, name, initial, ...) Type name = initial;
+#define HB_FIELD(section, Type, name, initial, ...) Type name = initial;
   HB_EACH_PARAM(HB_FIELD)
 #undef HB_FIELD
 

@@ -12,7 +12,7 @@ namespace hornbeam {
 namespace {
 
 using Text = std::string_view;
-using Groups = std::vector<std::vector<int32_t>>;
+using ColumnSets = std::vector<std::vector<int32_t>>;
 
 constexpr Text kSpace = " \t\r\n";
 constexpr Text kSeparators = ", \t\r\n";
@@ -84,14 +84,14 @@ bool read(Text text, const AllowedValues&, std::vector<std::string>& names) {
   return true;
 }
 
-bool read(Text text, const AllowedValues& allowed, Groups& groups) {
-  groups.clear();
+bool read(Text text, const AllowedValues& allowed, ColumnSets& sets) {
+  sets.clear();
   if (text.empty()) return true;
   if (!is_bracketed(text)) return false;
   for (Text rest = trim(inside(text), kSeparators); !rest.empty();) {
-    const Text group = rest.substr(0, rest.find_first_of("])") + 1);
-    if (!is_bracketed(group) || !read(group, allowed, groups.emplace_back())) return false;
-    rest = trim(rest.substr(group.size()), kSeparators);
+    const Text set = rest.substr(0, rest.find_first_of("])") + 1);
+    if (!is_bracketed(set) || !read(set, allowed, sets.emplace_back())) return false;
+    rest = trim(rest.substr(set.size()), kSeparators);
   }
   return true;
 }
@@ -131,9 +131,9 @@ std::string print(const std::vector<int32_t>& values) {
   return "(" + print_items(values) + (values.size() == 1 ? ",)" : ")");
 }
 
-std::string print(const Groups& groups) {
-  const auto print_group = [](const auto& group) { return "[" + print_items(group) + "]"; };
-  return groups.empty() ? "" : "[" + join(groups, ",", print_group) + "]";
+std::string print(const ColumnSets& sets) {
+  const auto print_set = [](const auto& set) { return "[" + print_items(set) + "]"; };
+  return sets.empty() ? "" : "[" + join(sets, ",", print_set) + "]";
 }
 
 Text kind(bool) { return "true or false"; }
@@ -144,7 +144,7 @@ Text kind(Device) { return "cpu, cuda or cuda:<ordinal>"; }
 Text kind(const std::vector<std::string>&) { return "names"; }
 Text kind(const std::vector<float>&) { return "one or more finite numbers"; }
 Text kind(const std::vector<int32_t>&) { return "a list of integers"; }
-Text kind(const Groups&) { return "a list of lists of integers"; }
+Text kind(const ColumnSets&) { return "a list of lists of integers"; }
 
 template <class Number>
 Text kind(const std::optional<Number>&) {

@@ -100,9 +100,9 @@ Params params_for_data(const Params& params, const SchemaMatch& to_data, int32_t
     const int32_t target = position("monotone_constraints", column);
     if (target >= 0) moved.monotone_constraints[target] = params.monotone_constraints[column];
   }
-  for (std::vector<int32_t>& group : moved.interaction_constraints) {
-    for (int32_t& column : group) column = position("interaction_constraints", column);
-    std::erase(group, -1);
+  for (std::vector<int32_t>& set : moved.interaction_constraints) {
+    for (int32_t& column : set) column = position("interaction_constraints", column);
+    std::erase(set, -1);
   }
   return moved;
 }

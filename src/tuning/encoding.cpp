@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/matrix_export.h"
+#include "matrix/matrix_export.h"
 #include "ingest/occupied_columns.h"
 #include "train/model_setup.h"
 
@@ -29,8 +29,8 @@ Encoder::Encoder(const Examples& examples, const TargetStatistics& statistics,
       encoding_(std::move(encoding)),
       max_bin_(max_bin),
       environment_(std::move(environment)) {
-  for (const auto& groups : encoding_.groupings) {
-    starts_.push_back(starts_.back() + statistics.width(*groups));
+  for (const auto& buckets : encoding_.bucketings) {
+    starts_.push_back(starts_.back() + statistics.width(*buckets));
   }
   for (const MatrixContent& given : evaluation_sets) {
     evaluation_sets_.push_back(is_identity() ? given : looked_up(given));
@@ -38,7 +38,7 @@ Encoder::Encoder(const Examples& examples, const TargetStatistics& statistics,
 }
 
 bool Encoder::is_identity() const {
-  return encoding_.groupings.empty() && std::ssize(encoding_.columns) == examples_.schema().columns;
+  return encoding_.bucketings.empty() && std::ssize(encoding_.columns) == examples_.schema().columns;
 }
 
 // The result has no names, so columns match by position.
@@ -73,14 +73,14 @@ MatrixContent Encoder::with_statistics(const MatrixContent& content,
 }
 
 MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) const {
-  // One order serves all groupings. With several, trees could compare what two of them have seen,
+  // One order serves all bucketings. With several, trees could compare what two of them have seen,
   // and so learn a row's own label.
   std::vector<int64_t> order = shuffled_rows(std::ssize(fold.training), order_key);
   for (int64_t& row : order) row = fold.training[row];
   const int64_t rows = examples_.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
-  Threads(environment_.threads).run(std::ssize(encoding_.groupings), [&](int64_t number, int) {
-    statistics_.write_ordered(*encoding_.groupings[number], order,
+  Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {
+    statistics_.write_ordered(*encoding_.bucketings[number], order,
                               planes.data() + rows * starts_[number]);
   });
   return with_statistics(examples_.content, planes);
@@ -93,9 +93,9 @@ MatrixContent Encoder::looked_up(const MatrixContent& given) const {
                                           examples_.schema(), given.match_rules()));
   const int64_t rows = table.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
-  Threads(environment_.threads).run(std::ssize(encoding_.groupings), [&](int64_t number, int) {
-    const StatisticTable values = statistics_.table_of(*encoding_.groupings[number]);
-    const std::vector<int32_t> found = find_groups(*encoding_.groupings[number], table);
+  Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {
+    const StatisticTable values = statistics_.table_of(*encoding_.bucketings[number]);
+    const std::vector<int32_t> found = find_buckets(*encoding_.bucketings[number], table);
     for (int32_t value = 0; value < values.width(); ++value) {
       float* plane = planes.data() + rows * (starts_[number] + value);
       for (int64_t row = 0; row < rows; ++row) {
@@ -107,7 +107,7 @@ MatrixContent Encoder::looked_up(const MatrixContent& given) const {
 }
 
 FoldMatrices Encoder::matrices_for(const Fold& fold, RandomKey order_key) {
-  if (!latest_.whole || !encoding_.groupings.empty()) {
+  if (!latest_.whole || !encoding_.bucketings.empty()) {
     const Matrix raw(is_identity() ? examples_.content : ordered_examples(fold, order_key));
     latest_ = {raw.binned(max_bin_, nullptr, environment_)};
     for (const MatrixContent& content : evaluation_sets_) {
@@ -136,8 +136,8 @@ Params Encoder::encoded(const Params& params) const {
     const auto is_allowed = [&](const StatisticTable::Part& part) {
       return std::ranges::find(allowed, part.column) != allowed.end();
     };
-    for (size_t number = 0; number < encoding_.groupings.size(); ++number) {
-      if (!std::ranges::all_of(encoding_.groupings[number]->parts, is_allowed)) continue;
+    for (size_t number = 0; number < encoding_.bucketings.size(); ++number) {
+      if (!std::ranges::all_of(encoding_.bucketings[number]->parts, is_allowed)) continue;
       for (int32_t plane = starts_[number]; plane < starts_[number + 1]; ++plane) {
         moved.interaction_constraints[set].push_back(kept + plane);
       }
@@ -155,12 +155,12 @@ void Encoder::decode(Model& model) const {
   std::vector<int32_t> decoded = encoding_.columns;
   decoded.resize(is_read.size());
   int32_t next = model.schema.columns;
-  for (size_t number = 0; number < encoding_.groupings.size(); ++number) {
+  for (size_t number = 0; number < encoding_.bucketings.size(); ++number) {
     const int32_t first = kept + starts_[number];
     const int32_t end = kept + starts_[number + 1];
     if (std::count(is_read.begin() + first, is_read.begin() + end, true) == 0) continue;
     for (int32_t column = first; column < end; ++column) decoded[column] = next++;
-    model.statistics.push_back(statistics_.table_of(*encoding_.groupings[number]));
+    model.statistics.push_back(statistics_.table_of(*encoding_.bucketings[number]));
   }
   for_each_split(model, [&](TreeNode& node) { node.column = decoded[node.column]; });
 }

@@ -10,10 +10,10 @@
 namespace hornbeam {
 
 // The columns that trees are grown on: some of the user's, and then the statistics of each
-// grouping.
+// bucketing.
 struct Encoding {
   std::vector<int32_t> columns;
-  std::vector<std::shared_ptr<const Groups>> groupings;
+  std::vector<std::shared_ptr<const Buckets>> bucketings;
 };
 
 // What one model trains on, and what it is scored on after each round. All are binned alike.
@@ -21,7 +21,7 @@ struct FoldMatrices {
   std::shared_ptr<Matrix> whole;  // every row of the examples
   std::shared_ptr<Matrix> training;
   std::vector<std::shared_ptr<Matrix>> watched;  // the held-out rows, or else the evaluation sets
-  std::vector<std::shared_ptr<const Answers>> answers{};  // of each of those
+  std::vector<std::shared_ptr<const ValidationLabels>> labels{};  // of each of those
 };
 
 // Brings rows into an encoding's columns, and models back out of them. Borrows its arguments.
@@ -52,7 +52,7 @@ class Encoder {
   const Examples& examples_;
   const TargetStatistics& statistics_;
   Encoding encoding_;
-  std::vector<int32_t> starts_{0};  // each grouping's first plane, then the number of planes
+  std::vector<int32_t> starts_{0};  // each bucketing's first plane, then the number of planes
   int32_t max_bin_;
   Environment environment_;
   std::vector<MatrixContent> evaluation_sets_;

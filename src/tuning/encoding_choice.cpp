@@ -16,35 +16,35 @@ constexpr int32_t kMostCategories = 255;
 constexpr int64_t kRowsPerCategory = 40;
 
 constexpr int64_t kRowsPerValue = 4;  // of a numeric column that repeats
-constexpr int64_t kFewGroups = 64;    // which trees tell apart by themselves
+constexpr int64_t kFewBuckets = 64;    // which trees tell apart by themselves
 constexpr size_t kMostKeyColumns = 20;
 constexpr size_t kMostAdded = 24;
 constexpr double kLeastEvidence = 3;
 
-// How far, in standard deviations, gradients agree within groups more than independent ones would.
-// The sum over pairs of rows in a group is what ordered means can exploit.
-double evidence_of(const Groups& groups, std::span<const GradientPair> gradients) {
+// How far, in standard deviations, gradients agree within buckets more than independent ones would.
+// The sum over pairs of rows in a bucket is what ordered means can exploit.
+double evidence_of(const Buckets& buckets, std::span<const GradientPair> gradients) {
   struct Sums {
     double gradients = 0;
     double squares = 0;
     double fourth_powers = 0;
   };
-  const size_t rows = groups.of_row.size();
-  const std::vector<int64_t> sizes = groups.sizes();
+  const size_t rows = buckets.of_row.size();
+  const std::vector<int64_t> sizes = buckets.sizes();
   double agreement = 0;
   double variance = 0;
   for (size_t first = 0; first < gradients.size(); first += rows) {
-    std::vector<Sums> of_groups(sizes.size());
+    std::vector<Sums> of_buckets(sizes.size());
     for (size_t row = 0; row < rows; ++row) {
       const double gradient = gradients[first + row].gradient;
       const double square = gradient * gradient;
-      Sums& sums = of_groups[groups.of_row[row]];
+      Sums& sums = of_buckets[buckets.of_row[row]];
       sums = {sums.gradients + gradient, sums.squares + square,
               sums.fourth_powers + square * square};
     }
-    for (size_t group = 0; group < sizes.size(); ++group) {
-      const auto [sum, squares, fourth_powers] = of_groups[group];
-      const double weight = 1 / (static_cast<double>(sizes[group]) + kPriorRows);
+    for (size_t bucket = 0; bucket < sizes.size(); ++bucket) {
+      const auto [sum, squares, fourth_powers] = of_buckets[bucket];
+      const double weight = 1 / (static_cast<double>(sizes[bucket]) + kPriorRows);
       agreement += weight * (sum * sum - squares);
       variance += 2 * weight * weight * (squares * squares - fourth_powers);
     }
@@ -97,8 +97,8 @@ bool EncodingChoice::is_thin(const Levels& levels) const {
          (levels.in_use > kMostCategories || levels.in_use * kRowsPerCategory > examples_.rows());
 }
 
-int64_t EncodingChoice::bytes_per_key(const Groups& groups) const {
-  return static_cast<int64_t>(sizeof(uint64_t) + sizeof(float) * statistics_.width(groups));
+int64_t EncodingChoice::bytes_per_key(const Buckets& buckets) const {
+  return static_cast<int64_t>(sizeof(uint64_t) + sizeof(float) * statistics_.width(buckets));
 }
 
 Encoding EncodingChoice::replacing(std::vector<const Levels*> replaced) const {
@@ -116,13 +116,13 @@ Encoding EncodingChoice::replacing(std::vector<const Levels*> replaced) const {
   for (const Levels* levels : replaced) {
     const int64_t share = bytes / waiting--;
     std::erase(encoding.columns, levels->part.column);
-    const bool is_only_column = encoding.columns.empty() && encoding.groupings.empty();
+    const bool is_only_column = encoding.columns.empty() && encoding.bucketings.empty();
     if (hardly_repeats(*levels) && !is_only_column) continue;
-    Groups groups = groups_of({&levels, 1});
-    const int64_t each = bytes_per_key(groups);
-    groups = with_largest_groups(std::move(groups), share / each);
-    bytes -= groups.others() * each;
-    encoding.groupings.push_back(std::make_shared<const Groups>(std::move(groups)));
+    Buckets buckets = buckets_of({&levels, 1});
+    const int64_t each = bytes_per_key(buckets);
+    buckets = with_largest_buckets(std::move(buckets), share / each);
+    bytes -= buckets.others() * each;
+    encoding.bucketings.push_back(std::make_shared<const Buckets>(std::move(buckets)));
   }
   return encoding;
 }
@@ -163,11 +163,11 @@ std::vector<EncodingChoice::Parts> EncodingChoice::candidates() const {
   };
   for (size_t one = 0; one < columns.size(); ++one) {
     if (!is_categorical(columns[one])) {
-      if (columns[one]->in_use > kFewGroups) candidates.push_back({columns[one]});
+      if (columns[one]->in_use > kFewBuckets) candidates.push_back({columns[one]});
       continue;
     }
     for (size_t other = one + 1; allows_pairs_ && other < columns.size(); ++other) {
-      if (int64_t{columns[one]->in_use} * columns[other]->in_use > kFewGroups) {
+      if (int64_t{columns[one]->in_use} * columns[other]->in_use > kFewBuckets) {
         candidates.push_back({columns[one], columns[other]});
       }
     }
@@ -180,22 +180,22 @@ std::optional<Encoding> EncodingChoice::extended(Encoding encoding,
   const std::vector<Parts> all = candidates();
   std::vector<std::pair<double, int64_t>> ranked(all.size());
   threads_.run(std::ssize(all), [&](int64_t number, int) {
-    ranked[number] = {-evidence_of(groups_of(all[number]), gradients), number};
+    ranked[number] = {-evidence_of(buckets_of(all[number]), gradients), number};
   });
   std::ranges::sort(ranked);
 
   int64_t bytes = most_bytes_;
-  for (const auto& groups : encoding.groupings) bytes -= groups->others() * bytes_per_key(*groups);
-  const size_t before = encoding.groupings.size();
+  for (const auto& buckets : encoding.bucketings) bytes -= buckets->others() * bytes_per_key(*buckets);
+  const size_t before = encoding.bucketings.size();
   for (const auto& [negated, number] : ranked) {
-    if (-negated < kLeastEvidence || encoding.groupings.size() == before + kMostAdded) break;
-    Groups groups = groups_of(all[number]);
-    const int64_t needed = groups.others() * bytes_per_key(groups);
+    if (-negated < kLeastEvidence || encoding.bucketings.size() == before + kMostAdded) break;
+    Buckets buckets = buckets_of(all[number]);
+    const int64_t needed = buckets.others() * bytes_per_key(buckets);
     if (needed > bytes) continue;
     bytes -= needed;
-    encoding.groupings.push_back(std::make_shared<const Groups>(std::move(groups)));
+    encoding.bucketings.push_back(std::make_shared<const Buckets>(std::move(buckets)));
   }
-  if (encoding.groupings.size() == before) return std::nullopt;
+  if (encoding.bucketings.size() == before) return std::nullopt;
   return encoding;
 }
 

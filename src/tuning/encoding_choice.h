@@ -22,7 +22,7 @@ class EncodingChoice {
 
   bool has_more_to_offer() const { return !candidates().empty(); }
 
-  // Adds the pairs of columns, and the repeating values of numeric columns, whose groups best
+  // Adds the pairs of columns, and the repeating values of numeric columns, whose buckets best
   // explain what a model of `encoding` has left: `gradients`, a plane for each output. Absent if
   // none does so beyond chance.
   std::optional<Encoding> extended(Encoding encoding,
@@ -34,7 +34,7 @@ class EncodingChoice {
   bool is_thin(const Levels& levels) const;
   Encoding replacing(std::vector<const Levels*> replaced) const;
   std::vector<Parts> candidates() const;
-  int64_t bytes_per_key(const Groups& groups) const;
+  int64_t bytes_per_key(const Buckets& buckets) const;
 
   const Examples& examples_;
   const TargetStatistics& statistics_;

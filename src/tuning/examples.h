@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "api/matrix.h"
+#include "matrix/matrix.h"
 #include "train/objective.h"
 
 namespace hornbeam {

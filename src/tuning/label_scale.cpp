@@ -24,15 +24,15 @@ constexpr double kFarthestForLogError = 4096;
 // Leaves are a small share of the spread, and must be normal float32 numbers.
 constexpr double kSmallestSpread = 1e-30;
 
-bool is_far(const Bulk& bulk, double spreads = kFar) {
-  return bulk.spread > 0 && std::abs(bulk.median) > spreads * bulk.spread;
+bool is_far(const MedianSpread& summary, double distance = kFar) {
+  return summary.spread > 0 && std::abs(summary.median) > distance * summary.spread;
 }
 
 void check_logarithms_differ(const Labels& labels, double farthest, const Params& params) {
   for (int32_t target = 0; target < labels.targets; ++target) {
-    const Bulk bulk(labels.of_target(target));
-    if (!is_far(bulk, farthest)) continue;
-    throw InputError("the labels lie about ", bulk.spread, " from ", bulk.median,
+    const MedianSpread summary(labels.of_target(target));
+    if (!is_far(summary, farthest)) continue;
+    throw InputError("the labels lie about ", summary.spread, " from ", summary.median,
                      ", too close for ", params.objective,
                      " to tell them apart in float32: use reg:squarederror");
   }
@@ -70,36 +70,36 @@ LabelScale::LabelScale(const Labels& labels, const Params& params, bool may_resc
     check_logarithms_differ(labels, kFarthestForLogError, params);
   if (form_.kind == Kind::kRate) check_logarithms_differ(labels, kFarthestRate, params);
   if (form_.kind == Kind::kFixed) return;
-  std::vector<Bulk> bulks;
+  std::vector<MedianSpread> spreads;
   for (int32_t target = 0; target < labels.targets; ++target) {
-    const Bulk& bulk = bulks.emplace_back(labels.of_target(target));
-    is_far_ = is_far_ || is_far(bulk);
-    if (form_.kind == Kind::kLocation && bulk.spread > 0 && bulk.spread < kSmallestSpread) {
-      throw InputError("the labels differ by about ", bulk.spread,
+    const MedianSpread& summary = spreads.emplace_back(labels.of_target(target));
+    is_far_ = is_far_ || is_far(summary);
+    if (form_.kind == Kind::kLocation && summary.spread > 0 && summary.spread < kSmallestSpread) {
+      throw InputError("the labels differ by about ", summary.spread,
                        ", which is too little for a model's float32: give them in a smaller unit");
     }
   }
-  spread_ = bulks.front().spread;
+  spread_ = spreads.front().spread;
   if (form_.kind == Kind::kRate) {
     choose_rate(labels, may_rescale);
   } else {
-    choose_location(labels, bulks, may_rescale);
+    choose_location(labels, spreads, may_rescale);
   }
 }
 
-void LabelScale::choose_location(const Labels& labels, std::span<const Bulk> bulks,
+void LabelScale::choose_location(const Labels& labels, std::span<const MedianSpread> spreads,
                                  bool may_rescale) {
   for (int32_t target = 0; target < labels.targets; ++target) {
-    const Bulk& bulk = bulks[target];
-    if (is_far(bulk)) targets_[target].origin = bulk.median;
-    if (may_rescale) targets_[target].unit = power_of_two_near(bulk.spread, spread_);
+    const MedianSpread& summary = spreads[target];
+    if (is_far(summary)) targets_[target].origin = summary.median;
+    if (may_rescale) targets_[target].unit = power_of_two_near(summary.spread, spread_);
     if (labels.subtracted.empty()) continue;
-    if (is_far(bulk, kFarthestFromBaseMargins)) {
-      throw InputError("the labels lie about ", bulk.median, " from base_margin, but vary by only ",
-                       bulk.spread, ": add that distance to base_margin");
+    if (is_far(summary, kFarthestFromBaseMargins)) {
+      throw InputError("the labels lie about ", summary.median, " from base_margin, but vary by only ",
+                       summary.spread, ": add that distance to base_margin");
     }
-    const Bulk margins(std::span(labels.subtracted).subspan(target * labels.rows, labels.rows));
-    is_far_ = is_far_ || std::abs(margins.median) + margins.spread > kFar * bulk.spread;
+    const MedianSpread margins(std::span(labels.subtracted).subspan(target * labels.rows, labels.rows));
+    is_far_ = is_far_ || std::abs(margins.median) + margins.spread > kFar * summary.spread;
   }
 }
 

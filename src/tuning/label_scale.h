@@ -2,7 +2,7 @@
 
 #include "model/model.h"
 #include "params/params.h"
-#include "tuning/labels.h"
+#include "fit/labels.h"
 
 namespace hornbeam {
 
@@ -37,7 +37,7 @@ class LabelScale {
   };
 
   const Target& of_output(int64_t output) const { return targets_[output % targets_.size()]; }
-  void choose_location(const Labels& labels, std::span<const Bulk> bulks, bool may_rescale);
+  void choose_location(const Labels& labels, std::span<const MedianSpread> spreads, bool may_rescale);
   void choose_rate(const Labels& labels, bool may_rescale);
   void restore_location(Model& model) const;
   void restore_rate(Model& model) const;

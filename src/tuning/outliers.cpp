@@ -25,7 +25,7 @@ int64_t most_outliers(int64_t rows) {
 
 std::vector<int64_t> outliers_of(const Labels& labels, int32_t target) {
   const std::span<const double> values = labels.of_target(target);
-  const double median = Bulk(values).median;
+  const double median = MedianSpread(values).median;
   std::vector<double> squares(labels.rows);
   for (int64_t row = 0; row < labels.rows; ++row) {
     squares[row] = labels.weight(row) * (values[row] - median) * (values[row] - median);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tuning/labels.h"
+#include "fit/labels.h"
 
 namespace hornbeam {
 

@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "api/matrix_export.h"
+#include "matrix/matrix_export.h"
 #include "ingest/conform.h"
 #include "train/objective.h"
-#include "tuning/copies.h"
+#include "fit/copies.h"
 
 namespace hornbeam {
 

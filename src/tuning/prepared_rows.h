@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/matrix.h"
+#include "matrix/matrix.h"
 #include "predict/input_reader.h"
-#include "tuning/labels.h"
+#include "fit/labels.h"
 
 namespace hornbeam {
 

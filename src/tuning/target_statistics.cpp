@@ -21,31 +21,31 @@ std::vector<int32_t> commonest_classes(const Examples& examples) {
   return classes;
 }
 
-float code_of(const Groups& groups, int32_t group) {
-  const int32_t code = group < groups.others() ? statistic_level(groups.keys[group], 0, 1) : -1;
+float code_of(const Buckets& buckets, int32_t bucket) {
+  const int32_t code = bucket < buckets.others() ? statistic_level(buckets.keys[bucket], 0, 1) : -1;
   return code < 0 ? missing_value() : static_cast<float>(code);
 }
 
 }  // namespace
 
-// One target's mean in each group, over the rows added so far.
+// One target's mean in each bucket, over the rows added so far.
 class TargetStatistics::Means {
  public:
-  Means(const TargetStatistics& statistics, const Target& target, const Groups& groups)
+  Means(const TargetStatistics& statistics, const Target& target, const Buckets& buckets)
       : statistics_(statistics),
         target_(target),
-        groups_(groups),
-        sums_(groups.others() + 1, {kPriorRows * target.prior, kPriorRows}) {}
+        buckets_(buckets),
+        sums_(buckets.others() + 1, {kPriorRows * target.prior, kPriorRows}) {}
 
   void add(int64_t row) {
     const double weight = statistics_.examples_.weight(row);
-    Sums& sums = sums_[groups_.of_row[row]];
+    Sums& sums = sums_[buckets_.of_row[row]];
     sums.values += weight * statistics_.value_of(target_, row);
     sums.weights += weight;
   }
 
-  float of(int32_t group) const {
-    return static_cast<float>(sums_[group].values / sums_[group].weights);
+  float of(int32_t bucket) const {
+    return static_cast<float>(sums_[bucket].values / sums_[bucket].weights);
   }
 
  private:
@@ -56,7 +56,7 @@ class TargetStatistics::Means {
 
   const TargetStatistics& statistics_;
   const Target& target_;
-  const Groups& groups_;
+  const Buckets& buckets_;
   std::vector<Sums> sums_;
 };
 
@@ -85,62 +85,62 @@ double TargetStatistics::value_of(const Target& target, int64_t row) const {
   return label == static_cast<float>(target.of_class) ? 1 : 0;
 }
 
-bool TargetStatistics::shows_code(const Groups& groups) const {
-  return groups.parts.size() == 1 && examples_.schema().is_categorical(groups.parts[0].column);
+bool TargetStatistics::shows_code(const Buckets& buckets) const {
+  return buckets.parts.size() == 1 && examples_.schema().is_categorical(buckets.parts[0].column);
 }
 
-int32_t TargetStatistics::width(const Groups& groups) const {
-  return static_cast<int32_t>(targets_.size()) + (shows_code(groups) ? 2 : 1);
+int32_t TargetStatistics::width(const Buckets& buckets) const {
+  return static_cast<int32_t>(targets_.size()) + (shows_code(buckets) ? 2 : 1);
 }
 
-StatisticTable TargetStatistics::table_of(const Groups& groups) const {
-  const int64_t stride = width(groups);
-  StatisticTable table{groups.parts, {}, groups.keys};
-  table.values.resize((groups.others() + 1) * stride);
-  const auto add_value = [&](const std::string& name, const auto& of_group) {
-    for (int32_t group = 0; group <= groups.others(); ++group) {
-      table.values[group * stride + table.width()] = of_group(group);
+StatisticTable TargetStatistics::table_of(const Buckets& buckets) const {
+  const int64_t stride = width(buckets);
+  StatisticTable table{buckets.parts, {}, buckets.keys};
+  table.values.resize((buckets.others() + 1) * stride);
+  const auto add_value = [&](const std::string& name, const auto& of_bucket) {
+    for (int32_t bucket = 0; bucket <= buckets.others(); ++bucket) {
+      table.values[bucket * stride + table.width()] = of_bucket(bucket);
     }
     table.names.push_back(name);
   };
   for (const Target& target : targets_) {
-    Means means(*this, target, groups);
+    Means means(*this, target, buckets);
     for (int64_t row = 0; row < examples_.rows(); ++row) means.add(row);
-    add_value(target.name, [&](int32_t group) { return means.of(group); });
+    add_value(target.name, [&](int32_t bucket) { return means.of(bucket); });
   }
-  std::vector<int64_t> sizes = groups.sizes();
+  std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 0;
-  add_value("count", [&](int32_t group) { return static_cast<float>(sizes[group]); });
-  if (shows_code(groups)) add_value("code", [&](int32_t group) { return code_of(groups, group); });
+  add_value("count", [&](int32_t bucket) { return static_cast<float>(sizes[bucket]); });
+  if (shows_code(buckets)) add_value("code", [&](int32_t bucket) { return code_of(buckets, bucket); });
   return table;
 }
 
-void TargetStatistics::write_ordered(const Groups& groups, std::span<const int64_t> order,
+void TargetStatistics::write_ordered(const Buckets& buckets, std::span<const int64_t> order,
                                      float* planes) const {
   const int64_t rows = examples_.rows();
   const auto write_plane = [&](const auto& of_row) {
-    for (int64_t row = 0; row < rows; ++row) planes[row] = of_row(row, groups.of_row[row]);
+    for (int64_t row = 0; row < rows; ++row) planes[row] = of_row(row, buckets.of_row[row]);
     planes += rows;
   };
   for (const Target& target : targets_) {
     std::fill_n(planes, rows, missing_value());
-    Means means(*this, target, groups);
+    Means means(*this, target, buckets);
     for (const int64_t row : order) {
-      planes[row] = means.of(groups.of_row[row]);
+      planes[row] = means.of(buckets.of_row[row]);
       means.add(row);
     }
-    write_plane([&](int64_t row, int32_t group) {
-      return is_missing(planes[row]) ? means.of(group) : planes[row];
+    write_plane([&](int64_t row, int32_t bucket) {
+      return is_missing(planes[row]) ? means.of(bucket) : planes[row];
     });
   }
-  // A row that the model meets later is not in its group's count, so neither is this one. A row
-  // alone in its group stands for the unseen groups, which have no code.
-  std::vector<int64_t> sizes = groups.sizes();
+  // A row that the model meets later is not in its bucket's count, so neither is this one. A row
+  // alone in its bucket stands for the unseen buckets, which have no code.
+  std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 1;
-  write_plane([&](int64_t /*row*/, int32_t group) { return static_cast<float>(sizes[group] - 1); });
-  if (!shows_code(groups)) return;
-  write_plane([&](int64_t /*row*/, int32_t group) {
-    return sizes[group] > 1 ? code_of(groups, group) : missing_value();
+  write_plane([&](int64_t /*row*/, int32_t bucket) { return static_cast<float>(sizes[bucket] - 1); });
+  if (!shows_code(buckets)) return;
+  write_plane([&](int64_t /*row*/, int32_t bucket) {
+    return sizes[bucket] > 1 ? code_of(buckets, bucket) : missing_value();
   });
 }
 

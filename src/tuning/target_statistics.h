@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "tuning/examples.h"
-#include "tuning/groups.h"
+#include "tuning/buckets.h"
 
 namespace hornbeam {
 
-// How many rows the mean of all rows counts for in each group.
+// How many rows the mean of all rows counts for in each bucket.
 constexpr double kPriorRows = 6;
 
-// What the trees learn of a row's group: the mean of each target, drawn toward that of all rows,
+// What the trees learn of a row's bucket: the mean of each target, drawn toward that of all rows,
 // how many rows it has and, for a single categorical column, its code. A target is a column of the
 // label, or whether a row is of one of the commonest classes.
 class TargetStatistics {
@@ -20,14 +20,14 @@ class TargetStatistics {
   // Borrows the examples.
   explicit TargetStatistics(const Examples& examples);
 
-  int32_t width(const Groups& groups) const;
+  int32_t width(const Buckets& buckets) const;
 
   // From all rows, for the model to keep.
-  StatisticTable table_of(const Groups& groups) const;
+  StatisticTable table_of(const Buckets& buckets) const;
 
   // Writes a plane for each value, over all rows. No row's own label reaches its values: one in
   // `order` sees only the labels of those before it there, and any other sees all of those.
-  void write_ordered(const Groups& groups, std::span<const int64_t> order, float* planes) const;
+  void write_ordered(const Buckets& buckets, std::span<const int64_t> order, float* planes) const;
 
  private:
   struct Target {
@@ -39,7 +39,7 @@ class TargetStatistics {
   class Means;
 
   double value_of(const Target& target, int64_t row) const;
-  bool shows_code(const Groups& groups) const;
+  bool shows_code(const Buckets& buckets) const;
 
   const Examples& examples_;
   std::vector<Target> targets_;

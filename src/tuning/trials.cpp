@@ -15,7 +15,7 @@ constexpr int32_t kTrialFolds = 4;
 // A trial that its budget cut short is taken to have had this much further to go.
 constexpr double kUnfinishedStretch = 1.5;
 
-// Few rows need every fold to judge by, and many rows need only one.
+// Few rows need every fold to validate on, and many rows need only one.
 int32_t models_in_trials(int64_t rows) {
   if (rows < 5000) return kTrialFolds;
   return rows < 200'000 ? 2 : 1;
@@ -23,74 +23,74 @@ int32_t models_in_trials(int64_t rows) {
 
 class Trials {
  public:
-  explicit Trials(Workshop& workshop)
-      : workshop_(workshop),
-        recipe_(workshop.recipe()),
-        ground_(first_ground()),
-        luck_(0.5 / std::sqrt(static_cast<double>(judging_rows()))),
-        best_(run({}, ground_)) {}
+  explicit Trials(TuningContext& context)
+      : context_(context),
+        defaults_(context.defaults()),
+        data_(first_data()),
+        noise_(0.5 / std::sqrt(static_cast<double>(validation_rows()))),
+        best_(run({}, data_)) {}
 
   Choice choose() {
-    if (!recipe_.is_given("max_depth")) choose_depth();
+    if (!defaults_.is_given("max_depth")) choose_depth();
     choose_encoding();
-    if (!recipe_.is_given("random_thresholds")) choose_thresholds();
-    if (!recipe_.is_given("colsample_bynode")) choose_column_share();
-    return {ground_.encoder, best_.style, best_.pace};
+    if (!defaults_.is_given("random_thresholds")) choose_thresholds();
+    if (!defaults_.is_given("colsample_bynode")) choose_column_share();
+    return {data_.encoder, best_.style, best_.convergence};
   }
 
  private:
   // The rows that trials of one encoding share.
-  struct Ground {
+  struct TrialData {
     std::shared_ptr<Encoder> encoder;
     std::vector<FoldMatrices> matrices;
   };
 
   struct Result {
     TreeStyle style;
-    Pace pace;
-    Committee committee;
+    Convergence convergence;
+    FoldEnsemble ensemble;
   };
 
-  const EncodingChoice& encodings() const { return workshop_.encodings(); }
+  const EncodingChoice& encodings() const { return context_.encodings(); }
 
-  Ground ground_for(Encoding encoding) const {
-    Ground ground{workshop_.encoder_for(std::move(encoding))};
-    const int32_t models = models_in_trials(workshop_.examples().rows());
-    ground.matrices = workshop_.matrices_for(*ground.encoder, models, kTrialFolds);
-    for (FoldMatrices& fold : ground.matrices) {
+  TrialData data_for(Encoding encoding) const {
+    TrialData data{context_.encoder_for(std::move(encoding))};
+    const int32_t models = models_in_trials(context_.examples().rows());
+    data.matrices = context_.matrices_for(*data.encoder, models, kTrialFolds);
+    for (FoldMatrices& fold : data.matrices) {
       fold.watched = {fold.watched.back()};
-      fold.answers = {fold.answers.back()};
+      fold.labels = {fold.labels.back()};
     }
-    return ground;
+    return data;
   }
 
-  Ground first_ground() const {
-    Ground ground = ground_for(encodings().first());
-    workshop_.set_budget(ground.matrices.front());
-    return ground;
+  TrialData first_data() const {
+    TrialData data = data_for(encodings().first());
+    context_.set_budget(data.matrices.front());
+    return data;
   }
 
-  int64_t judging_rows() const {
-    const int64_t each = ground_.matrices.front().watched.back()->content()->fields.rows();
-    return workshop_.has_evaluation_sets() ? each : each * std::ssize(ground_.matrices);
+  int64_t validation_rows() const {
+    const int64_t each = data_.matrices.front().watched.back()->content()->fields.rows();
+    return context_.has_evaluation_sets() ? each : each * std::ssize(data_.matrices);
   }
 
-  Result run(const TreeStyle& style, const Ground& ground) const {
-    Params params = recipe_.params_for(style, kTrialStep);
-    params.learning_rate = recipe_.rate_for(kTrialStep);
-    Committee committee =
-        workshop_.train("trials", *ground.encoder, params, ground.matrices,
-                        {INT32_MAX, kShareOfBudget * workshop_.budget(), kTrialPatience});
-    const double stretch = committee.has_converged() ? 1 : kUnfinishedStretch;
-    const Pace pace{stretch * kTrialStep * committee.best_rounds(),
-                    committee.work_per_member_round()};
-    return {style, pace, std::move(committee)};
+  Result run(const TreeStyle& style, const TrialData& data) const {
+    Params params = defaults_.params_for(style, kTrialStep);
+    params.learning_rate = defaults_.rate_for(kTrialStep);
+    FoldEnsemble ensemble =
+        context_.train("trials", *data.encoder, params, data.matrices,
+                        {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience});
+    const double stretch = ensemble.has_converged() ? 1 : kUnfinishedStretch;
+    const Convergence convergence{stretch * kTrialStep * ensemble.best_rounds(),
+                    ensemble.work_per_member_round()};
+    return {style, convergence, std::move(ensemble)};
   }
 
-  // Whether it became the best, which takes a lead of `lead` times luck.
-  bool attempt(const TreeStyle& style, const Ground& ground, double lead) {
-    Result result = run(style, ground);
-    if (result.committee.gain_over(best_.committee) <= lead * luck_) return false;
+  // Whether it became the best, which takes a lead of `lead` times the noise.
+  bool attempt(const TreeStyle& style, const TrialData& data, double lead) {
+    Result result = run(style, data);
+    if (result.ensemble.gain_over(best_.ensemble) <= lead * noise_) return false;
     best_ = std::move(result);
     return true;
   }
@@ -99,18 +99,18 @@ class Trials {
   bool attempt_with(Value TreeStyle::* member, Value value, double lead = 1) {
     TreeStyle style = best_.style;
     style.*member = value;
-    return attempt(style, ground_, lead);
+    return attempt(style, data_, lead);
   }
 
   void attempt_encoding(std::optional<Encoding> encoding) {
     if (!encoding) return;
-    Ground ground = ground_for(std::move(*encoding));
-    if (attempt(best_.style, ground, 1)) ground_ = std::move(ground);
+    TrialData data = data_for(std::move(*encoding));
+    if (attempt(best_.style, data, 1)) data_ = std::move(data);
   }
 
   // A sign of noisy labels, which call for less capacity rather than more.
   bool overfits_within(int32_t rounds) const {
-    return best_.committee.has_converged() && best_.committee.best_rounds() <= rounds;
+    return best_.ensemble.has_converged() && best_.ensemble.best_rounds() <= rounds;
   }
 
   // Small steps and averaging forgive deep trees more than a trial does, so a tie goes to them.
@@ -126,16 +126,16 @@ class Trials {
     attempt_encoding(encodings().for_all_categories());
     if (!encodings().has_more_to_offer()) return;
     const std::vector<GradientPair> gradients =
-        gradients_at(workshop_.examples(), recipe_.params_for(best_.style, kTrialStep),
-                     best_.committee.margins(), workshop_.threads());
-    attempt_encoding(encodings().extended(ground_.encoder->encoding(), gradients));
+        gradients_at(context_.examples(), defaults_.params_for(best_.style, kTrialStep),
+                     best_.ensemble.margins(), context_.threads());
+    attempt_encoding(encodings().extended(data_.encoder->encoding(), gradients));
   }
 
   // Some tables need exact thresholds. Others are smooth, and gain by fewer draws if they have
   // rounds to spare.
   void choose_thresholds() {
     if (attempt_with(&TreeStyle::random_thresholds, 0)) return;
-    if (best_.committee.has_converged()) attempt_with(&TreeStyle::random_thresholds, 1, 0.5);
+    if (best_.ensemble.has_converged()) attempt_with(&TreeStyle::random_thresholds, 1, 0.5);
   }
 
   void choose_column_share() {
@@ -143,37 +143,37 @@ class Trials {
     attempt_with(&TreeStyle::column_share, is_noisy ? 0.25F : 1.0F);
   }
 
-  Workshop& workshop_;
-  const Recipe& recipe_;
-  Ground ground_;
-  double luck_;  // the share of the loss by which trials differ by chance
+  TuningContext& context_;
+  const DefaultParams& defaults_;
+  TrialData data_;
+  double noise_;  // the share of the loss by which trials differ by chance
   Result best_;
 };
 
 }  // namespace
 
-bool can_predict(Workshop& workshop, std::span<const int64_t> rows) {
+bool can_predict(TuningContext& context, std::span<const int64_t> rows) {
   constexpr int32_t kRounds = 60;
   constexpr double kLeastGain = 0.25;
-  const std::shared_ptr<Encoder> encoder = workshop.encoder_for(workshop.encodings().first());
+  const std::shared_ptr<Encoder> encoder = context.encoder_for(context.encodings().first());
   std::vector<FoldMatrices> halves;
   for (size_t half = 0; half < 2; ++half) {
     Fold fold;
     for (size_t place = half; place < rows.size(); place += 2) fold.held_out.push_back(rows[place]);
-    for (int64_t row = 0; row < workshop.examples().rows(); ++row) {
+    for (int64_t row = 0; row < context.examples().rows(); ++row) {
       if (!std::ranges::binary_search(fold.held_out, row)) fold.training.push_back(row);
     }
-    halves.push_back(workshop.matrices_for(*encoder, fold, static_cast<int32_t>(half)));
+    halves.push_back(context.matrices_for(*encoder, fold, static_cast<int32_t>(half)));
   }
   Params params =
-      workshop.recipe().params_for({.column_share = 1, .random_thresholds = 0}, kTrialStep);
-  params.learning_rate = workshop.recipe().rate_for(kTrialStep);
+      context.defaults().params_for({.column_share = 1, .random_thresholds = 0}, kTrialStep);
+  params.learning_rate = context.defaults().rate_for(kTrialStep);
   params.eval_metric = {"mae"};
-  const Committee committee = workshop.train("trials", *encoder, params, std::move(halves),
+  const FoldEnsemble ensemble = context.train("trials", *encoder, params, std::move(halves),
                                              {kRounds, HUGE_VAL, kTrialPatience});
-  return committee.gain_since_first_round() >= kLeastGain;
+  return ensemble.gain_since_first_round() >= kLeastGain;
 }
 
-Choice choose_by_trials(Workshop& workshop) { return Trials(workshop).choose(); }
+Choice choose_by_trials(TuningContext& context) { return Trials(context).choose(); }
 
 }  // namespace hornbeam

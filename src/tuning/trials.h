@@ -1,22 +1,22 @@
 #pragma once
 
-#include "tuning/workshop.h"
+#include "tuning/tuning_context.h"
 
 namespace hornbeam {
 
 struct Choice {
   std::shared_ptr<Encoder> encoder;
   TreeStyle style;
-  Pace pace;
+  Convergence convergence;
 };
 
 // Changes one thing at a time, and keeps what scores better on held-out rows. Each trial is a
 // miniature of the final training, with larger steps and an equal share of the budget, so a style
 // that costs more must earn it.
-Choice choose_by_trials(Workshop& workshop);
+Choice choose_by_trials(TuningContext& context);
 
 // Whether models that train on half of these rows, and on all others, come near the labels of the
 // other half. There are at least two, in ascending order.
-bool can_predict(Workshop& workshop, std::span<const int64_t> rows);
+bool can_predict(TuningContext& context, std::span<const int64_t> rows);
 
 }  // namespace hornbeam

@@ -17,14 +17,14 @@ namespace {
 
 constexpr int32_t kMostModelsGiven = 256;
 
-constexpr int32_t kUnjudgedRounds = 100;
+constexpr int32_t kUnvalidatedRounds = 100;
 
 // Stopping waits for this sum of steps.
-constexpr double kPatientDistance = 2;
+constexpr double kPatienceInSteps = 2;
 
 // Averaging removes variance, so the mean of several models goes on improving after each alone has
 // turned; and so does one model that is trained again on more rows.
-constexpr double kLateness = 1.2;
+constexpr double kExtraRounds = 1.2;
 
 // However long the trials took, the final models get this share of the budget.
 constexpr double kFinalShare = 0.65;
@@ -57,8 +57,8 @@ void check_supported(const Params& params, const FitOptions& options) {
 }
 
 // For too few rows: shallow trees, and a fixed number of them.
-Choice unjudged_choice(const Workshop& workshop) {
-  return {workshop.encoder_for(workshop.encodings().first()), {.depth = 3}, {10, 1}};
+Choice unvalidated_choice(const TuningContext& context) {
+  return {context.encoder_for(context.encodings().first()), {.depth = 3}, {10, 1}};
 }
 
 // Averaging logarithms and stopping early both leave a count model short of its labels' total.
@@ -81,7 +81,7 @@ void report_identifiers(const Model& model, int64_t rows) {
   const ColumnsInUse in_use(model);
   for (int32_t column = 0; column < model.schema.columns; ++column) {
     const int64_t categories = model.schema.categories[column].size();
-    if (categories < kFewestRowsToJudge || 2 * categories <= rows) continue;
+    if (categories < kFewestValidationRows || 2 * categories <= rows) continue;
     if (std::ranges::binary_search(in_use.columns, column)) continue;
     warn(model.schema.describe(column) +
          " is left out, because its values hardly repeat and so tell nothing of new rows");
@@ -96,28 +96,28 @@ std::unique_ptr<Booster> booster_of(const Params& params, Model model) {
 
 class FinalTraining {
  public:
-  FinalTraining(Workshop& workshop, Choice choice, const FitOptions& options)
-      : workshop_(workshop),
+  FinalTraining(TuningContext& context, Choice choice, const FitOptions& options)
+      : context_(context),
         choice_(std::move(choice)),
         options_(options),
-        work_(kFinalShare * workshop.budget()),
-        schedule_(workshop.recipe().schedule(choice_.pace, work_, options.models, options.rounds)),
-        params_(workshop.recipe().params_for(choice_.style, schedule_.step)) {}
+        work_(kFinalShare * context.budget()),
+        schedule_(context.defaults().schedule(choice_.convergence, work_, options.models, options.rounds)),
+        params_(context.defaults().params_for(choice_.style, schedule_.step)) {}
 
   TunedFit run(InputRules inputs) {
     TunedFit fit{.models = schedule_.models};
     Model model = averaged_model(fit.curves);
     fit.rounds = model.rounds();
     choice_.encoder->decode(model);
-    const Examples& examples = workshop_.examples();
+    const Examples& examples = context_.examples();
     if (label_form_of(params_.objective).keeps_total) {
       match_totals(model, examples,
-                   workshop_.margins_of(*booster_of(params_, model), examples.content));
+                   context_.margins_of(*booster_of(params_, model), examples.content));
     }
-    if (workshop_.has_evaluation_sets()) {
-      end_curves_with(workshop_.evaluate(*booster_of(params_, model)), fit.curves);
+    if (context_.has_evaluation_sets()) {
+      end_curves_with(context_.evaluate(*booster_of(params_, model)), fit.curves);
     }
-    workshop_.scale().restore(model);
+    context_.scale().restore(model);
     model.inputs = std::move(inputs);
     report_identifiers(model, examples.rows());
     drop_unused_edges(model);
@@ -130,16 +130,16 @@ class FinalTraining {
  private:
   Model averaged_model(std::vector<ScoreCurve>& curves) {
     const bool stops_early = !options_.rounds || options_.patience;
-    Committee committee = stops_early ? stopped_early() : of_all_rows(*options_.rounds);
-    std::vector<int32_t> rounds = committee.best_rounds_by_target();
-    const bool held_out = stops_early && !workshop_.has_evaluation_sets();
+    FoldEnsemble ensemble = stops_early ? stopped_early() : of_all_rows(*options_.rounds);
+    std::vector<int32_t> rounds = ensemble.best_rounds_by_target();
+    const bool held_out = stops_early && !context_.has_evaluation_sets();
     for (int32_t& own : rounds) {
-      if (held_out) own = lesser(committee.rounds_trained(), static_cast<int32_t>(kLateness * own));
+      if (held_out) own = lesser(ensemble.rounds_trained(), static_cast<int32_t>(kExtraRounds * own));
     }
-    curves = committee.curves(rounds);
+    curves = ensemble.curves(rounds);
     // A lone model has no others to train on its held-out rows.
-    if (held_out && schedule_.models == 1) committee = of_all_rows(std::ranges::max(rounds));
-    return committee.take_average(rounds);
+    if (held_out && schedule_.models == 1) ensemble = of_all_rows(std::ranges::max(rounds));
+    return ensemble.take_average(rounds);
   }
 
   // So that the last score is that of the finished model, to the last digit.
@@ -163,28 +163,28 @@ class FinalTraining {
     }
   }
 
-  Committee train(int32_t folds, const Committee::Limits& limits) {
-    return workshop_.train("training", *choice_.encoder, params_,
-                           workshop_.matrices_for(*choice_.encoder, schedule_.models, folds),
+  FoldEnsemble train(int32_t folds, const FoldEnsemble::Limits& limits) {
+    return context_.train("training", *choice_.encoder, params_,
+                           context_.matrices_for(*choice_.encoder, schedule_.models, folds),
                            limits);
   }
 
-  Committee of_all_rows(int32_t rounds) { return train(0, {rounds, kNoLimit, std::nullopt}); }
+  FoldEnsemble of_all_rows(int32_t rounds) { return train(0, {rounds, kNoLimit, std::nullopt}); }
 
   // The budget ends it only if the user has set neither the rounds nor the rate.
-  Committee stopped_early() {
+  FoldEnsemble stopped_early() {
     constexpr int32_t kMostRounds = 20'000;
     const auto patience =
-        static_cast<int32_t>(clamped(kPatientDistance / greater(schedule_.step, 1e-9), 20.0, 60.0));
-    const bool is_steered = options_.rounds || workshop_.recipe().given_step();
-    return train(workshop_.recipe().folds_for(schedule_.models),
-                 {options_.rounds.value_or(kMostRounds), is_steered ? kNoLimit : work_,
+        static_cast<int32_t>(clamped(kPatienceInSteps / greater(schedule_.step, 1e-9), 20.0, 60.0));
+    const bool user_sets_length = options_.rounds || context_.defaults().given_step();
+    return train(context_.defaults().folds_for(schedule_.models),
+                 {options_.rounds.value_or(kMostRounds), user_sets_length ? kNoLimit : work_,
                   options_.patience.value_or(patience)});
   }
 
   static constexpr double kNoLimit = __builtin_huge_val();
 
-  Workshop& workshop_;
+  TuningContext& context_;
   Choice choice_;
   const FitOptions& options_;
   double work_;
@@ -218,7 +218,7 @@ std::optional<Labels> clip_outliers(const PreparedRows& training, const Params& 
   if (!outliers) return std::nullopt;
   const std::vector<int64_t>& rows = outliers->rows;
   if (rows.size() > 1) {
-    Workshop unclipped(training, std::nullopt, {}, params, options, environment);
+    TuningContext unclipped(training, std::nullopt, {}, params, options, environment);
     if (can_predict(unclipped, rows)) return std::nullopt;
   }
   warn(join_text("the label of row ", training.given_rows[rows.front()],
@@ -248,15 +248,15 @@ TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluat
   for (const GivenRows& set : evaluation_sets) {
     sets.push_back(prepare_evaluation_set(set, rows, inputs, given, environment));
   }
-  Workshop workshop(rows, clip_outliers(rows, given, options, environment), sets, given, options,
+  TuningContext context(rows, clip_outliers(rows, given, options, environment), sets, given, options,
                     environment);
-  if (workshop.examples().rows() >= kFewestRowsToJudge || workshop.has_evaluation_sets()) {
-    return FinalTraining(workshop, choose_by_trials(workshop), options).run(inputs.rules());
+  if (context.examples().rows() >= kFewestValidationRows || context.has_evaluation_sets()) {
+    return FinalTraining(context, choose_by_trials(context), options).run(inputs.rules());
   }
   FitOptions fixed = options;
-  fixed.rounds = options.rounds.value_or(kUnjudgedRounds);
+  fixed.rounds = options.rounds.value_or(kUnvalidatedRounds);
   fixed.patience.reset();
-  return FinalTraining(workshop, unjudged_choice(workshop), fixed).run(inputs.rules());
+  return FinalTraining(context, unvalidated_choice(context), fixed).run(inputs.rules());
 }
 
 }  // namespace hornbeam

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "tuning/committee.h"
+#include "tuning/fold_ensemble.h"
 #include "tuning/prepared_rows.h"
 
 // Training with no parameters to tune. Short trials choose the columns and the style of the trees,

@@ -5,22 +5,22 @@
 
 namespace hornbeam {
 
-Validator::Validator(const Answers& answers, const LabelScale& scale, const Params& params,
+Validator::Validator(const ValidationLabels& labels, const LabelScale& scale, const Params& params,
                      int threads)
     : backend_(make_backend(Device(), threads)),
       objective_(make_objective(params)),
-      rows_(answers.given.rows),
-      targets_(answers.given.targets) {
+      rows_(labels.given.rows),
+      targets_(labels.given.targets) {
   std::vector<std::string> wanted = params.eval_metric;
   if (wanted.empty()) wanted.push_back(objective_->default_metric());
   for (const std::string& name : wanted) {
     for (int32_t target = 0; target < targets_; ++target) {
-      reported_.push_back(measure_for(name, answers.given, target, scale, params));
+      reported_.push_back(measure_for(name, labels.given, target, scale, params));
     }
     names_.push_back(reported_.back().metric->name());
   }
-  for (int32_t target = 0; answers.guiding && target < targets_; ++target) {
-    guiding_.push_back(measure_for(wanted.back(), *answers.guiding, target, scale, params));
+  for (int32_t target = 0; labels.guiding && target < targets_; ++target) {
+    guiding_.push_back(measure_for(wanted.back(), *labels.guiding, target, scale, params));
   }
 }
 

@@ -11,7 +11,7 @@
 namespace hornbeam {
 
 // The labels of rows that a model is scored on.
-struct Answers {
+struct ValidationLabels {
   Labels given;
   // What guides choices, if that differs: outliers are clipped, and copies of training rows weigh
   // 0.
@@ -31,7 +31,7 @@ struct TargetScores {
 // Scores margins that are on a LabelScale, each target by itself, on the host.
 class Validator {
  public:
-  Validator(const Answers& answers, const LabelScale& scale, const Params& params, int threads);
+  Validator(const ValidationLabels& labels, const LabelScale& scale, const Params& params, int threads);
 
   const std::vector<std::string>& metrics() const { return names_; }
 

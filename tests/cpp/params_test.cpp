@@ -226,7 +226,7 @@ std::string values_cell(const Declaration& declared) {
 }
 
 std::string generated_reference() {
-  // Each heading comes before the first parameter of a group.
+  // Each heading comes before the first parameter of a section.
   std::map<std::string_view, std::string_view> headings{
       {"learner_train_param", "The task"}, {"generic_param", "Running"},
       {"gbtree_train_param", "Boosting"},  {"tree_train_param", "Trees"},
@@ -234,7 +234,7 @@ std::string generated_reference() {
       {"lambdarank_param", "Ranking"}};
   std::string text;
   for (const Declaration& declared : declarations()) {
-    if (const auto heading = headings.extract(declared.group)) {
+    if (const auto heading = headings.extract(declared.section)) {
       text += join_text("\n## ", heading.mapped(),
                         "\n\n| name | default | values | meaning |\n|---|---|---|---|\n");
     }

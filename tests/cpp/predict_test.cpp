@@ -3,7 +3,7 @@
 #include <new>
 #include <thread>
 
-#include "api/booster.h"
+#include "booster/booster.h"
 #include "backends.h"
 #include "ingest/binner.h"
 #include "predict/predictor.h"

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <string_view>
 
-#include "api/matrix_index.h"
+#include "matrix/matrix_index.h"
 #include "backend/cpu/cpu_backend.h"
 #include "data/checksum.h"
 #include "ingest/copy.h"

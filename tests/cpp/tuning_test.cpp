@@ -39,10 +39,10 @@ class TuningTest : public testing::Test {
 
   Table table() const { return table_of_planes(values, {"c", "float"}); }
 
-  Groups pairs() const {
+  Buckets pairs() const {
     const Levels first = levels_of(table(), {0});
     const Levels second = levels_of_values(table(), 1, 5).value_or(Levels());
-    return groups_of(std::vector{&first, &second});
+    return buckets_of(std::vector{&first, &second});
   }
 
   std::vector<float> values = std::vector<float>(2 * kRows);
@@ -51,24 +51,24 @@ class TuningTest : public testing::Test {
 };
 
 TEST_F(TuningTest, GroupsAreTheDistinctPairsInOrder) {
-  const Groups groups = pairs();
+  const Buckets buckets = pairs();
   std::map<std::pair<float, float>, std::vector<int64_t>> expected;
   for (int64_t row = 0; row < kRows; ++row) {
     expected[{is_missing(values[row]) ? -1 : values[row], values[kRows + row]}].push_back(row);
   }
-  ASSERT_EQ(groups.keys.size(), expected.size());
-  int32_t group = 0;
+  ASSERT_EQ(buckets.keys.size(), expected.size());
+  int32_t bucket = 0;
   for (const auto& [pair, rows] : expected) {
-    for (const int64_t row : rows) EXPECT_EQ(groups.of_row[row], group);
-    ++group;
+    for (const int64_t row : rows) EXPECT_EQ(buckets.of_row[row], bucket);
+    ++bucket;
   }
-  EXPECT_EQ(find_groups(groups, table()), groups.of_row);
+  EXPECT_EQ(find_buckets(buckets, table()), buckets.of_row);
   EXPECT_FALSE(levels_of_values(table(), 1, 4));
 }
 
 TEST_F(TuningTest, TheLargestGroupsAreKept) {
-  const Groups all = pairs();
-  const Groups kept = with_largest_groups(all, 60);
+  const Buckets all = pairs();
+  const Buckets kept = with_largest_buckets(all, 60);
   ASSERT_GT(kept.others(), 0);
   ASSERT_LE(kept.others(), 60);
   const std::vector<int64_t> sizes = kept.sizes();
@@ -76,38 +76,38 @@ TEST_F(TuningTest, TheLargestGroupsAreKept) {
   for (int64_t row = 0; row < kRows; ++row) {
     EXPECT_EQ(kept.of_row[row] == kept.others(), all.sizes()[all.of_row[row]] < smallest);
   }
-  EXPECT_EQ(find_groups(kept, table()), kept.of_row);
+  EXPECT_EQ(find_buckets(kept, table()), kept.of_row);
 }
 
 TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
   const Examples given = examples();
-  const Groups groups = pairs();
+  const Buckets buckets = pairs();
   const TargetStatistics statistics(given);
   const std::vector<int64_t> order = shuffled_rows(300, RandomKey(2, Draw::kFolds));
-  std::vector<float> planes(kRows * statistics.width(groups));
-  statistics.write_ordered(groups, order, planes.data());
+  std::vector<float> planes(kRows * statistics.width(buckets));
+  statistics.write_ordered(buckets, order, planes.data());
 
   double prior = 0;
   for (int64_t row = 0; row < kRows; ++row) prior += weights[row] * labels[row] / kRows;
-  const auto mean_of = [&](int32_t group, std::span<const int64_t> rows) {
+  const auto mean_of = [&](int32_t bucket, std::span<const int64_t> rows) {
     double sum = kPriorRows * prior;
     double weight = kPriorRows;
     for (const int64_t row : rows) {
-      if (groups.of_row[row] == group) sum += weights[row] * labels[row], weight += weights[row];
+      if (buckets.of_row[row] == bucket) sum += weights[row] * labels[row], weight += weights[row];
     }
     return sum / weight;
   };
-  const std::vector<int64_t> sizes = groups.sizes();
+  const std::vector<int64_t> sizes = buckets.sizes();
   for (int64_t row = 0; row < kRows; ++row) {
     const std::span<const int64_t> seen(order.begin(), std::ranges::find(order, row));
-    EXPECT_NEAR(planes[row], mean_of(groups.of_row[row], seen), 1e-6);
-    EXPECT_EQ(planes[kRows + row], sizes[groups.of_row[row]] - 1);
+    EXPECT_NEAR(planes[row], mean_of(buckets.of_row[row], seen), 1e-6);
+    EXPECT_EQ(planes[kRows + row], sizes[buckets.of_row[row]] - 1);
   }
-  const StatisticTable kept = statistics.table_of(groups);
+  const StatisticTable kept = statistics.table_of(buckets);
   const std::vector<int64_t> every_row = shuffled_rows(kRows, {});
-  for (int64_t group = 0; group <= groups.others(); ++group) {
-    EXPECT_NEAR(kept.values[2 * group], mean_of(static_cast<int32_t>(group), every_row), 1e-6);
-    EXPECT_EQ(kept.values[2 * group + 1], sizes[group]);
+  for (int64_t bucket = 0; bucket <= buckets.others(); ++bucket) {
+    EXPECT_NEAR(kept.values[2 * bucket], mean_of(static_cast<int32_t>(bucket), every_row), 1e-6);
+    EXPECT_EQ(kept.values[2 * bucket + 1], sizes[bucket]);
   }
 }
 

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "api/matrix_index.h"
+#include "matrix/matrix_index.h"
 #include "mutate_value.h"
 
 namespace hornbeam {

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "matrix/matrix.h"
+#include "booster/scorer.h"
+#include "train/metric.h"
+#include "train/trainer.h"
+
+namespace hornbeam {
+
+using Scores = std::vector<std::pair<std::string, double>>;
+
+// A matrix with the content that one call works on. Its budget is current while this lives.
+struct MatrixInUse {
+  explicit MatrixInUse(Matrix& matrix)
+      : matrix(matrix),
+        content(matrix.content()),
+        scope(content->paging.budget, content->fields.rows()) {}
+
+  Matrix& matrix;
+  std::shared_ptr<const MatrixContent> content;
+  BudgetScope scope;
+};
+
+// What a booster keeps between rounds on one device: the margins of each matrix that it has trained
+// on or evaluated, and a trainer for the last that it trained on. None of it changes any result.
+// The owner reports changes to existing trees and the parameters, and drops it if the schema
+// changes.
+class TrainingCache {
+ public:
+  TrainingCache(Device device, Environment environment);
+
+  bool suits(Device device, Environment environment) const;
+  Backend& backend() const { return *backend_; }
+
+  bool knows(const MatrixInUse& data) const;
+  bool trains_on(const MatrixInUse& data) const;
+
+  // Collective, as are the calls below that take a matrix.
+  Trainer& trainer_for(const MatrixInUse& data, const Params& params, const Model& model);
+
+  // A model with statistics brings its `margins`, a plane per output.
+  Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
+                  const Objective& objective, const float* margins = nullptr);
+
+  // From all trees, or with `options.training` from all but the `dropped` ones.
+  // The matrix's margins, a plane per output, until the next call.
+  const float* margins(const MatrixInUse& data, const Model& model, const Objective& objective) {
+    return entry_for(data, model).cache.margins(model, objective);
+  }
+
+  Prediction predict(const MatrixInUse& data, const Model& model, const Objective& objective,
+                     std::span<const int32_t> dropped, const PredictOptions& options);
+
+  void on_trees_changed();
+  void on_params_changed();
+
+ private:
+  struct Entry {
+    std::weak_ptr<const MatrixContent> content;
+    MarginCache cache;
+    std::vector<std::unique_ptr<Metric>> metrics;
+    std::unique_ptr<Trainer> trainer;
+  };
+
+  Context context() const { return {*backend_, environment_.communicator()}; }
+  Entry& entry_for(const MatrixInUse& data, const Model& model);
+
+  Environment environment_;
+  std::unique_ptr<Backend> backend_;
+  std::list<Entry> entries_;
+  Buffer<float> predictions_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,335 @@
+#include "matrix/matrix.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "matrix/matrix_agreement.h"
+#include "matrix/schema_edits.h"
+#include "ingest/binner.h"
+#include "ingest/store_rows.h"
+#include "params/params.h"
+
+namespace hornbeam {
+namespace {
+
+bool has_other_ranks(const Environment& environment) {
+  return environment.communicator().size() > 1;
+}
+
+// A rank's iterator may give no batch at all. Borrows the source.
+BatchSource as_a_share(const BatchSource& source, const Environment& environment) {
+  if (!has_other_ranks(environment)) return source;
+  const auto read = [&source](bool first_pass, const BatchSource::Visit& visit) {
+    bool visited = false;
+    source.read(first_pass, [&](const Table& features, const FieldTables& fields) {
+      visited = true;
+      visit(features, fields);
+    });
+    if (!visited) visit({}, {});
+  };
+  return {read, source.may_change};
+}
+
+std::shared_ptr<const Binning> bins_for(Backend& backend, RowSource rows,
+                                        const MatrixFields& fields, int32_t max_bin,
+                                        const Environment& environment) {
+  const Buffer<float> weights = fields.row_weights(backend.arrays());
+  if (has_other_ranks(environment)) rows.runs = fields.runs();
+  return choose_bins({backend, environment.communicator()}, rows, weights.data(), max_bin);
+}
+
+std::shared_ptr<const Binning> bins_of_reference(Matrix& reference, std::optional<int32_t> max_bin,
+                                                 const Environment& environment) {
+  reference.agree_with_ranks(environment);
+  const std::shared_ptr<const MatrixContent> content = reference.content();
+  std::shared_ptr<const Binning> binning = reference.binning();
+  if (const Table* table = std::get_if<Table>(&content->rows)) {
+    const int32_t bins = max_bin.value_or(binning ? binning->max_bin : Params().max_bin);
+    const auto backend = make_backend(device_of(*table), environment.threads);
+    return reference.binned_for(*content, *backend, bins, environment).binning;
+  }
+  if (max_bin && *max_bin != binning->max_bin) {
+    throw InputError("max_bin is ", *max_bin, ", but ref was binned with ", binning->max_bin);
+  }
+  return binning;
+}
+
+bool same_columns_are_categorical(const Schema& first, const Schema& second) {
+  for (int32_t column = 0; column < first.columns; ++column) {
+    if (first.is_categorical(column) != second.is_categorical(column)) return false;
+  }
+  return true;
+}
+
+bool was_binned_as(const Binning& binning, const Schema& schema) {
+  const auto kept = std::ranges::count_if(binning.columns, &BinnedColumn::categorical);
+  return kept == std::ranges::count(schema.types, "c") &&
+         std::ranges::all_of(binning.columns, [&](const BinnedColumn& column) {
+           return column.categorical == schema.is_categorical(column.number);
+         });
+}
+
+bool same_edges(const Binning& first, const Binning& second) {
+  if (first.data_columns != second.data_columns) return false;
+  for (int32_t column = 0; column < first.data_columns; ++column) {
+    if (!std::ranges::equal(first.edges_by_number(column), second.edges_by_number(column))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool same_codes(const Schema& known, const Schema& given) {
+  const SchemaMatch match = match_schema(known, given);
+  return match.is_identity() && match.by_value.empty();
+}
+
+// The bins are chosen from the rows unless `binning` has them.
+BinnedMatrix pages_from(Backend& backend, const RowSource& rows, const MatrixContent& content,
+                        int32_t max_bin, std::shared_ptr<const Binning> binning,
+                        std::shared_ptr<BlockFile> cache, const Environment& environment) {
+  if (!binning) binning = bins_for(backend, rows, content.fields, max_bin, environment);
+  content.paging.require_room_for(*binning);
+  BinnedMatrix pages =
+      bin_rows(backend, rows, std::move(binning), environment.page_rows, std::move(cache));
+  backend.memory().synchronize();
+  return pages;
+}
+
+}  // namespace
+
+Paging paging_of(const Matrix* matrix) {
+  return matrix == nullptr ? Paging() : matrix->content()->paging;
+}
+
+std::unique_ptr<Matrix> Matrix::copy_of(const Table& table, const FieldTables& fields,
+                                        const Environment& environment) {
+  FieldCollector collector(environment.threads);
+  collector.add(fields, table.rows());
+  MatrixFields checked = collector.replace_in(
+      MatrixFields(table.rows()).in_runs(environment.row_runs), table.schema.columns);
+  const std::unique_ptr<Backend> backend = make_backend(device_of(table), environment.threads);
+  Table copy = copy_table(*backend, rows_of(table));
+  backend->memory().synchronize();
+  return std::make_unique<Matrix>(
+      MatrixContent{table.schema, table.is_sparse(), std::move(copy), std::move(checked)});
+}
+
+std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const MemoryLimits& limits,
+                                              const Environment& environment) {
+  const Paging paging = Paging::within(limits);
+  const BudgetScope scope(paging.budget);
+  const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
+  const BatchSource share = as_a_share(source, environment);
+  const Survey survey(share, environment.threads, [&](const Table& batch) {
+    paging.require_room_for(batch, Params().max_bin);
+  });
+  // What training needs is known only once there are bins.
+  paging.budget->require(0);
+  const std::vector<StoredPage> pages = store_values(
+      *cache, *make_backend(survey.device(), environment.threads),
+      survey.rows_following(survey.schema()), survey.is_sparse(), environment.page_rows);
+  return std::make_unique<Matrix>(
+      MatrixContent{survey.schema(), survey.is_sparse(),
+                    map_values(cache, survey.schema(), survey.is_sparse(), pages),
+                    survey.fields().in_runs(environment.row_runs), paging});
+}
+
+std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
+                                            std::optional<int32_t> max_bin, Matrix* reference,
+                                            const std::optional<MemoryLimits>& limits,
+                                            const Environment& environment) {
+  const Paging paging = limits ? Paging::within(*limits, paging_of(reference)) : Paging();
+  const std::shared_ptr<const Binning> binning =
+      reference == nullptr ? nullptr : bins_of_reference(*reference, max_bin, environment);
+  const int32_t bins = max_bin.value_or(Params().max_bin);
+  const BudgetScope scope(paging.budget);
+  const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
+  EarlySample early_sample = early_sample_for(bins, environment.threads);
+  const auto inspect = [&](const Table& batch) {
+    binning ? paging.require_room_for(*binning) : paging.require_room_for(batch, bins);
+  };
+  // Only an iterator's passes cost enough to be worth the sample's copy.
+  const bool samples_early = source.may_change && !binning && !has_other_ranks(environment);
+  const BatchSource share = as_a_share(source, environment);
+  const Survey survey(share, environment.threads, inspect, samples_early ? &early_sample : nullptr);
+  MatrixContent content{reference == nullptr ? survey.schema() : reference->content()->schema,
+                        survey.is_sparse(), Table(), survey.fields().in_runs(environment.row_runs),
+                        paging};
+  if (reference == nullptr && has_other_ranks(environment)) agree_on_columns(content, environment);
+  content.rows =
+      pages_from(*make_backend(survey.device(), environment.threads),
+                 survey.rows_following(content.schema), content, bins, binning, cache, environment);
+  return std::make_unique<Matrix>(std::move(content));
+}
+
+std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* reference,
+                                       const Environment& environment) const {
+  const std::shared_ptr<const MatrixContent> source = content();
+  MatrixContent result = *source;
+  const std::shared_ptr<const Binning> wanted =
+      reference == nullptr ? nullptr : bins_of_reference(*reference, max_bin, environment);
+  if (const auto* pages = std::get_if<BinnedMatrix>(&source->rows)) {
+    const Binning& given = *pages->binning;
+    if (max_bin && *max_bin != given.max_bin) {
+      throw InputError("max_bin is ", *max_bin, ", but the saved matrix was binned with ",
+                       given.max_bin);
+    }
+    if (wanted &&
+        !(same_edges(*wanted, given) && same_codes(reference->content()->schema, source->schema))) {
+      throw InputError("the saved matrix was binned with other bins than ref has");
+    }
+    return std::make_unique<Matrix>(std::move(result));
+  }
+
+  const BudgetScope scope(source->paging.budget);
+  const Table& table = std::get<Table>(source->rows);
+  if (reference != nullptr) {
+    result.schema = reference->content()->schema;
+  } else if (has_other_ranks(environment)) {
+    agree_on_columns(result, environment);
+  }
+  const Table conformed =
+      conform({source->schema, table.batches}, result.schema, source->match_rules());
+  result.rows = pages_from(*make_backend(device_of(table), environment.threads),
+                           counted_rows_of(conformed), result, max_bin.value_or(Params().max_bin),
+                           wanted, result.paging.new_cache(environment), environment);
+  return std::make_unique<Matrix>(std::move(result));
+}
+
+Matrix::Matrix(MatrixContent content)
+    : content_(std::make_shared<const MatrixContent>(std::move(content))) {
+  if (const auto* pages = std::get_if<BinnedMatrix>(&content_->rows)) {
+    binned_ = std::make_shared<const Binned>(Binned{.pages = *pages});
+  }
+}
+
+std::shared_ptr<const MatrixContent> Matrix::content() const {
+  const std::lock_guard lock(mutex_);
+  return content_;
+}
+
+void Matrix::change(const std::function<void(MatrixContent&)>& edit) {
+  // The edit runs unlocked, so it is redone if another thread's change came first.
+  for (;;) {
+    const std::shared_ptr<const MatrixContent> before = content();
+    const auto after = std::make_shared<MatrixContent>(*before);
+    edit(*after);
+    const std::lock_guard lock(mutex_);
+    if (content_ == before) {
+      content_ = after;
+      return;
+    }
+  }
+}
+
+void Matrix::set_fields(const FieldTables& fields, const Environment& environment) {
+  const BudgetScope scope(content()->paging.budget);
+  FieldCollector collector(environment.threads);
+  collector.add(fields, content()->fields.rows());
+  change([&](MatrixContent& content) {
+    content.fields = collector.replace_in(content.fields, content.schema.columns);
+  });
+}
+
+void Matrix::set_feature_names(std::vector<std::string> names) {
+  change([&](MatrixContent& content) {
+    if (content.schema.columns == 0 && !names.empty()) throw InputError("there are no columns");
+    content.schema = with_names(content.schema, names);
+  });
+}
+
+void Matrix::set_feature_types(std::vector<std::string> types) {
+  change([&](MatrixContent& content) {
+    if (content.schema.columns == 0 && !types.empty()) throw InputError("there are no columns");
+    Schema schema = with_types(content.schema, types);
+    if (!content.has_raw_values() && !same_columns_are_categorical(schema, content.schema)) {
+      throw InputError("feature_types cannot change which columns of a QuantileDMatrix are ",
+                       "categorical: pass them when making it");
+    }
+    content.schema = std::move(schema);
+  });
+}
+
+void Matrix::set_row_runs(const std::vector<RowRun>& runs) {
+  change([&](MatrixContent& content) { content.fields = content.fields.in_runs(runs); });
+}
+
+void Matrix::agree_with_ranks(const Environment& environment) {
+  const std::shared_ptr<Communicator> group =
+      has_other_ranks(environment) ? environment.group : nullptr;
+  const std::shared_ptr<const MatrixContent> before = content();
+  if (!before->agreed_with.owner_before(group) && !group.owner_before(before->agreed_with)) return;
+  // Not through change(), which may repeat its edit on one rank alone.
+  const auto after = std::make_shared<MatrixContent>(*before);
+  after->agreed_with = group;
+  after->fields.set_among_ranks(group != nullptr);
+  if (group && after->has_raw_values()) agree_on_columns(*after, environment);
+  const std::lock_guard lock(mutex_);
+  if (content_ != before && group) throw Error("a matrix was changed while workers agreed on it");
+  if (content_ == before) content_ = after;
+}
+
+BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, int32_t max_bin,
+                                const Environment& environment) {
+  const BudgetScope scope(content.paging.budget);
+  const std::shared_ptr<const Binned> last = last_binned();
+  const Binning* binning = last ? last->pages.binning.get() : nullptr;
+  if (!content.has_raw_values()) {
+    if (binning->max_bin != max_bin) {
+      throw InputError("max_bin is ", max_bin, max_bin == kLargestMaxBin ? " (as for exact)" : "",
+                       ", but the QuantileDMatrix was made with ", binning->max_bin,
+                       ": give both the same max_bin, or use a DMatrix");
+    }
+    return remember_in(backend.memory(), *last);
+  }
+
+  Binned wanted{.weights = content.fields.floats("weight").planes,
+                .query_starts = content.fields.query_starts(),
+                .environment = {.group = environment.group, .page_rows = environment.page_rows}};
+  if (last && binning->max_bin == max_bin && last->weights.data() == wanted.weights.data() &&
+      last->query_starts.data() == wanted.query_starts.data() &&
+      last->environment == wanted.environment && was_binned_as(*binning, content.schema)) {
+    return remember_in(backend.memory(), *last);
+  }
+  // Binning reads the values up to three times, and their codes are a quarter of the size, so
+  // values on the host are binned there. Under a budget, the device's own limit decides where pages
+  // go.
+  std::unique_ptr<Backend> on_host;
+  if (!device_of(std::get<Table>(content.rows)).is_cuda() && !content.paging.budget &&
+      backend.memory().device().is_cuda()) {
+    on_host = make_backend(Device(), environment.threads);
+  }
+  const StoredRows readable = rows_for(content, backend.memory());
+  RowSource rows = counted_rows_of(std::get<Table>(readable));
+  rows.schema = content.schema;
+  wanted.pages = pages_from(on_host ? *on_host : backend, rows, content, max_bin, nullptr,
+                            content.paging.new_cache(environment), environment);
+  return remember_in(backend.memory(), std::move(wanted));
+}
+
+StoredRows Matrix::rows_for(const MatrixContent& content, Memory& memory) {
+  const Table* table = std::get_if<Table>(&content.rows);
+  if (table == nullptr) return remember_in(memory, *last_binned());
+  return device_of(*table).is_cuda() ? move_copied_table(*table, memory) : *table;
+}
+
+std::shared_ptr<const Binning> Matrix::binning() const {
+  const std::shared_ptr<const Binned> last = last_binned();
+  return last ? last->pages.binning : nullptr;
+}
+
+std::shared_ptr<const Matrix::Binned> Matrix::last_binned() const {
+  const std::lock_guard lock(mutex_);
+  return binned_;
+}
+
+BinnedMatrix Matrix::remember_in(Memory& memory, Binned binned) {
+  binned.pages = binned.pages.on(memory);
+  const auto kept = std::make_shared<const Binned>(std::move(binned));
+  const std::lock_guard lock(mutex_);
+  binned_ = kept;
+  return kept->pages;
+}
+
+}  // namespace hornbeam

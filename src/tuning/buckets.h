@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "data/table.h"
+#include "model/statistic_table.h"
+
+namespace hornbeam {
+
+// One column as a part of a statistic's key.
+struct Levels {
+  StatisticTable::Part part;
+  int32_t end = 0;              // above every level
+  int32_t in_use = 0;           // how many levels occur, with missing as one
+  std::vector<int32_t> of_row;  // -1 where missing
+};
+
+// For a dense table on the host.
+Levels levels_of(const Table& table, StatisticTable::Part part);
+
+// A level for each distinct value of a numeric column, unless it has more than `most`.
+std::optional<Levels> levels_of_values(const Table& table, int32_t column, int64_t most);
+
+// Rows that agree in all of some parts.
+struct Buckets {
+  std::vector<StatisticTable::Part> parts;
+  std::vector<uint64_t> keys;   // ascending
+  std::vector<int32_t> of_row;  // positions in `keys`, or its size for the rows of all others
+
+  int32_t others() const { return static_cast<int32_t>(keys.size()); }
+
+  // Of each bucket, and then of the others.
+  std::vector<int64_t> sizes() const;
+};
+
+Buckets buckets_of(std::span<const Levels* const> parts);
+
+// Joins the smallest buckets to the others, until at most `most` keys are left.
+Buckets with_largest_buckets(Buckets buckets, int64_t most);
+
+// The position in `keys` of each row of another table with the same columns and codes.
+std::vector<int32_t> find_buckets(const Buckets& buckets, const Table& table);
+
+}  // namespace hornbeam

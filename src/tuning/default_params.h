@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "params/settings.h"
+#include "tuning/examples.h"
+
+// The defaults themselves: how each parameter follows from the data and from a trial's result.
+namespace hornbeam {
+
+// What trials choose between.
+struct TreeStyle {
+  int32_t depth = 6;
+  float column_share = 0.6F;
+  int32_t random_thresholds = 4;
+};
+
+// What a trial has learnt of one style.
+struct Convergence {
+  double distance;        // the sum of the steps that bring the best score
+  double work_per_round;  // of one model
+};
+
+// The size of the final ensemble.
+struct Schedule {
+  int32_t models;
+  double step;  // the learning rate, as a share of a Newton step
+};
+
+class DefaultParams {
+ public:
+  // What `settings` name stays as in `given`. Borrows the examples.
+  DefaultParams(const Examples& examples, const Params& given, std::span<const Setting> settings);
+
+  bool is_given(std::string_view parameter) const { return given_names_.contains(parameter); }
+
+  Params params_for(const TreeStyle& style, double step) const;
+
+  float rate_for(double step) const;
+
+  // A learning rate that the user gave, as a step.
+  std::optional<double> given_step() const;
+
+  // In trees of depth 6.
+  double budget() const;
+
+  // Spends `work` on as many models, with as small a step, as pays.
+  Schedule schedule(const Convergence& convergence, double work, std::optional<int32_t> models,
+                    std::optional<int32_t> rounds) const;
+
+  // Each of this many models holds out one fold of so many.
+  int32_t folds_for(int32_t models) const;
+
+ private:
+  double curvature() const;
+
+  const Examples& examples_;
+  Params given_;
+  std::set<std::string, std::less<>> given_names_;
+};
+
+// Two significant digits, so that a chosen value reads well and can be typed in again.
+float rounded(double value);
+
+// The names of the parameters that are chosen from the data.
+std::vector<std::string_view> chosen_parameters(const Params& params);
+
+}  // namespace hornbeam

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "booster/booster.h"
+#include "fit/early_stopping.h"
+#include "tuning/encoding.h"
+#include "tuning/cost_model.h"
+
+namespace hornbeam {
+
+// One metric on one watched set after each round. On an evaluation set it is that of the members'
+// average; on held-out rows it is the mean of the members' own scores.
+struct ScoreCurve {
+  int32_t set;
+  std::string metric;
+  std::vector<double> scores;
+};
+
+// Models that train side by side, each with a seed and a fold of its own. Each target has its own
+// best round, and training stops once all of them are past theirs.
+class FoldEnsemble {
+ public:
+  struct Limits {
+    int32_t rounds;
+    double work;                      // of all members together
+    std::optional<int32_t> patience;  // without it, or with nothing watched, all rounds count
+  };
+
+  // A member for each fold. `values_per_row` is for the CostModel.
+  FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds, const LabelScale& scale,
+            double values_per_row, const Environment& environment);
+
+  // Calls `report` on this thread every few rounds.
+  void train(const Limits& limits, const std::function<void()>& report);
+
+  int32_t rounds_trained() const { return rounds_trained_; }
+  std::vector<int32_t> best_rounds_by_target() const;
+  int32_t best_rounds() const;  // the most of those
+  bool has_converged() const;
+  double work() const { return work_; }
+  double work_per_member_round() const;
+
+  // The guiding metric and its score after the latest round. Absent if nothing is watched.
+  std::optional<std::pair<std::string, double>> latest_score() const;
+
+  // Of a model in which each target has its own number of rounds. The last curve's metric guides.
+  std::vector<ScoreCurve> curves(std::span<const int32_t> rounds) const;
+
+  // The share by which the best guiding score beats the other's, as a mean over the targets.
+  double gain_over(const FoldEnsemble& other) const;
+
+  // The largest share by which a target's best guiding score beats its first.
+  double gain_since_first_round() const;
+
+  // The first member's on every row of the examples at the best round, a plane for each output.
+  std::vector<float> margins();
+
+  // The mean of the members' first rounds for each target, as one model. It spends the ensemble.
+  Model take_average(std::span<const int32_t> rounds);
+
+ private:
+  // What a member has done in one round, for each watched set.
+  struct Round {
+    std::vector<TargetScores> scores;         // of held-out rows
+    std::vector<std::vector<float>> margins;  // of evaluation sets
+  };
+
+  struct Member {
+    FoldMatrices matrices;
+    CostModel cost;
+    std::unique_ptr<Booster> booster;
+    std::vector<Validator> validators{};  // of its held-out rows
+    std::vector<Round> fresh{};           // the latest few
+    double fresh_work = 0;
+  };
+
+  struct Target {
+    StoppingState state;
+    int32_t best_rounds = 0;
+  };
+
+  void advance(Member& member, int32_t rounds) const;
+  TargetScores scores_of(int32_t fresh_round, size_t set);
+  void judge(int32_t round, int32_t patience);
+  double loss(int32_t rounds, size_t target) const;
+
+  Environment environment_;  // of one member
+  int side_by_side_;
+  std::vector<Member> members_;
+  std::vector<Validator> validators_;  // of the evaluation sets
+  std::vector<std::string> metrics_;
+  std::vector<std::vector<TargetScores>> history_;  // by watched set, then round
+  std::vector<Target> targets_;
+  int32_t rounds_trained_ = 0;
+  double work_ = 0;
+};
+
+// The margins of the first rounds, a plane for each output. 0 stands for all rounds.
+std::vector<float> margin_planes(Booster& booster, Matrix& matrix, int32_t rounds,
+                                 const Environment& environment);
+
+}  // namespace hornbeam

@@ -11,8 +11,8 @@ from pathlib import Path
 # Headers that only some folders may include.
 HOMES = {
     r"hornbeam/.*": ("capi/",),
-    r"backend/cpu/.*": ("backend/cpu/", "api/"),
-    r"backend/cuda/.*": ("backend/cuda/", "api/"),
+    r"backend/cpu/.*": ("backend/cpu/", "devices/", "booster/"),
+    r"backend/cuda/.*": ("backend/cuda/", "devices/", "booster/"),
     r"(cuda|cub/|thrust/).*": ("backend/cuda/",),
     r".*intrin\.h": ("backend/cpu/",),
 }

@@ -275,6 +275,11 @@ HORNBEAM_API hornbeam_status hornbeam_model_names(const hornbeam_model* model,
 HORNBEAM_API hornbeam_status hornbeam_model_categories(const hornbeam_model* model, int32_t column,
                                                        hornbeam_texts** categories);
 
+/* A classifier's labels, in the order of its probabilities; numbers in decimal. No items if the
+ * model is no classifier. */
+HORNBEAM_API hornbeam_status hornbeam_model_classes(const hornbeam_model* model,
+                                                    hornbeam_texts** labels);
+
 /* Shaped (columns). `type` is "weight", "gain", "cover", "total_gain" or "total_cover". */
 HORNBEAM_API hornbeam_status hornbeam_model_importance(const hornbeam_model* model,
                                                        const char* type, hornbeam_result** result);
@@ -338,12 +343,105 @@ HORNBEAM_API hornbeam_status hornbeam_train(const hornbeam_parameter* parameters
 HORNBEAM_API hornbeam_status hornbeam_evaluate(const hornbeam_model* model,
                                                const hornbeam_data* data, hornbeam_scores** scores);
 
+/* ---- Self-tuning and cross-validation ---- */
+
+/* One metric on one set of rows, with a score for each of the report's rounds. */
+typedef struct hornbeam_curve {
+  const char* data;
+  const char* metric;
+  const double* scores;     /* in cross-validation, the means over the folds */
+  const double* deviations; /* their standard deviations there, and otherwise null */
+} hornbeam_curve;
+
+/* Only the library makes these, and it may add members. */
+typedef struct hornbeam_report {
+  int32_t rounds; /* that were kept */
+  int32_t models; /* that were averaged, or folds */
+  const hornbeam_curve* curves;
+  size_t curve_count;
+  const hornbeam_parameter* parameters; /* the values of those that hornbeam_fit can choose */
+  size_t parameter_count;
+  const hornbeam_result* predictions; /* null unless cross-validation was asked to predict */
+} hornbeam_report;
+
+HORNBEAM_API void hornbeam_report_free(hornbeam_report* report);
+
+typedef struct hornbeam_progress {
+  const char* stage; /* "trials" or "training" */
+  const char* metric;
+  double score;   /* NaN if no row is held out */
+  double done;    /* from 0 to 1; the work may end before it reaches 1 */
+  int32_t rounds; /* of the current trial, or of the final models */
+} hornbeam_progress;
+
+/* Failing it is the way to cancel. */
+typedef int (*hornbeam_progress_callback)(void* context, const hornbeam_progress* progress);
+
+typedef struct hornbeam_fit_options {
+  size_t size;
+
+  /* A count makes a classifier, whose label field holds each row's class, from 0. With one of the
+   * two lists, those are positions in it, and the model keeps the list as its labels. */
+  size_t class_count;
+  const char* const* classes;
+  const int64_t* integer_classes;
+
+  /* Views. With any, no training row is held out, and the last guides every choice. */
+  const hornbeam_evaluation* evaluations;
+  size_t evaluation_count;
+
+  double effort;            /* multiplies the work that training may take; 0: 1 */
+  int64_t statistics_bytes; /* the most for tables of target statistics; 0: 32 MiB */
+  int32_t portable;         /* keeps a model that XGBoost can read, whatever the data */
+  int32_t models;           /* how many are averaged; 0: chosen */
+  int32_t rounds;           /* exactly so many, or with stopping_rounds at most; 0: chosen */
+  int32_t stopping_rounds;  /* how many may pass without improvement; 0: chosen */
+
+  void* context;
+  hornbeam_progress_callback progress;
+} hornbeam_fit_options;
+
+/* Trains on a view, and chooses from it whatever `parameters` leave out, as Python's
+ * HornbeamRegressor and HornbeamClassifier do. `report` may be null. Its curves are those of the
+ * evaluation sets, or else those of the held-out rows, named "validation". */
+HORNBEAM_API hornbeam_status hornbeam_fit(const hornbeam_parameter* parameters, size_t count,
+                                          const hornbeam_data* data,
+                                          const hornbeam_fit_options* options,
+                                          hornbeam_report** report, hornbeam_model** model);
+
+typedef struct hornbeam_cv_options {
+  size_t size;
+  int32_t folds;      /* 0: 3 */
+  int32_t stratified; /* gives each fold the same share of each class */
+  int32_t keep_order; /* otherwise rows are shuffled before they are dealt into folds */
+  uint32_t seed;      /* of that shuffle */
+  int32_t predict;    /* reports each row's prediction by the model that did not train on it */
+
+  /* After an early stop, the report ends at the best round. */
+  int32_t stopping_rounds;     /* how many may pass without improvement; 0: never stop */
+  const char* stopping_metric; /* null: the last metric */
+
+  void* context;
+  hornbeam_progress_callback progress;
+} hornbeam_cv_options;
+
+/* Trains a model for each fold, for up to `rounds` rounds, as Python's `cv` does. The rows of a
+ * query stay in one fold, and so do copies of a row. The curves are named "train" and "test". */
+HORNBEAM_API hornbeam_status hornbeam_cross_validate(const hornbeam_parameter* parameters,
+                                                     size_t count, const hornbeam_data* data,
+                                                     int32_t rounds,
+                                                     const hornbeam_cv_options* options,
+                                                     hornbeam_report** report);
+
 /* ---- Predictions and explanations ---- */
 
 enum {
   HORNBEAM_VALUES = 0,
   HORNBEAM_MARGINS = 1, /* without the objective's final transformation */
-  HORNBEAM_LEAVES = 2   /* the number of the leaf that a row reaches in each tree */
+  HORNBEAM_LEAVES = 2,  /* the number of the leaf that a row reaches in each tree */
+  /* For classifiers. With several binary labels, each has one column: "yes", or 0 or 1. */
+  HORNBEAM_PROBABILITIES = 3, /* a column for each class, so two for a binary objective */
+  HORNBEAM_CLASSES = 4        /* the position of the likeliest class in hornbeam_model_classes */
 };
 
 typedef struct hornbeam_predict_options {
@@ -363,8 +461,8 @@ HORNBEAM_API hornbeam_status hornbeam_predict(const hornbeam_model* model,
 
 /* Scores one row on the calling thread, and allocates only in the first call after the model
  * changes. `row` has the model's columns and category codes, and NaN where a value is missing.
- * `room` is at least the model's outputs, or its trees for leaves. `count`, unless null, receives
- * the number of values. */
+ * `room` is at least the model's outputs, or its trees for leaves, and at least 2 for
+ * probabilities. `count`, unless null, receives the number of values. */
 HORNBEAM_API hornbeam_status hornbeam_predict_row(const hornbeam_model* model, const float* row,
                                                   size_t columns,
                                                   const hornbeam_predict_options* options,

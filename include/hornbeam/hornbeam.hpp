@@ -5,5 +5,6 @@
 #include <hornbeam/detail/basics.hpp>
 #include <hornbeam/detail/communicator.hpp>
 #include <hornbeam/detail/data.hpp>
+#include <hornbeam/detail/fit.hpp>
 #include <hornbeam/detail/model.hpp>
 #include <hornbeam/detail/training.hpp>

@@ -3,11 +3,9 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
 
 #include "borrowed_array.h"
 #include "engine.h"
@@ -18,6 +16,7 @@
 #include "model/node_table.h"
 #include "native_call.h"
 #include "results.h"
+#include "settings.h"
 
 namespace nb = nanobind;
 using nb::literals::operator""_a;
@@ -34,13 +33,6 @@ auto from_model(Booster& booster, const Read& read) {
   std::invoke_result_t<Read, const Model&> result;
   booster.inspect([&](const Model& model) { result = read(model); });
   return result;
-}
-
-void apply_pairs(Booster& booster, const std::vector<std::pair<std::string, std::string>>& pairs) {
-  std::vector<Setting> settings;
-  settings.reserve(pairs.size());
-  for (const auto& [name, value] : pairs) settings.push_back({name, value});
-  booster.set_params(settings);
 }
 
 nb::bytearray model_bytes(Booster& booster, std::string_view format_name) {
@@ -113,12 +105,6 @@ nb::dict nodes_of(Booster& booster) {
   return columns;
 }
 
-void make_options(PredictOptions* self, Predicted kind, int32_t first_round, int32_t end_round,
-                  bool strict_shape, bool by_name, bool training, bool without_offsets) {
-  new (self) PredictOptions{kind,    first_round, end_round,      strict_shape,
-                            by_name, training,    without_offsets};
-}
-
 Prediction on_host(Prediction prediction) {
   prediction.values = prediction.values.on(host_memory());
   return prediction;
@@ -151,7 +137,7 @@ nb::object predict_row(Booster& booster, nb::handle data, float missing,
     const bool has_other_marker = rules.missing && !is_missing(missing) && missing != rules.missing;
     if (scorer->has_offsets() || !rules.ranked.empty() || has_other_marker) return std::nullopt;
     const std::vector<float> row = coded_row(across, array.columns, scorer->known());
-    Prediction prediction{Buffer<float>(host_memory(), scorer->outputs())};
+    Prediction prediction{Buffer<float>(host_memory(), greater(scorer->outputs(), 2))};
     const std::span<float> out(prediction.values.data(), prediction.values.size());
     prediction.shape = shape_of(1, scorer->predict_row(row, options, out), options.strict_shape);
     return prediction;
@@ -164,43 +150,17 @@ std::vector<double> offsets_of(Booster& booster, Predicted kind, bool has_base_m
       booster, [&](const Model& model) { return offsets_left_out(model, kind, has_base_margins); });
 }
 
-std::vector<int32_t> ranked_columns(Booster& booster) {
-  return from_model(booster, [](const Model& model) {
-    std::vector<int32_t> columns(model.inputs.ranked.size());
-    std::ranges::transform(model.inputs.ranked, columns.begin(), &RankedColumn::column);
-    return columns;
-  });
-}
-
-void update(Booster& booster, Matrix& matrix, const Environment& environment) {
-  const NativeCall call(booster.is_silent());
-  booster.update(matrix, environment);
-}
-
-void boost(Booster& booster, Matrix& matrix, const Table& gradients, const Table& hessians,
-           const Environment& environment) {
-  const NativeCall call(booster.is_silent());
-  booster.boost(matrix, gradients, hessians, environment);
-}
-
-Scores evaluate(Booster& booster, Matrix& matrix, const Environment& environment) {
-  const NativeCall call(booster.is_silent());
-  return booster.evaluate(matrix, environment);
-}
-
-template <auto Member>
-auto schema_part(Booster& booster) {
-  return from_model(booster, [](const Model& model) { return model.schema.*Member; });
-}
-
 }  // namespace
 
 void bind_booster(nb::module_& module) {
   nb::enum_<Predicted>(module, "Predicted")
       .value("VALUES", Predicted::kValues)
       .value("MARGINS", Predicted::kMargins)
-      .value("LEAVES", Predicted::kLeaves);
-  nb::class_<PredictOptions>(module, "PredictOptions").def("__init__", &make_options);
+      .value("LEAVES", Predicted::kLeaves)
+      .value("PROBABILITIES", Predicted::kProbabilities)
+      .value("CLASSES", Predicted::kClasses);
+  nb::class_<PredictOptions>(module, "PredictOptions")
+      .def(nb::init<Predicted, int32_t, int32_t, bool, bool, bool, bool>());
 
   const nb::call_guard<NativeCall> native;
   nb::class_<Booster>(module, "Booster")
@@ -208,7 +168,11 @@ void bind_booster(nb::module_& module) {
       .def("copy", &Booster::copy, native)
       .def("slice", &Booster::slice, native)
       .def("reset", &Booster::reset, native)
-      .def("set_params", &apply_pairs, native)
+      .def(
+          "set_params",
+          [](Booster& self, const std::vector<Setting>& all) { self.set_params(all); }, native)
+      .def(
+          "max_bin", [](Booster& self) { return RoundPlan(self.params()).max_bin; }, native)
       .def(
           "cuda_ordinal", [](Booster& self) { return self.params().device.cuda_ordinal; }, native)
       .def("save_config", &Booster::save_config, native)
@@ -220,22 +184,14 @@ void bind_booster(nb::module_& module) {
           "load_file", [](Booster& self, const Path& path) { self.set_model(load_model(path)); },
           native)
       .def("take_shape_of", &Booster::take_shape_of, native)
-      .def("update", &update)
-      .def("boost", &boost)
-      .def("evaluate", &evaluate)
+      .def("update", &Booster::update, native)
+      .def("boost", &Booster::boost, native)
       .def("predict_matrix", &predict_matrix)
       .def("predict_table", &predict_table, "table"_a, "base_margin"_a.none(), "options"_a,
            "environment"_a)
       .def("predict_row", &predict_row)
-      .def("rounds", [](Booster& self) { return from_model(self, std::mem_fn(&Model::rounds)); })
-      .def("columns", &schema_part<&Schema::columns>)
-      .def("feature_names", &schema_part<&Schema::names>)
-      .def("feature_types", &schema_part<&Schema::types>)
-      .def(
-          "categories",
-          [](Booster& self) {
-            return categories_of(from_model(self, [](const Model& model) { return model.schema; }));
-          })
+      .def("rounds", &Booster::rounds, native)
+      .def("info", &Booster::info, native)
       .def("set_feature_names", &Booster::set_feature_names, native)
       .def("set_feature_types", &Booster::set_feature_types, native)
       .def("attributes",
@@ -243,13 +199,8 @@ void bind_booster(nb::module_& module) {
              return from_model(self, [](const Model& model) { return model.attributes; });
            })
       .def("set_attribute", &Booster::set_attribute, "name"_a, "value"_a.none(), native)
-      .def("missing",
-           [](Booster& self) {
-             return from_model(self, [](const Model& model) { return model.inputs.missing; });
-           })
       .def("set_missing", &Booster::set_missing, native)
       .def("offsets", &offsets_of)
-      .def("ranked_columns", &ranked_columns)
       .def("dump", &dump)
       .def("importances", &importances)
       .def("shown_names", &shown_names<false>)

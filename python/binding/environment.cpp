@@ -8,9 +8,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "devices/build_info.h"
 #include "comm/shared_room.h"
 #include "comm/thread_group.h"
+#include "devices/build_info.h"
 #include "engine.h"
 #include "native_call.h"
 

@@ -8,10 +8,10 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "matrix/matrix_export.h"
-#include "matrix/matrix_file.h"
 #include "booster/model_columns.h"
 #include "engine.h"
+#include "matrix/matrix_export.h"
+#include "matrix/matrix_file.h"
 #include "native_call.h"
 #include "results.h"
 
@@ -20,8 +20,6 @@ using nb::literals::operator""_a;
 
 namespace hornbeam {
 namespace {
-
-using RowNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 // `batches(first_pass)` gives an iterator of (Table, dictionary of Tables). Borrows `batches`.
 BatchSource source_of(nb::handle batches, bool may_change) {
@@ -101,10 +99,10 @@ nb::tuple cuts_of(const Matrix& matrix) {
   return nb::make_tuple(to_numpy(std::move(cuts.column_starts)), to_numpy(std::move(cuts.values)));
 }
 
-std::unique_ptr<Matrix> slice_of(const Matrix& matrix, const RowNumbers& rows,
+std::unique_ptr<Matrix> slice_of(const Matrix& matrix, const Vector<int64_t>& rows,
                                  const Environment& environment) {
   const NativeCall call;
-  return slice_rows(*matrix.content(), {rows.data(), rows.size()}, environment);
+  return slice_rows(*matrix.content(), span_of(rows), environment);
 }
 
 template <class Rows>

@@ -96,10 +96,11 @@ NB_MODULE(_native, module) {
   hornbeam::bind_errors(module);
   hornbeam::bind_files(module);
   hornbeam::bind_tables(module);
-  hornbeam::bind_early_stopping(module);
+  hornbeam::bind_model_info(module);
   hornbeam::bind_environment(module);
   hornbeam::bind_matrix(module);
   hornbeam::bind_booster(module);
+  hornbeam::bind_fit(module);
   hornbeam::bind_explanations(module);
   hornbeam::bind_tuning(module);
 }

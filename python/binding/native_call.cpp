@@ -15,13 +15,10 @@ void warn_in_python(const std::string& message) {
   nb::module_::import_("hornbeam._warnings").attr("warn")(message);
 }
 
-void ignore(const std::string& /*message*/) {}
-
 }  // namespace
 
-NativeCall::NativeCall(bool silent)
-    : caller_{[this] { run_signal_handlers(); }, silent ? ignore : warn_in_python},
-      scope_(caller_) {}
+NativeCall::NativeCall()
+    : caller_{[this] { run_signal_handlers(); }, warn_in_python}, scope_(caller_) {}
 
 void NativeCall::run_signal_handlers() {
   const auto now = std::chrono::steady_clock::now();

@@ -12,7 +12,7 @@ namespace hornbeam {
 // warnings become Python's. Make one on the stack, or bind with nanobind::call_guard<NativeCall>().
 class NativeCall {
  public:
-  explicit NativeCall(bool silent = false);
+  NativeCall();
 
  private:
   void run_signal_handlers();

@@ -13,6 +13,15 @@
 namespace hornbeam {
 
 template <class T>
+using Vector =
+    nanobind::ndarray<const T, nanobind::ndim<1>, nanobind::c_contig, nanobind::device::cpu>;
+
+template <class T>
+std::span<const T> span_of(const Vector<T>& values) {
+  return {values.data(), values.size()};
+}
+
+template <class T>
 nanobind::object to_numpy(std::vector<T> values) {
   auto owned = std::make_unique<std::vector<T>>(std::move(values));
   const nanobind::capsule owner(

@@ -7,13 +7,13 @@
 
 #include <limits>
 
-#include "devices/environment.h"
 #include "borrowed_array.h"
 #include "data/arrow_import.h"
 #include "data/categories.h"
 #include "data/column.h"
 #include "data/libsvm.h"
 #include "data/precision.h"
+#include "devices/environment.h"
 #include "native_call.h"
 #include "results.h"
 

@@ -1,14 +1,12 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
 
 #include "engine.h"
+#include "fit/copies.h"
 #include "native_call.h"
 #include "results.h"
-#include "fit/copies.h"
+#include "settings.h"
 #include "tuning/rescaling.h"
 #include "tuning/tuned_fit.h"
 
@@ -18,15 +16,7 @@ using nb::literals::operator""_a;
 namespace hornbeam {
 namespace {
 
-using SettingPairs = std::vector<std::pair<std::string, std::string>>;
 using FeaturesAndFields = std::pair<const Table*, FieldTables>;
-
-std::vector<Setting> settings_from(const SettingPairs& pairs) {
-  std::vector<Setting> settings;
-  settings.reserve(pairs.size());
-  for (const auto& [name, value] : pairs) settings.push_back({name, value});
-  return settings;
-}
 
 GivenRows given_rows(const FeaturesAndFields& rows) { return {rows.first, rows.second}; }
 
@@ -34,13 +24,12 @@ GivenRows given_rows(const FeaturesAndFields& rows) { return {rows.first, rows.s
 // columns, and each curve as (set, metric, scores).
 nb::tuple fit_with_chosen_params(const FeaturesAndFields& training,
                                  const std::vector<FeaturesAndFields>& evaluation_sets,
-                                 const SettingPairs& settings, std::optional<int32_t> rounds,
-                                 std::optional<int32_t> patience, std::optional<int32_t> models,
-                                 double effort, int64_t statistics_bytes,
-                                 std::optional<float> missing, nb::handle report,
-                                 const Environment& environment) {
-  FitOptions options{settings_from(settings), rounds, patience, models, effort,
-                     statistics_bytes,        missing};
+                                 const std::vector<Setting>& settings,
+                                 std::optional<int32_t> rounds, std::optional<int32_t> patience,
+                                 std::optional<int32_t> models, double effort,
+                                 int64_t statistics_bytes, std::optional<float> missing,
+                                 nb::handle report, const Environment& environment) {
+  FitOptions options{settings, rounds, patience, models, effort, statistics_bytes, missing};
   std::vector<GivenRows> sets(evaluation_sets.size());
   std::ranges::transform(evaluation_sets, sets.begin(), given_rows);
   if (!report.is_none()) {
@@ -61,10 +50,10 @@ nb::tuple fit_with_chosen_params(const FeaturesAndFields& training,
                         curves);
 }
 
-void make_rescaling(Rescaling* self, const FeaturesAndFields& sample, const SettingPairs& settings,
-                    bool portable) {
+void make_rescaling(Rescaling* self, const FeaturesAndFields& sample,
+                    const std::vector<Setting>& settings, bool portable) {
   const NativeCall call;
-  new (self) Rescaling(given_rows(sample), settings_from(settings), portable);
+  new (self) Rescaling(given_rows(sample), settings, portable);
 }
 
 void restore_scale(const Rescaling& rescaling, Booster& booster) {
@@ -94,6 +83,9 @@ void bind_tuning(nb::module_& module) {
              "rounds"_a.none(), "patience"_a.none(), "models"_a.none(), "effort"_a,
              "statistics_bytes"_a, "missing"_a.none(), "report"_a.none(), "environment"_a);
   const nb::call_guard<NativeCall> native;
+  module.def(
+      "why_not_tunable", [](Booster& booster) { return why_not_tunable(booster.params()); },
+      native);
   nb::class_<Rescaling>(module, "Rescaling")
       .def("__init__", &make_rescaling)
       .def("read", &Rescaling::read, native)

@@ -12,6 +12,12 @@ CallerScope::CallerScope(const Caller& caller) : previous_(std::exchange(current
 
 CallerScope::~CallerScope() { current = previous_; }
 
+Caller current_caller(bool silent) {
+  Caller caller = current != nullptr ? *current : Caller();
+  if (silent) caller.warn = [](const std::string& /*message*/) {};
+  return caller;
+}
+
 void poll_interrupt() {
   if (current != nullptr && current->poll_interrupt) current->poll_interrupt();
 }

@@ -24,6 +24,9 @@ class CallerScope {
   const Caller* previous_;
 };
 
+// This thread's caller, for a scope in which its warnings are dropped if `silent`.
+Caller current_caller(bool silent);
+
 void poll_interrupt();
 
 // Without a caller the message goes to standard error.

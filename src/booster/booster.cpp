@@ -52,9 +52,6 @@ void require_portable(const Model& model) {
 
 }  // namespace
 
-Booster::Booster(Params params, Model model)
-    : silent_(params.verbosity == 0), params_(std::move(params)), model_(std::move(model)) {}
-
 std::unique_ptr<Booster> Booster::copy() {
   const Lock lock(*this, Purpose::kRead);
   auto twin = std::make_unique<Booster>(params_, model_);
@@ -88,10 +85,8 @@ void Booster::replace_params(Params params) {
   if (params == params_) return;
   if (params.process_type != params_.process_type) unrevised_.reset();
   params_ = std::move(params);
-  silent_ = params_.verbosity == 0;
   objective_.reset();
-  scorers_.reset();
-  explainer_.reset();
+  drop_snapshots();
   if (cache_) cache_->on_params_changed();
 }
 
@@ -161,10 +156,15 @@ void Booster::set_feature_types(std::vector<std::string> types) {
   drop_derived_state();
 }
 
-void Booster::drop_derived_state() {
-  objective_.reset();
+void Booster::drop_snapshots() {
   scorers_.reset();
   explainer_.reset();
+  info_.reset();
+}
+
+void Booster::drop_derived_state() {
+  objective_.reset();
+  drop_snapshots();
   cache_.reset();
 }
 
@@ -173,6 +173,17 @@ void Booster::take_shape_of(Matrix& matrix, const Environment& environment) {
   if (model_.schema.columns > 0) return;
   matrix.agree_with_ranks(environment);
   adopt_training_data(*matrix.content(), environment);
+}
+
+std::shared_ptr<const ModelInfo> Booster::info() {
+  const Lock lock(*this, Purpose::kRead);
+  if (!info_) info_ = std::make_shared<const ModelInfo>(model_, params_.traits());
+  return info_;
+}
+
+int32_t Booster::rounds() {
+  const Lock lock(*this, Purpose::kRead);
+  return model_.rounds();
 }
 
 void Booster::inspect(const std::function<void(const Model&)>& read) {
@@ -185,6 +196,7 @@ const Objective& Booster::apply_pending_params() {
     std::unique_ptr<Objective> objective = make_objective(params_);
     apply_params(params_, *objective, label_columns_, model_);
     objective_ = std::move(objective);
+    info_.reset();
   }
   return *objective_;
 }
@@ -218,6 +230,8 @@ void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessian
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
                           const Environment& environment) try {
   const Lock lock(*this, Purpose::kChange);
+  const Caller caller = current_caller(params_.verbosity == 0);
+  const CallerScope scope(caller);
   require_portable(model_);
   matrix.agree_with_ranks(environment);
   const MatrixInUse data(matrix);
@@ -251,8 +265,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     } else {
       trainer.grow_round(params_, custom, model_);
     }
-    scorers_.reset();
-    explainer_.reset();
+    drop_snapshots();
   } catch (...) {
     if (before) model_ = std::move(*before);
     unrevised_ = unrevised_before;
@@ -283,6 +296,8 @@ void Booster::begin_revising() {
 
 Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
   const Lock lock(*this, Purpose::kChange);
+  const Caller caller = current_caller(params_.verbosity == 0);
+  const CallerScope scope(caller);
   require_columns(model_);
   const Objective& objective = apply_pending_params();
   matrix.agree_with_ranks(environment);
@@ -302,7 +317,7 @@ std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& e
   const MatrixInUse data(matrix);
   std::vector<float> planes(data.content->fields.rows() * model_.outputs());
   cache.backend().memory().copy(planes.data(), cache.margins(data, model_, objective),
-                                  planes.size() * sizeof(float));
+                                planes.size() * sizeof(float));
   return planes;
 } catch (const RowsOutgrowGpu&) {
   return current_margins(matrix, with_rows_on_host(environment));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -9,6 +8,7 @@
 
 #include "booster/training_cache.h"
 #include "model/model_file.h"
+#include "model/model_info.h"
 #include "params/settings.h"
 
 namespace hornbeam {
@@ -20,7 +20,7 @@ class Explainer;  // predict/explain/explainer.h
 class Booster {
  public:
   Booster() = default;
-  Booster(Params params, Model model);
+  Booster(Params params, Model model) : params_(std::move(params)), model_(std::move(model)) {}
 
   std::unique_ptr<Booster> copy();
   std::unique_ptr<Booster> slice(int32_t first_round, int32_t end_round, int32_t step);
@@ -30,7 +30,6 @@ class Booster {
   void load_config(std::string_view json);
   std::string save_config();
   Params params();
-  bool is_silent() const { return silent_; }
 
   void set_model(Model model);
   std::string write_model(ModelFormat format);
@@ -44,6 +43,9 @@ class Booster {
 
   // Gives a model that has no columns yet those of the matrix, and its number of outputs.
   void take_shape_of(Matrix& matrix, const Environment& environment);
+
+  std::shared_ptr<const ModelInfo> info();
+  int32_t rounds();
 
   // Calls `read` with the model while nothing can change it. Its trees, schema and attributes are
   // current; the rest may not follow the latest parameters yet.
@@ -93,6 +95,7 @@ class Booster {
   class Lock;
 
   void replace_params(Params params);
+  void drop_snapshots();
   void drop_derived_state();
   const Objective& apply_pending_params();
   void adopt_training_data(const MatrixContent& content, const Environment& environment);
@@ -113,7 +116,6 @@ class Booster {
   // Recursive, because a signal handler may save the model from within an interrupted call.
   std::recursive_timed_mutex mutex_;
   int open_calls_ = 0;
-  std::atomic<bool> silent_ = false;
 
   Params params_;
   Model model_;
@@ -123,6 +125,7 @@ class Booster {
   std::shared_ptr<const Objective> objective_;  // null until the model follows the parameters
   ScorerCache scorers_;
   std::shared_ptr<const Explainer> explainer_;
+  std::shared_ptr<const ModelInfo> info_;
   std::unique_ptr<TrainingCache> cache_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <chrono>
 
-#include "booster/booster.h"
 #include "base/caller.h"
+#include "booster/booster.h"
 
 // What the source files of Booster share.
 namespace hornbeam {

@@ -38,10 +38,9 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
     // A cache scores only whole models that can grow.
     check_matrix_follows(model_.inputs, model_.schema, content);
     const bool suits_cache = model_.is_plain() && options.kind != Predicted::kLeaves &&
-                               options.first_round == 0 &&
-                               (options.end_round == 0 || options.end_round == model_.rounds());
-    if (options.training && suits_cache)
-      return predict_for_next_round(data, options, environment);
+                             options.first_round == 0 &&
+                             (options.end_round == 0 || options.end_round == model_.rounds());
+    if (options.training && suits_cache) return predict_for_next_round(data, options, environment);
     const bool cached = suits_cache && options.by_name && !lock.is_nested() && cache_ &&
                         cache_->backend().tree_memory().device() == params_.device &&
                         !environment.rows_on_host && cache_->knows(data);

@@ -3,8 +3,9 @@
 #include <numeric>
 #include <utility>
 
-#include "booster/explain_call.h"
 #include "base/caller.h"
+#include "booster/explain_call.h"
+#include "math/losses/softmax.h"
 #include "model/columns_in_use.h"
 
 namespace hornbeam {
@@ -134,7 +135,7 @@ struct NarrowModel {
       }
     }
     // A mean of class numbers would say nothing.
-    if (params.objective == "multi:softmax") params.objective = "multi:softprob";
+    if (params.traits().link == Link::kArgmax) params.objective = kSoftprob.name;
   }
 
   int32_t position_of(int32_t column) const {

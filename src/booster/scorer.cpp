@@ -9,8 +9,8 @@
 #include "compute/array_kernel.h"
 #include "ingest/conform.h"
 #include "model/columns_in_use.h"
+#include "predict/links.h"
 #include "predict/row_reader.h"
-#include "train/label_form.h"
 
 namespace hornbeam {
 namespace {
@@ -28,6 +28,20 @@ Prediction rows_from_planes(Arrays& arrays, Buffer<float> planes, int64_t rows, 
   return prediction;
 }
 
+// How many values a row needs while its margins are transformed.
+int32_t room_for(Predicted kind, int32_t outputs) {
+  return kind == Predicted::kProbabilities ? greater(outputs, 2) : outputs;
+}
+
+// Returns how many planes of `out` the result takes.
+int32_t transform(Arrays& arrays, const ObjectiveTraits& traits, Predicted kind,
+                  ClassPlanes margins, float* out) {
+  if (kind == Predicted::kProbabilities) return to_probabilities(arrays, traits, margins, out);
+  if (kind == Predicted::kClasses) return to_classes(arrays, traits, margins, out);
+  return apply_link(arrays, kind == Predicted::kValues ? traits.link : Link::kIdentity, margins,
+                    out);
+}
+
 SchemaMatch match_to_slots(const ColumnsInUse& in_use) { return {in_use.slot_of}; }
 
 }  // namespace
@@ -39,10 +53,11 @@ std::vector<int64_t> shape_of(int64_t rows, int32_t columns, bool strict_shape) 
 
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
                            int64_t rows, int32_t outputs, const PredictOptions& options) {
-  const int32_t columns = options.kind == Predicted::kValues
-                              ? objective.predict(arrays, margins.data(), rows, outputs)
-                              : outputs;
-  return rows_from_planes(arrays, std::move(margins), rows, columns, options.strict_shape);
+  const int32_t room = room_for(options.kind, outputs);
+  Buffer<float> planes = room > outputs ? Buffer<float>(arrays.memory(), rows * room) : margins;
+  const int32_t columns = transform(arrays, objective.traits(), options.kind,
+                                    {margins.data(), rows, outputs}, planes.data());
+  return rows_from_planes(arrays, std::move(planes), rows, columns, options.strict_shape);
 }
 
 std::vector<float> whole_intercepts(const Model& model, const Objective& objective) {
@@ -55,9 +70,9 @@ std::vector<float> whole_intercepts(const Model& model, const Objective& objecti
 
 std::vector<double> offsets_left_out(const Model& model, Predicted kind, bool has_base_margins) {
   if (kind == Predicted::kMargins || model.offsets.empty()) return model.offsets;
-  const LabelForm form = label_form_of(model.objective);
-  if (kind == Predicted::kLeaves || form.kind != LabelForm::Kind::kLocation) return {};
-  if (!form.has_levels || model.outputs() == 1) return model.offsets;
+  const ObjectiveTraits& traits = objective_traits(model.objective);
+  if (kind != Predicted::kValues || traits.scaling != Scaling::kLocation) return {};
+  if (!traits.has_levels() || model.outputs() == 1) return model.offsets;
   // The levels of one label are sorted or stacked, which moves them all alike.
   return std::vector(has_base_margins ? 0 : model.outputs(), model.offsets.front());
 }
@@ -189,7 +204,8 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
       of_leaves ? ForestPass::Result::kLeafNumbers : ForestPass::Result::kAddValues,
       out.data(),
       1};
-  const int32_t count = of_leaves ? pass.end_tree - pass.first_tree : outputs();
+  const int32_t count =
+      of_leaves ? pass.end_tree - pass.first_tree : room_for(options.kind, outputs());
   if (std::ssize(out) < count) {
     throw InputError("the result needs room for ", count, " values, but has it for ", out.size());
   }
@@ -198,9 +214,10 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
   for (size_t output = 0; !of_leaves && output < offsets_.size(); ++output) {
     out[output] += static_cast<float>(offsets_[output]);
   }
-  if (options.kind != Predicted::kValues) return count;
+  if (of_leaves) return count;
   cpu::CpuArrays arrays({Threads(1), cpu::Simd::kBaseline});
-  return objective_->predict(arrays, out.data(), 1, count);
+  return transform(arrays, objective_->traits(), options.kind, {out.data(), 1, outputs()},
+                   out.data());
 }
 
 Prediction Scorer::leaves(Backend& backend, const ScoredRows& data,

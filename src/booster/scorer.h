@@ -14,7 +14,8 @@
 
 namespace hornbeam {
 
-enum class Predicted : uint8_t { kValues, kMargins, kLeaves };
+// The last two are for classifiers; see predict/links.h.
+enum class Predicted : uint8_t { kValues, kMargins, kLeaves, kProbabilities, kClasses };
 
 struct PredictOptions {
   Predicted kind = Predicted::kValues;

@@ -87,7 +87,8 @@ TrainingCache::Entry& TrainingCache::entry_for(const MatrixInUse& data, const Mo
                                 translation_of(std::move(matched.match)))});
 }
 
-Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& params, const Model& model) {
+Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& params,
+                                    const Model& model) {
   Entry& entry = entry_for(data, model);
   if (entry.trainer) return *entry.trainer;
   for (Entry& other : entries_) other.trainer.reset();
@@ -109,7 +110,7 @@ Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& param
 }
 
 Scores TrainingCache::evaluate(const MatrixInUse& data, const Params& params, const Model& model,
-                         const Objective& objective, const float* margins) {
+                               const Objective& objective, const float* margins) {
   Entry& entry = entry_for(data, model);
   if (entry.metrics.empty()) {
     const auto training =
@@ -128,14 +129,15 @@ Scores TrainingCache::evaluate(const MatrixInUse& data, const Params& params, co
                                                            model.outputs(), predictions_);
   Scores scores;
   for (const std::unique_ptr<Metric>& metric : entry.metrics) {
-    scores.emplace_back(metric->name(),
-                        metric->evaluate(context(), fields, predictions, model.outputs()));
+    scores.push_back(
+        {"", metric->name(), metric->evaluate(context(), fields, predictions, model.outputs())});
   }
   return scores;
 }
 
-Prediction TrainingCache::predict(const MatrixInUse& data, const Model& model, const Objective& objective,
-                            std::span<const int32_t> dropped, const PredictOptions& options) {
+Prediction TrainingCache::predict(const MatrixInUse& data, const Model& model,
+                                  const Objective& objective, std::span<const int32_t> dropped,
+                                  const PredictOptions& options) {
   MarginCache& cache = entry_for(data, model).cache;
   const int64_t rows = cache.fields().rows;
   Buffer<float> margins(backend_->memory(), rows * model.outputs());

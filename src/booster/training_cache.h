@@ -6,14 +6,20 @@
 #include <utility>
 #include <vector>
 
-#include "matrix/matrix.h"
 #include "booster/scorer.h"
+#include "matrix/matrix.h"
 #include "train/metric.h"
 #include "train/trainer.h"
 
 namespace hornbeam {
 
-using Scores = std::vector<std::pair<std::string, double>>;
+struct Score {
+  std::string data;  // the name of the evaluation set, if it has one
+  std::string metric;
+  double value = 0;      // for several models, their mean
+  double deviation = 0;  // and their standard deviation
+};
+using Scores = std::vector<Score>;
 
 // A matrix with the content that one call works on. Its budget is current while this lives.
 struct MatrixInUse {
@@ -48,12 +54,12 @@ class TrainingCache {
   Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
                   const Objective& objective, const float* margins = nullptr);
 
-  // From all trees, or with `options.training` from all but the `dropped` ones.
   // The matrix's margins, a plane per output, until the next call.
   const float* margins(const MatrixInUse& data, const Model& model, const Objective& objective) {
     return entry_for(data, model).cache.margins(model, objective);
   }
 
+  // From all trees, or with `options.training` from all but the `dropped` ones.
   Prediction predict(const MatrixInUse& data, const Model& model, const Objective& objective,
                      std::span<const int32_t> dropped, const PredictOptions& options);
 

@@ -68,10 +68,9 @@ hornbeam_status status_of_failure() noexcept {
   }
 }
 
-const Caller& caller(bool silent) {
-  static const Caller kTalking{.warn = pass_warning_on};
-  static const Caller kSilent{.warn = [](const std::string& /*message*/) {}};
-  return silent ? kSilent : kTalking;
+const Caller& caller() {
+  static const Caller kCaller{.warn = pass_warning_on};
+  return kCaller;
 }
 
 std::string text_from(const char* text, const char* name) {

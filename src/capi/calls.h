@@ -2,6 +2,7 @@
 
 #include <hornbeam/hornbeam.h>
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,8 +16,8 @@ namespace hornbeam::capi {
 // Stands for the calling thread's current exception, whose message it keeps.
 hornbeam_status status_of_failure() noexcept;
 
-// Passes warnings to the user's handler, or drops them.
-const Caller& caller(bool silent = false);
+// Passes warnings to the user's handler.
+const Caller& caller();
 
 template <class Work>
 hornbeam_status guarded(const Work& work) noexcept {
@@ -58,6 +59,10 @@ std::span<T> list_from(T* items, size_t count, const char* name) {
 // Both refuse what is not UTF-8, since a model file that held it could not be read.
 std::string text_from(const char* text, const char* name);
 std::vector<std::string> texts_from(const char* const* texts, size_t count, const char* name);
+
+inline std::optional<std::string> optional_text(const char* text, const char* name) {
+  return text == nullptr ? std::nullopt : std::optional(text_from(text, name));
+}
 
 // A null path is refused. Its bytes are the system's business.
 std::string path_from(const char* path);

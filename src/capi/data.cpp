@@ -2,17 +2,18 @@
 
 #include <utility>
 
-#include "matrix/matrix_file.h"
-#include "matrix/schema_edits.h"
 #include "capi/calls.h"
 #include "capi/group.h"
 #include "capi/tables.h"
+#include "matrix/matrix_file.h"
+#include "matrix/schema_edits.h"
 
 namespace hornbeam::capi {
 namespace {
 
-std::unique_ptr<hornbeam_data> view_of(Table features) {
-  return std::make_unique<hornbeam_data>(hornbeam_data{.features = std::move(features)});
+std::unique_ptr<hornbeam_data> view_of(Table features, float missing) {
+  return std::make_unique<hornbeam_data>(
+      hornbeam_data{.features = std::move(features), .missing = missing});
 }
 
 std::optional<int64_t> limit_from(int64_t bytes, const char* name) {
@@ -97,11 +98,6 @@ class StoragePlan {
   std::shared_ptr<Matrix> reference_;
 };
 
-const hornbeam_data& required_view(const hornbeam_data* data, const char* name) {
-  if (required(data, name).stored) throw InputError(name, " must be a view, not stored data");
-  return *data;
-}
-
 void read_batches(hornbeam_batch_callback next, void* context, const BatchSource::Visit& visit) {
   for (int64_t index = 0;; ++index) {
     std::unique_ptr<hornbeam_data> batch;
@@ -117,6 +113,12 @@ void read_batches(hornbeam_batch_callback next, void* context, const BatchSource
 }
 
 }  // namespace
+
+const hornbeam_data& required_view(const hornbeam_data* data, const char* name) {
+  if (required(data, name).stored) throw InputError(name, " must be a view, not stored data");
+  return *data;
+}
+
 }  // namespace hornbeam::capi
 
 using namespace hornbeam;
@@ -139,8 +141,9 @@ Memory& hornbeam_data::home() const {
 
 hornbeam_status hornbeam_data_from_dense(const hornbeam_array* values, float missing,
                                          hornbeam_data** data) {
-  return made(
-      data, [&] { return view_of(dense_table(required(values, "values"), "the data", missing)); });
+  return made(data, [&] {
+    return view_of(dense_table(required(values, "values"), "the data", missing), missing);
+  });
 }
 
 hornbeam_status hornbeam_data_from_sparse(const int64_t* row_starts, const int32_t* column_numbers,
@@ -148,14 +151,15 @@ hornbeam_status hornbeam_data_from_sparse(const int64_t* row_starts, const int32
                                           int64_t columns, float missing, hornbeam_data** data) {
   return made(data, [&] {
     return view_of(sparse_table(row_starts, column_numbers, required(values, "values"), rows,
-                                columns, missing));
+                                columns, missing),
+                   missing);
   });
 }
 
 hornbeam_status hornbeam_data_from_columns(const hornbeam_column* columns, size_t count,
                                            float missing, hornbeam_data** data) {
   return made(data, [&] {
-    return view_of(table_of_columns(list_from(columns, count, "columns"), missing));
+    return view_of(table_of_columns(list_from(columns, count, "columns"), missing), missing);
   });
 }
 

@@ -12,6 +12,7 @@ struct hornbeam_data {
   // Of a view.
   hornbeam::Table features;
   std::map<std::string, hornbeam::Table> fields;
+  float missing = hornbeam::missing_value();
 
   // Of stored data.
   std::shared_ptr<hornbeam::Matrix> stored;
@@ -26,3 +27,9 @@ struct hornbeam_data {
   // Where results for this data go.
   hornbeam::Memory& home() const;
 };
+
+namespace hornbeam::capi {
+
+const hornbeam_data& required_view(const hornbeam_data* data, const char* name);
+
+}  // namespace hornbeam::capi

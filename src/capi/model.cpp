@@ -47,13 +47,13 @@ std::unique_ptr<hornbeam_model> model_around(std::unique_ptr<Booster> booster) {
   return std::make_unique<hornbeam_model>(hornbeam_model{std::move(booster)});
 }
 
-void set_parameters(Booster& booster, const hornbeam_parameter* parameters, size_t count) {
+std::vector<Setting> settings_from(const hornbeam_parameter* parameters, size_t count) {
   std::vector<Setting> settings;
   for (const hornbeam_parameter& parameter : list_from(parameters, count, "parameters")) {
     settings.push_back({text_from(parameter.name, "a parameter's name"),
                         text_from(parameter.value, "a parameter's value")});
   }
-  booster.set_params(settings);
+  return settings;
 }
 
 }  // namespace hornbeam::capi
@@ -94,7 +94,7 @@ hornbeam_status hornbeam_model_slice(const hornbeam_model* model, int32_t first_
 
 hornbeam_status hornbeam_model_set_parameters(hornbeam_model* model,
                                               const hornbeam_parameter* parameters, size_t count) {
-  return guarded([&] { set_parameters(booster_of(model), parameters, count); });
+  return guarded([&] { booster_of(model).set_params(settings_from(parameters, count)); });
 }
 
 hornbeam_status hornbeam_model_set_attribute(hornbeam_model* model, const char* name,
@@ -133,6 +133,10 @@ hornbeam_status hornbeam_model_categories(const hornbeam_model* model, int32_t c
                                           hornbeam_texts** categories) {
   return give_texts(model, categories,
                     [&](const Model& content) { return category_texts(content.schema, column); });
+}
+
+hornbeam_status hornbeam_model_classes(const hornbeam_model* model, hornbeam_texts** labels) {
+  return give_texts(model, labels, class_label_texts);
 }
 
 hornbeam_status hornbeam_model_importance(const hornbeam_model* model, const char* type,

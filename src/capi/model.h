@@ -16,6 +16,6 @@ Booster& booster_of(const hornbeam_model* model);
 
 std::unique_ptr<hornbeam_model> model_around(std::unique_ptr<Booster> booster);
 
-void set_parameters(Booster& booster, const hornbeam_parameter* parameters, size_t count);
+std::vector<Setting> settings_from(const hornbeam_parameter* parameters, size_t count);
 
 }  // namespace hornbeam::capi

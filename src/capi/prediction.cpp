@@ -11,15 +11,20 @@ namespace {
 
 static_assert(HORNBEAM_VALUES == static_cast<int>(Predicted::kValues) &&
               HORNBEAM_MARGINS == static_cast<int>(Predicted::kMargins) &&
-              HORNBEAM_LEAVES == static_cast<int>(Predicted::kLeaves));
+              HORNBEAM_LEAVES == static_cast<int>(Predicted::kLeaves) &&
+              HORNBEAM_PROBABILITIES == static_cast<int>(Predicted::kProbabilities) &&
+              HORNBEAM_CLASSES == static_cast<int>(Predicted::kClasses));
 
-PredictOptions predict_options(const hornbeam_predict_options* given, bool allows_leaves) {
+PredictOptions predict_options(const hornbeam_predict_options* given, Booster& booster) {
   const hornbeam_predict_options options = options_from(given);
-  if (options.kind < HORNBEAM_VALUES ||
-      options.kind > (allows_leaves ? HORNBEAM_LEAVES : HORNBEAM_MARGINS)) {
-    throw InputError("kind must be ",
-                     allows_leaves ? "values, margins or leaves" : "values or margins", ", but is ",
-                     options.kind);
+  if (options.kind < HORNBEAM_VALUES || options.kind > HORNBEAM_CLASSES) {
+    throw InputError("kind cannot be ", options.kind);
+  }
+  if (options.kind >= HORNBEAM_PROBABILITIES) {
+    const ObjectiveTraits traits = booster.info()->objective;
+    if (!traits.is_classifier() && traits.link != Link::kLogit) {
+      throw InputError("probabilities and classes need a classifier, not ", traits.name);
+    }
   }
   return {.kind = static_cast<Predicted>(options.kind),
           .first_round = options.first_round,
@@ -72,7 +77,7 @@ hornbeam_status hornbeam_predict(const hornbeam_model* model, const hornbeam_dat
   return made(result, [&] {
     Booster& booster = booster_of(model);
     const hornbeam_data& rows = required(data, "data");
-    const PredictOptions wanted = predict_options(options, true);
+    const PredictOptions wanted = predict_options(options, booster);
     Prediction prediction = rows.stored
                                 ? booster.predict(*rows.stored, wanted, {})
                                 : booster.predict(rows.features, base_margin_of(rows), wanted, {});
@@ -85,9 +90,10 @@ hornbeam_status hornbeam_predict_row(const hornbeam_model* model, const float* r
                                      const hornbeam_predict_options* options, float* values,
                                      size_t room, size_t* count) {
   return guarded([&] {
-    give_if_wanted(count, booster_of(model).predict_row(list_from(row, columns, "row"),
-                                                        predict_options(options, true),
-                                                        list_from(values, room, "values")));
+    Booster& booster = booster_of(model);
+    give_if_wanted(count, booster.predict_row(list_from(row, columns, "row"),
+                                              predict_options(options, booster),
+                                              list_from(values, room, "values")));
   });
 }
 
@@ -119,7 +125,8 @@ hornbeam_status hornbeam_partial_dependence(const hornbeam_model* model, const h
                                             hornbeam_result** means, hornbeam_result** grids) {
   return made(means, [&] {
     Booster& booster = booster_of(model);
-    const PredictOptions known = predict_options(options, false);
+    const PredictOptions known = predict_options(options, booster);
+    if (known.kind > Predicted::kMargins) throw InputError("kind must be values or margins");
     const DependenceOptions wanted{.margins = known.kind == Predicted::kMargins,
                                    .first_round = known.first_round,
                                    .end_round = known.end_round,

@@ -36,9 +36,8 @@ OwnedTexts::OwnedTexts(std::vector<std::string> texts)
   count = texts_.size();
 }
 
-OwnedScores::OwnedScores(std::vector<NamedScore> scores)
-    : hornbeam_scores{}, scores_(std::move(scores)) {
-  for (const NamedScore& score : scores_) {
+OwnedScores::OwnedScores(Scores scores) : hornbeam_scores{}, scores_(std::move(scores)) {
+  for (const Score& score : scores_) {
     views_.push_back({score.data.c_str(), score.metric.c_str(), score.value});
   }
   items = views_.data();

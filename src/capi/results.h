@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "booster/scorer.h"
+#include "booster/training_cache.h"
 
 // The C API's results, each with the storage that it points into.
 namespace hornbeam::capi {
@@ -36,20 +36,14 @@ class OwnedTexts : public hornbeam_texts {
   std::vector<size_t> lengths_;
 };
 
-struct NamedScore {
-  std::string data;
-  std::string metric;
-  double value = 0;
-};
-
 class OwnedScores : public hornbeam_scores {
  public:
-  explicit OwnedScores(std::vector<NamedScore> scores);
+  explicit OwnedScores(Scores scores);
   OwnedScores(const OwnedScores&) = delete;
   OwnedScores& operator=(const OwnedScores&) = delete;
 
  private:
-  std::vector<NamedScore> scores_;
+  Scores scores_;
   std::vector<hornbeam_score> views_;
 };
 

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "devices/foreign_memory.h"
-#include "matrix/schema_edits.h"
 #include "capi/calls.h"
 #include "data/categories.h"
 #include "data/column.h"
+#include "devices/foreign_memory.h"
+#include "matrix/schema_edits.h"
 
 namespace hornbeam::capi {
 namespace {
@@ -74,6 +74,8 @@ const Index* readable(const Index* indices, int64_t count, Memory& memory,
   return copy.data();
 }
 
+}  // namespace
+
 std::shared_ptr<const Categories> dictionary_of(const hornbeam_column& column,
                                                 const std::string& name) {
   const bool has_texts = column.categories != nullptr;
@@ -90,8 +92,6 @@ std::shared_ptr<const Categories> dictionary_of(const hornbeam_column& column,
           ? Categories{texts_from(column.categories, column.category_count, "categories")}
           : integer_categories({integers, integers + column.category_count}, ValueType::kInt64));
 }
-
-}  // namespace
 
 Table dense_table(const hornbeam_array& values, const std::string& name, float missing) {
   const CheckedArray array = checked(values, name);

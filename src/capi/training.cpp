@@ -8,15 +8,10 @@
 #include "capi/model.h"
 #include "capi/results.h"
 #include "capi/tables.h"
-#include "fit/early_stopping.h"
+#include "fit/training_run.h"
 
 namespace hornbeam::capi {
 namespace {
-
-struct EvaluationSet {
-  std::string name;
-  std::shared_ptr<Matrix> matrix;
-};
 
 std::optional<bool> maximize_from(int32_t direction) {
   if (direction < HORNBEAM_BY_METRIC_NAME || direction > HORNBEAM_MAXIMIZE) {
@@ -26,24 +21,30 @@ std::optional<bool> maximize_from(int32_t direction) {
   return direction == HORNBEAM_MAXIMIZE;
 }
 
-// One call of hornbeam_train.
-class TrainingRun {
+std::optional<EarlyStopping> stopping_from(const hornbeam_train_options& options) {
+  const EarlyStopping stopping{{options.stopping_rounds, maximize_from(options.stopping_direction),
+                                options.stopping_min_delta},
+                               optional_text(options.stopping_data, "stopping_data"),
+                               optional_text(options.stopping_metric, "stopping_metric")};
+  if (options.stopping_rounds > 0) {
+    if (options.evaluation_count == 0) throw InputError("early stopping needs an evaluation set");
+    return stopping;
+  }
+  if (options.keep_best != 0)
+    throw InputError("keep_best needs early stopping, whose rounds are 0");
+  return std::nullopt;
+}
+
+// One call of hornbeam_train: it makes the matrices, and turns the callbacks into a run's hooks.
+class TrainingCall {
  public:
-  TrainingRun(std::unique_ptr<Booster> booster, const hornbeam_data& data,
-              const hornbeam_train_options& options)
+  TrainingCall(std::unique_ptr<Booster> booster, const hornbeam_data& data,
+               const hornbeam_train_options& options)
       : model_{std::move(booster)},
         options_(options),
-        rule_(options.stopping_rounds, maximize_from(options.stopping_direction),
-              options.stopping_min_delta),
-        environment_{.group = data.environment.group} {
+        environment_{.group = data.environment.group},
+        member_{model_.booster.get(), matrix_of(data)} {
     if (options.metric != nullptr) metric_name_ = text_from(options.metric_name, "metric_name");
-    if (options.keep_best != 0 && !stops_early()) {
-      throw InputError("keep_best needs early stopping, whose rounds are 0");
-    }
-    if (stops_early() && options.evaluation_count == 0) {
-      throw InputError("early stopping needs an evaluation set");
-    }
-    matrix_ = data.matrix(this->booster().params().nthread);
     for (const auto& set :
          list_from(options.evaluations, options.evaluation_count, "evaluations")) {
       add_evaluation(text_from(set.name, "an evaluation set's name"),
@@ -52,30 +53,37 @@ class TrainingRun {
   }
 
   std::unique_ptr<Booster> train(int32_t rounds) && {
-    booster().take_shape_of(*matrix_, environment_);
-    // An earlier run's best round would hide the new ones from whatever predicts up to it.
-    booster().set_attribute("best_iteration", std::nullopt);
-    booster().set_attribute("best_score", std::nullopt);
-    for (int32_t count = 0; count < rounds; ++count) {
-      const CallerScope scope(caller(booster().is_silent()));
-      add_round();
-      if (review_round()) break;
+    TrainingRun run({member_}, {stopping_from(options_)}, environment_);
+    RunHooks hooks;
+    if (options_.objective != nullptr) hooks.add_round = [&](size_t) { add_custom_round(); };
+    if (options_.metric != nullptr)
+      hooks.score_member = [&](size_t, int32_t) { return custom_scores(); };
+    if (options_.after_round != nullptr) {
+      hooks.after_step = [&](int32_t, const Scores& scores) { return asks_to_stop(scores); };
     }
+    booster().take_shape_of(*member_.training, environment_);
+    run.train(rounds, hooks);
     booster().save_config();  // checks the parameters against the model, even after no rounds
     booster().reset();
-    if (options_.keep_best == 0 || best_attributes_.empty()) return std::move(model_.booster);
-    std::unique_ptr<Booster> best = booster().slice(0, best_round_ + 1, 1);
-    for (const auto& [name, value] : best_attributes_) best->set_attribute(name, value);
-    return best;
+    return options_.keep_best != 0 ? run.best_model(0) : std::move(model_.booster);
   }
 
  private:
   Booster& booster() const { return *model_.booster; }
-  bool stops_early() const { return options_.stopping_rounds > 0; }
+
+  Matrix* matrix_of(const hornbeam_data& data) {
+    return matrices_.emplace_back(data.matrix(booster().params().nthread)).get();
+  }
+
+  int64_t position_of(const std::string& name) const {
+    const auto& sets = member_.evaluation_sets;
+    return std::ranges::find_if(sets, [&](const auto& set) { return set.first == name; }) -
+           sets.begin();
+  }
 
   void add_evaluation(const std::string& name, const hornbeam_data& data,
                       const hornbeam_data& training_data) {
-    if (std::ranges::count(sets_, name, &EvaluationSet::name) > 0) {
+    if (position_of(name) < std::ssize(member_.evaluation_sets)) {
       throw InputError("two evaluation sets are named '", name, "'");
     }
     const Communicator* group = data.environment.group.get();
@@ -88,13 +96,13 @@ class TrainingRun {
       throw InputError("the evaluation set '", name,
                        "' has bins of its own: store it with the training data as its reference");
     }
-    sets_.push_back({name, is_training_data ? matrix_ : data.matrix(booster().params().nthread)});
+    member_.evaluation_sets.emplace_back(name,
+                                         is_training_data ? member_.training : matrix_of(data));
   }
 
-  void add_round() {
-    if (options_.objective == nullptr) return booster().update(*matrix_, environment_);
+  void add_custom_round() {
     const OwnedResult margins(booster().predict(
-        *matrix_, {.kind = Predicted::kMargins, .strict_shape = true, .training = true},
+        *member_.training, {.kind = Predicted::kMargins, .strict_shape = true, .training = true},
         environment_));
     gradients_.assign(margins.count, 0);
     hessians_.assign(margins.count, 0);
@@ -103,38 +111,17 @@ class TrainingRun {
     const auto table_of = [&](const std::vector<float>& values) {
       return dense_table({values.data(), margins.shape[0], margins.shape[1]}, "the gradients");
     };
-    booster().boost(*matrix_, table_of(gradients_), table_of(hessians_), environment_);
+    booster().boost(*member_.training, table_of(gradients_), table_of(hessians_), environment_);
   }
 
-  // Gives whether to stop.
-  bool review_round() {
-    int32_t round = 0;
-    booster().inspect([&](const Model& model) { round = model.rounds() - 1; });
-    std::vector<NamedScore> scores = evaluate_sets();
-    if (stops_early()) judge(watched_among(scores), round);
-    int32_t stop = 0;
-    if (options_.after_round != nullptr) {
-      const OwnedScores shown(std::move(scores));
-      call_back("round", options_.after_round, options_.context, &model_, round, &shown, &stop);
-    }
-    // One rank that stops alone would leave the others waiting.
-    return environment_.communicator().max_of(stop != 0 || state_.stops ? 1 : 0) != 0;
-  }
-
-  std::vector<NamedScore> evaluate_sets() {
-    std::vector<NamedScore> scores;
-    for (size_t position = 0; position < sets_.size(); ++position) {
-      const auto& [name, matrix] = sets_[position];
-      for (const auto& [metric, value] : booster().evaluate(*matrix, environment_)) {
-        scores.push_back({name, metric, value});
-      }
-      if (options_.metric == nullptr) continue;
-      const Predicted kind =
-          options_.objective != nullptr ? Predicted::kMargins : Predicted::kValues;
+  Scores custom_scores() {
+    const Predicted kind = options_.objective != nullptr ? Predicted::kMargins : Predicted::kValues;
+    Scores scores;
+    for (const auto& [name, matrix] : member_.evaluation_sets) {
       const OwnedResult predictions(
           booster().predict(*matrix, {.kind = kind, .strict_shape = true}, environment_));
       double value = missing_value();
-      call_back("metric", options_.metric, options_.context, position, &predictions, &value);
+      call_back("metric", options_.metric, options_.context, scores.size(), &predictions, &value);
       require_ranks_agree(value);
       scores.push_back({name, metric_name_, value});
     }
@@ -151,40 +138,23 @@ class TrainingRun {
     }
   }
 
-  const NamedScore& watched_among(const std::vector<NamedScore>& scores) const {
-    const char* data = options_.stopping_data;
-    const char* metric = options_.stopping_metric;
-    const auto found = std::find_if(scores.rbegin(), scores.rend(), [&](const NamedScore& score) {
-      return (data == nullptr || score.data == data) &&
-             (metric == nullptr || score.metric == metric);
-    });
-    if (found != scores.rend()) return *found;
-    throw InputError("early stopping finds no score",
-                     metric == nullptr ? "" : join_text(" of the metric '", metric, "'"),
-                     data == nullptr ? "" : join_text(" on the evaluation set '", data, "'"));
-  }
-
-  void judge(const NamedScore& score, int32_t round) {
-    state_ = rule_.after(state_, {score.data, score.metric, round, score.value});
-    if (state_.attributes.empty()) return;
-    best_round_ = round;
-    best_attributes_ = state_.attributes;
-    for (const auto& [name, value] : best_attributes_) booster().set_attribute(name, value);
+  bool asks_to_stop(Scores scores) {
+    std::ranges::stable_sort(scores, {}, [&](const Score& each) { return position_of(each.data); });
+    const OwnedScores shown(std::move(scores));
+    int32_t stop = 0;
+    call_back("round", options_.after_round, options_.context, &model_, booster().rounds() - 1,
+              &shown, &stop);
+    return stop != 0;
   }
 
   hornbeam_model model_;
   hornbeam_train_options options_;
-  StoppingRule rule_;
   Environment environment_;
+  std::vector<std::shared_ptr<Matrix>> matrices_;
+  RunMember member_;
   std::string metric_name_;
-  std::shared_ptr<Matrix> matrix_;
-  std::vector<EvaluationSet> sets_;
-
   std::vector<float> gradients_;
   std::vector<float> hessians_;
-  StoppingState state_;
-  int32_t best_round_ = 0;
-  std::map<std::string, std::string> best_attributes_;
 };
 
 std::unique_ptr<Booster> booster_to_continue(const hornbeam_model* start) {
@@ -206,12 +176,11 @@ hornbeam_status hornbeam_train(const hornbeam_parameter* parameters, size_t coun
                                const hornbeam_data* data, int32_t rounds,
                                const hornbeam_train_options* options, hornbeam_model** model) {
   return made(model, [&] {
-    if (rounds < 0) throw InputError("rounds must not be negative, but is ", rounds);
     const hornbeam_train_options known = options_from(options);
     std::unique_ptr<Booster> booster = booster_to_continue(known.start);
-    set_parameters(*booster, parameters, count);
+    booster->set_params(settings_from(parameters, count));
     return model_around(
-        TrainingRun(std::move(booster), required(data, "data"), known).train(rounds));
+        TrainingCall(std::move(booster), required(data, "data"), known).train(rounds));
   });
 }
 
@@ -220,13 +189,8 @@ hornbeam_status hornbeam_evaluate(const hornbeam_model* model, const hornbeam_da
   return made(scores, [&] {
     // A booster keeps what it has evaluated, and does nothing else meanwhile.
     const std::unique_ptr<Booster> booster = booster_of(model).copy();
-    const CallerScope scope(caller(booster->is_silent()));
     const auto matrix = required(data, "data").matrix(booster->params().nthread);
-    std::vector<NamedScore> named;
-    for (const auto& [metric, value] :
-         booster->evaluate(*matrix, {.group = data->environment.group})) {
-      named.push_back({"", metric, value});
-    }
-    return std::make_unique<OwnedScores>(std::move(named));
+    return std::make_unique<OwnedScores>(
+        booster->evaluate(*matrix, {.group = data->environment.group}));
   });
 }

@@ -8,7 +8,7 @@
 #include "math/basic_kernels.h"
 #include "math/boosting_kernels.h"
 #include "math/kernel_list.h"
-#include "math/losses/kernels.h"
+#include "math/losses/declarations.h"
 #include "math/sampling_kernels.h"
 
 namespace hornbeam {

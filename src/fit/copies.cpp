@@ -6,9 +6,9 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "matrix/matrix_export.h"
 #include "base/caller.h"
 #include "base/random.h"
+#include "matrix/matrix_export.h"
 #include "predict/input_reader.h"
 
 namespace hornbeam {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "matrix/matrix.h"
 #include "fit/labels.h"
+#include "matrix/matrix.h"
 
 // Rows that are copies of others, as when a table is pasted in twice or a class is oversampled. A
 // model that is validated on copies of its training rows is rewarded for memorising them. Rows that

@@ -38,16 +38,17 @@ StoppingRule::StoppingRule(int64_t rounds, std::optional<bool> maximize, double 
   }
 }
 
-StoppingState StoppingRule::after(const StoppingState& before, const WatchedScore& score) const {
+StoppingState StoppingRule::after(const StoppingState& before, const Score& score,
+                                  int32_t round) const {
   if (std::isnan(score.value)) {
-    throw InputError("metric '", score.metric, "' is NaN on '", score.data, "' in round ",
-                     score.round, ", so it cannot guide early stopping");
+    throw InputError("metric '", score.metric, "' is NaN on '", score.data, "' in round ", round,
+                     ", so it cannot guide early stopping");
   }
   const double sign = (maximize_ ? *maximize_ : higher_is_better(score.metric)) ? 1 : -1;
   StoppingState now{before.best_score, before.rounds_since_best + 1};
   if (!before.best_score || sign * score.value - min_delta_ > sign * *before.best_score) {
     now = {.best_score = score.value,
-           .attributes = {{"best_iteration", std::to_string(score.round)},
+           .attributes = {{"best_iteration", std::to_string(round)},
                           {"best_score", best_score_text(score.value)}}};
   }
   now.stops = now.rounds_since_best >= rounds_;

@@ -6,18 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "booster/training_cache.h"
+
 namespace hornbeam {
 
 // Of a built-in metric. Throws an InputError for any other name.
 bool higher_is_better(std::string_view metric);
-
-// The score that early stopping watches, after one round of the model.
-struct WatchedScore {
-  std::string data;
-  std::string metric;
-  int32_t round = 0;
-  double value = 0;
-};
 
 // Where a run stands after its latest round.
 struct StoppingState {
@@ -35,8 +29,8 @@ class StoppingRule {
   // Without `maximize`, the metric must be a built-in one.
   StoppingRule(int64_t rounds, std::optional<bool> maximize, double min_delta);
 
-  // Throws an InputError if the score is NaN.
-  StoppingState after(const StoppingState& before, const WatchedScore& score) const;
+  // `round` counts the model's rounds from 0. Throws an InputError if the score is NaN.
+  StoppingState after(const StoppingState& before, const Score& score, int32_t round) const;
 
  private:
   int64_t rounds_;

@@ -38,7 +38,7 @@ double median_of(std::vector<double> values) {
 
 }  // namespace
 
-Labels Labels::from(const FieldTables& fields, LabelForm form) {
+Labels Labels::from(const FieldTables& fields, Scaling scaling) {
   const auto label = fields.find("label");
   if (label == fields.end()) throw InputError("choosing parameters needs labels");
   Labels labels{.rows = label->second->rows(),
@@ -46,8 +46,7 @@ Labels Labels::from(const FieldTables& fields, LabelForm form) {
                 .values = exact_planes(fields, "label"),
                 .weights = exact_planes(fields, "weight"),
                 .base_margins = exact_planes(fields, "base_margin")};
-  if (form.kind == LabelForm::Kind::kLocation &&
-      labels.base_margins.size() == labels.values.size()) {
+  if (scaling == Scaling::kLocation && labels.base_margins.size() == labels.values.size()) {
     labels.subtracted = std::exchange(labels.base_margins, {});
     for (size_t i = 0; i < labels.values.size(); ++i) labels.values[i] -= labels.subtracted[i];
   }
@@ -85,7 +84,8 @@ Labels Labels::followed_by(const Labels& more) const {
           join(&Labels::base_margins)};
 }
 
-MedianSpread::MedianSpread(std::span<const double> values) : median(median_of({values.begin(), values.end()})) {
+MedianSpread::MedianSpread(std::span<const double> values)
+    : median(median_of({values.begin(), values.end()})) {
   std::vector<double> distances;
   for (const double value : values) {
     if (value != median) distances.push_back(std::abs(value - median));
@@ -93,16 +93,19 @@ MedianSpread::MedianSpread(std::span<const double> values) : median(median_of({v
   spread = median_of(std::move(distances));
 }
 
+Table table_of_planes(std::span<const double> planes, int64_t rows) {
+  const auto columns = static_cast<int32_t>(std::ssize(planes) / rows);
+  return {{columns},
+          {dense_batch(host_memory(), {planes.data(), sizeof(double), ValueType::kFloat64}, rows,
+                       columns, rows * int64_t{sizeof(double)}, missing_value())}};
+}
+
 MatrixFields fields_from(int64_t rows, std::span<const double> labels,
                          std::span<const double> weights, std::span<const double> base_margins) {
   FieldCollector collector(1);
   const auto add = [&](const std::string& name, std::span<const double> planes) {
     if (planes.empty()) return;
-    const auto columns = static_cast<int32_t>(std::ssize(planes) / rows);
-    const Table table{
-        {columns},
-        {dense_batch(host_memory(), {planes.data(), sizeof(double), ValueType::kFloat64}, rows,
-                     columns, rows * int64_t{sizeof(double)}, missing_value())}};
+    const Table table = table_of_planes(planes, rows);
     collector.add({{name, &table}}, rows);
   };
   add("label", labels);

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "math/objective_traits.h"
 #include "matrix/matrix_fields.h"
-#include "train/label_form.h"
 
 namespace hornbeam {
 
@@ -12,7 +12,7 @@ namespace hornbeam {
 // holds one whole column after another.
 struct Labels {
   // The fields have been checked, as a matrix does.
-  static Labels from(const FieldTables& fields, LabelForm form);
+  static Labels from(const FieldTables& fields, Scaling scaling);
 
   Labels of_rows(std::span<const int64_t> chosen) const;
 
@@ -41,6 +41,9 @@ struct MedianSpread {
   double median = 0;
   double spread = 0;  // the median distance from it, of the values that are not at it
 };
+
+// A view of whole columns of `rows` values.
+Table table_of_planes(std::span<const double> planes, int64_t rows);
 
 // Fields for a matrix. Each list is empty or has whole columns of `rows` values.
 MatrixFields fields_from(int64_t rows, std::span<const double> labels,

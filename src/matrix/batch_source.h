@@ -3,9 +3,9 @@
 #include <functional>
 #include <map>
 
-#include "matrix/matrix_fields.h"
 #include "data/schema_merger.h"
 #include "ingest/row_source.h"
+#include "matrix/matrix_fields.h"
 
 namespace hornbeam {
 

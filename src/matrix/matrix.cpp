@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "matrix/matrix_agreement.h"
-#include "matrix/schema_edits.h"
 #include "ingest/binner.h"
 #include "ingest/store_rows.h"
+#include "matrix/matrix_agreement.h"
+#include "matrix/schema_edits.h"
 #include "params/params.h"
 
 namespace hornbeam {

@@ -5,10 +5,10 @@
 #include <mutex>
 #include <optional>
 
-#include "matrix/batch_source.h"
-#include "matrix/paging.h"
 #include "ingest/conform.h"
 #include "ingest/copy.h"
+#include "matrix/batch_source.h"
+#include "matrix/paging.h"
 #include "predict/model_margins.h"
 
 namespace hornbeam {

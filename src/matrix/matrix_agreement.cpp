@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "matrix/matrix_index.h"
 #include "data/schema_merger.h"
+#include "matrix/matrix_index.h"
 
 namespace hornbeam {
 namespace {

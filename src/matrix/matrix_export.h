@@ -1,7 +1,7 @@
 #pragma once
 
-#include "matrix/matrix.h"
 #include "ingest/present_values.h"
+#include "matrix/matrix.h"
 
 // Reading rows back out of a matrix, by way of the host.
 namespace hornbeam {

@@ -5,8 +5,8 @@
 #include <limits>
 #include <string_view>
 
-#include "matrix/paging.h"
 #include "compute/array_kernel.h"
+#include "matrix/paging.h"
 
 namespace hornbeam {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "data/row_fields.h"
 #include "devices/environment.h"
 #include "matrix/query_collector.h"
-#include "data/row_fields.h"
 
 namespace hornbeam {
 

@@ -7,10 +7,10 @@
 #include <fstream>
 #include <utility>
 
-#include "matrix/matrix_index.h"
 #include "base/files.h"
 #include "data/checksum.h"
 #include "ingest/store_rows.h"
+#include "matrix/matrix_index.h"
 
 namespace hornbeam {
 namespace {

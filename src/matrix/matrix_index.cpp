@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "matrix/schema_edits.h"
 #include "data/categories.h"
 #include "ingest/occupied_columns.h"
+#include "matrix/schema_edits.h"
 #include "model/dictionary_document.h"
 
 namespace hornbeam {

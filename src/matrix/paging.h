@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/environment.h"
 #include "data/stored_page.h"
+#include "devices/environment.h"
 
 namespace hornbeam {
 

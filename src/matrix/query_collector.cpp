@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "devices/environment.h"
 #include "compute/array_kernel.h"
+#include "devices/environment.h"
 
 namespace hornbeam {
 namespace {

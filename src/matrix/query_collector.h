@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "matrix/growing_planes.h"
 #include "compute/backend.h"
+#include "matrix/growing_planes.h"
 
 namespace hornbeam {
 

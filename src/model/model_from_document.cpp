@@ -65,7 +65,7 @@ void read_outputs(const Params& params, Model& model) {
 
 // Until 1.3.1, the base score of binary:logitraw was a probability. Now it is a margin.
 void upgrade_base_score(Version version, Model& model) {
-  if (model.objective != "binary:logitraw" || version >= Version{1, 3, 1}) return;
+  if (version >= Version{1, 3, 1} || !objective_traits(model.objective).predicts_log_odds()) return;
   for (float& score : model.base_score) {
     if (score <= 0 || score >= 1) throw InputError("'base_score' must be between 0 and 1");
     score = static_cast<float>(std::log(score / (1.0 - score)));

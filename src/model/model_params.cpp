@@ -11,7 +11,7 @@ namespace hornbeam {
 namespace {
 
 // Parameters of objectives other than the one in use, for which XGBoost's layout has no place.
-constexpr const char* kOtherObjectives = "other_objective_param";
+constexpr const char* kOtherSections = "other_objective_param";
 
 // A value that equals the objective's default stays unset, so that it follows the objective.
 void unset_default_step(Params& params) {
@@ -45,11 +45,11 @@ Document section_document(const Params& params, std::string_view section) {
 }
 
 Document other_objectives_document(const Params& params) {
-  const auto& objectives = find_declaration("objective")->allowed.choices;
   Document document;
   for (const Declaration& declared : declarations()) {
-    const bool is_other = declared.section != objective_group(params.objective) &&
-                          std::ranges::count(objectives, declared.section, objective_group) > 0;
+    const bool is_other =
+        declared.section != params.traits().section &&
+        std::ranges::count(objectives(), declared.section, &ObjectiveTraits::section) > 0;
     const std::string text = value_text(declared, params);
     if (is_other && text != value_text(declared, Params())) {
       document[std::string(declared.name)].value = text;
@@ -142,7 +142,7 @@ void record_objective(const Params& params, Model& model) {
                 [](const auto& entry) { return find_declaration(entry.first) != nullptr; });
   const Params spelt = with_defaults_spelt(params);
   for (const Declaration& declared : declarations()) {
-    if (belongs_to(declared, objective_group(params.objective))) {
+    if (belongs_to(declared, params.traits().section)) {
       model.objective_params[std::string(declared.name)] = value_text(declared, spelt);
     }
   }
@@ -179,7 +179,7 @@ std::string save_config(const Params& params, const Model& model) {
   learner["learner_model_param"] = model_param_document(outline);
   learner["metrics"].value = std::move(metrics);
   learner["objective"] = objective_document(outline);
-  learner[kOtherObjectives] = other_objectives_document(params);
+  learner[kOtherSections] = other_objectives_document(params);
   return print_document(document, ModelFormat::kJson);
 }
 

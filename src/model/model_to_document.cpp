@@ -75,7 +75,7 @@ Document objective_document(const Model& model) {
 
   Document objective;
   objective["name"].value = model.objective;
-  const std::string section(objective_group(model.objective));
+  const std::string section(objective_traits(model.objective).section);
   for (const auto& [name, text] : complete.objective_params) objective[section][name].value = text;
   if (section == "lambdarank_param" && params.lambdarank_unbiased) {
     for (const char* key : kPositionBiasKeys) objective[key].value = position_biases(model, key);

@@ -1,37 +1,7 @@
 #include "params/declarations.h"
 
-#include <algorithm>
-
 namespace hornbeam {
 namespace {
-
-struct ObjectiveGroup {
-  std::string_view objective;
-  std::string_view section;
-};
-
-constexpr ObjectiveGroup kObjectiveGroups[] = {
-    {"reg:squarederror", "reg_loss_param"},
-    {"reg:squaredlogerror", ""},
-    {"reg:absoluteerror", ""},
-    {"reg:pseudohubererror", "pseudo_huber_param"},
-    {"reg:quantileerror", "quantile_loss_param"},
-    {"reg:expectileerror", "expectile_loss_param"},
-    {"reg:logistic", "reg_loss_param"},
-    {"reg:gamma", "reg_loss_param"},
-    {"reg:tweedie", "tweedie_regression_param"},
-    {"count:poisson", "poisson_regression_param"},
-    {"binary:logistic", "reg_loss_param"},
-    {"binary:logitraw", "reg_loss_param"},
-    {"binary:hinge", ""},
-    {"multi:softprob", "softmax_multiclass_param"},
-    {"multi:softmax", "softmax_multiclass_param"},
-    {"rank:ndcg", "lambdarank_param"},
-    {"rank:pairwise", "lambdarank_param"},
-    {"rank:map", "lambdarank_param"},
-    {"survival:cox", ""},
-    {"survival:aft", "aft_loss_param"},
-};
 
 AllowedValues anything() { return {}; }
 AllowedValues at_least(double low) { return {.low = low}; }
@@ -45,7 +15,7 @@ AllowedValues at_least_and_below(double low, double high) {
 
 AllowedValues an_objective() {
   AllowedValues allowed;
-  for (const auto& entry : kObjectiveGroups) allowed.choices.push_back(entry.objective);
+  for (const ObjectiveTraits& each : objectives()) allowed.choices.push_back(each.name);
   return allowed;
 }
 
@@ -67,11 +37,8 @@ const Declaration* find_declaration(std::string_view name_or_alias) {
   return nullptr;
 }
 
-std::string_view objective_group(std::string_view objective) {
-  for (const auto& entry : kObjectiveGroups) {
-    if (entry.objective == objective) return entry.section;
-  }
-  return {};
+bool objective_reads(const Params& params, std::string_view parameter) {
+  return find_declaration(parameter)->section == params.traits().section;
 }
 
 std::vector<std::string_view> split_words(std::string_view text, std::string_view separators) {

@@ -50,8 +50,8 @@ std::span<const Declaration> declarations();
 // Null for a name that is not declared.
 const Declaration* find_declaration(std::string_view name_or_alias);
 
-// The section of parameters that model files keep beside the objective's name. Empty if it has none.
-std::string_view objective_group(std::string_view objective);
+// Whether a declared parameter is one of the objective's own.
+bool objective_reads(const Params& params, std::string_view parameter);
 
 // The parts of `text` between any of the `separators`, without the empty ones.
 std::vector<std::string_view> split_words(std::string_view text, std::string_view separators = " ");

@@ -5,8 +5,8 @@
 //
 //   X(section, type, name, default, allowed values, alias, help)
 //
-// The section is where XGBoost's configuration keeps the parameter. declarations.h has the rules for
-// allowed values, which a list applies to each of its items.
+// The section is where XGBoost's configuration keeps the parameter. declarations.h has the rules
+// for allowed values, which a list applies to each of its items.
 
 // clang-format off
 #define HB_EACH_PARAM(X)                                                                           \

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/memory.h"
+#include "params/objectives.h"
 #include "params/param_list.h"
 
 namespace hornbeam {
@@ -16,9 +17,8 @@ struct Params {
   HB_EACH_PARAM(HB_FIELD)
 #undef HB_FIELD
 
-  float delta_step_limit() const {
-    return max_delta_step.value_or(objective == "count:poisson" ? 0.7F : 0.0F);
-  }
+  const ObjectiveTraits& traits() const { return objective_traits(objective); }
+  float delta_step_limit() const { return max_delta_step.value_or(traits().max_delta_step); }
 
   bool operator==(const Params&) const = default;
 };

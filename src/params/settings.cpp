@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/caller.h"
+#include "math/losses/softmax.h"
 #include "params/other_libraries.h"
 #include "params/other_spellings.h"
 #include "params/value_text.h"
@@ -103,7 +104,7 @@ void set_params(Params& params, std::span<const Setting> settings) {
     std::string warning = unknown_name_warning(name);
     if (changed.validate_parameters) warnings.push_back(std::move(warning));
   }
-  if (asks_only_for_classes(params, changed, settings)) changed.objective = "multi:softmax";
+  if (asks_only_for_classes(params, changed, settings)) changed.objective = kSoftmax.name;
   if (changed.verbosity > 0) std::ranges::for_each(warnings, warn);
   params = std::move(changed);
 }

@@ -42,4 +42,10 @@ std::unique_ptr<Metric> make_metric(const std::string& name, const Params& param
 // Whether higher is better, or nothing for a name that is no built-in metric's.
 std::optional<bool> is_maximized(std::string_view name);
 
+// Whether the metric depends only on the differences between labels and predictions.
+inline bool ignores_origin(std::string_view metric) {
+  return metric == "rmse" || metric == "mae" || metric == "mphe" || metric == "quantile" ||
+         metric == "expectile";
+}
+
 }  // namespace hornbeam

@@ -17,11 +17,14 @@ namespace hornbeam {
 // Work on the labels is kept between calls, so fields must be replaced, never changed in place.
 class Objective {
  public:
+  explicit Objective(const Params& params) : traits_(params.traits()), name_(traits_.name) {}
   virtual ~Objective() = default;
 
+  const ObjectiveTraits& traits() const { return traits_; }
+
   // How many margins a row has, when its label has this many columns.
-  virtual int32_t outputs(int32_t label_columns) const = 0;
-  virtual std::string default_metric() const = 0;
+  virtual int32_t outputs(int32_t /*label_columns*/) const { return 1; }
+  virtual std::string default_metric() const { return std::string(traits_.metric); }
 
   // Throws an InputError naming the field, and the first row, that this loss cannot take.
   virtual void check(const Context& context, const RowFields& fields) const = 0;
@@ -31,7 +34,7 @@ class Objective {
                                                  const RowFields& fields) = 0;
 
   // Throws an InputError if `base_score` is outside the range of responses.
-  virtual std::vector<float> to_margin(const std::vector<float>& base_score) const = 0;
+  virtual std::vector<float> to_margin(const std::vector<float>& base_score) const;
 
   virtual void gradients(const Context& context, const RowFields& fields, const float* margins,
                          int32_t round, GradientPair* out) = 0;
@@ -42,12 +45,9 @@ class Objective {
   virtual void gradients_of(const Context& /*context*/, const RowFields& /*fields*/,
                             const float* /*margins*/, int32_t /*output*/, GradientPair* /*out*/) {}
 
-  // Turns margins into predictions in place, and returns how many planes those take.
-  virtual int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const = 0;
-
   // What metrics expect, with as many planes: `margins` themselves, or the contents of `storage`.
-  virtual const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
-                                           int32_t outputs, Buffer<float>& storage) const = 0;
+  const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
+                                   int32_t outputs, Buffer<float>& storage) const;
 
   // What the objective has learnt so far, as entries of Model::objective_params. Store it there
   // after each round, and hand those entries to a new objective before its first, so that resumed
@@ -55,7 +55,31 @@ class Objective {
   using State = std::map<std::string, std::string>;
   virtual State state() const { return {}; }
   virtual void restore_state(const State& /*entries*/) {}
+
+ protected:
+  const std::string& name() const { return name_; }
+
+  // Checks the weights, and the labels against the range in the traits.
+  void check_rows(const Context& context, const RowFields& fields) const;
+
+  // The weighted mean of each label column, kept within the link's domain.
+  std::vector<float> label_means(const Context& context, const RowFields& fields) const;
+
+  // One Newton step from constant margins, one per output, as predictions.
+  std::vector<float> newton_step(const Context& context, const RowFields& fields,
+                                 const std::vector<float>& start);
+
+ private:
+  const ObjectiveTraits& traits_;
+  std::string name_;
 };
+
+// A plane of `rows` copies for each value.
+Buffer<float> constant_planes(const Context& context, const std::vector<float>& values,
+                              int64_t rows);
+
+// -gradient / hessian, summed over all ranks; 0 without a hessian. Collective.
+double newton_step_of(const Context& context, const GradientPair* pairs, int64_t rows);
 
 // Throws an InputError for an unknown name, or a parameter that the objective needs and lacks.
 std::unique_ptr<Objective> make_objective(const Params& params);

@@ -5,6 +5,7 @@
 #include "base/caller.h"
 #include "compute/array_kernel.h"
 #include "params/declarations.h"
+#include "predict/links.h"
 #include "train/dropout.h"
 #include "train/model_setup.h"
 #include "train/rows/field_checks.h"
@@ -28,7 +29,10 @@ std::vector<float> score_of_zero_margins(const Context& context, const Objective
                                          const Model& model) {
   const auto margins = Buffer<float>::zeros(context.memory(), model.outputs());
   // The base score of classes is on the scale of their margins.
-  if (model.num_class <= 1) objective.predict(context.arrays(), margins.data(), 1, model.outputs());
+  if (model.num_class <= 1) {
+    apply_link(context.arrays(), objective.traits().link, {margins.data(), 1, model.outputs()},
+               margins.data());
+  }
   return margins.to_host();
 }
 

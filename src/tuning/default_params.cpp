@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "math/elementary.h"
+#include "params/declarations.h"
 
 namespace hornbeam {
 namespace {
@@ -36,11 +37,12 @@ std::vector<std::string_view> chosen_parameters(const Params& params) {
                                       "colsample_bytree",  "colsample_bynode", "min_child_weight",
                                       "reg_lambda",        "cat_smooth",       "cat_l2",
                                       "random_thresholds", "min_cat_weight"};
-  if (params.objective == "reg:pseudohubererror") names.emplace_back("huber_slope");
+  if (objective_reads(params, "huber_slope")) names.emplace_back("huber_slope");
   return names;
 }
 
-DefaultParams::DefaultParams(const Examples& examples, const Params& given, std::span<const Setting> settings)
+DefaultParams::DefaultParams(const Examples& examples, const Params& given,
+                             std::span<const Setting> settings)
     : examples_(examples), given_(given) {
   for (const Setting& setting : settings) given_names_.emplace(declared_name(setting.name));
 }
@@ -90,10 +92,12 @@ double DefaultParams::budget() const {
   return clamped(trees, 1500.0, 8000.0) * portable_pow(examples_.outputs, 2.0 / 3);
 }
 
-Schedule DefaultParams::schedule(const Convergence& convergence, double work, std::optional<int32_t> models,
-                          std::optional<int32_t> rounds) const {
+Schedule DefaultParams::schedule(const Convergence& convergence, double work,
+                                 std::optional<int32_t> models,
+                                 std::optional<int32_t> rounds) const {
   // Rounds of all models together.
-  const double affordable = lesser(work / convergence.work_per_round, kMostTrees / examples_.outputs);
+  const double affordable =
+      lesser(work / convergence.work_per_round, kMostTrees / examples_.outputs);
   const double distance = kOvershoot * convergence.distance;
   std::optional<double> step = given_step();
   if (!step && rounds) step = clamped(convergence.distance / *rounds, kSmallestStep, 0.5);
@@ -110,7 +114,8 @@ Schedule DefaultParams::schedule(const Convergence& convergence, double work, st
   return {*models, *step};
 }
 
-// A model loses little by a sixteenth of the rows, but together they must hold out enough to validate on.
+// A model loses little by a sixteenth of the rows, but together they must hold out enough to
+// validate on.
 int32_t DefaultParams::folds_for(int32_t models) const {
   constexpr int64_t kValidationRows = 4000;
   const int64_t folds = clamped<int64_t>(examples_.rows() * models / kValidationRows, 5, 16);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "matrix/matrix_export.h"
 #include "ingest/occupied_columns.h"
+#include "matrix/matrix_export.h"
 #include "train/model_setup.h"
 
 namespace hornbeam {
@@ -38,7 +38,8 @@ Encoder::Encoder(const Examples& examples, const TargetStatistics& statistics,
 }
 
 bool Encoder::is_identity() const {
-  return encoding_.bucketings.empty() && std::ssize(encoding_.columns) == examples_.schema().columns;
+  return encoding_.bucketings.empty() &&
+         std::ssize(encoding_.columns) == examples_.schema().columns;
 }
 
 // The result has no names, so columns match by position.

@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "tuning/folds.h"
+#include "fit/splitter.h"
+#include "tuning/examples.h"
 #include "tuning/target_statistics.h"
 #include "tuning/validator.h"
 

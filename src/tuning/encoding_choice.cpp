@@ -16,7 +16,7 @@ constexpr int32_t kMostCategories = 255;
 constexpr int64_t kRowsPerCategory = 40;
 
 constexpr int64_t kRowsPerValue = 4;  // of a numeric column that repeats
-constexpr int64_t kFewBuckets = 64;    // which trees tell apart by themselves
+constexpr int64_t kFewBuckets = 64;   // which trees tell apart by themselves
 constexpr size_t kMostKeyColumns = 20;
 constexpr size_t kMostAdded = 24;
 constexpr double kLeastEvidence = 3;
@@ -185,7 +185,8 @@ std::optional<Encoding> EncodingChoice::extended(Encoding encoding,
   std::ranges::sort(ranked);
 
   int64_t bytes = most_bytes_;
-  for (const auto& buckets : encoding.bucketings) bytes -= buckets->others() * bytes_per_key(*buckets);
+  for (const auto& buckets : encoding.bucketings)
+    bytes -= buckets->others() * bytes_per_key(*buckets);
   const size_t before = encoding.bucketings.size();
   for (const auto& [negated, number] : ranked) {
     if (-negated < kLeastEvidence || encoding.bucketings.size() == before + kMostAdded) break;

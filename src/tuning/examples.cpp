@@ -5,22 +5,14 @@
 #include "train/rows/row_sums.h"
 
 namespace hornbeam {
-namespace {
-
-int32_t classes_of(const Params& params, const RowFields& fields) {
-  if (params.objective.starts_with("multi:")) return params.num_class;
-  return params.objective.starts_with("binary:") && fields.label_columns == 1 ? 2 : 0;
-}
-
-}  // namespace
 
 Examples::Examples(MatrixContent given, const Params& params, int threads)
     : content(std::move(given)), fields(content.fields.on(host_memory())) {
   const std::unique_ptr<Backend> backend = make_backend(Device(), threads);
   const Context context{*backend, single_process()};
   const std::unique_ptr<Objective> objective = make_objective(params);
-  classes = classes_of(params, fields);
   outputs = objective->outputs(fields.label_columns);
+  classes = params.traits().classes(outputs);
   mean_weight = total_weight(context, fields) / static_cast<double>(rows());
 
   const std::vector<float> estimate = objective->estimate_base_score(context, fields);

@@ -13,17 +13,6 @@ namespace {
 // Members meet after this many rounds. It is fixed, because it decides where a budget ends.
 constexpr int32_t kRoundsPerStep = 5;
 
-// The mean, item by item, of the list that `of` gives for each member.
-template <class Members, class Of>
-auto mean_over(const Members& members, const Of& of) {
-  auto mean = of(members.front());
-  for (const auto& member : std::span(members).subspan(1)) {
-    std::ranges::transform(mean, of(member), mean.begin(), std::plus());
-  }
-  for (auto& sum : mean) sum /= static_cast<float>(members.size());
-  return mean;
-}
-
 // The share by which a loss has fallen.
 double gain_between(double before, double after) {
   return before == after ? 0 : (before - after) / greater(std::abs(before), 1e-300);
@@ -40,14 +29,26 @@ void silence_later_rounds(Model& model, int32_t output, int32_t rounds) {
 
 }  // namespace
 
-FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds, const LabelScale& scale,
-                     double values_per_row, const Environment& environment)
-    : environment_(environment),
-      history_(folds.front().watched.size()),
-      targets_(folds.front().training->content()->fields.floats("label").columns) {
-  const int threads = Threads(environment.threads).count();
-  side_by_side_ = params.device.is_cuda() ? 1 : lesser(threads, static_cast<int>(folds.size()));
-  environment_.threads = threads / side_by_side_;
+FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds,
+                           const LabelScale& scale, double values_per_row, const Limits& limits,
+                           const Environment& environment)
+    : limits_(limits),
+      environment_(environment),
+      sets_(folds.front().watched.size()),
+      targets_(folds.front().training->content()->fields.floats("label").columns),
+      run_(start_run(params, std::move(folds), scale, values_per_row)) {}
+
+TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatrices> folds,
+                                    const LabelScale& scale, double values_per_row) {
+  const int threads = Threads(environment_.threads).count();
+  RunOptions options{.rounds_per_step = kRoundsPerStep};
+  // A GPU runs one kernel at a time.
+  if (!params.device.is_cuda()) options.side_by_side = lesser<int>(threads, folds.size());
+  if (limits_.patience && sets_ > 0) {
+    options.stopping = {.rule = {*limits_.patience, std::nullopt, 0}, .targets = targets_};
+  }
+  environment_.threads = threads / options.side_by_side;
+  std::vector<RunMember> in_run;
   members_.reserve(folds.size());
   for (FoldMatrices& fold : folds) {
     Params own = params;
@@ -57,6 +58,8 @@ FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds
     const CostModel cost(*fold.training->binning(), rows, values_per_row);
     Member& member = members_.emplace_back(
         Member{std::move(fold), cost, std::make_unique<Booster>(own, Model())});
+    member.margins.assign(kRoundsPerStep, std::vector<std::vector<float>>(sets_));
+    in_run.push_back({member.booster.get(), member.matrices.training.get()});
     const bool holds_out = member.matrices.training != member.matrices.whole;
     if (!holds_out && members_.size() > 1) continue;
     for (const auto& labels : member.matrices.labels) {
@@ -66,108 +69,99 @@ FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds
               .metrics();
     }
   }
+  return {std::move(in_run), std::move(options), environment_};
 }
 
-void FoldEnsemble::train(const Limits& limits, const std::function<void()>& report) {
-  while (rounds_trained_ < limits.rounds && work_ < limits.work && !has_converged()) {
-    const int32_t rounds = lesser(kRoundsPerStep, limits.rounds - rounds_trained_);
-    Threads(side_by_side_).run(std::ssize(members_), [&](int64_t number, int) {
-      advance(members_[number], rounds);
+void FoldEnsemble::train(const std::function<void()>& report) {
+  run_.train(limits_.rounds,
+             {.score_member = [&](size_t member,
+                                  int32_t round) { return score_member(members_[member], round); },
+              .score_together = [&](int32_t round) { return score_average(round); },
+              .after_step =
+                  [&](int32_t /*round*/, const Scores& /*scores*/) {
+                    count_work();
+                    report();
+                    return work_ >= limits_.work;
+                  }});
+}
+
+// Scores the member's held-out rows, or keeps its margins on the evaluation sets.
+Scores FoldEnsemble::score_member(Member& member, int32_t round) const {
+  Scores scores;
+  for (size_t set = 0; set < sets_; ++set) {
+    std::vector<float> margins =
+        member.booster->current_margins(*member.matrices.watched[set], environment_);
+    if (member.validators.empty()) {
+      member.margins[round % kRoundsPerStep][set] = std::move(margins);
+    } else {
+      std::ranges::move(member.validators[set].score(margins), back_inserter(scores));
+    }
+  }
+  return scores;
+}
+
+Scores FoldEnsemble::score_average(int32_t round) {
+  Scores scores;
+  for (size_t set = 0; set < validators_.size(); ++set) {
+    std::vector<float> mean;
+    for (Member& member : members_) {
+      std::vector<float> own = std::move(member.margins[round % kRoundsPerStep][set]);
+      if (!mean.empty()) std::ranges::transform(mean, own, own.begin(), std::plus());
+      mean = std::move(own);
+    }
+    for (float& sum : mean) sum /= static_cast<float>(members_.size());
+    std::ranges::move(validators_[set].score(mean), back_inserter(scores));
+  }
+  return scores;
+}
+
+void FoldEnsemble::count_work() {
+  for (Member& member : members_) {
+    member.booster->inspect([&](const Model& model) {
+      double own = 0;
+      while (member.counted_trees < model.trees.size())
+        own += member.cost.of(model.trees[member.counted_trees++]);
+      work_ += own;
     });
-    for (const Member& member : members_) work_ += member.fresh_work;
-    for (int32_t round = 0; round < rounds; ++round) {
-      for (size_t set = 0; set < history_.size(); ++set)
-        history_[set].push_back(scores_of(round, set));
-      judge(rounds_trained_++, history_.empty() ? 0 : limits.patience.value_or(0));
-    }
-    report();
   }
 }
 
-void FoldEnsemble::advance(Member& member, int32_t rounds) const {
-  member.fresh.assign(rounds, {});
-  for (Round& round : member.fresh) {
-    member.booster->update(*member.matrices.training, environment_);
-    for (const auto& watched : member.matrices.watched) {
-      std::vector<float> margins = member.booster->current_margins(*watched, environment_);
-      if (member.validators.empty()) {
-        round.margins.push_back(std::move(margins));
-      } else {
-        round.scores.push_back(member.validators[round.scores.size()].score(margins));
-      }
-    }
-  }
-  member.fresh_work = 0;
-  member.booster->inspect([&](const Model& model) {
-    for (const Tree& tree : std::span(model.trees).subspan(model.round_starts[rounds_trained_])) {
-      member.fresh_work += member.cost.of(tree);
-    }
-  });
-}
-
-TargetScores FoldEnsemble::scores_of(int32_t fresh_round, size_t set) {
-  const auto round_of = [&](const Member& member) -> const Round& {
-    return member.fresh[fresh_round];
-  };
-  if (!validators_.empty()) {
-    return validators_[set].score(mean_over(members_, [&](const Member& member) -> const auto& {
-      return round_of(member).margins[set];
-    }));
-  }
-  return {mean_over(members_,
-                    [&](const Member& member) { return round_of(member).scores[set].reported; }),
-          mean_over(members_,
-                    [&](const Member& member) { return round_of(member).scores[set].guiding; })};
-}
-
-// With a patience of 0, every round counts as the best.
-void FoldEnsemble::judge(int32_t round, int32_t patience) {
-  for (size_t number = 0; number < targets_.size(); ++number) {
-    Target& target = targets_[number];
-    if (target.state.stops) continue;
-    if (patience > 0) {
-      const double score = history_.back()[round].guiding[number];
-      target.state = StoppingRule(patience, std::nullopt, 0)
-                         .after(target.state, {"the held-out rows", metrics_.back(), round, score});
-    }
-    if (target.state.rounds_since_best == 0) target.best_rounds = round + 1;
-  }
+// One for each target. The guiding scores come after the last metric's.
+std::span<const Score> FoldEnsemble::scores_at(int32_t round, size_t set, size_t metric) const {
+  const size_t first = (set * (metrics_.size() + 1) + metric) * targets_;
+  return std::span(run_.history()[round]).subspan(first, targets_);
 }
 
 std::vector<int32_t> FoldEnsemble::best_rounds_by_target() const {
-  std::vector<int32_t> rounds(targets_.size());
-  std::ranges::transform(targets_, rounds.begin(), &Target::best_rounds);
+  std::vector<int32_t> rounds(targets_);
+  for (int32_t target = 0; target < targets_; ++target) rounds[target] = run_.best_rounds(target);
   return rounds;
 }
 
 int32_t FoldEnsemble::best_rounds() const { return std::ranges::max(best_rounds_by_target()); }
 
-bool FoldEnsemble::has_converged() const {
-  return std::ranges::all_of(targets_, [](const Target& target) { return target.state.stops; });
-}
-
 double FoldEnsemble::work_per_member_round() const {
-  return work_ / static_cast<double>(rounds_trained_ * members_.size());
+  return work_ / static_cast<double>(rounds_trained() * members_.size());
 }
 
 std::optional<std::pair<std::string, double>> FoldEnsemble::latest_score() const {
-  if (history_.empty()) return std::nullopt;
-  const std::span<const double> scores = history_.back().back().of_metric(metrics_.size() - 1);
-  return std::pair(metrics_.back(), over_targets(metrics_.back(), scores));
+  if (sets_ == 0) return std::nullopt;
+  return std::pair(metrics_.back(),
+                   over_targets(scores_at(rounds_trained() - 1, sets_ - 1, metrics_.size() - 1)));
 }
 
 std::vector<ScoreCurve> FoldEnsemble::curves(std::span<const int32_t> rounds) const {
   std::vector<ScoreCurve> curves;
-  std::vector<double> scores(targets_.size());
-  for (int32_t set = 0; set < std::ssize(history_); ++set) {
+  Scores scores(targets_);
+  for (size_t set = 0; set < sets_; ++set) {
     for (size_t metric = 0; metric < metrics_.size(); ++metric) {
-      ScoreCurve& curve = curves.emplace_back(ScoreCurve{set, metrics_[metric]});
+      ScoreCurve& curve =
+          curves.emplace_back(ScoreCurve{static_cast<int32_t>(set), metrics_[metric]});
       for (int32_t round = 0, end = std::ranges::max(rounds); round < end; ++round) {
-        for (size_t target = 0; target < scores.size(); ++target) {
-          if (round < rounds[target])
-            scores[target] = history_[set][round].of_metric(metric)[target];
+        for (int32_t target = 0; target < targets_; ++target) {
+          if (round < rounds[target]) scores[target] = scores_at(round, set, metric)[target];
         }
-        curve.scores.push_back(over_targets(curve.metric, scores));
+        curve.scores.push_back(over_targets(scores));
       }
     }
   }
@@ -175,24 +169,24 @@ std::vector<ScoreCurve> FoldEnsemble::curves(std::span<const int32_t> rounds) co
 }
 
 // The guiding score, with the sign that makes lower better.
-double FoldEnsemble::loss(int32_t rounds, size_t target) const {
-  const double score = history_.back()[rounds - 1].guiding[target];
+double FoldEnsemble::loss(int32_t rounds, int32_t target) const {
+  const double score = scores_at(rounds - 1, sets_ - 1, metrics_.size())[target].value;
   return higher_is_better(metrics_.back()) ? -score : score;
 }
 
 double FoldEnsemble::gain_over(const FoldEnsemble& other) const {
   double sum = 0;
-  for (size_t target = 0; target < targets_.size(); ++target) {
-    sum += gain_between(other.loss(other.targets_[target].best_rounds, target),
-                        loss(targets_[target].best_rounds, target));
+  for (int32_t target = 0; target < targets_; ++target) {
+    sum += gain_between(other.loss(other.run_.best_rounds(target), target),
+                        loss(run_.best_rounds(target), target));
   }
-  return sum / static_cast<double>(targets_.size());
+  return sum / targets_;
 }
 
 double FoldEnsemble::gain_since_first_round() const {
   double most = 0;
-  for (size_t target = 0; target < targets_.size(); ++target) {
-    most = greater(most, gain_between(loss(1, target), loss(targets_[target].best_rounds, target)));
+  for (int32_t target = 0; target < targets_; ++target) {
+    most = greater(most, gain_between(loss(1, target), loss(run_.best_rounds(target), target)));
   }
   return most;
 }

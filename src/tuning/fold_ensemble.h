@@ -3,10 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "booster/booster.h"
-#include "fit/early_stopping.h"
-#include "tuning/encoding.h"
+#include "fit/training_run.h"
 #include "tuning/cost_model.h"
+#include "tuning/encoding.h"
 
 namespace hornbeam {
 
@@ -30,15 +29,15 @@ class FoldEnsemble {
 
   // A member for each fold. `values_per_row` is for the CostModel.
   FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds, const LabelScale& scale,
-            double values_per_row, const Environment& environment);
+               double values_per_row, const Limits& limits, const Environment& environment);
 
   // Calls `report` on this thread every few rounds.
-  void train(const Limits& limits, const std::function<void()>& report);
+  void train(const std::function<void()>& report);
 
-  int32_t rounds_trained() const { return rounds_trained_; }
+  int32_t rounds_trained() const { return run_.rounds_done(); }
   std::vector<int32_t> best_rounds_by_target() const;
   int32_t best_rounds() const;  // the most of those
-  bool has_converged() const;
+  bool has_converged() const { return run_.has_stopped_early(); }
   double work() const { return work_; }
   double work_per_member_round() const;
 
@@ -61,39 +60,32 @@ class FoldEnsemble {
   Model take_average(std::span<const int32_t> rounds);
 
  private:
-  // What a member has done in one round, for each watched set.
-  struct Round {
-    std::vector<TargetScores> scores;         // of held-out rows
-    std::vector<std::vector<float>> margins;  // of evaluation sets
-  };
-
   struct Member {
     FoldMatrices matrices;
     CostModel cost;
     std::unique_ptr<Booster> booster;
     std::vector<Validator> validators{};  // of its held-out rows
-    std::vector<Round> fresh{};           // the latest few
-    double fresh_work = 0;
+    // Of the evaluation sets, by round of the latest step and then by set.
+    std::vector<std::vector<std::vector<float>>> margins{};
+    size_t counted_trees = 0;  // whose cost is in the work
   };
 
-  struct Target {
-    StoppingState state;
-    int32_t best_rounds = 0;
-  };
+  TrainingRun start_run(const Params& params, std::vector<FoldMatrices> folds,
+                        const LabelScale& scale, double values_per_row);
+  Scores score_member(Member& member, int32_t round) const;
+  Scores score_average(int32_t round);
+  void count_work();
+  std::span<const Score> scores_at(int32_t round, size_t set, size_t metric) const;
+  double loss(int32_t rounds, int32_t target) const;
 
-  void advance(Member& member, int32_t rounds) const;
-  TargetScores scores_of(int32_t fresh_round, size_t set);
-  void judge(int32_t round, int32_t patience);
-  double loss(int32_t rounds, size_t target) const;
-
+  Limits limits_;
   Environment environment_;  // of one member
-  int side_by_side_;
+  size_t sets_;
+  int32_t targets_;
   std::vector<Member> members_;
   std::vector<Validator> validators_;  // of the evaluation sets
   std::vector<std::string> metrics_;
-  std::vector<std::vector<TargetScores>> history_;  // by watched set, then round
-  std::vector<Target> targets_;
-  int32_t rounds_trained_ = 0;
+  TrainingRun run_;
   double work_ = 0;
 };
 

@@ -9,8 +9,6 @@
 namespace hornbeam {
 namespace {
 
-using Kind = LabelForm::Kind;
-
 // In spreads from zero. Beyond this, float32 begins to lose the small leaves of a long run.
 constexpr double kFar = 64;
 
@@ -60,27 +58,27 @@ std::pair<double, double> total_and_exposure(const Labels& labels, int32_t targe
 }  // namespace
 
 LabelScale::LabelScale(const Labels& labels, const Params& params, bool may_rescale)
-    : form_(label_form_of(params.objective)),
+    : scaling_(params.traits().scaling),
       targets_(labels.targets),
       has_base_margins_(labels.has_base_margins()) {
   // Base margins for several levels of one label are on no scale that could be moved.
   const bool has_one_each = labels.base_margins.size() == labels.values.size();
-  if (!labels.base_margins.empty() && !has_one_each) form_ = {};
-  if (params.objective == "reg:squaredlogerror")
+  if (!labels.base_margins.empty() && !has_one_each) scaling_ = Scaling::kFixed;
+  if (params.traits().intercept == Intercept::kMeanOfLog1p)
     check_logarithms_differ(labels, kFarthestForLogError, params);
-  if (form_.kind == Kind::kRate) check_logarithms_differ(labels, kFarthestRate, params);
-  if (form_.kind == Kind::kFixed) return;
+  if (scaling_ == Scaling::kRate) check_logarithms_differ(labels, kFarthestRate, params);
+  if (scaling_ == Scaling::kFixed) return;
   std::vector<MedianSpread> spreads;
   for (int32_t target = 0; target < labels.targets; ++target) {
     const MedianSpread& summary = spreads.emplace_back(labels.of_target(target));
     is_far_ = is_far_ || is_far(summary);
-    if (form_.kind == Kind::kLocation && summary.spread > 0 && summary.spread < kSmallestSpread) {
+    if (scaling_ == Scaling::kLocation && summary.spread > 0 && summary.spread < kSmallestSpread) {
       throw InputError("the labels differ by about ", summary.spread,
                        ", which is too little for a model's float32: give them in a smaller unit");
     }
   }
   spread_ = spreads.front().spread;
-  if (form_.kind == Kind::kRate) {
+  if (scaling_ == Scaling::kRate) {
     choose_rate(labels, may_rescale);
   } else {
     choose_location(labels, spreads, may_rescale);
@@ -95,10 +93,12 @@ void LabelScale::choose_location(const Labels& labels, std::span<const MedianSpr
     if (may_rescale) targets_[target].unit = power_of_two_near(summary.spread, spread_);
     if (labels.subtracted.empty()) continue;
     if (is_far(summary, kFarthestFromBaseMargins)) {
-      throw InputError("the labels lie about ", summary.median, " from base_margin, but vary by only ",
-                       summary.spread, ": add that distance to base_margin");
+      throw InputError("the labels lie about ", summary.median,
+                       " from base_margin, but vary by only ", summary.spread,
+                       ": add that distance to base_margin");
     }
-    const MedianSpread margins(std::span(labels.subtracted).subspan(target * labels.rows, labels.rows));
+    const MedianSpread margins(
+        std::span(labels.subtracted).subspan(target * labels.rows, labels.rows));
     is_far_ = is_far_ || std::abs(margins.median) + margins.spread > kFar * summary.spread;
   }
 }
@@ -126,7 +126,7 @@ MatrixFields LabelScale::fields_for(const Labels& labels) const {
     values[index] = (values[index] - target.origin) / target.unit;
   }
   std::vector<double> margins = labels.base_margins;
-  for (int64_t index = 0; form_.kind == Kind::kRate && index < std::ssize(margins); ++index) {
+  for (int64_t index = 0; scaling_ == Scaling::kRate && index < std::ssize(margins); ++index) {
     const Target& target = of_output(index / labels.rows);
     margins[index] += target.lead - portable_log(target.unit);
   }
@@ -135,7 +135,7 @@ MatrixFields LabelScale::fields_for(const Labels& labels) const {
 
 void LabelScale::convert(Params& params) const {
   std::vector<float>& scores = params.base_score;
-  if (has_base_margins_ && form_.kind != Kind::kFixed) scores.clear();
+  if (has_base_margins_ && scaling_ != Scaling::kFixed) scores.clear();
   if (scores.size() == 1) scores.resize(targets_.size(), float{scores.front()});
   for (int64_t output = 0; output < std::ssize(scores); ++output) {
     const Target& target = of_output(output);
@@ -144,9 +144,9 @@ void LabelScale::convert(Params& params) const {
 }
 
 void LabelScale::restore(Model& model) const {
-  if (form_.kind == Kind::kFixed) return;
+  if (scaling_ == Scaling::kFixed) return;
   if (is_far_) model.offsets.assign(model.outputs(), 0);
-  if (form_.kind == Kind::kRate) {
+  if (scaling_ == Scaling::kRate) {
     restore_rate(model);
   } else {
     restore_location(model);
@@ -163,7 +163,8 @@ void LabelScale::restore_location(Model& model) const {
       // Base margins replace the intercept, so the trees must carry it.
       add_to_first_tree(model, output, static_cast<float>(score + target.origin));
       score = 0;
-    } else if (is_far_ && (output == 0 || !form_.stacks_levels)) {
+    } else if (is_far_ &&
+               (output == 0 || objective_traits(model.objective).link != Link::kStacked)) {
       model.offsets[output] = target.origin;
     }
   }

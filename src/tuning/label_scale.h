@@ -1,8 +1,8 @@
 #pragma once
 
+#include "fit/labels.h"
 #include "model/model.h"
 #include "params/params.h"
-#include "fit/labels.h"
 
 namespace hornbeam {
 
@@ -37,12 +37,13 @@ class LabelScale {
   };
 
   const Target& of_output(int64_t output) const { return targets_[output % targets_.size()]; }
-  void choose_location(const Labels& labels, std::span<const MedianSpread> spreads, bool may_rescale);
+  void choose_location(const Labels& labels, std::span<const MedianSpread> spreads,
+                       bool may_rescale);
   void choose_rate(const Labels& labels, bool may_rescale);
   void restore_location(Model& model) const;
   void restore_rate(Model& model) const;
 
-  LabelForm form_;
+  Scaling scaling_;
   std::vector<Target> targets_;
   bool has_base_margins_;
   bool is_far_ = false;  // whether the model needs offsets

@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "matrix/matrix_export.h"
-#include "ingest/conform.h"
-#include "train/objective.h"
 #include "fit/copies.h"
+#include "ingest/conform.h"
+#include "matrix/matrix_export.h"
+#include "train/objective.h"
 
 namespace hornbeam {
 
@@ -18,7 +18,7 @@ PreparedRows::PreparedRows(const GivenRows& given, const InputReader& inputs, co
   const std::unique_ptr<Backend> backend = make_backend(Device(), environment.threads);
   // Before any row is left out, so that a message names the user's row.
   make_objective(params)->check({*backend, single_process()}, content.fields.on(host_memory()));
-  labels = Labels::from(given.fields, label_form_of(params.objective));
+  labels = Labels::from(given.fields, params.traits().scaling);
   std::iota(given_rows.begin(), given_rows.end(), 0);
   std::vector<int64_t> counting = given_rows;
   std::erase_if(counting, [&](int64_t row) { return static_cast<float>(labels.weight(row)) == 0; });

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "fit/labels.h"
 #include "matrix/matrix.h"
 #include "predict/input_reader.h"
-#include "fit/labels.h"
 
 namespace hornbeam {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "train/metric.h"
 #include "tuning/input_choice.h"
 #include "tuning/outliers.h"
 
@@ -21,19 +22,19 @@ Rescaling::Rescaling(const GivenRows& sample, std::span<const Setting> settings,
     : Rescaling(sample, params_from(settings), portable) {}
 
 Rescaling::Rescaling(const GivenRows& sample, const Params& params, bool portable)
-    : form_(label_form_of(params.objective)),
+    : scaling_(params.traits().scaling),
       inputs_({.ranked = choose_ranked_columns(*sample.features, params, portable, params.nthread)},
               sample.features->schema) {
   // These read the labels as they are given.
   const bool needs_origin = !params.base_score.empty() || !params.boost_from_average ||
                             !std::ranges::all_of(params.eval_metric, ignores_origin);
-  if (form_.kind == LabelForm::Kind::kLocation && !needs_origin) {
-    scale_.emplace(Labels::from(sample.fields, form_), params, false);
+  if (scaling_ == Scaling::kLocation && !needs_origin) {
+    scale_.emplace(Labels::from(sample.fields, scaling_), params, false);
   }
 }
 
 std::optional<double> Rescaling::lone_outlier(std::vector<double> labels) const {
-  if (form_.kind == LabelForm::Kind::kFixed) return std::nullopt;
+  if (scaling_ == Scaling::kFixed) return std::nullopt;
   const Labels all{std::ssize(labels), 1, std::move(labels)};
   const std::optional<Outliers> found = find_outliers(all);
   if (!found || found->rows.size() > 1) return std::nullopt;

@@ -32,7 +32,7 @@ class Rescaling {
  private:
   Rescaling(const GivenRows& sample, const Params& params, bool portable);
 
-  LabelForm form_;
+  Scaling scaling_;
   InputReader inputs_;
   std::optional<LabelScale> scale_;
 };

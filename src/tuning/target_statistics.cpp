@@ -111,7 +111,8 @@ StatisticTable TargetStatistics::table_of(const Buckets& buckets) const {
   std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 0;
   add_value("count", [&](int32_t bucket) { return static_cast<float>(sizes[bucket]); });
-  if (shows_code(buckets)) add_value("code", [&](int32_t bucket) { return code_of(buckets, bucket); });
+  if (shows_code(buckets))
+    add_value("code", [&](int32_t bucket) { return code_of(buckets, bucket); });
   return table;
 }
 
@@ -137,7 +138,8 @@ void TargetStatistics::write_ordered(const Buckets& buckets, std::span<const int
   // alone in its bucket stands for the unseen buckets, which have no code.
   std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 1;
-  write_plane([&](int64_t /*row*/, int32_t bucket) { return static_cast<float>(sizes[bucket] - 1); });
+  write_plane(
+      [&](int64_t /*row*/, int32_t bucket) { return static_cast<float>(sizes[bucket] - 1); });
   if (!shows_code(buckets)) return;
   write_plane([&](int64_t /*row*/, int32_t bucket) {
     return sizes[bucket] > 1 ? code_of(buckets, bucket) : missing_value();

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "tuning/examples.h"
 #include "tuning/buckets.h"
+#include "tuning/examples.h"
 
 namespace hornbeam {
 

@@ -80,10 +80,10 @@ class Trials {
     params.learning_rate = defaults_.rate_for(kTrialStep);
     FoldEnsemble ensemble =
         context_.train("trials", *data.encoder, params, data.matrices,
-                        {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience});
+                       {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience});
     const double stretch = ensemble.has_converged() ? 1 : kUnfinishedStretch;
     const Convergence convergence{stretch * kTrialStep * ensemble.best_rounds(),
-                    ensemble.work_per_member_round()};
+                                  ensemble.work_per_member_round()};
     return {style, convergence, std::move(ensemble)};
   }
 
@@ -170,7 +170,7 @@ bool can_predict(TuningContext& context, std::span<const int64_t> rows) {
   params.learning_rate = context.defaults().rate_for(kTrialStep);
   params.eval_metric = {"mae"};
   const FoldEnsemble ensemble = context.train("trials", *encoder, params, std::move(halves),
-                                             {kRounds, HUGE_VAL, kTrialPatience});
+                                              {kRounds, HUGE_VAL, kTrialPatience});
   return ensemble.gain_since_first_round() >= kLeastGain;
 }
 

@@ -43,16 +43,9 @@ void check_supported(const Params& params, const FitOptions& options) {
     throw InputError("effort must be above 0 and at most a million, not ", options.effort);
   }
   if (options.statistics_bytes < 0) throw InputError("max_statistics_size must not be negative");
-  const auto refuse = [](const std::string& what) {
-    throw InputError("parameters cannot be chosen for ", what, ": use train or an XGB estimator");
-  };
-  if (params.objective.starts_with("rank:") || params.objective.starts_with("survival:")) {
-    refuse("the objective " + params.objective);
-  }
-  if (params.rate_drop > 0 || params.one_drop) refuse("trees with dropout");
-  if (!RoundPlan(params).grows()) refuse("process_type=update");
-  if (params.disable_default_eval_metric && params.eval_metric.empty()) {
-    refuse("training without a metric");
+  if (const std::optional<std::string> reason = why_not_tunable(params)) {
+    throw InputError("parameters cannot be chosen for ", *reason,
+                     ": use train or an XGB estimator");
   }
 }
 
@@ -101,7 +94,8 @@ class FinalTraining {
         choice_(std::move(choice)),
         options_(options),
         work_(kFinalShare * context.budget()),
-        schedule_(context.defaults().schedule(choice_.convergence, work_, options.models, options.rounds)),
+        schedule_(context.defaults().schedule(choice_.convergence, work_, options.models,
+                                              options.rounds)),
         params_(context.defaults().params_for(choice_.style, schedule_.step)) {}
 
   TunedFit run(InputRules inputs) {
@@ -110,7 +104,7 @@ class FinalTraining {
     fit.rounds = model.rounds();
     choice_.encoder->decode(model);
     const Examples& examples = context_.examples();
-    if (label_form_of(params_.objective).keeps_total) {
+    if (params_.traits().keeps_total) {
       match_totals(model, examples,
                    context_.margins_of(*booster_of(params_, model), examples.content));
     }
@@ -134,7 +128,8 @@ class FinalTraining {
     std::vector<int32_t> rounds = ensemble.best_rounds_by_target();
     const bool held_out = stops_early && !context_.has_evaluation_sets();
     for (int32_t& own : rounds) {
-      if (held_out) own = lesser(ensemble.rounds_trained(), static_cast<int32_t>(kExtraRounds * own));
+      if (held_out)
+        own = lesser(ensemble.rounds_trained(), static_cast<int32_t>(kExtraRounds * own));
     }
     curves = ensemble.curves(rounds);
     // A lone model has no others to train on its held-out rows.
@@ -143,13 +138,13 @@ class FinalTraining {
   }
 
   // So that the last score is that of the finished model, to the last digit.
-  static void end_curves_with(const std::vector<TargetScores>& of_sets,
-                              std::span<ScoreCurve> curves) {
+  static void end_curves_with(const std::vector<Scores>& of_sets, std::span<ScoreCurve> curves) {
     const size_t metrics = curves.size() / of_sets.size();
     for (size_t number = 0; number < curves.size(); ++number) {
-      const TargetScores& scores = of_sets[number / metrics];
+      const std::span<const Score> scores = of_sets[number / metrics];
+      const size_t targets = scores.size() / (metrics + 1);
       curves[number].scores.back() =
-          over_targets(curves[number].metric, scores.of_metric(number % metrics));
+          over_targets(scores.subspan(number % metrics * targets, targets));
     }
   }
 
@@ -165,8 +160,7 @@ class FinalTraining {
 
   FoldEnsemble train(int32_t folds, const FoldEnsemble::Limits& limits) {
     return context_.train("training", *choice_.encoder, params_,
-                           context_.matrices_for(*choice_.encoder, schedule_.models, folds),
-                           limits);
+                          context_.matrices_for(*choice_.encoder, schedule_.models, folds), limits);
   }
 
   FoldEnsemble of_all_rows(int32_t rounds) { return train(0, {rounds, kNoLimit, std::nullopt}); }
@@ -213,7 +207,7 @@ PreparedRows prepare_evaluation_set(const GivenRows& given, const PreparedRows& 
 // Absent if no label stands out, or if the features tell which rows have those that do.
 std::optional<Labels> clip_outliers(const PreparedRows& training, const Params& params,
                                     const FitOptions& options, const Environment& environment) {
-  if (label_form_of(params.objective).kind == LabelForm::Kind::kFixed) return std::nullopt;
+  if (params.traits().scaling == Scaling::kFixed) return std::nullopt;
   std::optional<Outliers> outliers = find_outliers(training.labels);
   if (!outliers) return std::nullopt;
   const std::vector<int64_t>& rows = outliers->rows;
@@ -228,6 +222,19 @@ std::optional<Labels> clip_outliers(const PreparedRows& training, const Params& 
 }
 
 }  // namespace
+
+std::optional<std::string> why_not_tunable(const Params& params) {
+  const ObjectiveTraits& traits = params.traits();
+  if (traits.task != Task::kRegression && !traits.is_classifier()) {
+    return "the objective " + params.objective;
+  }
+  if (params.rate_drop > 0 || params.one_drop) return "trees with dropout";
+  if (!RoundPlan(params).grows()) return "process_type=update";
+  if (params.disable_default_eval_metric && params.eval_metric.empty()) {
+    return "training without a metric";
+  }
+  return std::nullopt;
+}
 
 TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluation_sets,
                    const FitOptions& options, Environment environment) {
@@ -248,8 +255,8 @@ TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluat
   for (const GivenRows& set : evaluation_sets) {
     sets.push_back(prepare_evaluation_set(set, rows, inputs, given, environment));
   }
-  TuningContext context(rows, clip_outliers(rows, given, options, environment), sets, given, options,
-                    environment);
+  TuningContext context(rows, clip_outliers(rows, given, options, environment), sets, given,
+                        options, environment);
   if (context.examples().rows() >= kFewestValidationRows || context.has_evaluation_sets()) {
     return FinalTraining(context, choose_by_trials(context), options).run(inputs.rules());
   }

@@ -11,6 +11,8 @@
 // The result depends on the data, the settings and the seed alone.
 namespace hornbeam {
 
+constexpr int64_t kDefaultStatisticsBytes = int64_t{32} << 20;
+
 struct FitProgress {
   std::string stage;
   int32_t rounds;
@@ -39,6 +41,9 @@ struct TunedFit {
   std::vector<std::vector<int32_t>> statistics;  // the columns of each table
   std::vector<ScoreCurve> curves;                // up to `rounds`
 };
+
+// What fit_tuned would refuse among the parameters, if anything.
+std::optional<std::string> why_not_tunable(const Params& params);
 
 // With evaluation sets no row is held out, and the last set guides every choice. The absent
 // entries of sparse rows are zeros. Runs in one process.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/caller.h"
+#include "params/declarations.h"
 #include "tuning/outliers.h"
 
 namespace hornbeam {
@@ -22,7 +23,7 @@ bool gives_any(const FitOptions& options, std::initializer_list<std::string_view
 
 // Whether the user gave a parameter whose meaning depends on the unit of the labels.
 bool gives_units(const Params& params, const FitOptions& options) {
-  const bool hessians_have_units = label_form_of(params.objective).kind == LabelForm::Kind::kRate;
+  const bool hessians_have_units = params.traits().scaling == Scaling::kRate;
   return gives_any(options, {"min_split_loss", "reg_alpha"}) ||
          (hessians_have_units ? gives_any(options, {"reg_lambda", "min_child_weight"})
                               : gives_any(options, {"max_delta_step", "huber_slope"}));
@@ -30,7 +31,7 @@ bool gives_units(const Params& params, const FitOptions& options) {
 
 Params on_scale(Params params, const LabelScale& scale, const FitOptions& options) {
   scale.convert(params);
-  if (params.objective == "reg:pseudohubererror" && !gives_any(options, {"huber_slope"}) &&
+  if (objective_reads(params, "huber_slope") && !gives_any(options, {"huber_slope"}) &&
       scale.spread() > 0) {
     params.huber_slope = rounded(scale.spread());
   }
@@ -40,7 +41,7 @@ Params on_scale(Params params, const LabelScale& scale, const FitOptions& option
 std::optional<Labels> guiding_labels(const PreparedRows& set, const PreparedRows& training,
                                      const Params& params) {
   std::optional<Labels> labels;
-  if (label_form_of(params.objective).kind != LabelForm::Kind::kFixed) {
+  if (params.traits().scaling != Scaling::kFixed) {
     if (auto outliers = find_outliers(set.labels)) labels = std::move(outliers->clipped);
   }
   const std::vector<int64_t> copies = set.copies_of(training);
@@ -64,8 +65,8 @@ MatrixContent with_fields(MatrixContent content, MatrixFields fields) {
 }  // namespace
 
 TuningContext::TuningContext(const PreparedRows& training, std::optional<Labels> clipped,
-                   std::span<const PreparedRows> evaluation_sets, const Params& given,
-                   const FitOptions& options, const Environment& environment)
+                             std::span<const PreparedRows> evaluation_sets, const Params& given,
+                             const FitOptions& options, const Environment& environment)
     : options_(options),
       environment_(environment),
       labels_{training.labels, std::move(clipped)},
@@ -77,17 +78,18 @@ TuningContext::TuningContext(const PreparedRows& training, std::optional<Labels>
       defaults_(examples_, params_, options.settings),
       statistics_(examples_),
       encodings_(examples_, statistics_, given, options.statistics_bytes, environment.threads),
-      folds_(examples_, given.seed) {
+      splitter_({examples_.fields.labels.data(), static_cast<size_t>(examples_.rows())},
+                given.seed) {
   for (const PreparedRows& set : evaluation_sets) {
     evaluation_sets_.push_back(with_fields(set.content, scale_.fields_for(set.labels)));
     const bool guides = &set == &evaluation_sets.back();
-    evaluation_labels_.push_back(std::make_shared<const ValidationLabels>(
-        ValidationLabels{set.labels, guides ? guiding_labels(set, training, given) : std::nullopt}));
+    evaluation_labels_.push_back(std::make_shared<const ValidationLabels>(ValidationLabels{
+        set.labels, guides ? guiding_labels(set, training, given) : std::nullopt}));
   }
 }
 
-std::vector<TargetScores> TuningContext::evaluate(Booster& booster) const {
-  std::vector<TargetScores> scores;
+std::vector<Scores> TuningContext::evaluate(Booster& booster) const {
+  std::vector<Scores> scores;
   for (size_t set = 0; set < evaluation_sets_.size(); ++set) {
     Validator validator(*evaluation_labels_[set], scale_, params_, threads());
     scores.push_back(validator.score(margins_of(booster, evaluation_sets_[set])));
@@ -106,12 +108,12 @@ std::shared_ptr<Encoder> TuningContext::encoder_for(Encoding encoding) const {
 }
 
 std::vector<FoldMatrices> TuningContext::matrices_for(Encoder& encoder, int32_t models,
-                                                 int32_t folds) const {
+                                                      int32_t folds) const {
   std::vector<FoldMatrices> matrices;
   matrices.reserve(models);
   for (int32_t model = 0; model < models; ++model) {
     matrices.push_back(
-        matrices_for(encoder, folds_.fold(model, has_evaluation_sets() ? 0 : folds), model));
+        matrices_for(encoder, splitter_.fold(model, has_evaluation_sets() ? 0 : folds), model));
   }
   return matrices;
 }
@@ -138,11 +140,13 @@ void TuningContext::set_budget(const FoldMatrices& matrices) {
   budget_ = options_.effort * defaults_.budget() * cost.at_depth(6);
 }
 
-FoldEnsemble TuningContext::train(const std::string& stage, const Encoder& encoder, const Params& params,
-                          std::vector<FoldMatrices> matrices, const FoldEnsemble::Limits& limits) {
+FoldEnsemble TuningContext::train(const std::string& stage, const Encoder& encoder,
+                                  const Params& params, std::vector<FoldMatrices> matrices,
+                                  const FoldEnsemble::Limits& limits) {
   const double values = values_per_row(matrices.front());
-  FoldEnsemble ensemble(encoder.encoded(params), std::move(matrices), scale_, values, environment_);
-  ensemble.train(limits, [&] {
+  FoldEnsemble ensemble(encoder.encoded(params), std::move(matrices), scale_, values, limits,
+                        environment_);
+  ensemble.train([&] {
     if (!options_.report) return;
     const double done = budget_ > 0 ? lesser(1.0, (spent_ + ensemble.work()) / budget_) : 0;
     FitProgress progress{stage, ensemble.rounds_trained(), done};

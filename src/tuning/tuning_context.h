@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuning/encoding_choice.h"
 #include "tuning/default_params.h"
+#include "tuning/encoding_choice.h"
 #include "tuning/tuned_fit.h"
 
 namespace hornbeam {
@@ -14,8 +14,8 @@ class TuningContext {
  public:
   // Borrows the options. With `clipped` labels, those are trained on and guide the choices.
   TuningContext(const PreparedRows& training, std::optional<Labels> clipped,
-           std::span<const PreparedRows> evaluation_sets, const Params& given,
-           const FitOptions& options, const Environment& environment);
+                std::span<const PreparedRows> evaluation_sets, const Params& given,
+                const FitOptions& options, const Environment& environment);
 
   const LabelScale& scale() const { return scale_; }
 
@@ -27,7 +27,7 @@ class TuningContext {
   bool has_evaluation_sets() const { return !evaluation_sets_.empty(); }
 
   // The scores on each evaluation set of a model of the user's columns, on the labels' scale.
-  std::vector<TargetScores> evaluate(Booster& booster) const;
+  std::vector<Scores> evaluate(Booster& booster) const;
 
   // That model's margins for some rows, a plane for each output.
   std::vector<float> margins_of(Booster& booster, const MatrixContent& rows) const;
@@ -44,7 +44,7 @@ class TuningContext {
   double budget() const { return budget_; }
 
   FoldEnsemble train(const std::string& stage, const Encoder& encoder, const Params& params,
-                  std::vector<FoldMatrices> matrices, const FoldEnsemble::Limits& limits);
+                     std::vector<FoldMatrices> matrices, const FoldEnsemble::Limits& limits);
 
  private:
   double values_per_row(const FoldMatrices& matrices) const;
@@ -59,7 +59,7 @@ class TuningContext {
   DefaultParams defaults_;
   TargetStatistics statistics_;
   EncodingChoice encodings_;
-  Folds folds_;
+  Splitter splitter_;
   std::vector<MatrixContent> evaluation_sets_;
   std::vector<std::shared_ptr<const ValidationLabels>> evaluation_labels_;
   double budget_ = 0;

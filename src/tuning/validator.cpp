@@ -15,12 +15,12 @@ Validator::Validator(const ValidationLabels& labels, const LabelScale& scale, co
   if (wanted.empty()) wanted.push_back(objective_->default_metric());
   for (const std::string& name : wanted) {
     for (int32_t target = 0; target < targets_; ++target) {
-      reported_.push_back(measure_for(name, labels.given, target, scale, params));
+      measures_.push_back(measure_for(name, labels.given, target, scale, params));
     }
-    names_.push_back(reported_.back().metric->name());
+    names_.push_back(measures_.back().metric->name());
   }
   for (int32_t target = 0; labels.guiding && target < targets_; ++target) {
-    guiding_.push_back(measure_for(wanted.back(), *labels.guiding, target, scale, params));
+    measures_.push_back(measure_for(wanted.back(), *labels.guiding, target, scale, params));
   }
 }
 
@@ -47,23 +47,20 @@ Validator::Measure Validator::measure_for(const std::string& name, const Labels&
           scale.unit(target), std::move(starts)};
 }
 
-TargetScores Validator::score(std::span<const float> margins) {
+Scores Validator::score(std::span<const float> margins) {
   const auto outputs = static_cast<int32_t>(std::ssize(margins) / rows_);
   margins_.ensure(host_memory(), std::ssize(margins));
   std::ranges::copy(margins, margins_.data());
   const float* predictions = objective_->prepare_for_metrics(backend_->arrays(), margins_.data(),
                                                              rows_, outputs, predictions_);
-  TargetScores scores;
-  for (Measure& each : reported_)
-    scores.reported.push_back(score(each, predictions, outputs / targets_));
-  for (Measure& each : guiding_)
-    scores.guiding.push_back(score(each, predictions, outputs / targets_));
-  if (guiding_.empty())
-    scores.guiding.assign(scores.reported.end() - targets_, scores.reported.end());
+  Scores scores;
+  for (Measure& each : measures_) scores.push_back(score(each, predictions, outputs / targets_));
+  while (scores.size() < (names_.size() + 1) * targets_)
+    scores.push_back(Score(*(scores.end() - targets_)));
   return scores;
 }
 
-double Validator::score(Measure& measure, const float* predictions, int32_t planes) {
+Score Validator::score(Measure& measure, const float* predictions, int32_t planes) {
   predictions += measure.target * rows_;
   if (measure.unit != 1 || !measure.starts.empty()) {
     converted_.ensure(host_memory(), planes * rows_);
@@ -73,15 +70,16 @@ double Validator::score(Measure& measure, const float* predictions, int32_t plan
     }
     predictions = converted_.data();
   }
-  return measure.metric->evaluate({*backend_, single_process()}, measure.fields, predictions,
-                                  planes);
+  return {
+      "the held-out rows", measure.metric->name(),
+      measure.metric->evaluate({*backend_, single_process()}, measure.fields, predictions, planes)};
 }
 
-double over_targets(const std::string& metric, std::span<const double> scores) {
-  if (scores.size() == 1) return scores.front();
-  const bool is_root = metric == "rmse" || metric == "rmsle";
+double over_targets(std::span<const Score> scores) {
+  if (scores.size() == 1) return scores.front().value;
+  const bool is_root = scores.front().metric == "rmse" || scores.front().metric == "rmsle";
   double sum = 0;
-  for (const double score : scores) sum += is_root ? score * score : score;
+  for (const Score& score : scores) sum += is_root ? score.value * score.value : score.value;
   const double mean = sum / static_cast<double>(scores.size());
   return is_root ? std::sqrt(mean) : mean;
 }

@@ -4,8 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "train/metric.h"
-#include "train/objective.h"
+#include "booster/training_cache.h"
 #include "tuning/label_scale.h"
 
 namespace hornbeam {
@@ -18,25 +17,17 @@ struct ValidationLabels {
   std::optional<Labels> guiding;
 };
 
-// One round's scores, in the units of the labels.
-struct TargetScores {
-  std::vector<double> reported;  // for each metric, a score for each target
-  std::vector<double> guiding;   // the last metric's for each target, on the guiding labels
-
-  std::span<const double> of_metric(size_t metric) const {
-    return std::span(reported).subspan(metric * guiding.size(), guiding.size());
-  }
-};
-
 // Scores margins that are on a LabelScale, each target by itself, on the host.
 class Validator {
  public:
-  Validator(const ValidationLabels& labels, const LabelScale& scale, const Params& params, int threads);
+  Validator(const ValidationLabels& labels, const LabelScale& scale, const Params& params,
+            int threads);
 
   const std::vector<std::string>& metrics() const { return names_; }
 
-  // `margins` has a plane for each output.
-  TargetScores score(std::span<const float> margins);
+  // `margins` has a plane for each output. The result, in the labels' units, has a score for each
+  // target under each metric in turn, and then under the last metric on the guiding labels.
+  Scores score(std::span<const float> margins);
 
  private:
   // One metric of one target.
@@ -50,21 +41,20 @@ class Validator {
 
   static Measure measure_for(const std::string& name, const Labels& labels, int32_t target,
                              const LabelScale& scale, const Params& params);
-  double score(Measure& measure, const float* predictions, int32_t planes);
+  Score score(Measure& measure, const float* predictions, int32_t planes);
 
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Objective> objective_;
   int64_t rows_;
   int32_t targets_;
   std::vector<std::string> names_;
-  std::vector<Measure> reported_;
-  std::vector<Measure> guiding_;  // empty if the last of the reported serve
+  std::vector<Measure> measures_;  // without the guiding ones if the last metric's serve
   Buffer<float> margins_;
   Buffer<float> predictions_;
   Buffer<float> converted_;
 };
 
-// The score of all targets together, as the metric defines it.
-double over_targets(const std::string& metric, std::span<const double> scores);
+// The score of all targets together, as their metric defines it.
+double over_targets(std::span<const Score> scores);
 
 }  // namespace hornbeam

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "labelled_rows.h"
+#include "predict/links.h"
 
 namespace hornbeam {
 namespace {
@@ -79,7 +80,8 @@ Outcome run(const Context& context, const Params& params, const LabelledRows& da
     objective->gradients(context, fields, margins.data(), round, pairs.data());
   }
   outcome.state = objective->state();
-  const int32_t planes = objective->predict(context.arrays(), margins.data(), data.rows, outputs);
+  const int32_t planes = apply_link(context.arrays(), params.traits().link,
+                                    {margins.data(), data.rows, outputs}, margins.data());
   outcome.rows.resize(data.rows);
   for (int64_t index = 0; const GradientPair pair : pairs.to_host()) {
     std::vector<float>& row = outcome.rows[index++ % data.rows];

@@ -3,8 +3,8 @@
 #include <new>
 #include <thread>
 
-#include "booster/booster.h"
 #include "backends.h"
+#include "booster/booster.h"
 #include "ingest/binner.h"
 #include "predict/predictor.h"
 #include "random_table.h"

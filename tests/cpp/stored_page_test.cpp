@@ -7,11 +7,11 @@
 #include <csignal>
 #include <string_view>
 
-#include "matrix/matrix_index.h"
 #include "backend/cpu/cpu_backend.h"
 #include "data/checksum.h"
 #include "ingest/copy.h"
 #include "ingest/store_rows.h"
+#include "matrix/matrix_index.h"
 
 namespace hornbeam {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "tuning/folds.h"
+#include "fit/splitter.h"
+#include "tuning/examples.h"
 #include "tuning/target_statistics.h"
 
 namespace hornbeam {
@@ -112,7 +113,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
 }
 
 TEST_F(TuningTest, FoldsHoldEachRowOutOnceAndShareEachClass) {
-  const Folds folds(examples(), 3);
+  const Splitter folds(examples().fields.labels.to_host(), 3);
   const auto positives = static_cast<double>(std::ranges::count(labels, 1));
   std::vector<int> times_held_out(kRows);
   for (int32_t number = 0; number < 7; ++number) {

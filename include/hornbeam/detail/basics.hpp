@@ -57,6 +57,7 @@ inline void check(hornbeam_status status) {
 struct Free {
   void operator()(hornbeam_data* data) const { hornbeam_data_free(data); }
   void operator()(hornbeam_model* model) const { hornbeam_model_free(model); }
+  void operator()(hornbeam_report* report) const { hornbeam_report_free(report); }
   void operator()(hornbeam_result* result) const { hornbeam_result_free(result); }
   void operator()(hornbeam_scores* scores) const { hornbeam_scores_free(scores); }
   void operator()(hornbeam_texts* texts) const { hornbeam_texts_free(texts); }

@@ -36,6 +36,8 @@ enum class Kind {
   kValues = HORNBEAM_VALUES,
   kMargins = HORNBEAM_MARGINS,  // without the objective's final transformation
   kLeaves = HORNBEAM_LEAVES,    // the number of the leaf that a row reaches in each tree
+  kProbabilities = HORNBEAM_PROBABILITIES,  // a column for each of a classifier's classes
+  kClasses = HORNBEAM_CLASSES,  // the position of the likeliest class in Model::classes()
 };
 
 struct PredictOptions {
@@ -128,7 +130,8 @@ class Model {
 
   // Scores one row on the calling thread, and allocates only in the first call after the model
   // changes. `row` has the model's columns and category codes, and NaN where a value is missing.
-  // `room` holds at least the model's outputs, or its trees for leaves. Gives the part it filled.
+  // `room` holds at least the model's outputs, or its trees for leaves, and at least 2 for
+  // probabilities. Gives the part it filled.
   std::span<float> predict_row(std::span<const float> row, std::span<float> room,
                                const PredictOptions& options = {}) const {
     const hornbeam_predict_options plain = detail::to_c(options);
@@ -229,6 +232,11 @@ class Model {
   // In the order of their codes, integers in decimal. Empty for numbers and for bare codes.
   std::vector<std::string> categories(int column) const {
     return detail::make_texts(hornbeam_model_categories, handle(), column);
+  }
+
+  // A classifier's labels, in the order of its probabilities. Empty for any other model.
+  std::vector<std::string> classes() const {
+    return detail::make_texts(hornbeam_model_classes, handle());
   }
 
   const hornbeam_model* handle() const { return model_.get(); }

@@ -66,6 +66,13 @@ struct TrainOptions {
 
 namespace detail {
 
+inline std::vector<hornbeam_evaluation> to_c(const std::vector<Evaluation>& sets) {
+  std::vector<hornbeam_evaluation> plain(sets.size());
+  for (std::size_t i = 0; i < plain.size(); ++i)
+    plain[i] = {c_text(sets[i].name), optional_handle(sets[i].data)};
+  return plain;
+}
+
 inline int call_objective(void* context, const hornbeam_result* margins, float* gradients,
                           float* hessians) {
   const auto count = static_cast<std::size_t>(margins->count);
@@ -95,11 +102,7 @@ inline int call_after_round(void* context, hornbeam_model* model, std::int32_t n
 // Trains up to `rounds` rounds. Views are copied for as long as that takes.
 inline Model train(const Parameters& parameters, const Data& data, int rounds,
                    const TrainOptions& options = {}) {
-  std::vector<hornbeam_evaluation> evaluations(options.evaluations.size());
-  for (std::size_t i = 0; i < evaluations.size(); ++i) {
-    evaluations[i] = {detail::c_text(options.evaluations[i].name),
-                      detail::optional_handle(options.evaluations[i].data)};
-  }
+  const std::vector<hornbeam_evaluation> evaluations = detail::to_c(options.evaluations);
   const EarlyStopping& stopping = options.early_stopping;
   const auto direction = stopping.maximize == true ? HORNBEAM_MAXIMIZE : HORNBEAM_MINIMIZE;
 

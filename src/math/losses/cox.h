@@ -3,11 +3,14 @@
 #include "math/elementary.h"
 #include "math/kernel_list.h"
 #include "math/losses/sorted.h"
+#include "math/objective_traits.h"
 
 // Cox's partial likelihood. A label's magnitude is a time: of an event if the label is positive,
 // otherwise of censoring. Unless they say otherwise these kernels run over places, with the rows
 // sorted by time.
 namespace hornbeam {
+
+inline constexpr ObjectiveTraits kCox{"survival:cox", Task::kCox, Link::kLog, "cox-nloglik"};
 
 // Marks an event in a number that is below 2^31.
 constexpr uint32_t kEventBit = 1U << 31;

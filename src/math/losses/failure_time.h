@@ -9,6 +9,9 @@
 // to lie between two bounds. Equal bounds are an exact time; 0 and infinity leave a side open.
 namespace hornbeam {
 
+inline constexpr ObjectiveTraits kAft{"survival:aft", Task::kAft, Link::kLog, "aft-nloglik",
+                                      "aft_loss_param"};
+
 enum class Noise : uint8_t { kNormal, kLogistic, kExtreme };
 
 struct FailureTimeModel {

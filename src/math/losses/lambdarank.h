@@ -4,10 +4,18 @@
 #include "math/kernel_list.h"
 #include "math/losses/document_pairs.h"
 #include "math/losses/queries.h"
+#include "math/objective_traits.h"
 
 // LambdaRank's kernels. Unless they say otherwise they run over places, which index the rows in the
 // order of their scores. Each document adds up its own pairs in a fixed order.
 namespace hornbeam {
+
+constexpr ObjectiveTraits ranking_traits(std::string_view name, std::string_view metric) {
+  return {name, Task::kRanking, Link::kIdentity, metric, "lambdarank_param"};
+}
+inline constexpr ObjectiveTraits kRankNdcg = ranking_traits("rank:ndcg", "ndcg");
+inline constexpr ObjectiveTraits kRankMap = ranking_traits("rank:map", "map");
+inline constexpr ObjectiveTraits kRankPairwise = ranking_traits("rank:pairwise", "ndcg");
 
 // A plane for each member of a RankedDocument.
 struct DocumentPlanes {

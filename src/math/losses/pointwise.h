@@ -4,8 +4,15 @@
 #include "math/gradient.h"
 #include "math/kernel_list.h"
 #include "math/losses/row_terms.h"
+#include "math/objective_traits.h"
 
-// Losses of one margin and one label. Each returns its two derivatives in the margin.
+// Losses of one margin and one label. Each returns its two derivatives in the margin, and declares
+// its objectives. It may also have:
+//   from(params), which makes it from its parameters;
+//   metric_argument(), which follows an @ in the name of its metric;
+//   unit_factor(mean, mean_square), a factor on both derivatives, from those two means of the
+//     labels. Where hessians depend on the label's unit, it keeps `lambda` and `min_child_weight`
+//     from outweighing all rows.
 namespace hornbeam {
 
 // Keeps a row whose probability has saturated from vanishing.
@@ -17,12 +24,34 @@ struct Derivatives {
 };
 
 struct SquaredLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "reg:squarederror",
+                                                     .metric = "rmse",
+                                                     .section = "reg_loss_param",
+                                                     .scaling = Scaling::kLocation}};
+
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     return {margin - label, 1};
   }
 };
 
 struct LogisticLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "binary:logistic",
+                                                     .task = Task::kBinary,
+                                                     .link = Link::kLogit,
+                                                     .metric = "logloss",
+                                                     .section = "reg_loss_param",
+                                                     .labels = LabelRange::kProbability},
+                                                    {.name = "binary:logitraw",
+                                                     .task = Task::kBinary,
+                                                     .metric = "logloss",
+                                                     .section = "reg_loss_param",
+                                                     .labels = LabelRange::kProbability},
+                                                    {.name = "reg:logistic",
+                                                     .link = Link::kLogit,
+                                                     .metric = "rmse",
+                                                     .section = "reg_loss_param",
+                                                     .labels = LabelRange::kProbability}};
+
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     const float probability = sigmoid(margin);
     return {probability - label, greater(probability * (1 - probability), kLeastHessian)};
@@ -30,6 +59,12 @@ struct LogisticLoss {
 };
 
 struct HingeLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "binary:hinge",
+                                                     .task = Task::kBinary,
+                                                     .link = Link::kSign,
+                                                     .metric = "error",
+                                                     .intercept = Intercept::kNewtonStep}};
+
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     const float side = 2 * label - 1;
     const bool violated = margin * side < 1;
@@ -43,6 +78,16 @@ constexpr float kAboveMinusOne = -1 + 1e-6F;
 // The true hessian turns negative for predictions far above the label. This one is at least the
 // slope of the gradient between the two, so that a row's step does not pass its label.
 struct SquaredLogLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "reg:squaredlogerror",
+                                                     .metric = "rmsle",
+                                                     .labels = LabelRange::kAboveMinusOne,
+                                                     .intercept = Intercept::kMeanOfLog1p}};
+
+  // The largest labels have the smallest hessians, and get about 1.
+  static double unit_factor(double mean, double mean_square) {
+    return greater(mean_square + 2 * mean + 1, 1.0);
+  }
+
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     const float residual = margin - label;
     const float excess = greater(residual / (label + 1), kAboveMinusOne);
@@ -53,9 +98,27 @@ struct SquaredLogLoss {
   }
 };
 
+// Labels count as multiples of a typical positive one, if that is below 1. Counts stay as they are,
+// since rare events are rightly weak evidence.
+inline double rate_factor(double mean, double mean_square, float power) {
+  return mean_square < mean ? portable_pow(mean / mean_square, 2.0 - power) : 1;
+}
+
 // The hessian is inflated by exp(max_delta_step), which damps steps where counts are scarce.
 struct PoissonLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "count:poisson",
+                                                     .link = Link::kLog,
+                                                     .metric = "poisson-nloglik",
+                                                     .section = "poisson_regression_param",
+                                                     .labels = LabelRange::kNotNegative,
+                                                     .scaling = Scaling::kRate,
+                                                     .keeps_total = true,
+                                                     .max_delta_step = 0.7F}};
+
   float hessian_factor;
+
+  static PoissonLoss from(const auto& params) { return {portable_exp(params.delta_step_limit())}; }
+  static double unit_factor(double mean, double square) { return rate_factor(mean, square, 1); }
 
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     const float mean = portable_exp(margin);
@@ -72,19 +135,44 @@ HB_PORTABLE Derivatives toward_ratio(float observed, float expected, float power
 }
 
 struct GammaLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "reg:gamma",
+                                                     .link = Link::kLog,
+                                                     .metric = "gamma-deviance",
+                                                     .section = "reg_loss_param",
+                                                     .labels = LabelRange::kPositive,
+                                                     .scaling = Scaling::kRate}};
+
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     return toward_ratio(label / portable_exp(margin), 1, 2);
   }
 };
 
 struct TweedieLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "reg:tweedie",
+                                                     .link = Link::kLog,
+                                                     .metric = "tweedie-nloglik",
+                                                     .section = "tweedie_regression_param",
+                                                     .labels = LabelRange::kNotNegative,
+                                                     .scaling = Scaling::kRate,
+                                                     .keeps_total = true}};
+
   float power;
+
+  static TweedieLoss from(const auto& params) { return {params.tweedie_variance_power}; }
+  float metric_argument() const { return power; }
+  double unit_factor(double mean, double square) const { return rate_factor(mean, square, power); }
 
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     return toward_ratio(weighted(portable_exp((1 - power) * margin), label),
                         portable_exp((2 - power) * margin), power);
   }
 };
+
+inline constexpr ObjectiveTraits kExpectile{.name = "reg:expectileerror",
+                                            .link = Link::kStacked,
+                                            .metric = "expectile",
+                                            .section = "expectile_loss_param",
+                                            .scaling = Scaling::kLocation};
 
 struct ExpectileLoss {
   float alpha;
@@ -139,10 +227,8 @@ struct ApplyStep {
 template <class... Losses>
 using GradientKernelsOf = KernelList<PointwiseGradients<Losses>...>;
 
-using PointwiseKernels =
-    JoinKernels<GradientKernelsOf<SquaredLoss, LogisticLoss, HingeLoss, SquaredLogLoss, PoissonLoss,
-                                  GammaLoss, TweedieLoss, ExpectileLoss>,
-                KernelList<ApplySigmoid, ApplyExp, ApplyStep, MaskWeightless>>;
+using PointwiseKernels = KernelList<PointwiseGradients<ExpectileLoss>, ApplySigmoid, ApplyExp,
+                                    ApplyStep, MaskWeightless>;
 using PointwiseTerms = RowTermsOf<LabelItself, LabelSquared, LabelLog1p, LabelEquals>;
 
 }  // namespace hornbeam

@@ -30,6 +30,13 @@ HB_PORTABLE double huber_stretch(double residual, double scale) {
   return portable_sqrt(1 + ratio * ratio);
 }
 
+inline constexpr ObjectiveTraits kAbsoluteError{
+    .name = "reg:absoluteerror", .metric = "mae", .scaling = Scaling::kLocation};
+inline constexpr ObjectiveTraits kPseudoHuber{.name = "reg:pseudohubererror",
+                                              .metric = "mphe",
+                                              .section = "pseudo_huber_param",
+                                              .scaling = Scaling::kLocation};
+
 // The absolute error, rounded off within `slope` of the label. A corner much sharper than the
 // residuals would pin the rows that happen to lie on it, so it is widened until they have shrunk.
 struct PseudoHuberLoss {
@@ -46,6 +53,12 @@ struct PseudoHuberLoss {
                           margin);
   }
 };
+
+inline constexpr ObjectiveTraits kQuantile{.name = "reg:quantileerror",
+                                           .link = Link::kSorted,
+                                           .metric = "quantile",
+                                           .section = "quantile_loss_param",
+                                           .scaling = Scaling::kLocation};
 
 // The pinball loss with its step replaced by a tanh.
 struct SmoothQuantileLoss {

@@ -7,6 +7,17 @@
 // These kernels run over rows.
 namespace hornbeam {
 
+inline constexpr ObjectiveTraits kSoftprob{.name = "multi:softprob",
+                                           .task = Task::kMulticlass,
+                                           .link = Link::kSoftmax,
+                                           .metric = "mlogloss",
+                                           .section = "softmax_multiclass_param"};
+inline constexpr ObjectiveTraits kSoftmax{.name = "multi:softmax",
+                                          .task = Task::kMulticlass,
+                                          .link = Link::kArgmax,
+                                          .metric = "mlogloss",
+                                          .section = "softmax_multiclass_param"};
+
 struct ClassPlanes {
   const float* values;
   int64_t rows;

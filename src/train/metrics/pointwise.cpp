@@ -103,12 +103,10 @@ std::unique_ptr<Metric> mean_over_levels(const std::string& name,
   return std::make_unique<MeanOverPlanes>(name, std::move(terms), false);
 }
 
-bool predicts_log_odds(const Params& params) { return params.objective == "binary:logitraw"; }
-
 std::unique_ptr<Metric> make_with_argument(const MetricName& name, const Params& params) {
   if (name.has_minus()) return nullptr;
   if (name.family() == "error") {
-    const float even = predicts_log_odds(params) ? 0 : 0.5F;
+    const float even = params.traits().predicts_log_odds() ? 0 : 0.5F;
     const auto threshold = static_cast<float>(name.argument().value_or(even));
     return mean_of(threshold == even ? "error" : join_text("error@", threshold),
                    BinaryMistake{threshold});
@@ -133,7 +131,8 @@ std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Para
   if (text == "rmsle") return mean_of(text, SquaredLogError{}, true);
   if (text == "mae") return mean_of(text, AbsoluteError{});
   if (text == "mape") return mean_of(text, RelativeError{});
-  if (text == "logloss" && predicts_log_odds(params)) return mean_of(text, LogLossOfMargin{});
+  if (text == "logloss" && params.traits().predicts_log_odds())
+    return mean_of(text, LogLossOfMargin{});
   if (text == "logloss") return mean_of(text, BinaryLogLoss{});
   if (text == "poisson-nloglik") return mean_of(text, PoissonLogLoss{});
   if (text == "gamma-nloglik") return mean_of(text, GammaLogLoss{});

@@ -4,7 +4,7 @@
 
 #include "train/objective.h"
 
-// Each family makes the objective that `params.objective` names, or returns null if it has none.
+// Each family makes the objective that `params` name. The first returns null if it has none.
 namespace hornbeam {
 
 std::unique_ptr<Objective> make_pointwise_objective(const Params& params);

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "train/objectives/families.h"
-#include "train/objectives/linked_objective.h"
 #include "train/rows/curve.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/levels.h"
@@ -21,16 +20,15 @@ void run_loss(const Context& context, const RowFields& fields, const Loss& loss,
 }
 
 // With a slope of 0 it is the absolute error.
-class PseudoHuber final : public LinkedObjective {
+class PseudoHuber final : public Objective {
  public:
-  PseudoHuber(const Params& params, const char* metric, float slope)
-      : LinkedObjective(params, metric, Link::kIdentity), slope_(slope) {}
+  explicit PseudoHuber(const Params& params)
+      : Objective(params), slope_(params.objective == kPseudoHuber.name ? params.huber_slope : 0) {}
 
   int32_t outputs(int32_t label_columns) const override { return greater(label_columns, 1); }
 
   void check(const Context& context, const RowFields& fields) const override {
-    check_weights_are_per_row(context, fields, name());
-    check_labels(context, fields, finite_values(), name());
+    check_rows(context, fields);
   }
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
@@ -59,27 +57,17 @@ class PseudoHuber final : public LinkedObjective {
 };
 
 // One output for each level, all of one label.
-class AtLevels : public LinkedObjective {
+class AtLevels : public Objective {
  public:
-  AtLevels(const Params& params, const std::string& metric, const std::vector<float>& levels)
-      : LinkedObjective(params, metric, Link::kIdentity),
-        levels_(checked_levels(levels, metric + "_alpha", params.objective)) {}
+  AtLevels(const Params& params, const std::vector<float>& levels)
+      : Objective(params),
+        levels_(checked_levels(levels, join_text(traits().metric, "_alpha"), name())) {}
 
   int32_t outputs(int32_t /*label_columns*/) const override { return count(); }
 
   void check(const Context& context, const RowFields& fields) const override {
     check_one_label_column(context, fields, name());
-    check_weights_are_per_row(context, fields, name());
-    check_labels(context, fields, finite_values(), name());
-  }
-
-  const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
-                                   int32_t outputs, Buffer<float>& storage) const override {
-    if (outputs == 1) return margins;
-    storage.ensure(arrays.memory(), rows * outputs);
-    arrays.memory().copy(storage.data(), margins, rows * outputs * sizeof(float));
-    predict(arrays, storage.data(), rows, outputs);
-    return storage.data();
+    check_rows(context, fields);
   }
 
  protected:
@@ -125,7 +113,7 @@ class LabelQuantiles {
 
 class Quantile final : public AtLevels {
  public:
-  explicit Quantile(const Params& params) : AtLevels(params, "quantile", params.quantile_alpha) {}
+  explicit Quantile(const Params& params) : AtLevels(params, params.quantile_alpha) {}
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
     const LabelQuantiles quantiles(context, fields);
@@ -149,19 +137,13 @@ class Quantile final : public AtLevels {
     }
   }
 
-  int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
-    if (outputs > 1) arrays.run(SortWithinRows{margins, rows, outputs}, rows);
-    return outputs;
-  }
-
  private:
   ResidualScales scales_;
 };
 
 class Expectile final : public AtLevels {
  public:
-  explicit Expectile(const Params& params)
-      : AtLevels(params, "expectile", params.expectile_alpha) {}
+  explicit Expectile(const Params& params) : AtLevels(params, params.expectile_alpha) {}
 
   // A Newton step from the mean for each level on its own, then made to ascend.
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
@@ -180,7 +162,7 @@ class Expectile final : public AtLevels {
   }
 
   std::vector<float> to_margin(const std::vector<float>& base_score) const override {
-    std::vector<float> margins = LinkedObjective::to_margin(base_score);
+    std::vector<float> margins = Objective::to_margin(base_score);
     for (size_t output = 1; output < margins.size(); ++output) {
       const float gap = greater(base_score[output] - base_score[output - 1] - kLeastExpectileGap,
                                 kLeastExpectileGap);
@@ -204,13 +186,6 @@ class Expectile final : public AtLevels {
     }
   }
 
-  int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
-    for (int32_t output = 1; output < outputs; ++output) {
-      arrays.run(StackExpectile{margins + (output - 1) * rows, margins + output * rows}, rows);
-    }
-    return outputs;
-  }
-
  private:
   // The hessian of a gap below 1 falls with its square, so `lambda` and `min_child_weight` would
   // freeze the gaps of small labels.
@@ -229,15 +204,9 @@ class Expectile final : public AtLevels {
 }  // namespace
 
 std::unique_ptr<Objective> make_order_statistic_objective(const Params& params) {
-  if (params.objective == "reg:absoluteerror") {
-    return std::make_unique<PseudoHuber>(params, "mae", 0.0F);
-  }
-  if (params.objective == "reg:pseudohubererror") {
-    return std::make_unique<PseudoHuber>(params, "mphe", params.huber_slope);
-  }
-  if (params.objective == "reg:quantileerror") return std::make_unique<Quantile>(params);
-  if (params.objective == "reg:expectileerror") return std::make_unique<Expectile>(params);
-  return nullptr;
+  if (params.objective == kQuantile.name) return std::make_unique<Quantile>(params);
+  if (params.objective == kExpectile.name) return std::make_unique<Expectile>(params);
+  return std::make_unique<PseudoHuber>(params);
 }
 
 }  // namespace hornbeam

@@ -3,7 +3,6 @@
 #include "base/caller.h"
 #include "compute/array_kernel.h"
 #include "train/objectives/families.h"
-#include "train/objectives/linked_objective.h"
 #include "train/objectives/position_bias.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/queries.h"
@@ -21,9 +20,9 @@ int32_t pair_count(const Params& params) {
   return static_cast<int32_t>(lesser<int64_t>(count, INT32_MAX));
 }
 
-std::string metric_for(const Params& params, SwapMetric metric) {
-  const std::string family = metric == SwapMetric::kAveragePrecision ? "map" : "ndcg";
-  return draws_pairs(params) ? family : join_text(family, '@', pair_count(params));
+SwapMetric swap_metric(const Params& params) {
+  if (params.objective == kRankNdcg.name) return SwapMetric::kNdcg;
+  return params.objective == kRankMap.name ? SwapMetric::kAveragePrecision : SwapMetric::kNone;
 }
 
 // What is kept for the slice of queries in hand.
@@ -48,14 +47,18 @@ struct RankingScratch {
   Buffer<PairSums> handed_shares;
 };
 
-class LambdaRank final : public LinkedObjective {
+class LambdaRank final : public Objective {
  public:
-  LambdaRank(const Params& params, SwapMetric metric)
-      : LinkedObjective(params, metric_for(params, metric), Link::kIdentity),
+  explicit LambdaRank(const Params& params)
+      : Objective(params),
         params_(params),
-        metric_(metric),
+        metric_(swap_metric(params)),
         pairs_(pair_count(params)),
         propensities_(params.lambdarank_bias_norm) {}
+
+  std::string default_metric() const override {
+    return join_text(traits().metric, draws_pairs(params_) ? "" : join_text('@', pairs_));
+  }
 
   void check(const Context& context, const RowFields& fields) const override {
     ValueRule labels = finite_values();
@@ -214,11 +217,7 @@ class LambdaRank final : public LinkedObjective {
 }  // namespace
 
 std::unique_ptr<Objective> make_ranking_objective(const Params& params) {
-  const auto make = [&](SwapMetric metric) { return std::make_unique<LambdaRank>(params, metric); };
-  if (params.objective == "rank:ndcg") return make(SwapMetric::kNdcg);
-  if (params.objective == "rank:map") return make(SwapMetric::kAveragePrecision);
-  if (params.objective == "rank:pairwise") return make(SwapMetric::kNone);
-  return nullptr;
+  return std::make_unique<LambdaRank>(params);
 }
 
 }  // namespace hornbeam

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "train/objectives/families.h"
-#include "train/objectives/linked_objective.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/row_sums.h"
 
@@ -9,12 +8,9 @@ namespace hornbeam {
 namespace {
 
 // Its base score is a margin already.
-class Softmax final : public LinkedObjective {
+class Softmax final : public Objective {
  public:
-  Softmax(const Params& params, bool predicts_class)
-      : LinkedObjective(params, "mlogloss", Link::kIdentity),
-        classes_(params.num_class),
-        predicts_class_(predicts_class) {
+  explicit Softmax(const Params& params) : Objective(params), classes_(params.num_class) {
     if (classes_ < 1) throw InputError(name(), " needs the parameter num_class");
   }
 
@@ -69,34 +65,15 @@ class Softmax final : public LinkedObjective {
                          rows);
   }
 
-  int32_t predict(Arrays& arrays, float* margins, int64_t rows, int32_t outputs) const override {
-    if (!predicts_class_) {
-      arrays.run(ApplySoftmax{{margins, rows, outputs}, margins}, rows);
-      return outputs;
-    }
-    arrays.run(PickClass{{margins, rows, outputs}, margins}, rows);
-    return 1;
-  }
-
-  const float* prepare_for_metrics(Arrays& arrays, const float* margins, int64_t rows,
-                                   int32_t outputs, Buffer<float>& storage) const override {
-    storage.ensure(arrays.memory(), rows * outputs);
-    arrays.run(ApplySoftmax{{margins, rows, outputs}, storage.data()}, rows);
-    return storage.data();
-  }
-
  private:
   int32_t classes_;
-  bool predicts_class_;
   Buffer<float> norms_;
 };
 
 }  // namespace
 
 std::unique_ptr<Objective> make_softmax_objective(const Params& params) {
-  const bool predicts_class = params.objective == "multi:softmax";
-  if (!predicts_class && params.objective != "multi:softprob") return nullptr;
-  return std::make_unique<Softmax>(params, predicts_class);
+  return std::make_unique<Softmax>(params);
 }
 
 }  // namespace hornbeam

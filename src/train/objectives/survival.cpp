@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "train/objectives/families.h"
-#include "train/objectives/linked_objective.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/fields_cache.h"
 #include "train/rows/risk_sets.h"
@@ -11,14 +10,13 @@
 namespace hornbeam {
 namespace {
 
-class Cox final : public LinkedObjective {
+class Cox final : public Objective {
  public:
-  explicit Cox(const Params& params) : LinkedObjective(params, "cox-nloglik", Link::kLog) {}
+  using Objective::Objective;
 
   void check(const Context& context, const RowFields& fields) const override {
     check_one_label_column(context, fields, name());
-    check_weights_are_per_row(context, fields, name());
-    check_labels(context, fields, finite_values(), name());
+    check_rows(context, fields);
   }
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
@@ -51,10 +49,10 @@ class Cox final : public LinkedObjective {
   Buffer<GradientPair> by_place_;
 };
 
-class AcceleratedFailureTime final : public LinkedObjective {
+class AcceleratedFailureTime final : public Objective {
  public:
   explicit AcceleratedFailureTime(const Params& params)
-      : LinkedObjective(params, "aft-nloglik", Link::kLog), model_(failure_time_model(params)) {}
+      : Objective(params), model_(failure_time_model(params)) {}
 
   void check(const Context& context, const RowFields& fields) const override {
     check_time_intervals(context, fields, name());
@@ -79,12 +77,6 @@ class AcceleratedFailureTime final : public LinkedObjective {
                          fields.rows);
   }
 
-  // Its metrics take the logarithm of the time, which the margin is.
-  const float* prepare_for_metrics(Arrays& /*arrays*/, const float* margins, int64_t /*rows*/,
-                                   int32_t /*outputs*/, Buffer<float>& /*storage*/) const override {
-    return margins;
-  }
-
  private:
   FailureTimeModel model_;
 };
@@ -92,9 +84,8 @@ class AcceleratedFailureTime final : public LinkedObjective {
 }  // namespace
 
 std::unique_ptr<Objective> make_survival_objective(const Params& params) {
-  if (params.objective == "survival:cox") return std::make_unique<Cox>(params);
-  if (params.objective == "survival:aft") return std::make_unique<AcceleratedFailureTime>(params);
-  return nullptr;
+  if (params.traits().task == Task::kCox) return std::make_unique<Cox>(params);
+  return std::make_unique<AcceleratedFailureTime>(params);
 }
 
 }  // namespace hornbeam

@@ -1,0 +1,221 @@
+#include "fit/splitter.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "fit/copies.h"
+#include "matrix/matrix_export.h"
+
+namespace hornbeam {
+namespace {
+
+std::vector<int64_t> numbers_below(int64_t count) {
+  std::vector<int64_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+// Draws as NumPy's RandomState does, on which XGBoost's folds depend.
+template <class Item>
+void shuffle_as_numpy(std::vector<Item>& items, std::mt19937& random) {
+  for (uint64_t count = items.size(); count > 1; --count) {
+    uint64_t place = count;
+    while (place >= count) place = random() & (std::bit_ceil(count) - 1);
+    std::swap(items[count - 1], items[place]);
+  }
+}
+
+}  // namespace
+
+std::vector<int64_t> shuffled_rows(int64_t count, RandomKey key) {
+  std::vector<int64_t> rows(count);
+  for (int64_t row = 0; row < count; ++row) {
+    const auto place =
+        static_cast<int64_t>(key.child(row).uniform() * static_cast<double>(row + 1));
+    rows[row] = rows[place];
+    rows[place] = row;
+  }
+  return rows;
+}
+
+Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed)
+    : method_(stratified ? Method::kByClass : Method::kRandom),
+      seed_(seed),
+      rows_(numbers_below(rows.fields.rows())),
+      starts_(rows.fields.query_starts().to_host()) {
+  if (!starts_.empty()) {
+    if (stratified) throw InputError("stratified=True would split queries: leave it out");
+    unit_name_ = "queries";
+    return;
+  }
+  const std::vector<int64_t> originals = find_originals(rows);
+  std::ranges::stable_sort(rows_, {}, [&](int64_t row) { return originals[row]; });
+  for (int64_t place = 0; place < std::ssize(rows_); ++place) {
+    if (originals[rows_[place]] == rows_[place]) starts_.push_back(place);
+  }
+  if (stratified) {
+    const std::vector<float> labels = rows.fields.floats("label").planes.to_host();
+    const auto is_whole = [](float label) { return label == std::trunc(label); };
+    if (labels.size() != rows_.size() || !std::ranges::all_of(labels, is_whole)) {
+      throw InputError("stratified=True needs one label for each row, which is a whole number");
+    }
+    std::map<float, int64_t> classes;  // numbered as they first appear
+    for (const int64_t start : starts_) {
+      keys_.push_back(classes.emplace(labels[rows_[start]], classes.size()).first->second);
+    }
+  }
+  starts_.push_back(std::ssize(rows_));
+}
+
+Splitter::Splitter(std::span<const float> labels, int64_t seed)
+    : method_(Method::kByLabel),
+      rows_(numbers_below(std::ssize(labels))),
+      starts_(numbers_below(std::ssize(labels) + 1)),
+      keys_(labels.size()) {
+  std::vector<int64_t> order = shuffled_rows(std::ssize(labels), RandomKey(seed, Draw::kFolds));
+  std::ranges::stable_sort(order, {}, [labels](int64_t row) { return labels[row]; });
+  for (int64_t place = 0; place < std::ssize(order); ++place) keys_[order[place]] = place;
+}
+
+Fold Splitter::fold(int32_t number, int32_t folds) const {
+  if (method_ == Method::kByLabel && folds == 0) return {rows_, {}};
+  std::vector<int64_t> units = numbers_below(std::ssize(starts_) - 1);
+  if (method_ != Method::kByLabel && (folds < 2 || folds > std::ssize(units))) {
+    throw InputError("nfold must be between 2 and the ", units.size(), " ", unit_name_, ", but is ",
+                     folds);
+  }
+  if (method_ == Method::kRandom && seed_) {
+    std::mt19937 random(*seed_);
+    shuffle_as_numpy(units, random);
+  }
+  const std::vector<int32_t> dealt = deal(folds);
+  Fold fold;
+  for (size_t place = 0; place < units.size(); ++place) {
+    std::vector<int64_t>& side = dealt[place] == number % folds ? fold.held_out : fold.training;
+    side.insert(side.end(), rows_.begin() + starts_[units[place]],
+                rows_.begin() + starts_[units[place] + 1]);
+  }
+  return fold;
+}
+
+// The fold of each place in the order of the units.
+std::vector<int32_t> Splitter::deal(int32_t folds) const {
+  if (method_ == Method::kByClass) return deal_by_class(folds);
+  std::vector<int32_t> dealt(starts_.size() - 1);
+  for (int64_t place = 0; place < std::ssize(dealt); ++place) {
+    dealt[place] = static_cast<int32_t>((keys_.empty() ? place : keys_[place]) % folds);
+  }
+  if (method_ == Method::kRandom) std::ranges::sort(dealt);
+  return dealt;
+}
+
+// Deals like cards, class after class, and then shuffles which unit of a class gets which card.
+std::vector<int32_t> Splitter::deal_by_class(int32_t folds) const {
+  std::vector<std::vector<int64_t>> units_by_class(std::ranges::max(keys_) + 1);
+  for (int64_t unit = 0; unit < std::ssize(keys_); ++unit)
+    units_by_class[keys_[unit]].push_back(unit);
+  std::mt19937 random(seed_.value_or(0));
+  std::vector<int32_t> dealt(keys_.size());
+  int64_t next = 0;
+  for (const std::vector<int64_t>& units : units_by_class) {
+    std::vector<int32_t> cards(units.size());
+    for (int32_t& card : cards) card = static_cast<int32_t>(next++ % folds);
+    std::ranges::sort(cards);
+    if (seed_) shuffle_as_numpy(cards, random);
+    for (size_t at = 0; at < units.size(); ++at) dealt[units[at]] = cards[at];
+  }
+  return dealt;
+}
+
+std::unique_ptr<Matrix> matrix_of_fold(const MatrixContent& content, std::span<const int64_t> rows,
+                                       const Environment& environment) {
+  std::unique_ptr<Matrix> part = slice_rows(content, rows, environment);
+  const std::vector<int64_t> starts = content.fields.query_starts().to_host();
+  if (starts.empty()) return part;
+  const std::vector<float> given = content.fields.floats("weight").planes.to_host();
+  std::vector<double> sizes;
+  std::vector<double> weights;
+  for (int64_t last = -1; const int64_t row : rows) {
+    const int64_t query = std::ranges::upper_bound(starts, row) - starts.begin() - 1;
+    if (std::exchange(last, query) != query) {
+      sizes.push_back(0);
+      if (given.size() + 1 == starts.size()) weights.push_back(given[query]);
+    }
+    ++sizes.back();
+  }
+  for (const auto& [name, values] : {std::pair("group", &sizes), std::pair("weight", &weights)}) {
+    if (values->empty()) continue;
+    const Table table = table_of_planes(*values, std::ssize(*values));
+    part->set_fields({{name, &table}}, environment);
+  }
+  return part;
+}
+
+StreamSplitter::StreamSplitter(std::vector<int64_t> sizes, double share)
+    : sizes_(std::move(sizes)), seen_(sizes_.size()) {
+  for (const int64_t size : sizes_) {
+    held_out_.push_back(lesser<int64_t>(std::llrint(share * static_cast<double>(size)), size - 1));
+  }
+}
+
+bool StreamSplitter::is_empty() const { return std::ranges::max(held_out_) <= 0; }
+
+// The first pass counts hashes by their first byte, so that the second keeps only a 256th of them.
+bool StreamSplitter::split_by_content(const Pass& pass) {
+  constexpr int kShift = 56;
+  std::vector<std::array<int64_t, 257>> below(sizes_.size());
+  pass([&](auto strata, auto hashes) {
+    for (size_t row = 0; row < strata.size(); ++row)
+      ++below[strata[row]][(hashes[row] >> kShift) + 1];
+  });
+  std::vector<uint64_t> buckets;
+  for (auto& counts : below) {
+    std::partial_sum(counts.begin(), counts.end(), counts.begin());
+    buckets.push_back(std::ranges::upper_bound(counts, held_out_[buckets.size()]) - counts.begin() -
+                      1);
+  }
+  std::vector<std::vector<uint64_t>> near(sizes_.size());
+  pass([&](auto strata, auto hashes) {
+    for (size_t row = 0; row < strata.size(); ++row) {
+      if (hashes[row] >> kShift == buckets[strata[row]]) near[strata[row]].push_back(hashes[row]);
+    }
+  });
+  bool holds_out = false;
+  for (size_t stratum = 0; stratum < near.size(); ++stratum) {
+    std::ranges::sort(near[stratum]);
+    const int64_t before = below[stratum][buckets[stratum]];
+    hash_limits_.push_back(near[stratum].at(held_out_[stratum] - before));
+    holds_out = holds_out || before > 0 || near[stratum].front() < hash_limits_.back();
+  }
+  if (!holds_out) hash_limits_.clear();
+  return holds_out;
+}
+
+std::vector<uint8_t> StreamSplitter::mark(std::span<const int64_t> strata,
+                                          std::span<const uint64_t> keys) {
+  std::vector<uint8_t> marks(strata.size());
+  for (size_t row = 0; row < marks.size(); ++row) {
+    const int64_t stratum = strata[row];
+    const int64_t unit = keys.empty() ? seen_.at(stratum)++ : static_cast<int64_t>(keys[row]);
+    marks[row] = hash_limits_.empty() ? is_drawn(stratum, unit) : keys[row] < hash_limits_[stratum];
+  }
+  return marks;
+}
+
+// A stratum is cut into as many even stretches as it has units to give, and one is drawn from each.
+// A fixed step would not do, because rows often come in cycles.
+bool StreamSplitter::is_drawn(int64_t stratum, int64_t unit) const {
+  const __int128_t size = sizes_[stratum];
+  const __int128_t count = held_out_[stratum];
+  if (count <= 0) return false;
+  const __int128_t stretch = unit * count / size;
+  const auto begin = static_cast<int64_t>((stretch * size + count - 1) / count);
+  const auto end = static_cast<int64_t>(((stretch + 1) * size + count - 1) / count);
+  const uint64_t draw = RandomKey().child(begin * std::ssize(sizes_) + stratum).all_bits() >> 1;
+  return unit == begin + static_cast<int64_t>(draw) % (end - begin);
+}
+
+}  // namespace hornbeam

@@ -12,7 +12,7 @@ constexpr std::chrono::milliseconds kPollInterval{100};
 
 void warn_in_python(const std::string& message) {
   const nb::gil_scoped_acquire gil;
-  nb::module_::import_("hornbeam._warnings").attr("warn")(message);
+  nb::module_::import_("hornbeam._base.warnings").attr("warn")(message);
 }
 
 void ignore(const std::string& /*message*/) {}

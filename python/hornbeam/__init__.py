@@ -3,8 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import _aliases, _native, callback, collective, interpret
-from ._xgboost import from_xgboost
+from . import _native, callback, collective, interpret
+from ._base.aliases import install as _install_aliases
+from ._interop.xgboost import from_xgboost
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
 from .plotting import plot_importance, plot_tree, to_graphviz
@@ -24,7 +25,7 @@ if _typing.TYPE_CHECKING:
 
 __version__ = _native.version
 
-_aliases.install()
+_install_aliases()
 
 __all__ = [
     "Booster",

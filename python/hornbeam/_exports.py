@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
-    from ._booster import Booster
+    from ._model.booster import Booster
 
 _Self = TypeVar("_Self", bound="Exports")
 
@@ -15,20 +15,20 @@ class Exports:
 
     def to_xgboost(self) -> Any:
         """A copy as an `xgboost.Booster`, with the same trees, attributes and parameters."""
-        from ._xgboost import booster_to_xgboost
+        from ._interop.xgboost import booster_to_xgboost
 
         return booster_to_xgboost(cast("Booster", self))
 
     @classmethod
     def from_xgboost(cls: type[_Self], model: Any) -> _Self:
         """A copy of an `xgboost.Booster`, or of the one inside an estimator of XGBoost's."""
-        from ._xgboost import booster_from_xgboost
+        from ._interop.xgboost import booster_from_xgboost
 
         return cast(_Self, booster_from_xgboost(cast("type[Booster]", cls), model))
 
     def to_treelite(self, *, iteration_range: tuple[int, int] = (0, 0)) -> Any:
         """A `treelite.Model`, which takes categories as their codes in `get_categories`."""
-        from ._treelite import to_treelite
+        from ._interop.treelite import to_treelite
 
         return to_treelite(cast("Booster", self), iteration_range)
 
@@ -46,7 +46,7 @@ class Exports:
         Its values are shaped (rows, features), or (rows, features, outputs), and add up with its
         base values to the margins.
         """
-        from ._shap import explanation
+        from ._interop.shap import explanation
 
         return explanation(
             cast("Booster", self),
@@ -80,7 +80,7 @@ class Exports:
         iteration_range, missing
             As for `inplace_predict`.
         """
-        from ._onnx import to_onnx
+        from ._interop.onnx import to_onnx
 
         return to_onnx(
             cast("Booster", self),

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from . import collective
-from ._directions import MetricProbe, current_probe, offering
-from ._evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
-from ._files import write_atomically
-from ._keywords import tolerate_positional
+from ._base.files import write_atomically
+from ._base.keywords import tolerate_positional
+from ._base.warnings import warn
 from ._native import StoppingRule
-from ._warnings import warn
+from ._training.directions import MetricProbe, current_probe, offering
+from ._training.evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
 from .core import Booster, DMatrix
 
 __all__ = [

@@ -22,7 +22,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from . import _environment, _group
+from . import _group
+from ._base.environment import current_rank, rows_at
 from ._native import XGBoostError
 
 __all__ = [
@@ -135,16 +136,16 @@ def holding_rows(ranges: Iterable[range]) -> AbstractContextManager[None]:
     ranges = list(ranges)
     if any(not isinstance(rows, range) or rows.step != 1 for rows in ranges):
         raise XGBoostError("holding_rows takes ranges with a step of 1")
-    return _environment.rows_at((rows.start, len(rows)) for rows in ranges)
+    return rows_at((rows.start, len(rows)) for rows in ranges)
 
 
 def get_rank() -> int:
-    rank = _environment.current_rank()
+    rank = current_rank()
     return 0 if rank is None else rank.number
 
 
 def get_world_size() -> int:
-    rank = _environment.current_rank()
+    rank = current_rank()
     return 1 if rank is None else rank.size
 
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from . import _native
-from ._booster import Booster
-from ._categories import Categories
-from ._iterator import DataIter
-from ._matrix import DMatrix
+from ._data.iterator import DataIter
+from ._data.matrix import DMatrix
+from ._data.quantile_matrix import ExtMemQuantileDMatrix, QuantileDMatrix
+from ._inputs.categories import Categories
+from ._model.booster import Booster
 from ._native import XGBoostError
-from ._quantile_matrix import ExtMemQuantileDMatrix, QuantileDMatrix
 
 __all__ = [
     "Booster",

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ._explanations import PartialDependence
+from ._model.explanations import PartialDependence
 from .core import Booster, DMatrix
 
 __all__ = ["PartialDependence", "shap_values"]

@@ -12,9 +12,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ._optional import require
-from ._warnings import warn
-from ._xgboost import ESTIMATORS, estimator_name
+from ._base.optional import require
+from ._base.warnings import warn
+from ._interop.xgboost import ESTIMATORS, estimator_name
 from .core import Booster
 
 __all__ = ["load_model", "log_model", "save_model"]

@@ -3,9 +3,9 @@
 from typing import Any
 
 from . import collective
-from ._evaluation import mean_of
+from ._base.optional import require
 from ._native import StoppingRule, XGBoostError
-from ._optional import require
+from ._training.evaluation import mean_of
 from .callback import TrainingCallback
 
 __all__ = ["PruningCallback"]

@@ -6,9 +6,9 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ._keywords import tolerate_positional
-from ._optional import require
-from ._warnings import warn
+from ._base.keywords import tolerate_positional
+from ._base.optional import require
+from ._base.warnings import warn
 from .core import Booster
 
 if TYPE_CHECKING:

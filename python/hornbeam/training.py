@@ -6,10 +6,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-from ._evaluation import CustomMetric
-from ._folds import CVPack, CVResult, FoldModels, check_predictable, fold_results, split_matrix
-from ._keywords import tolerate_positional
-from ._quantile_matrix import binned_for
+from ._base.keywords import tolerate_positional
+from ._data.quantile_matrix import binned_for
+from ._training.evaluation import CustomMetric
+from ._training.folds import (
+    CVPack,
+    CVResult,
+    FoldModels,
+    check_predictable,
+    fold_results,
+    split_matrix,
+)
 from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
 from .core import Booster, DMatrix, QuantileDMatrix
 

@@ -25,7 +25,7 @@ def device(request):
 @pytest.fixture
 def tiny_blocks(monkeypatch, tmp_path):
     """Works in an empty folder, and reads files a few rows at a time."""
-    from hornbeam._readers.options import ReadingOptions
+    from hornbeam._io.options import ReadingOptions
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ReadingOptions, "text_block_bytes", 400)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from samples import COARSE, X, Y
 
 import hornbeam as hb
-from hornbeam._environment import run_ranks
+from hornbeam._base.environment import run_ranks
 from hornbeam.callback import (
     EarlyStopping,
     EvaluationMonitor,

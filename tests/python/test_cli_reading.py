@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hornbeam._inputs.compression import COMPRESSED_SUFFIXES, compressing
-from hornbeam._readers.examples import TableExamples, features_besides
-from hornbeam._readers.files import open_files
-from hornbeam._readers.options import ReadingOptions
+from hornbeam._io.examples import TableExamples, features_besides
+from hornbeam._io.files import open_files
+from hornbeam._io.options import ReadingOptions
 from hornbeam.cli._arguments import parse_arguments
 from hornbeam.cli._examples import reading_options
 

@@ -41,7 +41,7 @@ def texts_in(path):
 
 
 def test_explain_writes_each_rows_values(run, monkeypatch, device):
-    monkeypatch.setattr("hornbeam._readers.options.ReadingOptions.text_block_bytes", 5000)
+    monkeypatch.setattr("hornbeam._io.options.ReadingOptions.text_block_bytes", 5000)
     FRAME.assign(y=SIGNAL).to_csv("data.csv", index=False)
     run("train data.csv --label y --model m.ubj --rounds 6")
     FRAME.iloc[:, ::-1].to_csv("other.csv", index=False)

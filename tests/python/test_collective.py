@@ -11,7 +11,7 @@ import pytest
 
 import hornbeam as hb
 from hornbeam import _group, collective
-from hornbeam._environment import run_ranks
+from hornbeam._base.environment import run_ranks
 
 OPEN_MPI_IN_CONTAINERS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam._environment import run_ranks
+from hornbeam._base.environment import run_ranks
 from hornbeam.core import XGBoostError
 
 RNG = np.random.default_rng(6)

@@ -11,7 +11,7 @@ from batches import cut
 from numpy.testing import assert_array_equal
 
 import hornbeam as hb
-from hornbeam import _environment
+from hornbeam._base.environment import run_ranks
 
 WIDTH = 2**19
 
@@ -93,7 +93,7 @@ def test_leaving_empty_columns_out_changes_no_draw():
         rows = slice(200 * rank, 200 * rank + 200)
         return hb.train(params, hb.DMatrix(wide[rows], label[rows]), 2).save_raw()
 
-    assert _environment.run_ranks(2, train_on_half) == [expected, expected]
+    assert run_ranks(2, train_on_half) == [expected, expected]
 
 
 @pytest.mark.parametrize(

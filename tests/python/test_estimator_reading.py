@@ -220,6 +220,6 @@ def test_arrays_of_numbers_load_no_reader():
         "import sys, numpy as np, hornbeam as hb\n"
         "x = np.arange(50.0)[:, None]\n"
         "hb.HornbeamRegressor(effort=0.01, n_jobs=1).fit(x, x[:, 0]).score(x, x[:, 0])\n"
-        "assert 'hornbeam._text_columns' not in sys.modules"
+        "assert 'hornbeam._inputs.text' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(hb.__file__).parents[1])

@@ -15,7 +15,7 @@ from plain_shapley import Split, booster_of, random_rows, random_tree, shapley
 from samples import BINARY, COARSE, THREE_CLASSES, Y
 
 import hornbeam as hb
-from hornbeam._environment import pages_of
+from hornbeam._base.environment import pages_of
 from hornbeam.core import XGBoostError
 
 HOLED = np.where(np.random.default_rng(1).random(COARSE.shape) < 0.15, np.nan, COARSE)

@@ -14,9 +14,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hornbeam as hb
-from hornbeam._file_batches import file_iterator
-from hornbeam._iterator import one_pass
-from hornbeam._readers.options import ReadingOptions
+from hornbeam._data.file_batches import file_iterator
+from hornbeam._data.iterator import one_pass
+from hornbeam._io.options import ReadingOptions
 
 pytestmark = pytest.mark.usefixtures("tiny_blocks")
 
@@ -194,7 +194,7 @@ def status(name):
     return 1024 * int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 before = status("VmRSS")
-from hornbeam._file_batches import file_iterator
+from hornbeam._data.file_batches import file_iterator
 
 reserved = 0
 for path in sys.argv[1:]:

@@ -21,8 +21,8 @@ from hypothesis import strategies as st
 from samples import X, Y
 
 import hornbeam as hb
-from hornbeam._environment import pages_of
-from hornbeam._sizes import parse_size
+from hornbeam._base.environment import pages_of
+from hornbeam._base.sizes import parse_size
 from hornbeam.core import XGBoostError
 
 PAGED = pytest.mark.parametrize("kind", [hb.ExtMemQuantileDMatrix, hb.DMatrix])

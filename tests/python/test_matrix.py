@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hornbeam as hb
-from hornbeam._environment import pages_of
+from hornbeam._base.environment import pages_of
 from hornbeam.core import XGBoostError
 
 RNG = np.random.default_rng(2)

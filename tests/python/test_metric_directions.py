@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics
 
 import hornbeam as hb
-from hornbeam._environment import run_ranks
-from hornbeam._group.recovery import JobCallbacks
+from hornbeam._base.environment import run_ranks
+from hornbeam._cluster.recovery import JobCallbacks
 from hornbeam.callback import EarlyStopping
 
 RNG = np.random.default_rng(0)

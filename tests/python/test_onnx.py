@@ -10,7 +10,7 @@ from model_kinds import FRAME, GRADE, KINDS, SIGNAL, YES, coded, model_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam as hb
-from hornbeam._onnx.outputs import _LINKS
+from hornbeam._interop.onnx.outputs import _LINKS
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.inspection import partial_dependence, permutation_importance
 
 import hornbeam as hb
-from hornbeam._environment import run_ranks
+from hornbeam._base.environment import run_ranks
 
 optuna = pytest.importorskip("optuna")
 treelite = pytest.importorskip("treelite")

@@ -17,7 +17,7 @@ import scipy.sparse
 from batches import Batches, smallest_limit
 
 import hornbeam as hb
-from hornbeam._environment import pages_of, run_ranks
+from hornbeam._base.environment import pages_of, run_ranks
 
 ROWS = 2400
 QUERY = 20

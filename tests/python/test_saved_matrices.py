@@ -11,7 +11,7 @@ from batches import smallest_limit
 from samples import X, Y
 
 import hornbeam as hb
-from hornbeam._environment import pages_of
+from hornbeam._base.environment import pages_of
 from hornbeam.core import XGBoostError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "matrices"

@@ -7,7 +7,7 @@ import scipy.sparse
 from batches import Batches
 
 import hornbeam as hb
-from hornbeam._environment import run_ranks
+from hornbeam._base.environment import run_ranks
 from hornbeam.collective import holding_rows
 
 ROWS = 45_000  # more than a sample holds, so that bins depend on the rows' numbers

@@ -40,7 +40,7 @@ from statistic_models import (
 )
 
 import hornbeam as hb
-from hornbeam._sizes import parse_size
+from hornbeam._base.sizes import parse_size
 from hornbeam.core import XGBoostError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/statistics"

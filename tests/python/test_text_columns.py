@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hornbeam._text_columns.expectation import ANYTHING, Expectation
-from hornbeam._text_columns.forms import Form
-from hornbeam._text_columns.frames import read_column
-from hornbeam._text_columns.notation import Notation
-from hornbeam._text_columns.summary_rows import ends_with_sums, starts_with_units
-from hornbeam._text_columns.survey import Survey
+from hornbeam._inputs.text.expectation import ANYTHING, Expectation
+from hornbeam._inputs.text.forms import Form
+from hornbeam._inputs.text.frames import read_column
+from hornbeam._inputs.text.notation import Notation
+from hornbeam._inputs.text.summary_rows import ends_with_sums, starts_with_units
+from hornbeam._inputs.text.survey import Survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -10,8 +10,8 @@ import pytest
 from samples import X, Y
 
 import hornbeam as hb
-from hornbeam._files import replacing
-from hornbeam._group.recovery import Checkpoint
+from hornbeam._base.files import replacing
+from hornbeam._cluster.recovery import Checkpoint
 
 ACCESS_LIST, DEFAULT_LIST = "system.posix_acl_access", "system.posix_acl_default"
 NOBODY = 65534

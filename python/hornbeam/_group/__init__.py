@@ -9,7 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .. import _environment, _native
+from .. import _native
+from .._base.environment import current_rank, set_rank
 
 
 class WorkerFailure(_native.XGBoostError):
@@ -51,19 +52,19 @@ def _point_to_nccl_wheel() -> None:
 
 def join(transport: Transport) -> None:
     """Make this thread's matrices and boosters work with the transport's group."""
-    if _environment.current_rank() is not None:
+    if current_rank() is not None:
         raise _native.XGBoostError("this thread is in a group already: finalize that first")
     _point_to_nccl_wheel()
-    _environment.set_rank(_native.Rank(transport))
+    set_rank(_native.Rank(transport))
     _transport.set(transport)
 
 
 def leave(failure: BaseException | None = None) -> None:
-    transport, rank = _transport.get(), _environment.current_rank()
+    transport, rank = _transport.get(), current_rank()
     if transport is None or rank is None:
         return
     _transport.set(None)
-    _environment.set_rank(None)
+    set_rank(None)
     rank.leave()
     transport.leave(failure)
 
@@ -81,7 +82,7 @@ def member_of(transport: Transport) -> Iterator[None]:
 
 def gather_each(mine: bytes) -> list[bytes]:
     """Every worker's bytes, by rank."""
-    rank = _environment.current_rank()
+    rank = current_rank()
     if rank is None:
         return [mine]
     ends = np.frombuffer(rank.gather(np.int64(len(mine)).tobytes()), np.int64).cumsum().tolist()

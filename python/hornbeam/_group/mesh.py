@@ -16,8 +16,8 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
+from .._base.optional import require
 from .._native import SharedRoom
-from .._optional import require
 from . import WorkerFailure, WorkerLost
 
 DEFAULT_TIMEOUT = 30.0

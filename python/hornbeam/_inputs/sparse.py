@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _environment
+from .._base.environment import current_environment
 from .._native import Table, XGBoostError
 from .arrays import as_array, readable
 from .libraries import is_sparse
@@ -19,7 +19,7 @@ def sparse_table(matrix: Any, missing: float, nthread: int | None) -> Table:
     """Repeated entries are added up, as the matrix's own library reads them."""
     if len(matrix.shape) != 2:
         raise ValueError("Please reshape the sparse data into a 2-dimensional matrix")
-    environment = _environment.current(nthread)
+    environment = current_environment(nthread)
 
     def from_scipy(rows: Any) -> Table:
         starts = np.ascontiguousarray(rows.indptr, dtype=np.int64)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base.warnings import warn
 from .._native import Column, Table
-from .._warnings import warn
 from .arrays import Array, as_array, is_readable, readable
 from .frames import Frame, array_frame, as_frame, check_distinct
 from .libraries import is_instance

@@ -7,8 +7,8 @@ import os
 from collections.abc import Sequence
 from typing import NoReturn
 
+from .._base.sizes import parse_size
 from .._native import version
-from .._sizes import parse_size
 from ._terminal import tell
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _native
 from .._inputs import to_table
-from .._tuning import given_rows
+from .._training.tuning import given_rows
 from ._batches import Rows, joined
 from ._holdout import scrambled, strata_of
 from ._sample import RowSample, sample_size

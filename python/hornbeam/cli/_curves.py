@@ -9,8 +9,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._evaluation import evaluate
-from .._records import RecordAttribute
+from .._model.records import RecordAttribute
+from .._training.evaluation import evaluate
 from ..callback import TrainingCallback
 from ..core import Booster, DMatrix
 

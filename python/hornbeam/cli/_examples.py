@@ -3,11 +3,11 @@
 import argparse
 from collections.abc import Sequence
 
-from .._readers.examples import Examples, LibsvmExamples, TableExamples, features_besides
-from .._readers.files import open_files
-from .._readers.libsvm import LibsvmFiles
-from .._readers.options import ReadingOptions
-from .._text_columns.expectation import DECLARED, LABEL, NUMBER
+from .._inputs.text.expectation import DECLARED, LABEL, NUMBER
+from .._io.examples import Examples, LibsvmExamples, TableExamples, features_besides
+from .._io.files import open_files
+from .._io.libsvm import LibsvmFiles
+from .._io.options import ReadingOptions
 
 
 def reading_options(

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._classes import stored_classes
-from .._model_columns import ModelColumns, categories_by_column
+from .._inputs.text.spelling import listing
+from .._interop.shap import output_names
+from .._io.files import find_files
+from .._io.sources import naming
+from .._model.classes import stored_classes
+from .._model.columns import ModelColumns, categories_by_column
 from .._native import Table
-from .._readers.files import find_files
-from .._readers.sources import naming
-from .._shap import output_names
-from .._text_columns.spelling import listing
 from ..core import Booster
 from ._batches import sliceable
 from ._output import check_destinations, write_tables

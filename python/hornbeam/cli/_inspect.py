@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Iterator
 
-from .._classes import stored_classes
-from .._learner import forest_size, learner_config
-from .._readers.sources import naming
-from .._text_columns.spelling import listing
+from .._inputs.text.spelling import listing
+from .._io.sources import naming
+from .._model.classes import stored_classes
+from .._model.learner import forest_size, learner_config
 from ..core import Booster
 from ._curves import VALIDATION, Curve, stored_curves
 from ._output import check_destinations

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._readers.examples import Batch, as_floats
-from .._text_columns.spelling import listing
+from .._inputs.text.spelling import listing
+from .._io.examples import Batch, as_floats
 
 CLASSIFIER_OBJECTIVES = ("binary:", "multi:")  # how their names begin
 

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from .._files import replacing
+from .._base.files import replacing
 from .._inputs.compression import compressing
+from .._io.files import format_of_name
 from .._native import XGBoostError
-from .._readers.files import format_of_name
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+]+|[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+|%)?")

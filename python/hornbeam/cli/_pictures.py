@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._optional import require
-from .._warnings import warn
+from .._base.optional import require
+from .._base.warnings import warn
 from ._curves import TRAINING, Curve
 from ._output import opened
 from ._terminal import counted, one_line

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._classes import stored_classes
-from .._learner import objective_of
-from .._readers.files import find_files
-from .._readers.sources import naming
+from .._io.files import find_files
+from .._io.sources import naming
+from .._model.classes import stored_classes
+from .._model.learner import objective_of
 from ._labels import CLASSIFIER_OBJECTIVES
 from ._output import check_destinations, write_tables
 from ._scoring import SavedModel

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._base.parameters import as_settings
+from .._base.warnings import warn
 from .._inputs import to_table
-from .._settings import as_settings
-from .._tuning import given_rows
-from .._warnings import warn
+from .._training.tuning import given_rows
 from ..core import Booster
 from ._batches import Rows, take
 from ._sample import RowSample, sample_size

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._quantile_matrix import max_bin_of
-from .._readers.examples import Batch, Examples, as_floats
-from .._readers.iterator import BatchIterator
+from .._data.batch_iterator import BatchIterator
+from .._data.quantile_matrix import max_bin_of
+from .._io.examples import Batch, Examples, as_floats
 from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
 from ._batches import Rows, sliceable, take
 from ._copies import HoldOutByContent

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from .._inputs import to_table
-from .._learner import best_rounds
+from .._inputs.text.record import stored_reading
+from .._io.examples import Examples, LibsvmExamples, TableExamples, features_known_to
+from .._io.files import open_files
+from .._io.libsvm import LibsvmFiles
+from .._io.sources import naming
+from .._io.tables import TableFiles
+from .._model.learner import best_rounds
 from .._native import Table
-from .._readers.examples import Examples, LibsvmExamples, TableExamples, features_known_to
-from .._readers.files import open_files
-from .._readers.libsvm import LibsvmFiles
-from .._readers.sources import naming
-from .._readers.tables import TableFiles
-from .._text_columns.record import stored_reading
 from ..core import Booster
 from ._batches import sliceable
 from ._examples import reading_options

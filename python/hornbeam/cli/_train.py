@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._classes import store_classes
+from .._base.warnings import warn
 from .._inputs import to_table
-from .._learner import why_not_portable
-from .._readers.examples import TableExamples
-from .._readers.files import find_files
-from .._readers.sources import naming
-from .._text_columns.record import store_reading
-from .._text_columns.spelling import listing
-from .._tuning import given_rows
-from .._warnings import warn
+from .._inputs.text.record import store_reading
+from .._inputs.text.spelling import listing
+from .._io.examples import TableExamples
+from .._io.files import find_files
+from .._io.sources import naming
+from .._model.classes import store_classes
+from .._model.learner import why_not_portable
+from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
 from ._batches import Rows, as_one_batch
 from ._examples import open_examples

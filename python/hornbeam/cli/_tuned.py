@@ -4,8 +4,8 @@ import argparse
 import time
 from typing import Any
 
-from .._text_columns.spelling import listing
-from .._tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
+from .._inputs.text.spelling import listing
+from .._training.tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
 from ..core import Booster
 from ._curves import VALIDATION, Curve, store_curves
 from ._labels import Census

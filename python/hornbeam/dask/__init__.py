@@ -3,7 +3,7 @@
 # ruff: noqa: E402 (the checks must come before the modules that import Dask)
 from importlib.util import find_spec as _find_spec
 
-from .._optional import require as _require
+from .._base.optional import require as _require
 
 _require("distributed", "hornbeam.dask")
 _require("zmq", "hornbeam.dask")

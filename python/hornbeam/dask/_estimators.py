@@ -10,8 +10,8 @@ import dask
 import numpy as np
 from distributed import Client
 
-from .._group.job import LIMITS
-from .._keywords import tolerate_positional
+from .._base.keywords import tolerate_positional
+from .._cluster.job import LIMITS
 from ..collective import Config
 from ..sklearn import XGBClassifier, XGBModel, XGBRanker, XGBRegressor
 from ..sklearn._classifier import _classes_to_train, loaded, with_codes

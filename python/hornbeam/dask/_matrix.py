@@ -7,10 +7,10 @@ from typing import Any
 import dask
 from distributed import Client, Future
 
-from .._group.job import MatrixPlan
-from .._keywords import tolerate_positional
-from .._matrix_inputs import FeatureTypes, refuse_column_split
-from .._paging import Path, Size
+from .._base.keywords import tolerate_positional
+from .._cluster.job import MatrixPlan
+from .._data.arguments import FeatureTypes, refuse_column_split
+from .._data.paging import Path, Size
 from ..core import XGBoostError
 from ._partitions import client_or_default, is_frame, zip_partitions
 

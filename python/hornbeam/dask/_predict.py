@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from .._keywords import tolerate_positional
+from .._base.keywords import tolerate_positional
 from ..config import config_context
 from ..core import Booster, DMatrix
 from ._matrix import DaskDMatrix

@@ -13,12 +13,12 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker, Lock
 
+from .._base.keywords import tolerate_positional
+from .._base.warnings import warn
+from .._cluster.job import Job
+from .._cluster.recovery import Checkpoint
 from .._group import WorkerFailure, WorkerLost
-from .._group.job import Job
 from .._group.mesh import DEFAULT_TIMEOUT
-from .._group.recovery import Checkpoint
-from .._keywords import tolerate_positional
-from .._warnings import warn
 from ..callback import TrainingCallback
 from ..collective import Config
 from ..core import Booster, XGBoostError

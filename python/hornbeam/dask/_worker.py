@@ -11,8 +11,8 @@ from typing import Any
 import distributed
 from distributed.utils import sync
 
+from .._cluster.job import Job, Partition, run_job
 from .._group import WorkerLost, member_of
-from .._group.job import Job, Partition, run_job
 from .._group.mesh import Mesh
 from ..collective import Config
 

@@ -1,7 +1,7 @@
 """Estimators with scikit-learn's interface: XGBoost's, and two that need no tuning."""
 
 # ruff: noqa: E402 (the check must come before the modules that import scikit-learn)
-from .._optional import require as _require
+from .._base.optional import require as _require
 
 _require("sklearn", "hornbeam.sklearn")
 

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .._classes import store_classes, stored_classes
-from .._keywords import tolerate_positional
-from .._learner import learner_config, objective_of
+from .._base.keywords import tolerate_positional
+from .._model.classes import store_classes, stored_classes
+from .._model.learner import learner_config, objective_of
 from ..core import Booster
 from ._inputs import Rows, checked_target
 from ._labels import array_module, decode, encode, find_classes, label_array

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from .._learner import marker_for, objective_of, require_portable
-from .._model_columns import categories_by_column
-from .._onnx import to_onnx
-from .._optional import require
-from .._shap import explanation
-from .._treelite import to_treelite
-from .._warnings import warn
-from .._xgboost import estimator_name
+from .._base.optional import require
+from .._base.warnings import warn
+from .._interop.onnx import to_onnx
+from .._interop.shap import explanation
+from .._interop.treelite import to_treelite
+from .._interop.xgboost import estimator_name
+from .._model.columns import categories_by_column
+from .._model.learner import marker_for, objective_of, require_portable
 from ..config import config_context
 from ..core import Booster, XGBoostError
 

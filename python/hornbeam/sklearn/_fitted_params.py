@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._learner import learner_config
+from .._model.learner import learner_config
 from ..core import Booster
 from ._parameters import EstimatorParameters
 

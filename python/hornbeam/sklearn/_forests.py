@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._keywords import tolerate_positional
+from .._base.keywords import tolerate_positional
 from ._classifier import XGBClassifier
 from ._model import XGBModel, XGBRegressor
 from ._parameters import show_inherited_arguments

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from .._base.keywords import tolerate_positional
+from .._base.warnings import warn
+from .._data.arguments import features_of
 from .._inputs import scored_table
-from .._keywords import tolerate_positional
-from .._learner import best_rounds, learner_config, objective_of
-from .._matrix_inputs import features_of
+from .._model.learner import best_rounds, learner_config, objective_of
 from .._native import Predicted
-from .._warnings import warn
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._keywords import tolerate_positional
+from .._base.keywords import tolerate_positional
 from ..callback import TrainingCallback
 
 _PICKLE_FORMAT = 1

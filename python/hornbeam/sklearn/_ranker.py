@@ -5,8 +5,8 @@ from typing import Any
 
 import narwhals as nw
 
-from .._evaluation import evaluate
-from .._keywords import tolerate_positional
+from .._base.keywords import tolerate_positional
+from .._training.evaluation import evaluate
 from ._callables import average_over_queries, custom_metric
 from ._inputs import Rows, evaluation_rows
 from ._model import ModelSource, XGBModel

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs.sparse import is_sparse_matrix
-from .._records import READING
+from .._model.records import READING
 from ..config import config_context
 from ..core import Booster
 from ._inputs import Rows, checked_features

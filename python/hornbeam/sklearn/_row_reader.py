@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._base.warnings import warn
 from .._inputs import to_table
 from .._inputs.arrays import as_array
-from .._text_columns.categories import KnownCategories, commonest_spellings
-from .._text_columns.containers import Columns, is_frame_of_numbers, rows_of
-from .._text_columns.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
-from .._text_columns.forms import Form
-from .._text_columns.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
-from .._text_columns.notation import Notation
-from .._text_columns.record import Reading, known_categories, store_reading, stored_reading
-from .._warnings import warn
+from .._inputs.text.categories import KnownCategories, commonest_spellings
+from .._inputs.text.containers import Columns, is_frame_of_numbers, rows_of
+from .._inputs.text.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
+from .._inputs.text.forms import Form
+from .._inputs.text.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
+from .._inputs.text.notation import Notation
+from .._inputs.text.record import Reading, known_categories, store_reading, stored_reading
 from ..core import Booster
 from ._inputs import Rows, on_gpu
 from ._model import XGBModel

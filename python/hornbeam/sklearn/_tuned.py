@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from .._tuning import (
+from .._training.tuning import (
     DEFAULT_STATISTICS_SIZE,
     Progress,
     TunedModel,

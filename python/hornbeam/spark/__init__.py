@@ -1,7 +1,7 @@
 """Estimators for `pyspark.ml`, under the names of `xgboost.spark`."""
 
 # ruff: noqa: E402 (the checks must come before the modules that import Spark)
-from .._optional import require as _require
+from .._base.optional import require as _require
 
 for _library in ("pyspark", "sklearn", "zmq"):
     _require(_library, "hornbeam.spark")

@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame, functions, types
 
-from .._group.job import LIMITS, Job, MatrixPlan
+from .._cluster.job import LIMITS, Job, MatrixPlan
 from ..collective import Config
 from ..core import Booster, XGBoostError
 from ..sklearn._callables import custom_metric, custom_objective

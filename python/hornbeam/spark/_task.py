@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import BarrierTaskContext, TaskContext
 
+from .._cluster.job import Job, Partition, run_job
 from .._group import gather_each, member_of
-from .._group.job import Job, Partition, run_job
 from .._group.mesh import Mesh
 from ..collective import Config, get_rank
 from ._columns import to_array

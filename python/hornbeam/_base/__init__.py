@@ -1,0 +1,1 @@
+"""Small tools that every layer uses: warnings, files, sizes, parameters and the thread state."""

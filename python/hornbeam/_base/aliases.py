@@ -1,0 +1,39 @@
+"""Keeps the package whole under a second name, as after `sys.modules["xgboost"] = hornbeam`.
+
+Python would run each submodule again for the new name, and put the copies in place of the first
+ones. There would then be two `Booster` classes, and two of every global setting.
+"""
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from typing import Any
+
+_PACKAGE = __name__.rsplit(".", 2)[0]
+
+
+class _AliasImporter:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        alias, _, submodule = name.partition(".")
+        package = sys.modules.get(_PACKAGE)
+        if package is None or sys.modules.get(alias) is not package:
+            return None
+        real_name = f"{_PACKAGE}.{submodule}"
+        if not submodule or name.startswith(f"{_PACKAGE}.") or not find_spec(real_name):
+            return None
+        return ModuleSpec(name, self, loader_state=real_name)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
+
+
+_IMPORTER = _AliasImporter()
+
+
+def install() -> None:
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.insert(0, _IMPORTER)

@@ -1,0 +1,1 @@
+"""What Dask and Spark share: one worker's job, and its recovery from a checkpoint."""

@@ -1,0 +1,1 @@
+"""The matrices, and the iterators and files that feed them."""

@@ -1,0 +1,40 @@
+"""The limits of a matrix that may be larger than memory, and the place of its cache."""
+
+import os
+import tempfile
+from typing import Any, TypeAlias
+
+from .. import _native
+from .._base.sizes import parse_size
+
+Path: TypeAlias = str | os.PathLike[str]
+Size: TypeAlias = str | int
+
+
+def cache_directory(cache_dir: Path | None, data: Any, inherited: str | None) -> str:
+    prefix = getattr(data, "cache_prefix", None)
+    if cache_dir is None and prefix:
+        prefix = os.path.expanduser(prefix)
+        cache_dir = prefix if os.path.isdir(prefix) else os.path.dirname(prefix)
+    if cache_dir is None:
+        return inherited or tempfile.gettempdir()
+    return os.path.abspath(os.path.expanduser(cache_dir))
+
+
+def memory_limits(
+    memory_limit: Size | None, device_memory_limit: Size | None, directory: str, data: Any
+) -> _native.MemoryLimits:
+    """An iterator may say in `_reserved_bytes` how much of the limit its own reading takes."""
+    host = None if memory_limit is None else parse_size(memory_limit)
+    device = None
+    if device_memory_limit is not None:
+        device = parse_size(device_memory_limit, "device_memory_limit")
+    return _native.MemoryLimits(host, device, getattr(data, "_reserved_bytes", 0), directory)
+
+
+def saved_matrix(data: Any) -> str | None:
+    """The file's name, if `data` names one that `save_binary` wrote."""
+    if not isinstance(data, str | os.PathLike):
+        return None
+    path = os.path.expanduser(data)
+    return path if _native.is_matrix_file(path) else None

@@ -1,0 +1,64 @@
+"""A model as an ONNX graph: inputs, one tree ensemble, and the objective's link."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+from ... import _native
+from ..._base.files import write_atomically
+from ..._base.optional import require
+from ..._model.columns import categories_by_column
+from ..._model.learner import marker_for, require_portable
+from ...core import Booster, XGBoostError
+from .graph import Graph
+from .inputs import add_features
+from .outputs import Margins, class_outputs, prediction
+from .trees import Forest
+
+
+def to_onnx(
+    booster: Booster,
+    path: str | os.PathLike[str] | None,
+    *,
+    by_name: bool,
+    output_margin: bool,
+    iteration_range: tuple[int, int],
+    missing: float | None,
+    classes: np.ndarray | None = None,
+) -> Any:
+    """With `classes`, the outputs are a classifier's."""
+    require_portable(booster, "to_onnx")
+    graph = Graph(require("onnx", "to_onnx"))
+    forest = Forest(booster, iteration_range)
+    missing = marker_for(booster, missing)
+    features = add_features(graph, booster, by_name, missing, forest.categorical_columns)
+    margins = Margins(forest.add_to(graph, features), forest.outputs, forest.objective)
+    if output_margin:
+        graph.add_output("margin", margins.name, np.float32, margins.width)
+    elif classes is None:
+        values, count = prediction(graph, margins)
+        graph.add_output("prediction", values, np.float32, count)
+    else:
+        class_outputs(graph, margins, classes)
+    model = graph.model(_native.version, _description(booster))
+    if path is not None:
+        write_atomically(os.path.expanduser(path), _serialized(model))
+    return model
+
+
+def _serialized(model: Any) -> bytes:
+    from google.protobuf.message import EncodeError
+
+    try:
+        return model.SerializeToString()
+    except EncodeError:
+        raise XGBoostError("the model is larger than the 2 GiB that an ONNX file holds") from None
+
+
+def _description(booster: Booster) -> dict[str, str]:
+    """What someone who has only the ONNX file needs in order to fill its inputs."""
+    names = booster._engine.shown_names("")
+    categories = {names[at]: each for at, each in categories_by_column(booster._engine).items()}
+    return {"feature_names": json.dumps(names), "categories": json.dumps(categories)}

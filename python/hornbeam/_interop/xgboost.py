@@ -1,0 +1,100 @@
+"""Models to and from XGBoost, through the model file and the configuration that both read."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+from .._base.optional import require
+from .._inputs.libraries import is_instance
+from .._model.learner import forest_in, learner_config, require_portable
+from ..core import Booster, XGBoostError
+
+_Booster = TypeVar("_Booster", bound=Booster)
+
+# Subclasses before their bases.
+ESTIMATORS = (
+    "XGBRFClassifier",
+    "XGBRFRegressor",
+    "XGBClassifier",
+    "XGBRegressor",
+    "XGBRanker",
+    "XGBModel",
+)
+
+
+def from_xgboost(model: Any) -> Any:
+    """Copy a Booster or an estimator of XGBoost's into Hornbeam's class of the same name."""
+    name = estimator_name(model, "xgboost.sklearn")
+    if name is None:
+        return Booster.from_xgboost(model)
+    from .. import sklearn
+
+    return getattr(sklearn, name).from_xgboost(model)
+
+
+def estimator_name(model: Any, module: str, names: tuple[str, ...] = ESTIMATORS) -> str | None:
+    """Which of the module's estimators `model` is, or derives from."""
+    return next((name for name in names if is_instance(model, module, name)), None)
+
+
+def booster_from_xgboost(kind: type[_Booster], model: Any) -> _Booster:
+    theirs = model.get_booster() if estimator_name(model, "xgboost.sklearn") else model
+    if not is_instance(theirs, "xgboost", "Booster"):
+        raise TypeError(
+            f"from_xgboost takes a Booster or an estimator of XGBoost's, not {type(model)}"
+        )
+    booster = kind(model_file=theirs.save_raw("ubj"))
+    booster.load_config(theirs.save_config())
+    return booster
+
+
+def booster_to_xgboost(booster: Booster) -> Any:
+    require_portable(booster, "to_xgboost")
+    xgboost = require("xgboost", "to_xgboost")
+    version = [int(number) for number in re.findall(r"\d+", xgboost.__version__)[:3]]
+    if version < [3, 4]:
+        _check_for_older_release(booster, version)
+    theirs = xgboost.Booster(model_file=booster.save_raw())
+    # XGBoost ignores a configuration that names any version but its own.
+    config = json.loads(booster.save_config()) | {"version": version}
+    if version < [3, 3]:
+        _lay_out_as_in(theirs, config["learner"])
+    theirs.load_config(json.dumps(config))
+    return theirs
+
+
+def _lay_out_as_in(theirs: Any, learner: dict[str, Any]) -> None:
+    """Before 3.3, DART is a booster of its own, whose settings wrap those of the trees."""
+    name = learner_config(theirs)["gradient_booster"]["name"]
+    learner["learner_train_param"]["booster"] = name
+    trees = learner["gradient_booster"]
+    if name == "dart":
+        dropout = trees.pop("dart_train_param")
+        learner["gradient_booster"] = {"name": name, "gbtree": trees, "dart_train_param": dropout}
+
+
+def _check_for_older_release(booster: Booster, version: list[int]) -> None:
+    release, advice = f"XGBoost {version[0]}.{version[1]}", "install XGBoost 3.4 or later"
+    for name, values in zip(booster._engine.shown_names(""), booster._engine.categories()):
+        if isinstance(values, list) and not all(value.isascii() for value in values):
+            raise XGBoostError(
+                f"column {name!r} has categories outside ASCII, which {release} confuses: {advice}"
+            )
+    if version < [3, 3]:
+        trees = forest_in(json.loads(booster.save_raw("json")))["trees"]
+        if any("leaf_weights" in tree and tree["categories"] for tree in trees):
+            raise XGBoostError(
+                f"{release} loses the categorical splits of trees with vector leaves: {advice}"
+            )
+    refuse_several_quantiles(booster, release, advice)
+
+
+def refuse_several_quantiles(booster: Booster, tool: str, advice: str) -> None:
+    config = learner_config(booster)
+    outputs = int(config["learner_model_param"]["num_target"])
+    if config["objective"]["name"] == "reg:quantileerror" and outputs > 1:
+        raise XGBoostError(
+            f"{tool} does not sort each row's quantiles, as predict does where they cross: "
+            f"{advice}, or export the unsorted margins from a copy of the booster that has "
+            "set_param('objective', 'reg:squarederror')"
+        )

@@ -1,0 +1,1 @@
+"""A model: training one round, predicting, explaining, and what its attributes record."""

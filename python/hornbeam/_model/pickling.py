@@ -1,0 +1,40 @@
+"""A booster's state in a pickle. Every later release must read every format listed here.
+
+Format 1: "model" (UBJSON, or None before the booster has columns), "config" and "attributes".
+"""
+
+from typing import Any
+
+from .. import _native
+from .._base.warnings import warn
+from .._native import XGBoostError
+
+_FORMAT = 1
+
+
+def to_state(booster: _native.Booster) -> dict[str, Any]:
+    frozen = booster.copy()
+    return {
+        "format": _FORMAT,
+        "model": bytes(frozen.model_bytes("ubj")) if frozen.columns() > 0 else None,
+        "config": frozen.save_config(),
+        "attributes": frozen.attributes(),
+    }
+
+
+def from_state(state: dict[str, Any]) -> _native.Booster:
+    if state["format"] != _FORMAT:
+        raise XGBoostError(
+            f"this booster was pickled in format {state['format']}, by a later release of Hornbeam"
+        )
+    booster = _native.Booster()
+    if state["model"] is not None:
+        booster.load_bytes(state["model"])
+    booster.load_config(state["config"])
+    for name, value in state["attributes"].items():
+        booster.set_attribute(name, value)
+    ordinal = booster.cuda_ordinal()
+    if ordinal >= 0 and ordinal >= _native.cuda_device_count():
+        warn(f"the booster was pickled for cuda:{ordinal}, which is not here; it now uses the CPU")
+        booster.set_params([("device", "cpu")])
+    return booster

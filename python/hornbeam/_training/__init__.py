@@ -1,0 +1,1 @@
+"""The parts of a training run: scores, folds and self-tuning."""

@@ -1,0 +1,220 @@
+"""Splitting a matrix for cross-validation, and the folds' models seen as one."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._data.matrix import engine_matrix
+from .._model.learner import objective_of
+from ..core import Booster, DMatrix
+from .evaluation import CustomMetric
+
+
+class CVPack:
+    """One fold of `cv`: its matrices `dtrain` and `dtest`, and its model `bst`."""
+
+    def __init__(self, dtrain: DMatrix, dtest: DMatrix, param: Any) -> None:
+        self.dtrain = dtrain
+        self.dtest = dtest
+        self.watchlist = [(dtrain, "train"), (dtest, "test")]
+        self.bst = Booster(param, [dtrain, dtest])
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "bst" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.bst, name)
+
+    def update(self, iteration: int, fobj: Callable[..., Any] | None) -> None:
+        """Train this fold's model for one round."""
+        self.bst.update(self.dtrain, iteration, fobj)
+
+    def eval(self, iteration: int, feval: CustomMetric | None, output_margin: bool) -> str:
+        """Score both matrices, as `Booster.eval_set` does."""
+        return self.bst.eval_set(self.watchlist, iteration, feval, output_margin)
+
+
+class FoldModels:
+    """What callbacks get as the model under `cv`. Changes go to every fold."""
+
+    def __init__(self, cvfolds: list[CVPack]) -> None:
+        self.cvfolds = cvfolds
+
+    def __getitem__(self, rounds: slice) -> "FoldModels":
+        folds = [copy.copy(fold) for fold in self.cvfolds]
+        for fold in folds:
+            fold.bst = fold.bst[rounds]
+        return FoldModels(folds)
+
+    def update(self, iteration: int, obj: Callable[..., Any] | None) -> None:
+        for fold in self.cvfolds:
+            fold.update(iteration, obj)
+
+    def eval(self, iteration: int, feval: CustomMetric | None, output_margin: bool) -> list[str]:
+        return [fold.eval(iteration, feval, output_margin) for fold in self.cvfolds]
+
+    def set_param(self, params: Any, value: Any = None) -> None:
+        for fold in self.cvfolds:
+            fold.bst.set_param(params, value)
+
+    def set_attr(self, **kwargs: Any) -> None:
+        for fold in self.cvfolds:
+            fold.bst.set_attr(**kwargs)
+
+    def attr(self, key: str) -> str | None:
+        return self.cvfolds[0].bst.attr(key)
+
+    def attributes(self) -> dict[str, Any]:
+        return self.cvfolds[0].bst.attributes()
+
+    def num_boosted_rounds(self) -> int:
+        return self.cvfolds[0].bst.num_boosted_rounds()
+
+    @property
+    def best_iteration(self) -> int:
+        return self.cvfolds[0].bst.best_iteration
+
+    @property
+    def best_score(self) -> float:
+        return self.cvfolds[0].bst.best_score
+
+
+@dataclass(frozen=True)
+class CVResult:
+    """What `cv(..., return_folds=True)` returns.
+
+    Attributes
+    ----------
+    scores
+        What `cv` returns by default.
+    models
+        Each fold's model, with as many rounds as `scores` has rows.
+    predictions
+        Each row's prediction by the model that did not train on it, shaped as `predict` shapes it.
+        A row that several folds held out has their mean, and one that none did has NaN.
+    test_rows
+        The numbers of the rows that each fold held out.
+    """
+
+    scores: Any
+    models: list[Booster]
+    predictions: np.ndarray
+    test_rows: list[np.ndarray]
+
+
+def check_predictable(packs: list[CVPack], test_rows: list[np.ndarray]) -> None:
+    """Refuses, before any training, folds whose predictions could not be put together."""
+    if any(pack.dtest.num_row() != len(rows) for pack, rows in zip(packs, test_rows, strict=True)):
+        raise ValueError("return_folds=True needs an fpreproc that keeps every row of dtest")
+    objective = objective_of(packs[0].bst)
+    if objective == "multi:softmax" and np.bincount(np.concatenate(test_rows)).max() > 1:
+        raise ValueError(
+            "the folds hold some rows out more than once, and the classes that multi:softmax "
+            "predicts cannot be averaged: use multi:softprob"
+        )
+
+
+def fold_results(
+    scores: Any, packs: list[CVPack], rounds: int, test_rows: list[np.ndarray], rows: int
+) -> CVResult:
+    """Keeps the first `rounds` rounds of each model, and predicts for the rows that it held out."""
+    models = [
+        pack.bst[:rounds] if rounds < pack.bst.num_boosted_rounds() else pack.bst for pack in packs
+    ]
+    parts = np.concatenate(
+        [model.predict(pack.dtest) for model, pack in zip(models, packs, strict=True)]
+    )
+    held_out = np.concatenate(test_rows)
+    sums = np.zeros((rows, *parts.shape[1:]))
+    np.add.at(sums, held_out, parts)
+    with np.errstate(invalid="ignore"):
+        means = (sums.T / np.bincount(held_out, minlength=rows)).T
+    predictions = np.ascontiguousarray(means, dtype=parts.dtype)
+    return CVResult(scores, [model.reset() for model in models], predictions, test_rows)
+
+
+def split_matrix(
+    data: DMatrix,
+    source: DMatrix,
+    *,
+    nfold: int,
+    stratified: bool,
+    folds: Any,
+    seed: int,
+    shuffle: bool,
+) -> Iterator[tuple[DMatrix, DMatrix, np.ndarray]]:
+    """Yield each fold's training matrix, test matrix and test rows.
+
+    `data` is `source`, or the same rows binned. The other arguments are `cv`'s.
+    """
+    sizes = data.get_group().astype(np.int64)
+    queries = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) else None
+    splits: Iterable[Any]
+    if folds is None:
+        if stratified and queries is not None:
+            raise ValueError("stratified=True would split queries: pass folds, or leave it out")
+        units, noun = (_sets_of_copies(source), "rows") if queries is None else (queries, "queries")
+        labels = data.get_label() if stratified else None
+        splits = _splits_of_units(units, noun, labels, nfold, seed if shuffle else None)
+    elif hasattr(folds, "split"):
+        groups = {} if queries is None else {"groups": queries}
+        splits = folds.split(np.empty((data.num_row(), 0)), data.get_label(), **groups)
+    else:
+        splits = folds
+    for number, split in enumerate(splits):
+        if len(split) != 2 or not all(np.ndim(rows) == 1 and len(rows) for rows in split):
+            raise ValueError(f"fold {number} must be a pair of non-empty lists of row numbers")
+        train, test = (_take_rows(data, rows, queries) for rows in split)
+        yield train, test, np.asarray(split[1], dtype=np.int64)
+
+
+def _sets_of_copies(data: DMatrix) -> np.ndarray:
+    """Numbers the rows from 0, giving the copies of a row its number."""
+    originals = _native.find_originals(engine_matrix(data, "dtrain"))
+    return (np.cumsum(originals == np.arange(len(originals))) - 1)[originals]
+
+
+def _splits_of_units(
+    units: np.ndarray, noun: str, labels: np.ndarray | None, nfold: int, seed: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Keeps the rows of each unit together. Without copies, these are XGBoost's folds for the seed.
+
+    With `labels`, each class has its share of each fold.
+    """
+    sizes = np.bincount(units)
+    count, starts = len(sizes), np.cumsum(sizes) - sizes
+    by_unit = np.argsort(units, kind="stable")
+    if not 2 <= nfold <= count:
+        raise ValueError(f"nfold must be between 2 and the {count} {noun}, but is {nfold}")
+
+    def rows_of(chosen: np.ndarray) -> np.ndarray:
+        own = sizes[chosen]
+        return by_unit[np.repeat(starts[chosen] - np.cumsum(own) + own, own) + np.arange(own.sum())]
+
+    splits: Iterable[tuple[np.ndarray, np.ndarray]]
+    if labels is None:
+        order = np.arange(count) if seed is None else np.random.RandomState(seed).permutation(count)
+        parts = np.array_split(order, nfold)
+        splits = ((np.concatenate(parts[:at] + parts[at + 1 :]), parts[at]) for at in range(nfold))
+    else:
+        from sklearn.model_selection import StratifiedKFold
+
+        splitter = StratifiedKFold(nfold, shuffle=seed is not None, random_state=seed)
+        splits = splitter.split(np.empty((count, 0)), labels[by_unit[starts]])
+    return ((rows_of(train), rows_of(test)) for train, test in splits)
+
+
+def _take_rows(data: DMatrix, rows: Any, queries: np.ndarray | None) -> DMatrix:
+    if queries is None:
+        return data.slice(rows)
+    part = data.slice(rows, allow_groups=True)
+    part_queries = queries[np.asarray(rows)]
+    starts = np.flatnonzero(np.diff(part_queries, prepend=-1))
+    part.set_group(np.diff(starts, append=len(part_queries)))
+    weights = data.get_weight()
+    if len(weights) == queries[-1] + 1:
+        part.set_weight(weights[part_queries[starts]])
+    return part

@@ -5,7 +5,7 @@ import typing as _typing
 
 from . import _native, callback, collective, interpret
 from ._base.aliases import install as _install_aliases
-from ._interop.xgboost import from_xgboost
+from ._interop.xgboost import estimator_name as _estimator_name
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
 from .plotting import plot_importance, plot_tree, to_graphviz
@@ -55,6 +55,12 @@ __all__ = [
     "to_graphviz",
     "train",
 ]
+
+
+def from_xgboost(model: _typing.Any) -> _typing.Any:
+    """Copy a Booster or an estimator of XGBoost's into Hornbeam's class of the same name."""
+    name = _estimator_name(model, "xgboost.sklearn")
+    return (Booster if name is None else __getattr__(name)).from_xgboost(model)
 
 
 def __getattr__(name: str) -> _typing.Any:

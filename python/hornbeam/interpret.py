@@ -8,6 +8,9 @@ from .core import Booster, DMatrix
 
 __all__ = ["PartialDependence", "shap_values"]
 
+# Pickles record a class's module, so it must be the public one, which never moves.
+PartialDependence.__module__ = __name__
+
 
 def shap_values(
     model: Any,

@@ -7,12 +7,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from ._base.keywords import tolerate_positional
-from ._data.quantile_matrix import binned_for
 from ._training.evaluation import CustomMetric
 from ._training.folds import (
     CVPack,
     CVResult,
     FoldModels,
+    binned_for,
     check_predictable,
     fold_results,
     split_matrix,
@@ -21,6 +21,9 @@ from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, Train
 from .core import Booster, DMatrix, QuantileDMatrix
 
 __all__ = ["CVPack", "CVResult", "cv", "train"]
+
+# Pickles record a class's module, so it must be the public one, which never moves.
+CVPack.__module__ = CVResult.__module__ = __name__
 
 _Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
 _CustomObjective = Callable[[Any, DMatrix], tuple[Any, Any]]

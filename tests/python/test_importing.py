@@ -1,9 +1,14 @@
-"""The package under a second name, reloaded, and imported again."""
+"""The package under a second name, reloaded, and imported again; and its names in pickles."""
 
+import io
+import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+import hornbeam as hb
 
 START = """
 import importlib, importlib.util, pickle, shutil, sys
@@ -64,3 +69,37 @@ except ImportError as error:
     print(error, model.num_boosted_rounds())
 """
     assert "another copy of Hornbeam is already loaded" in printed_by(script, tmp_path)
+
+
+def test_pickles_name_only_public_modules():
+    X, y = np.arange(60.0).reshape(30, 2), np.arange(30) % 2
+    data = hb.DMatrix(X, y)
+    booster = hb.train({}, data, 1)
+    stopping = hb.callback.EarlyStopping(rounds=2)
+    stored = [
+        booster,
+        booster[:1],
+        booster.get_categories(),
+        booster.partial_dependence(X, 0),
+        hb.cv({}, data, 1, as_pandas=False, return_folds=True),
+        hb.XGBClassifier(n_estimators=2, callbacks=[stopping]).fit(X, y, eval_set=[(X, y)]),
+        hb.HornbeamRegressor(n_estimators=2).fit(X, y),
+        hb.collective.Config(),
+        hb.DataIter,
+    ]
+    modules = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(stored))).load()
+    public = ["callback", "collective", "core", "interpret", "sklearn", "training"]
+    assert {each for each in modules if "hornbeam" in each} == {f"hornbeam.{n}" for n in public}
+
+
+def test_pickles_that_name_a_private_module_still_open():
+    assert pickle.loads(b"chornbeam._folds\nCVResult\n.") is hb.training.CVResult
+    stored = b"chornbeam._explanations\nPartialDependence\n."
+    assert pickle.loads(stored) is hb.interpret.PartialDependence

@@ -12,6 +12,9 @@ from typing import Any
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
 
+# Stored pickles of a `CVResult` or a `PartialDependence` may name the modules on the left.
+_IN_OLDER_PICKLES = {"_folds": "training", "_explanations": "interpret"}
+
 
 class _AliasImporter:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
@@ -19,8 +22,8 @@ class _AliasImporter:
         package = sys.modules.get(_PACKAGE)
         if package is None or sys.modules.get(alias) is not package:
             return None
-        real_name = f"{_PACKAGE}.{submodule}"
-        if not submodule or name.startswith(f"{_PACKAGE}.") or not find_spec(real_name):
+        real_name = f"{_PACKAGE}.{_IN_OLDER_PICKLES.get(submodule, submodule)}"
+        if not submodule or name == real_name or not find_spec(real_name):
             return None
         return ModuleSpec(name, self, loader_state=real_name)  # type: ignore[arg-type]
 

@@ -17,8 +17,7 @@ from .._io.files import find_files, open_files
 from .._io.libsvm import LibsvmFiles
 from .._io.options import ReadingOptions
 from .._io.tables import TableFiles
-from .batch_iterator import BatchIterator
-from .iterator import DataIter
+from .iterator import BatchIterator, DataIter
 from .matrix import DMatrix
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -72,7 +71,7 @@ def _examples(files: TableFiles | LibsvmFiles, label: str | None, ref: DMatrix |
     if not isinstance(label, str | None):
         raise TypeError(f"with files, label must name a column, not be a {type(label).__name__}")
     if ref is not None and ref.feature_names:
-        features = features_known_to(ref, ref.feature_names)
+        features = features_known_to(ref._matrix, ref.feature_names)
     else:
         left_out = [] if label is None else [label]
         stored_text = [] if files.is_text else list(filter(files.holds_text, files.names))

@@ -1,6 +1,5 @@
 """Matrices whose rows are binned at once."""
 
-import json
 import os
 import weakref
 from collections.abc import Sequence
@@ -9,17 +8,13 @@ from typing import Any
 from .. import _native
 from .._base.environment import current_environment
 from .._base.keywords import tolerate_positional
-from .._base.parameters import Parameters
 from .._base.sizes import parse_size
-from .._model.booster import Booster
 from .arguments import FeatureTypes, batch_source, refuse_column_split
 from .matrix import DMatrix, engine_matrix
 from .paging import Path, Size, cache_directory, saved_matrix
 
-_BINS_OF_EXACT = 65536
 
-
-class _BinnedMatrix(DMatrix):
+class BinnedMatrix(DMatrix):
     def _bin(
         self,
         data: Any,
@@ -43,10 +38,10 @@ class _BinnedMatrix(DMatrix):
         )
 
     def _around(self, matrix: _native.Matrix) -> DMatrix:
-        return _with_bins_of(self, matrix)
+        return with_bins_of(self, matrix)
 
 
-class QuantileDMatrix(_BinnedMatrix):
+class QuantileDMatrix(BinnedMatrix):
     """A matrix that keeps only each value's bin, and never makes a float copy of the features.
 
     It gives the same model as a `DMatrix` of the same rows. A slice of it keeps its bins.
@@ -106,28 +101,10 @@ class QuantileDMatrix(_BinnedMatrix):
         self._bin(data, options, info, max_bin, ref)
 
 
-def _with_bins_of(source: DMatrix, matrix: _native.Matrix) -> QuantileDMatrix:
+def with_bins_of(source: DMatrix, matrix: _native.Matrix) -> QuantileDMatrix:
     other = QuantileDMatrix.__new__(QuantileDMatrix)
     other._nthread, other._matrix, other.ref = source._nthread, matrix, weakref.ref(source)
     return other
-
-
-def max_bin_of(booster: Booster) -> int:
-    """The `max_bin` that a matrix must be made with to train `booster`."""
-    settled = json.loads(booster.save_config())["learner"]["gradient_booster"]
-    settled = settled.get("gbtree", settled)
-    if settled["gbtree_train_param"]["tree_method"] == "exact":
-        return _BINS_OF_EXACT
-    return int(settled["tree_train_param"]["max_bin"])
-
-
-def binned_for(params: Parameters, data: DMatrix) -> DMatrix:
-    """`data` as training with `params` bins it, so that its slices need no binning of their own."""
-    if isinstance(data, _BinnedMatrix):
-        return data
-    environment = current_environment(data._nthread)
-    max_bin = max_bin_of(Booster(params, [data]))
-    return _with_bins_of(data, data._matrix.binned(max_bin, None, environment))
 
 
 def _names_files(data: Any) -> bool:
@@ -135,7 +112,7 @@ def _names_files(data: Any) -> bool:
     return all(isinstance(name, str | os.PathLike) for name in names)
 
 
-class ExtMemQuantileDMatrix(_BinnedMatrix):
+class ExtMemQuantileDMatrix(BinnedMatrix):
     """A `QuantileDMatrix` that keeps its bins on the disk, for data larger than memory.
 
     It gives the same model as a matrix in memory, whatever the batches and the limits.

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .. import _native
+
 
 class Categories:
     """What `get_categories` returns.
@@ -27,3 +29,14 @@ class Categories:
             (name, None if values is None else pyarrow.array(values))
             for name, values in zip(self._names, self._values or [None] * len(self._names))
         ]
+
+
+def categories_by_column(
+    owner: _native.Booster | _native.Matrix | _native.Table,
+) -> dict[int, list[Any]]:
+    """For each column whose categories are known by value, those in the order of their codes."""
+    return {
+        column: values if isinstance(values, list) else values.tolist()
+        for column, values in enumerate(owner.categories())
+        if values is not None
+    }

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 
 from .._base.optional import require
+from .._data.matrix import DMatrix
 from .._inputs import scored_table
+from .._model.booster import BoosterBase
 from .._model.classes import stored_classes
 from .._model.columns import ModelColumns
 from .._model.learner import objective_of
-from ..core import Booster, DMatrix
 
 # shap's plots treat a column as categories only if all its cells are text.
 _MISSING_CATEGORY = "(missing)"
 
 
 def explanation(
-    booster: Booster,
+    booster: BoosterBase,
     data: Any,
     *,
     missing: float,
@@ -45,7 +46,9 @@ def explanation(
     )
 
 
-def output_names(booster: Booster, outputs: int, classes: np.ndarray | None = None) -> list[str]:
+def output_names(
+    booster: BoosterBase, outputs: int, classes: np.ndarray | None = None
+) -> list[str]:
     """The class that each output scores, or else its number."""
     classes = stored_classes(booster) if classes is None else classes
     if classes is None or not objective_of(booster).startswith("multi:"):

@@ -5,13 +5,14 @@ import math
 from typing import Any
 
 from .._base.optional import require
+from .._model.booster import BoosterBase
 from .._model.learner import forest_in, marker_for, objective_of, require_portable
-from ..core import Booster, XGBoostError
+from .._native import XGBoostError
 from .xgboost import refuse_several_quantiles
 
 
 def to_treelite(
-    booster: Booster, iteration_range: tuple[int, int], missing: float | None = None
+    booster: BoosterBase, iteration_range: tuple[int, int], missing: float | None = None
 ) -> Any:
     require_portable(booster, "to_treelite")
     if not math.isnan(marker := marker_for(booster, missing)):

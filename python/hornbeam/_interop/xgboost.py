@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 from .._base.optional import require
 from .._inputs.libraries import is_instance
+from .._model.booster import BoosterBase
 from .._model.learner import forest_in, learner_config, require_portable
-from ..core import Booster, XGBoostError
+from .._native import XGBoostError
 
-_Booster = TypeVar("_Booster", bound=Booster)
+_Booster = TypeVar("_Booster", bound=BoosterBase)
 
 # Subclasses before their bases.
 ESTIMATORS = (
@@ -20,16 +21,6 @@ ESTIMATORS = (
     "XGBRanker",
     "XGBModel",
 )
-
-
-def from_xgboost(model: Any) -> Any:
-    """Copy a Booster or an estimator of XGBoost's into Hornbeam's class of the same name."""
-    name = estimator_name(model, "xgboost.sklearn")
-    if name is None:
-        return Booster.from_xgboost(model)
-    from .. import sklearn
-
-    return getattr(sklearn, name).from_xgboost(model)
 
 
 def estimator_name(model: Any, module: str, names: tuple[str, ...] = ESTIMATORS) -> str | None:
@@ -48,7 +39,7 @@ def booster_from_xgboost(kind: type[_Booster], model: Any) -> _Booster:
     return booster
 
 
-def booster_to_xgboost(booster: Booster) -> Any:
+def booster_to_xgboost(booster: BoosterBase) -> Any:
     require_portable(booster, "to_xgboost")
     xgboost = require("xgboost", "to_xgboost")
     version = [int(number) for number in re.findall(r"\d+", xgboost.__version__)[:3]]
@@ -73,7 +64,7 @@ def _lay_out_as_in(theirs: Any, learner: dict[str, Any]) -> None:
         learner["gradient_booster"] = {"name": name, "gbtree": trees, "dart_train_param": dropout}
 
 
-def _check_for_older_release(booster: Booster, version: list[int]) -> None:
+def _check_for_older_release(booster: BoosterBase, version: list[int]) -> None:
     release, advice = f"XGBoost {version[0]}.{version[1]}", "install XGBoost 3.4 or later"
     for name, values in zip(booster._engine.shown_names(""), booster._engine.categories()):
         if isinstance(values, list) and not all(value.isascii() for value in values):
@@ -89,7 +80,7 @@ def _check_for_older_release(booster: Booster, version: list[int]) -> None:
     refuse_several_quantiles(booster, release, advice)
 
 
-def refuse_several_quantiles(booster: Booster, tool: str, advice: str) -> None:
+def refuse_several_quantiles(booster: BoosterBase, tool: str, advice: str) -> None:
     config = learner_config(booster)
     outputs = int(config["learner_model_param"]["num_target"])
     if config["objective"]["name"] == "reg:quantileerror" and outputs > 1:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .. import _native
 from .._base.warnings import warn
+from .._inputs.text.categories import known_categories
 from .._inputs.text.expectation import ANYTHING, DECLARED, LABEL, MEASURE, NUMBER, Expectation
-from .._inputs.text.forms import Form
-from .._inputs.text.record import Reading, known_categories
+from .._inputs.text.forms import Form, Reading
 from .._inputs.text.spelling import listing
-from ..core import Booster, DMatrix
 from .libsvm import LibsvmFiles
 from .options import BATCH_BYTES, LIBRARY_BYTES
 from .tables import ReadColumn, TableFiles
@@ -51,7 +51,7 @@ class Features(NamedTuple):
 
 
 def features_known_to(
-    owner: Booster | DMatrix, names: Sequence[str], reading: Reading | None = None
+    owner: _native.Booster | _native.Matrix, names: Sequence[str], reading: Reading | None = None
 ) -> Features:
     """The named columns, to be read as a model or a matrix holds its own."""
     categories = known_categories(owner)
@@ -187,7 +187,7 @@ class TableExamples(Examples):
         self._check_present(role, values, None, place_of)
         weights = as_floats(values)
         if len(negative := np.flatnonzero(weights < 0)) > 0:
-            raise ValueError(f"{place_of(negative[0])}: {role} is negative")
+            raise ValueError(f"{place_of(int(negative[0]))}: {role} is negative")
         return weights
 
     def _check_present(

@@ -1,4 +1,4 @@
-"""Booster: a model with its parameters."""
+"""A model with its parameters."""
 
 import copy
 import math
@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from .._base.parameters import Parameters, as_settings
 from .._data.arguments import outputs_table
 from .._data.matrix import DMatrix, engine_matrix, matrix_for, text_list, type_list
 from .._data.whole_rows import whole_rows
-from .._exports import Exports
 from .._inputs import scored_table
 from .._inputs.arrays import is_readable
 from .._inputs.categories import Categories
@@ -28,6 +27,7 @@ from .offsets import with_offsets
 from .pickling import from_state, to_state
 from .tree_frames import node_frame, split_histogram
 
+_Self = TypeVar("_Self", bound="BoosterBase")
 _Path: TypeAlias = str | os.PathLike[str]
 _ModelSource: TypeAlias = _Path | bytes | bytearray
 # Both take predictions and their matrix.
@@ -35,30 +35,17 @@ _Objective: TypeAlias = Callable[[np.ndarray, DMatrix], tuple[Any, Any]]
 _Metric: TypeAlias = Callable[[np.ndarray, DMatrix], Any]
 
 
-class Booster(Explanations, Exports):
-    """A model, with the parameters that train it and choose its device.
-
-    Any number of threads may share one. A call that fails or is interrupted leaves the model as it
-    was.
-
-    Parameters
-    ----------
-    params
-        As for `set_param`.
-    cache
-        The first matrix gives a new model its columns, so that constraints can name them.
-    model_file
-        A model to start from: a path, the bytes of a model file, or a Booster to copy.
-    """
+class BoosterBase(Explanations):
+    """All of `core.Booster` except its exports, which are built on this class."""
 
     def __init__(
         self,
         params: Parameters | None = None,
         cache: Sequence[DMatrix] | None = None,
-        model_file: "Booster | _ModelSource | None" = None,
+        model_file: "BoosterBase | _ModelSource | None" = None,
     ) -> None:
         matrices = [engine_matrix(data, "each item of cache") for data in cache or ()]
-        if isinstance(model_file, Booster):
+        if isinstance(model_file, BoosterBase):
             self._engine: _native.Booster = model_file._engine.copy()
             # Revising trees is asked for one run at a time.
             self.set_param({"process_type": "default", "updater": ""})
@@ -70,7 +57,7 @@ class Booster(Explanations, Exports):
             self._engine.take_shape_of(matrices[0], current_environment())
         self.set_param(params or {})
 
-    def _around(self, engine: _native.Booster) -> "Booster":
+    def _around(self: _Self, engine: _native.Booster) -> _Self:
         other = type(self).__new__(type(self))
         other._engine = engine
         return other
@@ -84,18 +71,18 @@ class Booster(Explanations, Exports):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _engine=from_state(state["_engine"]))
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Booster":
+    def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
         other = memo[id(self)] = self._around(self._engine.copy())
         vars(other).update(copy.deepcopy(self._own_fields(), memo))
         return other
 
-    def __copy__(self) -> "Booster":
+    def __copy__(self: _Self) -> _Self:
         return copy.deepcopy(self)
 
-    def copy(self) -> "Booster":
+    def copy(self: _Self) -> _Self:
         return copy.deepcopy(self)
 
-    def __getitem__(self, val: int | slice | EllipsisType) -> "Booster":
+    def __getitem__(self: _Self, val: int | slice | EllipsisType) -> _Self:
         """A model of some of the rounds."""
         rounds = self.num_boosted_rounds()
         if isinstance(val, EllipsisType):
@@ -111,10 +98,10 @@ class Booster(Explanations, Exports):
         chosen = slice(val.start, val.stop or None, val.step).indices(rounds)
         return self._around(self._engine.slice(*chosen))
 
-    def __iter__(self) -> Iterator["Booster"]:
+    def __iter__(self: _Self) -> Iterator[_Self]:
         return (self[position] for position in range(self.num_boosted_rounds()))
 
-    def reset(self) -> "Booster":
+    def reset(self: _Self) -> _Self:
         """Free the memory that training and evaluation keep between rounds."""
         self._engine.reset()
         return self

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Booster
+from .booster import BoosterBase
 from .records import RecordAttribute
 
 _ATTRIBUTE = RecordAttribute("hornbeam_classes", version=1)
@@ -24,7 +24,7 @@ def _plain(label: Any) -> bool | int | float | str:
     return value
 
 
-def store_classes(booster: Booster, classes: np.ndarray) -> None:
+def store_classes(booster: BoosterBase, classes: np.ndarray) -> None:
     """Record the label of each class code. Raises ValueError for labels that JSON cannot hold."""
     kind = classes.dtype.kind
     if kind in "iuf" and np.array_equal(classes, np.arange(len(classes))):
@@ -37,7 +37,7 @@ def store_classes(booster: Booster, classes: np.ndarray) -> None:
     _ATTRIBUTE.store(booster, record)
 
 
-def stored_classes(booster: Booster) -> np.ndarray | None:
+def stored_classes(booster: BoosterBase) -> np.ndarray | None:
     """Return what `store_classes` recorded, or None if the codes are the labels."""
     return _ATTRIBUTE.load(booster, _parse_classes)
 

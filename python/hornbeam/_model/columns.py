@@ -1,12 +1,12 @@
 """Rows as a model sees them: its own columns, in its order, with its codes for categories."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import _native
 from .._base.environment import current_environment
-from ..core import Booster, DMatrix
+from .._data.matrix import DMatrix
+from .._inputs.categories import categories_by_column
+from .booster import BoosterBase
 
 _MOST_CODES = 2**24
 
@@ -14,7 +14,7 @@ _MOST_CODES = 2**24
 class ModelColumns:
     """`values` is a float32 matrix, with NaN for missing values and unknown categories."""
 
-    def __init__(self, booster: Booster, data: DMatrix | _native.Table, by_name: bool) -> None:
+    def __init__(self, booster: BoosterBase, data: DMatrix | _native.Table, by_name: bool) -> None:
         self._model = booster._engine
         self._rows = data._matrix if isinstance(data, DMatrix) else data
         self.values = _native.values_for_model(
@@ -52,14 +52,3 @@ class ModelColumns:
         for column, each in spelt.items():
             cells[:, column] = each
         return cells
-
-
-def categories_by_column(
-    owner: _native.Booster | _native.Matrix | _native.Table,
-) -> dict[int, list[Any]]:
-    """For each column whose categories are known by value, those in the order of their codes."""
-    return {
-        column: values if isinstance(values, list) else values.tolist()
-        for column, values in enumerate(owner.categories())
-        if values is not None
-    }

@@ -6,15 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Booster, XGBoostError
+from .._native import XGBoostError
+from .booster import BoosterBase
+
+_BINS_OF_EXACT = 65536
 
 
-def learner_config(booster: Booster) -> dict[str, Any]:
+def learner_config(booster: BoosterBase) -> dict[str, Any]:
     return json.loads(booster.save_config())["learner"]
 
 
-def objective_of(booster: Booster) -> str:
+def objective_of(booster: BoosterBase) -> str:
     return learner_config(booster)["objective"]["name"]
+
+
+def max_bin_of(booster: BoosterBase) -> int:
+    """The `max_bin` that a matrix must be made with to train `booster`."""
+    settled = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    settled = settled.get("gbtree", settled)
+    if settled["gbtree_train_param"]["tree_method"] == "exact":
+        return _BINS_OF_EXACT
+    return int(settled["tree_train_param"]["max_bin"])
 
 
 def forest_in(document: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +35,7 @@ def forest_in(document: dict[str, Any]) -> dict[str, Any]:
     return ensemble.get("gbtree", ensemble)["model"]
 
 
-def why_not_portable(booster: Booster) -> str | None:
+def why_not_portable(booster: BoosterBase) -> str | None:
     """Why only Hornbeam can read the model, if that is so."""
     engine = booster._engine
     if engine.statistic_keys():
@@ -34,14 +46,14 @@ def why_not_portable(booster: Booster) -> str | None:
     return None
 
 
-def require_portable(booster: Booster, tool: str) -> None:
+def require_portable(booster: BoosterBase, tool: str) -> None:
     if reason := why_not_portable(booster):
         raise XGBoostError(
             f"{tool} cannot take this model, because {reason}: fit one with target_statistics=False"
         )
 
 
-def marker_for(booster: Booster, missing: float | None) -> float:
+def marker_for(booster: BoosterBase, missing: float | None) -> float:
     """What counts as missing in data given with `missing`: that, or else the model's marker."""
     if missing is not None and not math.isnan(missing):
         return missing
@@ -49,7 +61,7 @@ def marker_for(booster: Booster, missing: float | None) -> float:
     return math.nan if own is None else own
 
 
-def best_rounds(booster: Booster) -> int:
+def best_rounds(booster: BoosterBase) -> int:
     """The rounds up to the best one, or 0 (which stands for all) without early stopping."""
     best = booster.attr("best_iteration")
     return 0 if best is None else min(int(best) + 1, booster.num_boosted_rounds())
@@ -61,7 +73,7 @@ class ForestSize(NamedTuple):
     depth: int  # of the deepest tree
 
 
-def forest_size(booster: Booster) -> ForestSize:
+def forest_size(booster: BoosterBase) -> ForestSize:
     nodes = booster._engine.nodes()
     trees = int(nodes["tree"].max(initial=-1)) + 1
     is_split = nodes["column"] >= 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..core import Booster
+from .booster import BoosterBase
 
 _Parsed = TypeVar("_Parsed")
 
@@ -15,12 +15,12 @@ class RecordAttribute:
     name: str
     version: int
 
-    def store(self, booster: Booster, fields: dict[str, Any] | None) -> None:
+    def store(self, booster: BoosterBase, fields: dict[str, Any] | None) -> None:
         """None removes the record."""
         text = None if fields is None else json.dumps({"version": self.version, **fields})
         booster.set_attr(**{self.name: text})
 
-    def load(self, booster: Booster, parse: Callable[[Any], _Parsed]) -> _Parsed | None:
+    def load(self, booster: BoosterBase, parse: Callable[[Any], _Parsed]) -> _Parsed | None:
         """None if there is no record. `parse` takes every version, or raises a ValueError."""
         text = booster.attr(self.name)
         if text is None:

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._base.environment import current_environment
+from .._base.parameters import Parameters
 from .._data.matrix import engine_matrix
-from .._model.learner import objective_of
+from .._data.quantile_matrix import BinnedMatrix, with_bins_of
+from .._model.learner import max_bin_of, objective_of
 from ..core import Booster, DMatrix
 from .evaluation import CustomMetric
 
@@ -134,6 +137,15 @@ def fold_results(
         means = (sums.T / np.bincount(held_out, minlength=rows)).T
     predictions = np.ascontiguousarray(means, dtype=parts.dtype)
     return CVResult(scores, [model.reset() for model in models], predictions, test_rows)
+
+
+def binned_for(params: Parameters, data: DMatrix) -> DMatrix:
+    """`data` as training with `params` bins it, so that its slices need no binning of their own."""
+    if isinstance(data, BinnedMatrix):
+        return data
+    environment = current_environment(data._nthread)
+    max_bin = max_bin_of(Booster(params, [data]))
+    return with_bins_of(data, data._matrix.binned(max_bin, None, environment))
 
 
 def split_matrix(

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._inputs.categories import categories_by_column
 from .._inputs.text.spelling import listing
 from .._interop.shap import output_names
 from .._io.files import find_files
 from .._io.sources import naming
 from .._model.classes import stored_classes
-from .._model.columns import ModelColumns, categories_by_column
+from .._model.columns import ModelColumns
 from .._native import Table
 from ..core import Booster
 from ._batches import sliceable

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.batch_iterator import BatchIterator
-from .._data.quantile_matrix import max_bin_of
+from .._data.iterator import BatchIterator
 from .._io.examples import Batch, Examples, as_floats
+from .._model.learner import max_bin_of
 from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
 from ._batches import Rows, sliceable, take
 from ._copies import HoldOutByContent

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from .._inputs import to_table
-from .._inputs.text.record import stored_reading
 from .._io.examples import Examples, LibsvmExamples, TableExamples, features_known_to
 from .._io.files import open_files
 from .._io.libsvm import LibsvmFiles
 from .._io.sources import naming
 from .._io.tables import TableFiles
 from .._model.learner import best_rounds
+from .._model.reading import stored_reading
 from .._native import Table
 from ..core import Booster
 from ._batches import sliceable
@@ -60,7 +60,7 @@ class SavedModel:
         if isinstance(files, LibsvmFiles):
             return LibsvmExamples(files, model.num_features()), model._engine.shown_names("")
         names = model.feature_names or _names_by_position(files, model, self._options.ignore)
-        return TableExamples(files, features_known_to(model, names, reading)), names
+        return TableExamples(files, features_known_to(model._engine, names, reading)), names
 
     def parts(self, examples: Examples, results_per_row: int) -> Iterator[Any]:
         """The rows, few enough at a time that their results take little memory."""

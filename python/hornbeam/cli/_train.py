@@ -7,13 +7,13 @@ import numpy as np
 
 from .._base.warnings import warn
 from .._inputs import to_table
-from .._inputs.text.record import store_reading
 from .._inputs.text.spelling import listing
 from .._io.examples import TableExamples
 from .._io.files import find_files
 from .._io.sources import naming
 from .._model.classes import store_classes
 from .._model.learner import why_not_portable
+from .._model.reading import store_reading
 from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
 from ._batches import Rows, as_one_batch

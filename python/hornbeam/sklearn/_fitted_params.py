@@ -4,14 +4,11 @@ import copy
 import json
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._model.learner import learner_config
 from ..core import Booster
 from ._parameters import EstimatorParameters
-
-if TYPE_CHECKING:
-    from ._model import XGBModel
 
 # These say what the trees mean, or speak of the next fit's data. On trees that were grown under
 # other values they would change the predictions, or fail.
@@ -35,7 +32,9 @@ _FOR_THE_NEXT_FIT = frozenset(
 )
 
 
-def pass_to_booster(estimator: "XGBModel", arguments: Mapping[str, Any]) -> None:
+def pass_to_booster(
+    booster: Booster, estimator: EstimatorParameters, arguments: Mapping[str, Any]
+) -> None:
     """Give the booster the training parameters among `arguments`: all of them, or none."""
     changed = EstimatorParameters.set_params(copy.copy(estimator), **arguments)
     # Asking for the parameters draws a seed, which must not move the user's generator.
@@ -45,7 +44,6 @@ def pass_to_booster(estimator: "XGBModel", arguments: Mapping[str, Any]) -> None
         for name, value in changed.get_xgb_params().items()
         if name in arguments and name not in _FOR_THE_NEXT_FIT
     }
-    booster = estimator.get_booster()
     booster.set_param(params)
     if "missing" in arguments and _marker_of(changed) != _marker_of(estimator):
         booster._engine.set_missing(math.nan if changed.missing is None else changed.missing)
@@ -53,7 +51,7 @@ def pass_to_booster(estimator: "XGBModel", arguments: Mapping[str, Any]) -> None
         _keep_only_metrics(booster, params.get("eval_metric"))
 
 
-def _marker_of(estimator: "XGBModel") -> float | None:
+def _marker_of(estimator: EstimatorParameters) -> float | None:
     return None if estimator.missing is None or math.isnan(estimator.missing) else estimator.missing
 
 

@@ -14,13 +14,21 @@ from .._base.keywords import tolerate_positional
 from .._base.warnings import warn
 from .._data.arguments import features_of
 from .._inputs import scored_table
+from .._interop.onnx import to_onnx
+from .._interop.shap import explanation
+from .._interop.treelite import to_treelite
+from .._interop.xgboost import estimator_name
+from .._interop.xgboost_estimators import (
+    estimator_from_xgboost,
+    estimator_to_xgboost,
+    require_marker_is_no_code,
+)
 from .._model.learner import best_rounds, learner_config, objective_of
 from .._native import Predicted
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
 from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
-from ._exports import EstimatorExports
 from ._fitted_params import pass_to_booster
 from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
 from ._parameters import EstimatorParameters, show_inherited_arguments
@@ -43,7 +51,7 @@ def _can_bin_at_once(params: dict[str, Any]) -> bool:
     return params.get("tree_method") in (None, "auto", "hist") and not params.get("updater")
 
 
-class XGBModel(EstimatorExports, EstimatorParameters):
+class XGBModel(EstimatorParameters):
     """Base class of the estimators.
 
     Arguments not listed here, named or in `**kwargs`, are training parameters; None stands for
@@ -107,7 +115,7 @@ class XGBModel(EstimatorExports, EstimatorParameters):
         as `objective` and `base_score`. They wait for the next `fit`.
         """
         if self.__sklearn_is_fitted__():
-            pass_to_booster(self, params)
+            pass_to_booster(self.get_booster(), self, params)
         return super().set_params(**params)
 
     @tolerate_positional
@@ -330,6 +338,77 @@ class XGBModel(EstimatorExports, EstimatorParameters):
             self.missing = marker
         if not callable(self.objective):
             self.objective = objective_of(booster)
+
+    def explain(
+        self,
+        X: Any,
+        *,
+        background: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+        validate_features: bool = True,
+    ) -> Any:
+        """Return the SHAP values of the margins as a `shap.Explanation`, which shap's plots take.
+
+        With `background`, rows like those of `X`, the values are interventional: they explain how
+        each margin differs from the mean margin of those rows.
+        """
+        with config_context(verbosity=self.verbosity):
+            return explanation(
+                self.get_booster(),
+                self._typed_features(X),
+                background=None if background is None else self._typed_features(background),
+                iteration_range=self._rounds(iteration_range),
+                missing=self.missing,
+                validate_features=validate_features,
+                classes=getattr(self, "classes_", None),
+            )
+
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        by_name: bool = False,
+        output_margin: bool = False,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return an `onnx.ModelProto`. See `Booster.to_onnx` for the arguments.
+
+        A classifier's outputs are "label" and "probabilities", as from `predict` and
+        `predict_proba`.
+        """
+        if not by_name:
+            require_marker_is_no_code(self, "a graph that reads codes", "pass by_name=True")
+        return to_onnx(
+            self.get_booster(),
+            path,
+            by_name=by_name,
+            output_margin=output_margin,
+            iteration_range=self._rounds(iteration_range),
+            missing=self.missing,
+            classes=getattr(self, "classes_", None),
+        )
+
+    def to_treelite(self, *, iteration_range: tuple[int, int] | None = None) -> Any:
+        """Return a `treelite.Model`. See `Booster.to_treelite`."""
+        return to_treelite(self.get_booster(), self._rounds(iteration_range), self.missing)
+
+    def to_xgboost(self, *, class_positions: bool = False) -> Any:
+        """Return a copy, fitted or not, as XGBoost's estimator of the same name.
+
+        A HornbeamClassifier gives an XGBClassifier, and a HornbeamRegressor an XGBRegressor.
+        XGBoost's classes are always 0, 1, ..., so other labels need `class_positions=True`, which
+        asks for a copy that predicts positions in `classes_`.
+        """
+        return estimator_to_xgboost(self, class_positions)
+
+    @classmethod
+    def from_xgboost(cls: type[_Self], model: Any) -> _Self:
+        """Return a copy of one of XGBoost's estimators, fitted or not, or of its Booster."""
+        if estimator_name(model, "xgboost.sklearn"):
+            return estimator_from_xgboost(cls, model, Booster)
+        ours = cls()
+        ours._take_over(Booster.from_xgboost(model))
+        return ours
 
     def evals_result(self) -> dict[str, dict[str, list[float]]]:
         """Return the scores on `eval_set`, as `result["validation_0"][metric][round]`."""

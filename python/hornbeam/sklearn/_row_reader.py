@@ -10,13 +10,13 @@ import pyarrow as pa
 from .._base.warnings import warn
 from .._inputs import to_table
 from .._inputs.arrays import as_array
-from .._inputs.text.categories import KnownCategories, commonest_spellings
+from .._inputs.text.categories import KnownCategories, commonest_spellings, known_categories
 from .._inputs.text.containers import Columns, is_frame_of_numbers, rows_of
 from .._inputs.text.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
-from .._inputs.text.forms import Form
+from .._inputs.text.forms import Form, Reading
 from .._inputs.text.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
 from .._inputs.text.notation import Notation
-from .._inputs.text.record import Reading, known_categories, store_reading, stored_reading
+from .._model.reading import store_reading, stored_reading
 from ..core import Booster
 from ._inputs import Rows, on_gpu
 from ._model import XGBModel
@@ -41,7 +41,7 @@ class RowReader:
         reader, reading = cls(), stored_reading(booster)
         reader._names, reader._width = booster.feature_names, booster.num_features()
         if reading is not None:
-            reader._adopt(reading, known_categories(booster))
+            reader._adopt(reading, known_categories(booster._engine))
         for at, kind in enumerate(booster.feature_types or ()):
             # A model with no record was trained on the exact spellings.
             if kind == "c":

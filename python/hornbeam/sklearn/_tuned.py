@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
+from .._interop.xgboost_estimators import TUNING_ARGUMENTS
 from .._training.tuning import (
     DEFAULT_STATISTICS_SIZE,
     Progress,
@@ -16,7 +17,6 @@ from .._training.tuning import (
 from ..config import config_context
 from ..core import Booster, XGBoostError
 from ._classifier import XGBClassifier
-from ._exports import TUNING_ARGUMENTS
 from ._inputs import Rows, checked_target, on_gpu
 from ._labels import array_module, encode, find_classes, label_array
 from ._model import ModelSource, XGBModel, XGBRegressor

@@ -9,7 +9,9 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ... import _native
 from ..._base.warnings import warn
+from ..categories import categories_by_column
 from .notation import Notation
 from .spelling import listing, loose
 
@@ -69,6 +71,14 @@ class KnownCategories:
     @functools.cached_property
     def _by_number(self) -> dict[str, str | None]:
         return _unambiguous(list(map(_number_key, self._spellings)), list(self._spellings))
+
+
+def known_categories(owner: _native.Booster | _native.Matrix) -> dict[int, KnownCategories]:
+    """By position, for each column that has some."""
+    if "c" not in owner.feature_types():
+        return {}
+    found = categories_by_column(owner)
+    return {at: KnownCategories(values) for at, values in found.items() if values}
 
 
 def _unambiguous(keys: list[str], categories: list[str]) -> dict[str, str | None]:

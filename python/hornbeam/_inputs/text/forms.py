@@ -1,6 +1,6 @@
 """The ways in which a column can be written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -89,3 +89,22 @@ def as_strings(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
         return values.cast(pa.string())
     except pa.ArrowInvalid as error:
         raise ValueError(f"column '{name}' cannot be read as text: {error}") from None
+
+
+PLAIN = Form()
+
+
+@dataclass(frozen=True)
+class Reading:
+    columns: Mapping[int, Form]  # those that are not here are plain numbers
+    label: Form = PLAIN
+    missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        forms = (*self.columns.values(), self.label)
+        return all(form == PLAIN for form in forms) and not (self.missing or self.not_missing)
+
+    def form(self, column: int) -> Form:
+        return self.columns.get(column, PLAIN)

@@ -9,9 +9,10 @@ import numpy as np
 from ... import _native
 from ..._base.files import write_atomically
 from ..._base.optional import require
-from ..._model.columns import categories_by_column
+from ..._inputs.categories import categories_by_column
+from ..._model.booster import BoosterBase
 from ..._model.learner import marker_for, require_portable
-from ...core import Booster, XGBoostError
+from ..._native import XGBoostError
 from .graph import Graph
 from .inputs import add_features
 from .outputs import Margins, class_outputs, prediction
@@ -19,7 +20,7 @@ from .trees import Forest
 
 
 def to_onnx(
-    booster: Booster,
+    booster: BoosterBase,
     path: str | os.PathLike[str] | None,
     *,
     by_name: bool,
@@ -57,7 +58,7 @@ def _serialized(model: Any) -> bytes:
         raise XGBoostError("the model is larger than the 2 GiB that an ONNX file holds") from None
 
 
-def _description(booster: Booster) -> dict[str, str]:
+def _description(booster: BoosterBase) -> dict[str, str]:
     """What someone who has only the ONNX file needs in order to fill its inputs."""
     names = booster._engine.shown_names("")
     categories = {names[at]: each for at, each in categories_by_column(booster._engine).items()}

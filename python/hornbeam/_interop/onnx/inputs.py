@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Booster, XGBoostError
+from ..._model.booster import BoosterBase
+from ..._native import XGBoostError
 from .graph import Graph
 
 
 def add_features(
-    graph: Graph, booster: Booster, by_name: bool, missing: float | None, categorical: set[int]
+    graph: Graph, booster: BoosterBase, by_name: bool, missing: float | None, categorical: set[int]
 ) -> str:
     """A float32 matrix with NaN for what is missing, and whole codes in `categorical` columns."""
     columns = booster.num_features()
@@ -31,7 +32,7 @@ def _without(graph: Graph, values: str, missing: float | None) -> str:
     return graph.apply("Where", is_missing, np.float32("nan"), values)
 
 
-def _from_columns(graph: Graph, booster: Booster, missing: float | None) -> str:
+def _from_columns(graph: Graph, booster: BoosterBase, missing: float | None) -> str:
     names = booster._engine.shown_names("")
     if "" in names:
         raise XGBoostError(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core import XGBoostError
+from ..._native import XGBoostError
 from .graph import Graph
 
 _ONE = np.float32(1)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._model.booster import BoosterBase
 from ..._model.learner import forest_in, forest_size
-from ...core import Booster, XGBoostError
+from ..._native import XGBoostError
 from .graph import Graph
 
 # The operator's codes for the test at a node.
@@ -21,7 +22,7 @@ _Arrays = dict[str, np.ndarray]
 
 
 class Forest:
-    def __init__(self, booster: Booster, iteration_range: tuple[int, int]) -> None:
+    def __init__(self, booster: BoosterBase, iteration_range: tuple[int, int]) -> None:
         # The engine checks the range, by the rules of `predict`.
         _margins(booster, iteration_range)
         if (depth := forest_size(booster).depth) > _GREATEST_DEPTH:
@@ -46,7 +47,7 @@ class Forest:
         model |= {"trees": [], "tree_info": [], "iteration_indptr": [0]}
         model["gbtree_model_param"]["num_trees"] = "0"
         learner["gradient_booster"] = {"name": "gbtree", "model": model}
-        self._intercept = _margins(Booster(model_file=json.dumps(document).encode()), (0, 0))
+        self._intercept = _margins(BoosterBase(model_file=json.dumps(document).encode()), (0, 0))
         self.outputs = len(self._intercept)
 
     def add_to(self, graph: Graph, features: str) -> str:
@@ -113,7 +114,7 @@ def _children(shape: _Arrays, first_split: int, first_leaf: int) -> _Arrays:
     }
 
 
-def _margins(booster: Booster, iteration_range: tuple[int, int]) -> np.ndarray:
+def _margins(booster: BoosterBase, iteration_range: tuple[int, int]) -> np.ndarray:
     """Of a row whose values are all missing."""
     row = np.full((1, booster.num_features()), np.nan, dtype=np.float32)
     return booster.inplace_predict(

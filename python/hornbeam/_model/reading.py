@@ -9,38 +9,16 @@ defaults, by the column's position, for each column that has any. "label" has th
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, get_args
 
-from ..._model.columns import categories_by_column
-from ..._model.records import READING
-from ...core import Booster, DMatrix
-from .categories import KnownCategories
-from .forms import WAYS, Form, Kind
-
-_PLAIN = Form()
+from .._inputs.text.forms import PLAIN, WAYS, Form, Kind, Reading
+from .booster import BoosterBase
+from .records import READING
 
 
-@dataclass(frozen=True)
-class Reading:
-    columns: Mapping[int, Form]  # those that are not here are plain numbers
-    label: Form = _PLAIN
-    missing: Sequence[str] = ()
-    not_missing: Sequence[str] = ()
-
-    @property
-    def is_plain(self) -> bool:
-        forms = (*self.columns.values(), self.label)
-        return all(form == _PLAIN for form in forms) and not (self.missing or self.not_missing)
-
-    def form(self, column: int) -> Form:
-        return self.columns.get(column, _PLAIN)
-
-
-def store_reading(model: Booster, reading: Reading) -> None:
+def store_reading(model: BoosterBase, reading: Reading) -> None:
     record = {
-        "columns": {at: _fields(form) for at, form in reading.columns.items() if form != _PLAIN},
+        "columns": {at: _fields(form) for at, form in reading.columns.items() if form != PLAIN},
         "label": _fields(reading.label),
         "missing": list(reading.missing),
         "not_missing": list(reading.not_missing),
@@ -50,10 +28,10 @@ def store_reading(model: Booster, reading: Reading) -> None:
 
 def _fields(form: Form) -> dict[str, Any]:
     fields = dataclasses.asdict(form)
-    return {name: value for name, value in fields.items() if value != getattr(_PLAIN, name)}
+    return {name: value for name, value in fields.items() if value != getattr(PLAIN, name)}
 
 
-def stored_reading(model: Booster) -> Reading | None:
+def stored_reading(model: BoosterBase) -> Reading | None:
     """None for a model whose training typed no columns."""
 
     def parse(record: Any) -> Reading:
@@ -75,11 +53,3 @@ def _parse_form(fields: Any) -> Form:
     if not is_known or not isinstance(form.unit, str | None):
         raise ValueError(f"{fields} is no way to read a column")
     return form
-
-
-def known_categories(owner: Booster | DMatrix) -> dict[int, KnownCategories]:
-    """By position, for each column that has some."""
-    if "c" not in (owner.feature_types or ()):
-        return {}
-    found = categories_by_column(owner._engine if isinstance(owner, Booster) else owner._matrix)
-    return {at: KnownCategories(values) for at, values in found.items() if values}

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 
 from hornbeam._inputs.text.expectation import ANYTHING, Expectation
-from hornbeam._inputs.text.forms import Form
+from hornbeam._inputs.text.formats import ColumnFormat
 from hornbeam._inputs.text.frames import read_column
+from hornbeam._inputs.text.inference import TypeInference
 from hornbeam._inputs.text.notation import Notation
 from hornbeam._inputs.text.summary_rows import ends_with_sums, starts_with_units
-from hornbeam._inputs.text.survey import Survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -23,8 +23,8 @@ def column(cells):
 
 
 def read(cells, expected=ANYTHING):
-    values, form, _ = read_column("x", column(cells), expected, Notation())
-    return values.to_pylist(), form
+    values, format, _ = read_column("x", column(cells), expected, Notation())
+    return values.to_pylist(), format
 
 
 def first_of(year, month):
@@ -90,7 +90,7 @@ def test_written_values(cells, expected):
     ids=lambda cells: cells[0],
 )
 def test_categories_stay_as_they_are(cells):
-    assert read(cells) == (cells, Form("text"))
+    assert read(cells) == (cells, ColumnFormat("text"))
 
 
 @pytest.mark.parametrize(
@@ -178,14 +178,14 @@ def test_later_rows_are_read_as_in_training(training, later, expected):
     ids=str,
 )
 def test_blocks_play_no_part(cells):
-    survey, has_ended = Survey("x", ANYTHING, Notation(), str), False
+    inference, has_ended = TypeInference("x", ANYTHING, Notation(), str), False
     while not has_ended:
         for cell in cells:
-            survey.add(column([cell]))
-        has_ended = not survey.needs_another_pass()
-    converter, _ = survey.result()
+            inference.add(column([cell]))
+        has_ended = not inference.needs_another_pass()
+    converter, _ = inference.result()
     values = [converter.convert(column([cell]))[0].as_py() for cell in cells]
-    assert (values, converter.form) == read(cells)
+    assert (values, converter.format) == read(cells)
 
 
 @pytest.mark.parametrize(

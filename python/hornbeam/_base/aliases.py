@@ -1,4 +1,4 @@
-"""Keeps the package whole under a second name, as after `sys.modules["xgboost"] = hornbeam`.
+"""Lets the package be imported under a second name, as after `sys.modules["xgboost"] = hornbeam`.
 
 Python would run each submodule again for the new name, and put the copies in place of the first
 ones. There would then be two `Booster` classes, and two of every global setting.

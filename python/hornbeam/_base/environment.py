@@ -1,4 +1,4 @@
-"""How calls from the current thread are carried out. None of it changes a model."""
+"""The calling thread's rank, thread count and page size. None of them changes a model."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ def set_rank(rank: _native.Rank | None) -> None:
 
 @contextmanager
 def rows_at(runs: Iterable[tuple[int, int]]) -> Iterator[None]:
-    """Make matrices whose rows are these runs, each (first row, rows), of the group's data."""
+    """Matrices made here hold these ranges, each (first row, row count), of the group's data."""
     token = _row_runs.set(tuple(runs))
     try:
         yield

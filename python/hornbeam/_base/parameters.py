@@ -51,13 +51,15 @@ def _monotone_by_position(signs: Mapping[str, Any], names: Sequence[str]) -> lis
     return [by_position.get(position, 0) for position in range(len(names))]
 
 
-def _interactions_by_position(groups: Any, names: Sequence[str]) -> list[list[Any]]:
+def _interactions_by_position(constraints: Any, names: Sequence[str]) -> list[list[Any]]:
     position_of = _column_finder(names, "interaction_constraints")
-    if not isinstance(groups, Iterable):
-        raise XGBoostError(f"interaction_constraints must be a list of lists, not {groups!r}")
+    if not isinstance(constraints, Iterable):
+        raise XGBoostError(f"interaction_constraints must be a list of lists, not {constraints!r}")
     by_position = []
-    for group in groups:
-        if isinstance(group, str) or not isinstance(group, Iterable):
-            raise XGBoostError(f"interaction_constraints must hold lists, not {group!r}")
-        by_position.append([position_of(item) if isinstance(item, str) else item for item in group])
+    for constraint in constraints:
+        if isinstance(constraint, str) or not isinstance(constraint, Iterable):
+            raise XGBoostError(f"interaction_constraints must hold lists, not {constraint!r}")
+        by_position.append(
+            [position_of(item) if isinstance(item, str) else item for item in constraint]
+        )
     return by_position

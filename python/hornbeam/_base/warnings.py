@@ -1,4 +1,4 @@
-"""The one way out for warnings, from Python and from the engine."""
+"""Issues all warnings. The extension calls `warn` too, and finds this module by its name."""
 
 import inspect
 import os

@@ -1,4 +1,4 @@
-"""One worker's part in training on a cluster, whichever engine runs it."""
+"""One worker's part in training on a cluster, under Dask or Spark."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -97,7 +97,7 @@ class _Batches(DataIter):
 
 
 def _needs_raw_values(job: Job) -> bool:
-    """Trees from elsewhere split between our bins, and `exact` chooses bins of its own."""
+    """A starting model's thresholds may lie inside our bins, and `exact` needs bins of its own."""
     params = dict(job.params)
     return job.start is not None or params.get("tree_method") == "exact"
 

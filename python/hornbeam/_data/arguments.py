@@ -71,7 +71,7 @@ def field_tables(fields: Mapping[str, Any], rows: int) -> dict[str, Table]:
 def batch_source(
     data: Any, options: dict[str, Any], info: dict[str, Any]
 ) -> tuple[Callable[[bool], Iterator[_Batch]], bool]:
-    """What starts a pass, given whether it is the first; and whether passes may differ."""
+    """A function `start_pass(is_first_pass)` that yields batches, and whether passes may differ."""
 
     def batch_of(**given: Any) -> _Batch:
         table, fields = features_of(**given, **options)

@@ -22,7 +22,7 @@ from .matrix import DMatrix
 
 _Path: TypeAlias = str | os.PathLike[str]
 
-# A Booster keeps no record of its reading, so the columns must be what a frame of them would be.
+# `train` stores no column formats, so the values must equal those of a frame of the same file.
 _AS_A_MATRIX_WOULD = Expectation(merges_spellings=False, finds_codes=False)
 
 

@@ -267,9 +267,9 @@ class DMatrix:
         if not allow_groups and self._matrix.query_starts().size > 0:
             raise XGBoostError("slicing drops the matrix's groups: pass allow_groups=True")
         numbers = np.ascontiguousarray(rows, dtype=np.int64)
-        return self._around(self._matrix.slice(numbers, current_environment(self._nthread)))
+        return self._wrapping(self._matrix.slice(numbers, current_environment(self._nthread)))
 
-    def _around(self, matrix: _native.Matrix) -> "DMatrix":
+    def _wrapping(self, matrix: _native.Matrix) -> "DMatrix":
         other = DMatrix.__new__(DMatrix)
         other._nthread, other._matrix = self._nthread, matrix
         return other

@@ -37,7 +37,7 @@ class BinnedMatrix(DMatrix):
             *batch_source(data, options, info), max_bin, reference, limits, environment
         )
 
-    def _around(self, matrix: _native.Matrix) -> DMatrix:
+    def _wrapping(self, matrix: _native.Matrix) -> DMatrix:
         return with_bins_of(self, matrix)
 
 

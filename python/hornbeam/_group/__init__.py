@@ -24,7 +24,8 @@ class WorkerLost(WorkerFailure):
 class Transport(Protocol):
     """One worker's place in a group. Every worker makes the same calls in the same order.
 
-    If it has a `room` that is not None, the engine exchanges through that, and calls `watch`.
+    If its `room` is not None, the engine sends messages through that shared memory instead, and
+    calls the transport's `watch` to detect failures.
     """
 
     rank: int

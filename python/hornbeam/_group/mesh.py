@@ -2,7 +2,7 @@
 
 A message is a header of two integers (sender, kind) and raw bytes. A connection is accepted only
 with a password that derives from the job's secret. If all workers share a machine, the engine's
-messages go through shared memory, and the connections serve to tell of faults.
+messages go through shared memory, and the connections only report failures.
 """
 
 import hmac
@@ -59,8 +59,8 @@ class Mesh:
         self._context.linger = 0
         self._context.ipv6 = ":" in host
         self._context.rcvhwm = self._context.sndhwm = 0
-        self._gate = self._context.socket(zmq.REP)
-        self._gate.bind("inproc://zeromq.zap.01")
+        self._authenticator = self._context.socket(zmq.REP)
+        self._authenticator.bind("inproc://zeromq.zap.01")
         self._inbox = self._context.socket(zmq.PULL)
         self._inbox.plain_server = True
         self._inbox.zap_domain = b"hornbeam"
@@ -80,9 +80,9 @@ class Mesh:
         self.bytes_sent = 0
         self._addresses: Sequence[str] = ()
         self._outboxes: dict[int, Any] = {}
-        self._watches: dict[int, Any] = {}
+        self._monitors: dict[int, Any] = {}
         self._arrived: dict[int, deque[Any]] = {}
-        self._leavers: set[int] = set()
+        self._departed: set[int] = set()
         self._deadlines: dict[int, float] = {}
 
     def connect(self, rank: int, addresses: Sequence[str]) -> "Mesh":
@@ -91,7 +91,7 @@ class Mesh:
         try:
             # Each starts with its next neighbour, so that not all send to one worker at once.
             for step in range(1, self.size):
-                self._dial((rank + step) % self.size)
+                self._connect_to((rank + step) % self.size)
             self._greet()
             if self._shared_memory:
                 self.room = self._find_room()
@@ -109,10 +109,10 @@ class Mesh:
     def watch(self) -> int | None:
         """Raise if a worker has failed or is lost. Return one that has left, if any has."""
         while self._inbox.poll(0):
-            self._take_in()
-        for peer in self._outboxes.keys() - self._leavers:
+            self._receive_any()
+        for peer in self._outboxes.keys() - self._departed:
             self._check_on(peer)
-        return min(self._leavers, default=None)
+        return min(self._departed, default=None)
 
     def leave(self, failure: BaseException | None) -> None:
         try:
@@ -120,7 +120,7 @@ class Mesh:
                 for peer in self._outboxes:
                     self._send(peer, _Kind.GOODBYE, b"")
                 for peer in self._outboxes:
-                    while peer not in self._leavers:
+                    while peer not in self._departed:
                         self._receive(peer)
         except BaseException as late:
             failure = late
@@ -137,7 +137,7 @@ class Mesh:
     def _password(self, address: str) -> bytes:
         return hmac.new(self._secret, address.encode(), "sha256").hexdigest().encode()
 
-    def _dial(self, peer: int) -> None:
+    def _connect_to(self, peer: int) -> None:
         zmq = self._zmq
         outbox = self._context.socket(zmq.PUSH)
         outbox.plain_username = b"worker"
@@ -147,15 +147,15 @@ class Mesh:
         outbox.handshake_ivl = 0
         outbox.heartbeat_ivl = int(self._timeout * 250)
         outbox.heartbeat_timeout = int(self._timeout * 750)
-        self._watches[peer] = outbox.get_monitor_socket(zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED)
+        self._monitors[peer] = outbox.get_monitor_socket(zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED)
         outbox.connect(self._addresses[peer])
         self._outboxes[peer] = outbox
         self._arrived[peer] = deque()
 
     def _greet(self) -> None:
-        """Admit the others. Whoever knocks later gets no answer."""
+        """Authenticate the other workers. A later attempt to connect gets no answer."""
         poller = self._zmq.Poller()
-        poller.register(self._gate, self._zmq.POLLIN)
+        poller.register(self._authenticator, self._zmq.POLLIN)
         poller.register(self._inbox, self._zmq.POLLIN)
         for peer in self._outboxes:
             self._send(peer, _Kind.DATA, b"")
@@ -164,20 +164,20 @@ class Mesh:
             if time.monotonic() > deadline:
                 raise WorkerLost(f"{self._name(absent[0])} did not join within {self._timeout:g} s")
             for socket, _ in poller.poll(_POLL_MILLISECONDS):
-                self._admit() if socket is self._gate else self._take_in()
+                self._authenticate() if socket is self._authenticator else self._receive_any()
         for peer in self._outboxes:
             self._receive(peer)
 
-    def _admit(self) -> None:
-        version, request, *_, password = self._gate.recv_multipart()
+    def _authenticate(self) -> None:
+        version, request, *_, password = self._authenticator.recv_multipart()
         status = b"200" if hmac.compare_digest(password, self._password(self.address)) else b"400"
-        self._gate.send_multipart([version, request, status, b"", b"", b""])
+        self._authenticator.send_multipart([version, request, status, b"", b"", b""])
 
     def _name(self, peer: int) -> str:
         return f"worker {peer} ({self._addresses[peer]})"
 
     def _find_room(self) -> SharedRoom | None:
-        """Memory that worker 0 offers, if all the others can reach it."""
+        """Shared memory that worker 0 creates, or None if any other worker cannot open it."""
         token = secrets.token_hex(16)
         room = SharedRoom.create(self.size, token) if self.rank == 0 else None
         offer = f"{token} {room.place}".encode() if room else b""
@@ -198,7 +198,7 @@ class Mesh:
         self.messages_sent += 1
         self.bytes_sent += _HEADER.size + len(payload)
 
-    def _take_in(self) -> bool:
+    def _receive_any(self) -> bool:
         try:
             sender, kind = _HEADER.unpack(self._inbox.recv())
         except self._zmq.Again:
@@ -207,7 +207,7 @@ class Mesh:
         if kind == _Kind.DATA:
             self._arrived[sender].append(payload)
         elif kind == _Kind.GOODBYE:
-            self._leavers.add(sender)
+            self._departed.add(sender)
         else:
             raise (WorkerLost if kind == _Kind.LOST else WorkerFailure)(str(payload, "utf-8"))
         return True
@@ -215,13 +215,13 @@ class Mesh:
     def _check_on(self, peer: int) -> None:
         if time.monotonic() > self._deadlines.get(peer, math.inf):
             raise WorkerLost(f"{self._name(peer)} died or stopped answering")
-        if self._watches[peer].poll(0):
+        if self._monitors[peer].poll(0):
             self._deadlines.setdefault(peer, time.monotonic() + _GRACE_SECONDS)
 
     def _receive(self, peer: int) -> Any:
         arrived = self._arrived[peer]
-        while not arrived and peer not in self._leavers:
-            if not self._take_in():
+        while not arrived and peer not in self._departed:
+            if not self._receive_any():
                 self._check_on(peer)
         return arrived.popleft() if arrived else b""
 

@@ -65,7 +65,7 @@ def _is_whole(value: Any) -> bool:
 
 
 def without_unused_categories(values: Any) -> Any:
-    """A pandas or Arrow column with far more categories than rows, recoded. Others as they are."""
+    """Drops unused categories if a pandas or Arrow column has far more of them than rows."""
     if type(values) is np.ndarray:
         return values
     most = 2 * len(values) + _FEW_CATEGORIES

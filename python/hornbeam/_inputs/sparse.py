@@ -29,7 +29,7 @@ def sparse_table(matrix: Any, missing: float, nthread: int | None) -> Table:
 
     if is_sparse(matrix, "scipy.sparse"):
         if _has_the_engines_layout(matrix):
-            # The engine checks rows far faster than SciPy, which is left to mend or name a fault.
+            # The engine validates far faster. SciPy only repairs or reports what it refuses.
             with suppress(XGBoostError):
                 return from_scipy(matrix)
         return from_scipy(_ordered(_checked_scipy_rows(matrix)))

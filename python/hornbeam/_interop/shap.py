@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.optional import require
 from .._data.matrix import DMatrix
-from .._inputs import scored_table
+from .._inputs import prediction_table
 from .._model.booster import BoosterBase
 from .._model.classes import stored_classes
 from .._model.columns import ModelColumns
@@ -27,7 +27,7 @@ def explanation(
 ) -> Any:
     shap = require("shap", "explain")
     if not isinstance(data, DMatrix):
-        data = scored_table(data, booster._engine, missing, validate_features)
+        data = prediction_table(data, booster._engine, missing, validate_features)
     contributions = booster.shap_values(
         data, missing=missing, validate_features=validate_features, strict_shape=True, **options
     )
@@ -40,7 +40,7 @@ def explanation(
         values=values[:, :, 0] if outputs == 1 else values,
         base_values=base_values[:, 0] if outputs == 1 else base_values,
         data=columns.values,
-        display_data=columns.spelt(_MISSING_CATEGORY),
+        display_data=columns.with_category_names(_MISSING_CATEGORY),
         feature_names=columns.names,
         output_names=None if outputs == 1 else output_names(booster, outputs, classes),
     )

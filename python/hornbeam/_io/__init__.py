@@ -1,5 +1,5 @@
 """Reads CSV, TSV, Parquet and LIBSVM files in batches of bounded size, any number of times.
 
-A first pass settles what each column holds, so the values never depend on how the rows are cut into
+A first pass infers the type of each column, so the values never depend on how the rows are cut into
 files or batches. Importing these modules loads pyarrow.
 """

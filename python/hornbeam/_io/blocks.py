@@ -1,4 +1,4 @@
-"""What every format of table gives."""
+"""The interface that the readers of all table formats share."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
@@ -19,7 +19,7 @@ class TableFile(Protocol):
     categorical: Collection[str]  # the columns that the file declares to be categories
 
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
-        """Of the columns at these positions, which differ. No block is empty."""
+        """One pass over the columns at these distinct positions. No block is empty."""
 
     def reading_bytes(self) -> int:
         """The memory that reading needs, with its batches."""

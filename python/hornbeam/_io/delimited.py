@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .._base.warnings import warn
-from .._inputs.text.spelling import listing
-from .._inputs.text.summary_rows import JUDGED_ROWS, ends_with_sums, total_named
+from .._inputs.text.spelling import quoted_list
+from .._inputs.text.summary_rows import INSPECTED_ROWS, ends_with_sums, total_named
 from .blocks import Block
 from .layout import BAD_RECORD, LONGEST_RECORD, find_layout, records, unaligned
 from .options import BATCH_BYTES, ReadingOptions, batch_scale
@@ -38,8 +38,8 @@ class DelimitedFile:
         self.path = source.path
         self._source = source
         self._options = options
-        self._is_checked = False  # by a whole pass
-        self._ends_with_sums: bool | None = None  # until a pass has reached the end
+        self._is_checked = False  # whether a whole pass has validated the file
+        self._ends_with_sums: bool | None = None  # None until a pass has reached the end
         layout = find_layout(source, options)
         self.separator, self._first_line = layout.separator, layout.first_line
         self._names, self._header = layout.names, layout.header
@@ -73,7 +73,7 @@ class DelimitedFile:
             return ([block.columns[at] for at in positions] for block in self._whole_blocks())
 
         if self._ends_with_sums is None:
-            tail = [cells[-JUDGED_ROWS:] for cells in last.columns]
+            tail = [cells[-INSPECTED_ROWS:] for cells in last.columns]
             self._ends_with_sums = ends_with_sums(tail, blocks, self._options.notation())
             if self._ends_with_sums:
                 self._warn("the last row sums the others, so it is skipped")
@@ -156,7 +156,7 @@ class DelimitedFile:
                 raise ValueError(
                     f"line {record.line} has {len(record.cells)} cells where {len(self._names)} "
                     f"are expected, with '{self.separator}' as the separator: "
-                    f"{listing([self.separator.join(record.cells)])}{hint}"
+                    f"{quoted_list([self.separator.join(record.cells)])}{hint}"
                 )
 
     def _rows_to_skip(self, columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, np.ndarray]:

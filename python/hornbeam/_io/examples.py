@@ -12,9 +12,16 @@ import pyarrow.compute as pc
 from .. import _native
 from .._base.warnings import warn
 from .._inputs.text.categories import known_categories
-from .._inputs.text.expectation import ANYTHING, DECLARED, LABEL, MEASURE, NUMBER, Expectation
-from .._inputs.text.forms import Form, Reading
-from .._inputs.text.spelling import listing
+from .._inputs.text.expectation import (
+    ANYTHING,
+    CATEGORICAL,
+    LABEL,
+    NUMBER,
+    NUMBER_OR_TIME,
+    Expectation,
+)
+from .._inputs.text.formats import ColumnFormat, TableFormat
+from .._inputs.text.spelling import quoted_list
 from .libsvm import LibsvmFiles
 from .options import BATCH_BYTES, LIBRARY_BYTES
 from .tables import ReadColumn, TableFiles
@@ -51,15 +58,17 @@ class Features(NamedTuple):
 
 
 def features_known_to(
-    owner: _native.Booster | _native.Matrix, names: Sequence[str], reading: Reading | None = None
+    owner: _native.Booster | _native.Matrix,
+    names: Sequence[str],
+    table_format: TableFormat | None = None,
 ) -> Features:
     """The named columns, to be read as a model or a matrix holds its own."""
     categories = known_categories(owner)
 
     def expected(at: int) -> Expectation:
         if at in categories:
-            return Expectation.like(Form("text"), categories[at])
-        return MEASURE if reading is None else Expectation.like(reading.form(at))
+            return Expectation.like(ColumnFormat("text"), categories[at])
+        return NUMBER_OR_TIME if table_format is None else Expectation.like(table_format.format(at))
 
     return Features(names, list(map(expected, range(len(names)))))
 
@@ -75,7 +84,7 @@ def features_besides(
     names = [name for name in files.names if name not in unwanted]
     if not names:
         raise ValueError(f"{files.name}: no column is left to learn from")
-    return Features(names, [DECLARED if name in declared else others for name in names])
+    return Features(names, [CATEGORICAL if name in declared else others for name in names])
 
 
 class TableExamples(Examples):
@@ -116,19 +125,19 @@ class TableExamples(Examples):
         # Whole numbers that a Parquet file holds as text are the names of classes.
         is_spelt_out = self._has_written_labels and not self._files.is_text
         if is_spelt_out and expected == LABEL and converter.type == pa.int64():
-            [self._read[self.columns]] = self._files.read_columns([name], [DECLARED])
+            [self._read[self.columns]] = self._files.read_columns([name], [CATEGORICAL])
 
     def reserved_bytes(self) -> int:
         categories = sum(column.category_bytes for column in self._read)
         return LIBRARY_BYTES + self._files.reading_bytes() + categories
 
-    def reading(self) -> Reading:
-        """For the model that is trained on these rows."""
-        forms = [column.converter.form for column in self._read]
-        label = forms[self.columns] if forms[self.columns].kind == "number" else Form()
+    def table_format(self) -> TableFormat:
+        """The formats of the columns, to store in the model that is trained on these rows."""
+        formats = [column.converter.format for column in self._read]
+        label = formats[self.columns] if formats[self.columns].kind == "number" else ColumnFormat()
         options = self._files.options
-        return Reading(
-            dict(enumerate(forms[: self.columns])), label, options.missing, options.not_missing
+        return TableFormat(
+            dict(enumerate(formats[: self.columns])), label, options.missing, options.not_missing
         )
 
     def like_these(self, files: TableFiles) -> "TableExamples":
@@ -178,7 +187,7 @@ class TableExamples(Examples):
                 unseen = pc.unique(cells.filter(columns[at].is_null())).drop_null()
                 warn(
                     f"column '{self._names[at]}' has categories unseen in training, which count "
-                    f"as missing, such as {listing(unseen[:3].to_pylist())}"
+                    f"as missing, such as {quoted_list(unseen[:3].to_pylist())}"
                 )
         return pa.table(columns, names=list(self._features.names))
 
@@ -215,7 +224,7 @@ class TableExamples(Examples):
 
 
 def _as_before(column: ReadColumn) -> Expectation:
-    return Expectation.like(column.converter.form, column.categories)
+    return Expectation.like(column.converter.format, column.categories)
 
 
 def _place_among(kept: np.ndarray, place_of: Callable[[int], str], row: int) -> str:

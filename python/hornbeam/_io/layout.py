@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from .._base.warnings import warn
 from .._inputs.text.notation import Notation
-from .._inputs.text.summary_rows import JUDGED_ROWS, are_values, starts_with_units
+from .._inputs.text.summary_rows import INSPECTED_ROWS, are_values, starts_with_units
 from .names import match_names
 from .options import ReadingOptions
 from .sources import Source, Text, after_last_line, count_lines, naming
@@ -79,7 +79,7 @@ def unaligned(content: bytes) -> bytes:
 
 
 def _is_aligned(content: bytes) -> bool:
-    """Otherwise two spaces in a row stand around an empty cell."""
+    """Whether runs of spaces align the columns. If not, two spaces enclose an empty cell."""
     if (squeezed := unaligned(content)) == content:
         return False
     return _usual_width(_sample(squeezed, " "))[0] >= _usual_width(_sample(content, " "))[0]
@@ -101,7 +101,7 @@ class _Record:
 
 
 def records(text: Text, separator: str, strict: bool = False) -> Iterator[_Record]:
-    """The slow way through a file, which knows line numbers. Empty lines are left out."""
+    """Parses slowly, but with line numbers for messages. Empty lines are left out."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
     lines = io.TextIOWrapper(io.BytesIO(text.content), encoding="utf-8", newline="")
     reader = csv.reader(lines, delimiter=separator, strict=strict)
@@ -121,7 +121,7 @@ def _sample(content: bytes, separator: str) -> list[_Record]:
 
 
 def _usual_width(sample: list[_Record]) -> tuple[int, int]:
-    """The commonest number of cells above one, after how many records have it."""
+    """How many records have the commonest width above one cell, and that width."""
     widths = Counter(len(record.cells) for record in sample if len(record.cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 1))
 
@@ -164,11 +164,11 @@ def _find_header(sample: list[_Record], width: int) -> int:
 
 def _judged(rows: list[_Record]) -> list[list[str]]:
     """The first of the rows that are as wide as the very first."""
-    return [row.trimmed for row in rows[:JUDGED_ROWS] if len(row.cells) == len(rows[0].cells)]
+    return [row.trimmed for row in rows[:INSPECTED_ROWS] if len(row.cells) == len(rows[0].cells)]
 
 
 def _looks_like_data(header: _Record, rows: list[_Record], notation: Notation) -> bool:
-    """Whether it has a number, and nothing else that could not stand in its column below."""
+    """Whether the supposed header has a number, and each cell resembles the column below it."""
     cells = header.trimmed
     filled = [cell for cell in cells if cell]
     counts_up = filled == [str(position) for position in range(len(filled))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._inputs.text.spelling import listing, loose
+from .._inputs.text.spelling import comparison_key, quoted_list
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[str | None]:
@@ -11,8 +11,8 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[str | None]
     similar: dict[str, list[str]] = {}
     for name in names:
         if name not in taken:
-            similar.setdefault(loose(name), []).append(name)
-    found = ([name] if name in exact else similar.get(loose(name), []) for name in wanted)
+            similar.setdefault(comparison_key(name), []).append(name)
+    found = ([name] if name in exact else similar.get(comparison_key(name), []) for name in wanted)
     return [matches[0] if len(matches) == 1 else None for matches in found]
 
 
@@ -20,6 +20,7 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], path: str) -> list
     found = match_names(wanted, names)
     if absent := [name for name, match in zip(wanted, found) if match is None]:
         raise ValueError(
-            f"{path}: there is no column {listing(absent)}; the columns are {listing(names, 30)}"
+            f"{path}: there is no column {quoted_list(absent)}; "
+            f"the columns are {quoted_list(names, 30)}"
         )
     return [name for name in found if name is not None]

@@ -1,7 +1,7 @@
 """How files are to be read, and in how much memory.
 
-That memory follows the files rather than the limit, so that the smallest limit which a refusal
-names does work.
+The memory for reading depends on the files and not on the user's limit. An error can therefore name
+the smallest limit that works.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from .._inputs.text.notation import Notation
 _MEBIBYTE = 1 << 20
 # What loading pyarrow and running its kernels makes resident, with pandas, which it imports.
 LIBRARY_BYTES = 120 * _MEBIBYTE
-# For a batch in all the forms that it passes through, and for the batch before it.
+# For the copies of a batch as text, columns and floats, and for the batch before it.
 BATCH_BYTES = 32 * _MEBIBYTE
 _AMPLE_LIMIT = 2 * 10**9
 _CELL_ADVICE = {
@@ -56,7 +56,7 @@ class ReadingOptions:
 
     @property
     def text_block_bytes(self) -> int:
-        # A cell of two bytes grows to an offset in two tables and eight bytes in two more.
+        # A two-byte cell costs an offset in each of two text tables, and a double in two more.
         return BATCH_BYTES // 40
 
     @property

@@ -53,35 +53,35 @@ class ParquetFile:
 
     def reading_bytes(self) -> int:
         pages = self._page_bytes.values()
-        largest_group = max([self._options.decoder_memory, *pages])
+        largest_subset = max([self._options.decoder_memory, *pages])
         batches = BATCH_BYTES * batch_scale(len(self.schema))
-        return batches + self._footer_bytes + min(sum(pages), largest_group)
+        return batches + self._footer_bytes + min(sum(pages), largest_subset)
 
-    def _column_groups(self, names: Sequence[str]) -> list[list[str]]:
-        """Each has as many columns as there is memory to decode side by side."""
-        groups: list[list[str]] = [[]]
+    def _column_subsets(self, names: Sequence[str]) -> list[list[str]]:
+        """Splits the columns into subsets that each fit in memory while they are decoded."""
+        subsets: list[list[str]] = [[]]
         used = 0
         for name in names:
             needed = self._page_bytes.get(name, 0)
-            if groups[-1] and used + needed > self._options.decoder_memory:
-                groups.append([])
+            if subsets[-1] and used + needed > self._options.decoder_memory:
+                subsets.append([])
                 used = 0
-            groups[-1].append(name)
+            subsets[-1].append(name)
             used += needed
-        return groups
+        return subsets
 
     def blocks(self, positions: Sequence[int]) -> Iterator[Block]:
         all_names = self.schema.names
         names = [all_names[at] for at in positions if at < self._stored_columns] or all_names[:1]
         row_bytes = sum(self._cell_bytes.get(name, 8) for name in names)
         rows = max(1, self._options.decoded_block_bytes * batch_scale(len(names)) // row_bytes)
-        groups = self._column_groups(names)
+        subsets = self._column_subsets(names)
         first_row = 0
         with self._open() as file:
-            if len(groups) == 1:
+            if len(subsets) == 1:
                 tables = _tables(file, names, rows)
             else:
-                tables = self._group_by_group(file, groups, rows)
+                tables = self._subset_by_subset(file, subsets, rows)
             for table in tables:
                 columns = [
                     table[all_names[at]]
@@ -97,15 +97,15 @@ class ParquetFile:
     def _place_of(self, first_row: int, row: int) -> str:
         return f"{self.path}: row {first_row + row + 1}"
 
-    def _group_by_group(
-        self, file: pyarrow.parquet.ParquetFile, groups: list[list[str]], rows: int
+    def _subset_by_subset(
+        self, file: pyarrow.parquet.ParquetFile, subsets: list[list[str]], rows: int
     ) -> Iterator[pa.Table]:
-        """A decoder cannot pause without its pages, so all groups but one wait on disk."""
+        """A paused decoder keeps its pages in memory, so all subsets but one spill to disk."""
         with tempfile.TemporaryFile(dir=self._options.cache_dir) as spool:
             for row_group in range(file.num_row_groups):
                 spool.seek(0)
-                waiting: list[list[tuple[int, int]]] = []  # each group's tables: size and offset
-                for names in groups[:-1]:
+                waiting: list[list[tuple[int, int]]] = []  # each subset's tables: size and offset
+                for names in subsets[:-1]:
                     waiting.append([])
                     for table in _tables(file, names, rows, row_group):
                         start = spool.tell()
@@ -113,7 +113,7 @@ class ParquetFile:
                             writer.write_table(table)
                         waiting[-1].append((spool.tell() - start, start))
                 spool.flush()
-                last = _tables(file, groups[-1], rows, row_group)
+                last = _tables(file, subsets[-1], rows, row_group)
                 for table, *places in zip(last, *waiting, strict=True):
                     contents = (os.pread(spool.fileno(), *place) for place in places)
                     parts = [table, *(pa.ipc.open_stream(part).read_all() for part in contents)]
@@ -174,10 +174,10 @@ def _decoder_size(descriptor: int, chunk: Any) -> int:
 
 
 def _page_size(descriptor: int, offset: int) -> int:
-    """Unpacked. Writers choose it freely, and pyarrow does not tell it.
+    """The page's uncompressed size. Writers choose it freely, and pyarrow does not report it.
 
     A page's header, in Thrift's compact form, begins with a tag, the page's type, another tag, and
-    twice the size, in groups of seven bits.
+    twice the size, as a varint.
     """
     doubled = 0
     for position, byte in enumerate(os.pread(descriptor, 5, max(offset, 0) + 3)):

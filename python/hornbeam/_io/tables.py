@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base.warnings import warn
+from .._inputs.text.candidates import category_converter
 from .._inputs.text.categories import KnownCategories
 from .._inputs.text.expectation import Expectation
-from .._inputs.text.forms import Converter, Form, as_strings, is_text, kind_of
+from .._inputs.text.formats import ColumnFormat, Converter, as_strings, is_text, kind_of
+from .._inputs.text.inference import TypeInference
 from .._inputs.text.notation import SAMPLED_ROWS, Notation
 from .._inputs.text.numbers import decimal_marks_shown
-from .._inputs.text.stages import category_converter
-from .._inputs.text.survey import Survey
 from .blocks import Block, TableFile
 from .delimited import DelimitedFile
 from .names import find_columns, match_names
@@ -26,7 +26,7 @@ from .options import LIBRARY_BYTES, ReadingOptions
 class ReadColumn(NamedTuple):
     converter: Converter
     categories: KnownCategories | None = None
-    category_bytes: int = 0  # the memory that newly found ones take
+    category_bytes: int = 0  # the memory that newly found categories take
 
 
 def _holds_text(kind: pa.DataType) -> bool:
@@ -107,25 +107,29 @@ class TableFiles:
     def read_columns(
         self, names: Sequence[str], expectations: Sequence[Expectation]
     ) -> list[ReadColumn]:
-        """Text takes a pass over the files or more, unless its categories are known."""
+        """A converter for each column. Inferring the type of text takes one pass or more."""
         types, notation = self._stored_types(names, expectations), self._notation
-        surveys = {
-            at: Survey(name, expected, notation, functools.partial(self._place_of_value, name))
+        inferences = {
+            at: TypeInference(
+                name, expected, notation, functools.partial(self._place_of_value, name)
+            )
             for at, (name, expected, stored) in enumerate(zip(names, expectations, types))
             if _holds_text(stored) and expected.categories is None
         }
-        pending = list(surveys)
+        pending = list(inferences)
         while pending:
             for block in self.blocks([names[at] for at in pending]):
                 for at, cells in zip(pending, block.columns):
-                    surveys[at].add(as_strings(names[at], cells))
-                self._check_memory(names, surveys)
-            pending = [at for at in pending if surveys[at].needs_another_pass()]
+                    inferences[at].add(as_strings(names[at], cells))
+                self._check_memory(names, inferences)
+            pending = [at for at in pending if inferences[at].needs_another_pass()]
 
         columns = []
         for at, (name, expected, stored) in enumerate(zip(names, expectations, types)):
-            if (survey := surveys.pop(at, None)) is not None:
-                column = ReadColumn(*survey.result(), survey.found.bytes if survey.found else 0)
+            if (inference := inferences.pop(at, None)) is not None:
+                column = ReadColumn(
+                    *inference.result(), inference.found.bytes if inference.found else 0
+                )
             elif (known := expected.categories) is not None:
                 column = ReadColumn(category_converter(known, notation), known)
             else:
@@ -134,14 +138,14 @@ class TableFiles:
             columns.append(column._replace(converter=completed))
         return columns
 
-    def _check_memory(self, names: Sequence[str], surveys: dict[int, Survey]) -> None:
+    def _check_memory(self, names: Sequence[str], inferences: dict[int, TypeInference]) -> None:
         if (limit := self.options.memory_limit) is None:
             return
-        found = {at: survey.found for at, survey in surveys.items() if survey.found}
+        found = {at: inference.found for at, inference in inferences.items() if inference.found}
         # A limit that is too small for any data is refused later, with the size that would do.
         if sum(each.bytes for each in found.values()) > max(limit // 4, LIBRARY_BYTES // 8):
             largest = max(found, key=lambda at: found[at].bytes)
-            surveys[largest].check_found()
+            inferences[largest].check_found()
             problem = (
                 f"{self.name}: column '{names[largest]}' has at least "
                 f"{len(found[largest].counts):,} categories, too many for the memory limit"
@@ -150,7 +154,7 @@ class TableFiles:
             raise ValueError(self.options.advised(problem, advice))
 
     def _completed(self, name: str, converter: Converter, takes_text: bool) -> Converter:
-        """Also takes any file's type of column, and drops the numbers that mark missing values."""
+        """Extends `converter` to any stored type, and to numbers that mark missing values."""
 
         def convert(cells: pa.ChunkedArray) -> pa.ChunkedArray:
             values = converter.convert(as_strings(name, cells) if takes_text else cells)
@@ -182,7 +186,7 @@ class TableFiles:
                 raise ValueError(self.options.advised(problem, "leave it out with --ignore"))
         types = [stored for stored in paths if stored != pa.null()]
         is_enough = any if len(expected.kinds) == 1 else all
-        if expected.is_declared or (types and is_enough(map(_holds_text, types))):
+        if expected.is_categorical or (types and is_enough(map(_holds_text, types))):
             return pa.string()
         try:
             schemas = [pa.schema([(name, stored)]) for stored in paths]
@@ -207,7 +211,7 @@ class TableFiles:
         )
 
     def _decimal_marks(self) -> set[str]:
-        """Those that the first rows show."""
+        """The decimal marks that the first rows use."""
         marks: set[str] = set()
         rows = SAMPLED_ROWS
         # Files with different separators may well have different decimal marks.
@@ -227,4 +231,4 @@ def _typed_converter(name: str, stored: pa.DataType, expected: Expectation) -> C
         expected.check_typed(name, values)
         return values.cast(stored, safe=False)
 
-    return Converter(Form(kind_of(stored)), stored, convert)
+    return Converter(ColumnFormat(kind_of(stored)), stored, convert)

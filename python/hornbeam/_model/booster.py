@@ -16,9 +16,9 @@ from .._base.files import write_atomically
 from .._base.keywords import tolerate_positional
 from .._base.parameters import Parameters, as_settings
 from .._data.arguments import outputs_table
+from .._data.gathered_rows import gathered_rows
 from .._data.matrix import DMatrix, engine_matrix, matrix_for, text_list, type_list
-from .._data.whole_rows import whole_rows
-from .._inputs import scored_table
+from .._inputs import prediction_table
 from .._inputs.arrays import is_readable
 from .._inputs.categories import Categories
 from .._native import Predicted, PredictOptions, XGBoostError
@@ -47,7 +47,7 @@ class BoosterBase(Explanations):
         matrices = [engine_matrix(data, "each item of cache") for data in cache or ()]
         if isinstance(model_file, BoosterBase):
             self._engine: _native.Booster = model_file._engine.copy()
-            # Revising trees is asked for one run at a time.
+            # A copy does not inherit process_type="update", which applies to one run only.
             self.set_param({"process_type": "default", "updater": ""})
         else:
             self._engine = _native.Booster()
@@ -57,7 +57,7 @@ class BoosterBase(Explanations):
             self._engine.take_shape_of(matrices[0], current_environment())
         self.set_param(params or {})
 
-    def _around(self: _Self, engine: _native.Booster) -> _Self:
+    def _wrapping(self: _Self, engine: _native.Booster) -> _Self:
         other = type(self).__new__(type(self))
         other._engine = engine
         return other
@@ -72,7 +72,7 @@ class BoosterBase(Explanations):
         vars(self).update(state, _engine=from_state(state["_engine"]))
 
     def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
-        other = memo[id(self)] = self._around(self._engine.copy())
+        other = memo[id(self)] = self._wrapping(self._engine.copy())
         vars(other).update(copy.deepcopy(self._own_fields(), memo))
         return other
 
@@ -96,7 +96,7 @@ class BoosterBase(Explanations):
             raise IndexError(f"round {val.stop - 1} is outside the model's {rounds} rounds")
         # As in iteration_range, an end of 0 stands for the last round.
         chosen = slice(val.start, val.stop or None, val.step).indices(rounds)
-        return self._around(self._engine.slice(*chosen))
+        return self._wrapping(self._engine.slice(*chosen))
 
     def __iter__(self: _Self) -> Iterator[_Self]:
         return (self[position] for position in range(self.num_boosted_rounds()))
@@ -172,7 +172,9 @@ class BoosterBase(Explanations):
             scores.append((name, self._engine.evaluate(matrix, current_environment())))
         if feval is not None:
             for data, name in evals:
-                custom = feval(*whole_rows(self.predict(data, output_margin=output_margin), data))
+                custom = feval(
+                    *gathered_rows(self.predict(data, output_margin=output_margin), data)
+                )
                 scores.append((name, custom if isinstance(custom, list) else [custom]))
         cells = (
             f"\t{name}-{metric}:{float(value)!r}" for name, each in scores for metric, value in each
@@ -234,7 +236,7 @@ class BoosterBase(Explanations):
         kind = Predicted.LEAVES if pred_leaf else kind
         matrix = matrix_for(self._engine, data, "data", validate_features)
         offsets = self._engine.offsets(kind, False)
-        # A matrix has rounded its base margins already, so nothing is gained by adding them here.
+        # A matrix holds its base margins as float32, so adding them in float64 gains nothing.
         offsets = [] if offsets and data.get_base_margin().size else offsets
         options = _options(
             kind, iteration_range, strict_shape, validate_features, training, bool(offsets)
@@ -271,7 +273,7 @@ class BoosterBase(Explanations):
             )
             if row is not None:
                 return row
-        table = scored_table(data, self._engine, missing, validate_features)
+        table = prediction_table(data, self._engine, missing, validate_features)
         return self._predict_table(
             table, kind, iteration_range, strict_shape, validate_features, base_margin
         )

@@ -29,7 +29,7 @@ class ModelColumns:
         is_named_by_data = not known_names and len(given_names) == columns
         self.names = given_names if is_named_by_data else self._model.shown_names("")
 
-    def spelt(self, missing: str) -> np.ndarray | None:
+    def with_category_names(self, missing: str) -> np.ndarray | None:
         """`values` as objects, with categories as text. None if there are no categories."""
         by_value = set(_native.columns_with_dictionaries(self._model))
         given = categories_by_column(self._rows)

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _native
 from .._base.environment import current_environment
 from .._data.matrix import DMatrix, matrix_for
-from .._inputs import scored_table
+from .._inputs import prediction_table
 from .._native import XGBoostError
 
 
@@ -150,7 +150,7 @@ def _rows(
         return matrix_for(model, data, "data", by_name)
     if isinstance(data, _native.Table):
         return data
-    return scored_table(data, model, missing, by_name)
+    return prediction_table(data, model, missing, by_name)
 
 
 def _column(feature: str | int, names: list[str]) -> int:

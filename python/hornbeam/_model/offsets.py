@@ -7,7 +7,7 @@ import numpy as np
 
 
 def with_offsets(partial: Any, offsets: list[float], base_margin: Any) -> Any:
-    """Adds what the engine left out of a NumPy or CuPy array: offsets, or else base margins."""
+    """Adds, in float64, the offsets or the base margins that the engine left out of `partial`."""
     module = np if isinstance(partial, np.ndarray) else sys.modules["cupy"]
     whole = partial.astype(np.float64)
     columns = whole.reshape(len(whole), len(offsets))

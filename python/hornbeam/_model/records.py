@@ -34,5 +34,5 @@ class RecordAttribute:
             raise ValueError(f"the model's attribute {self.name} is unreadable: {error}") from None
 
 
-# Here, so that its presence can be checked without loading pyarrow. See `_text_columns.record`.
-READING = RecordAttribute("hornbeam_reading", version=2)
+# Here, so that its presence can be checked without loading pyarrow. See `table_format.py`.
+TABLE_FORMAT = RecordAttribute("hornbeam_reading", version=2)

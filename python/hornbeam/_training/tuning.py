@@ -83,7 +83,7 @@ def train_tuned(
     for number, metric, curve in curves:
         scores.setdefault(number, {})[metric] = curve
     return TunedModel(
-        Booster()._around(engine),
+        Booster()._wrapping(engine),
         {
             "n_estimators": rounds,
             "n_models": models,

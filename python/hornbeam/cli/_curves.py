@@ -29,7 +29,7 @@ class Curve(NamedTuple):
 
 
 class CurveRecorder(TrainingCallback):
-    """Scoring the many training rows costs time, so it is done ever more rarely."""
+    """Records the curves. Scoring the training rows is slow, so it is done at growing intervals."""
 
     def __init__(self, rows: DMatrix) -> None:
         self._rows = rows

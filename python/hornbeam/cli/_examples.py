@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from .._inputs.text.expectation import DECLARED, LABEL, NUMBER
+from .._inputs.text.expectation import CATEGORICAL, LABEL, NUMBER
 from .._io.examples import Examples, LibsvmExamples, TableExamples, features_besides
 from .._io.files import open_files
 from .._io.libsvm import LibsvmFiles
@@ -55,9 +55,9 @@ def open_examples(
     features = features_besides(files, left_out, options.categorical)
     expected = LABEL
     if label in files.find(options.categorical):
-        expected = DECLARED
+        expected = CATEGORICAL
     elif options.task == "regression":
         expected = NUMBER
     elif label in files.categorical:
-        expected = DECLARED
+        expected = CATEGORICAL
     return TableExamples(files, features, label, expected, options.weight, options.skip_unlabelled)

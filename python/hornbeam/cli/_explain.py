@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._inputs.categories import categories_by_column
-from .._inputs.text.spelling import listing
+from .._inputs.text.spelling import quoted_list
 from .._interop.shap import output_names
 from .._io.files import find_files
 from .._io.sources import naming
@@ -90,7 +90,7 @@ def _describe_margin(model: SavedModel) -> str:
     classes = stored_classes(model.booster)
     if classes is None or model.outputs > 1:
         return "the margin"
-    return f"the margin of class {listing(classes[-1:].tolist())}"
+    return f"the margin of class {quoted_list(classes[-1:].tolist())}"
 
 
 def _categories(model: Booster) -> dict[int, list[Any]]:

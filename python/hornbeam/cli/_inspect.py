@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from .._inputs.text.spelling import listing
+from .._inputs.text.spelling import quoted_list
 from .._io.sources import naming
 from .._model.classes import stored_classes
 from .._model.learner import forest_size, learner_config
@@ -51,7 +51,7 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
     yield "Objective", config["objective"]["name"]
     sizes = config["learner_model_param"]
     if (classes := stored_classes(model)) is not None:
-        yield "Classes", listing(classes.tolist())
+        yield "Classes", quoted_list(classes.tolist())
     elif int(sizes["num_class"]) > 1:
         yield "Classes", sizes["num_class"]
     if int(sizes["num_target"]) > 1:
@@ -70,7 +70,7 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
         yield "Statistics", f"{tables} with {entries}, which only Hornbeam reads"
     if ranked := model._engine.ranked_columns():
         names = model._engine.shown_names("")
-        yield "Ranked", f"{listing([names[at] for at in ranked])}, which only Hornbeam reads"
+        yield "Ranked", f"{quoted_list([names[at] for at in ranked])}, which only Hornbeam reads"
     # The last of the curves that reach the model's last round are validation's, if there was any.
     scored = [(curve, score) for curve in curves if (score := curve.at(rounds)) is not None]
     validated = [pair for pair in scored if pair[0].data == VALIDATION]

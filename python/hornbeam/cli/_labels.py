@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._inputs.text.spelling import listing
+from .._inputs.text.spelling import quoted_list
 from .._io.examples import Batch, as_floats
 
 CLASSIFIER_OBJECTIVES = ("binary:", "multi:")  # how their names begin
@@ -33,8 +33,8 @@ class QueryCounter:
         return numbers
 
 
-class Census:
-    """What one pass tells of the labels. It stops counting them once they cannot be classes."""
+class LabelCounts:
+    """Counts rows, queries and each label, until the labels are too many to be classes."""
 
     def __init__(self, name: str, batches: Iterable[Batch]) -> None:
         self.name = name  # for messages
@@ -76,19 +76,22 @@ def _comparable(labels: pa.ChunkedArray) -> pa.ChunkedArray:
 class Classes:
     """The distinct labels in ascending order, and `names`: the same as the user wrote them."""
 
-    def __init__(self, census: Census) -> None:
-        if len(census.counts) < 2:
-            raise ValueError(f"{census.name} has only one class, {listing(census.counts)}")
-        if len(census.counts) > _MOST_CLASSES:
+    def __init__(self, label_counts: LabelCounts) -> None:
+        if len(label_counts.counts) < 2:
             raise ValueError(
-                f"{census.name} has too many different values, such as "
-                f"{listing(list(census.counts)[:3])}; the limit is {_MOST_CLASSES:,} classes"
+                f"{label_counts.name} has only one class, {quoted_list(label_counts.counts)}"
             )
-        self.names: list[Any] = sorted(census.counts)
-        self.sizes = [census.counts[value] for value in self.names]
-        self._values = pa.array(self.names, census.type)
-        if census.spellings and census.type != pa.string():
-            self.names = _plainest([census.spellings[value] for value in self.names])
+        if len(label_counts.counts) > _MOST_CLASSES:
+            raise ValueError(
+                f"{label_counts.name} has too many different values, such as "
+                f"{quoted_list(list(label_counts.counts)[:3])}; "
+                f"the limit is {_MOST_CLASSES:,} classes"
+            )
+        self.names: list[Any] = sorted(label_counts.counts)
+        self.sizes = [label_counts.counts[value] for value in self.names]
+        self._values = pa.array(self.names, label_counts.type)
+        if label_counts.spellings and label_counts.type != pa.string():
+            self.names = _plainest([label_counts.spellings[value] for value in self.names])
         elif isinstance(self.names[0], Decimal):
             self.names = _plainest([str(name) for name in self.names])
 
@@ -99,8 +102,8 @@ class Classes:
         else:
             codes = pc.index_in(*(side.cast(pa.float64(), safe=False) for side in (values, known)))
         if codes.null_count > 0:
-            strangers = pc.unique(values.filter(codes.is_null())).to_pylist()
-            raise ValueError(f"{name} has classes unseen in training: {listing(strangers)}")
+            unseen = pc.unique(values.filter(codes.is_null())).to_pylist()
+            raise ValueError(f"{name} has classes unseen in training: {quoted_list(unseen)}")
         return codes.to_numpy()
 
 

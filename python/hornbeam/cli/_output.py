@@ -97,7 +97,9 @@ def _write_delimited(
     empty: pa.Table, tables: Iterable[pa.Table], output: IO[bytes], separator: str
 ) -> None:
     classes = _classes_of(empty)
-    texts = [] if classes is None else [_defused(str(label)) for label in classes.to_pylist()]
+    texts = (
+        [] if classes is None else [_escape_formula(str(label)) for label in classes.to_pylist()]
+    )
     # Spreadsheets split cells at semicolons in some countries, so those are quoted too.
     needs_quotes = any(map(re.compile(r'[",;\t\r\n]').search, empty.column_names + texts))
 
@@ -116,6 +118,6 @@ def _write_delimited(
         pyarrow.csv.write_csv(_spelt(table, pa.array(texts, pa.string())), output, options)
 
 
-def _defused(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A leading apostrophe makes a spreadsheet show a formula as text, rather than run it."""
     return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text

@@ -137,7 +137,7 @@ def draw_summary(
     rows: int,
     top: int,
 ) -> None:
-    """A swarm of dots for each feature, and a panel of those for each output.
+    """A beeswarm plot: a row of dots for each feature, and a panel for each output.
 
     `values` (rows, outputs, features) and `cells` (rows, features) are a sample of the `rows`.
     `effects` (outputs, features) are the mean absolute values over all of them. `categories`
@@ -239,7 +239,7 @@ def _ranks(cells: np.ndarray) -> np.ndarray:
 
 def _swarm(values: np.ndarray, extent: float) -> np.ndarray:
     """Offsets within 0.4 of the line, which spread the dots where they are dense."""
-    slots = np.round(values / (extent or 1) * 120)
-    _, slot_of, sizes = np.unique(slots, return_inverse=True, return_counts=True)
-    spread = np.sqrt((sizes[slot_of] - 1) / sizes.max())
+    bins = np.round(values / (extent or 1) * 120)
+    _, bin_of, sizes = np.unique(bins, return_inverse=True, return_counts=True)
+    spread = np.sqrt((sizes[bin_of] - 1) / sizes.max())
     return 0.4 * spread * np.random.default_rng(0).uniform(-1, 1, len(values))

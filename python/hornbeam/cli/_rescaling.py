@@ -1,4 +1,4 @@
-"""Keeps a plain model from depending on origins, or on one wild label."""
+"""Shifts values that lie far from zero and finds a lone outlying label, for plain training."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ _END_LABELS = 20
 
 
 class Rescaling:
-    """Is chosen from a sample of the training and validation rows, which takes a pass over them."""
+    """Chooses the shifts from a sample, which takes one pass over the rows."""
 
     def __init__(
         self, parts: Sequence[Rows], columns: int, parameters: list[tuple[str, Any]], portable: bool
@@ -40,15 +40,15 @@ class Rescaling:
         lowest, highest = np.array_split(ends, 2)
         middle = labels[(labels >= lowest[-1]) & (labels <= highest.min(initial=np.inf))]
         # A large label may be balanced by a small weight.
-        self._wild = None if has_weights else self._engine.lone_outlier([*ends, *middle])
-        if self._wild is not None:
-            warn(f"the label {self._wild:g} lies far beyond all others, so its row is left out")
+        self._outlier = None if has_weights else self._engine.lone_outlier([*ends, *middle])
+        if self._outlier is not None:
+            warn(f"the label {self._outlier:g} lies far beyond all others, so its row is left out")
 
     def applied_to(self, rows: Rows) -> Rows:
         def rescaled() -> Iterator[dict[str, Any]]:
             for batch in rows():
-                if self._wild is not None and self._wild in batch["label"]:
-                    kept = np.flatnonzero(batch["label"] != self._wild)
+                if self._outlier is not None and self._outlier in batch["label"]:
+                    kept = np.flatnonzero(batch["label"] != self._outlier)
                     batch = {name: take(values, kept) for name, values in batch.items()}
                 features = self._engine.read(to_table(batch["data"], check_precision=False))
                 yield batch | {"data": features, "label": batch["label"] - self._engine.origin()}

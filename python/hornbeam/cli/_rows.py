@@ -13,7 +13,7 @@ from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
 from ._batches import Rows, sliceable, take
 from ._copies import HoldOutByContent
 from ._holdout import HoldOut, MemberCounter, strata_of
-from ._labels import Census, Classes, QueryCounter
+from ._labels import Classes, LabelCounts, QueryCounter
 
 _FEWEST_ROWS_TO_HOLD_OUT = 20
 
@@ -29,8 +29,8 @@ class Dataset:
         self.examples = examples
         self._kept = None if is_streamed(options) else list(examples.batches())
         self._by_query = dict(options.settings).get("objective", "").startswith("rank:")
-        self.census = Census(f"{examples.name}: {examples.label_name}", self._batches())
-        if self.census.rows == 0:
+        self.label_counts = LabelCounts(f"{examples.name}: {examples.label_name}", self._batches())
+        if self.label_counts.rows == 0:
             raise ValueError(f"{examples.name}: there are no rows")
 
     def _batches(self) -> Iterator[Batch]:
@@ -41,15 +41,17 @@ class Dataset:
 
     def split(self, classes: Classes | None, share: float) -> tuple[Rows, Rows | None]:
         """Holds out the same share of each class, or of whole queries, if there are enough rows."""
-        if self.census.queries > 0:
-            sizes = [self.census.queries]
+        if self.label_counts.queries > 0:
+            sizes = [self.label_counts.queries]
         else:
-            sizes = [self.census.rows] if classes is None else classes.sizes
-            share = share if self.census.rows >= _FEWEST_ROWS_TO_HOLD_OUT else 0
+            sizes = [self.label_counts.rows] if classes is None else classes.sizes
+            share = share if self.label_counts.rows >= _FEWEST_ROWS_TO_HOLD_OUT else 0
         hold_out = HoldOut(sizes, share)
         if hold_out.is_empty:
             return self.whole(classes), None
-        by_content = None if self.census.queries > 0 else HoldOutByContent(self.whole(classes))
+        by_content = (
+            None if self.label_counts.queries > 0 else HoldOutByContent(self.whole(classes))
+        )
         if by_content and not (
             by_content.is_needed(self.examples.columns) and by_content.choose(hold_out.counts)
         ):
@@ -71,7 +73,7 @@ class Dataset:
         return lambda: part(held=False), lambda: part(held=True)
 
     def _keywords(self, batch: Batch, classes: Classes | None) -> dict[str, Any]:
-        labels, name = batch.labels, self.census.name
+        labels, name = batch.labels, self.label_counts.name
         keywords = {
             "data": sliceable(batch.features),
             "label": as_floats(labels) if classes is None else classes.encode(labels, name),

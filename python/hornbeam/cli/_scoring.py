@@ -15,7 +15,7 @@ from .._io.libsvm import LibsvmFiles
 from .._io.sources import naming
 from .._io.tables import TableFiles
 from .._model.learner import best_rounds
-from .._model.reading import stored_reading
+from .._model.table_format import stored_table_format
 from .._native import Table
 from ..core import Booster
 from ._batches import sliceable
@@ -31,7 +31,7 @@ class SavedModel:
             self.booster.set_param("device", options.device)
         self._options = options
         with naming(options.model):
-            self._reading = stored_reading(self.booster)
+            self._table_format = stored_table_format(self.booster)
             # For the Booster's methods. The readers have put the columns in the model's order.
             self.keywords: dict[str, Any] = {
                 "iteration_range": (0, best_rounds(self.booster)),
@@ -47,20 +47,20 @@ class SavedModel:
 
     def open(self, paths: Sequence[str]) -> tuple[Examples, Sequence[str]]:
         """The files, and the name that each of the model's columns goes by."""
-        model, reading = self.booster, self._reading
+        model, table_format = self.booster, self._table_format
         types = zip(model.feature_names or (), model.feature_types or ())
         options = reading_options(self._options, [name for name, kind in types if kind == "c"])
-        if reading is not None:
+        if table_format is not None:
             options = dataclasses.replace(
                 options,
-                missing=[*reading.missing, *options.missing],
-                not_missing=[*reading.not_missing, *options.not_missing],
+                missing=[*table_format.missing, *options.missing],
+                not_missing=[*table_format.not_missing, *options.not_missing],
             )
         files = open_files(paths, options)
         if isinstance(files, LibsvmFiles):
             return LibsvmExamples(files, model.num_features()), model._engine.shown_names("")
         names = model.feature_names or _names_by_position(files, model, self._options.ignore)
-        return TableExamples(files, features_known_to(model._engine, names, reading)), names
+        return TableExamples(files, features_known_to(model._engine, names, table_format)), names
 
     def parts(self, examples: Examples, results_per_row: int) -> Iterator[Any]:
         """The rows, few enough at a time that their results take little memory."""

@@ -7,19 +7,19 @@ import numpy as np
 
 from .._base.warnings import warn
 from .._inputs import to_table
-from .._inputs.text.spelling import listing
+from .._inputs.text.spelling import quoted_list
 from .._io.examples import TableExamples
 from .._io.files import find_files
 from .._io.sources import naming
 from .._model.classes import store_classes
 from .._model.learner import why_not_portable
-from .._model.reading import store_reading
+from .._model.table_format import store_table_format
 from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
 from ._batches import Rows, as_one_batch
 from ._examples import open_examples
 from ._inspect import shares_of_gain
-from ._labels import CLASSIFIER_OBJECTIVES, Census, Classes
+from ._labels import CLASSIFIER_OBJECTIVES, Classes, LabelCounts
 from ._output import check_destinations
 from ._plain import fit_plain
 from ._rescaling import Rescaling
@@ -40,9 +40,9 @@ def train(options: argparse.Namespace) -> None:
         options.task = "classification" if is_classifier else "regression"
     examples = open_examples(paths, options)
     data = Dataset(examples, options)
-    classes = _find_classes(data.census, options.task, objective)
+    classes = _find_classes(data.label_counts, options.task, objective)
     parameters = _parameters(classes, options)
-    plain_because = reason_not_to_tune(options, data.census)
+    plain_because = reason_not_to_tune(options, data.label_counts)
 
     valid, valid_rows = data, None
     if valid_paths:
@@ -58,7 +58,7 @@ def train(options: argparse.Namespace) -> None:
         rows, valid_rows = as_one_batch(rows), valid_rows and as_one_batch(valid_rows)
 
     numeric_task = "Ranking" if objective.startswith("rank:") else "Regression"
-    say(numeric_task if classes is None else f"Classification into {listing(classes.names)}")
+    say(numeric_task if classes is None else f"Classification into {quoted_list(classes.names)}")
     parts = [(data, rows)] if valid_rows is None else [(data, rows), (valid, valid_rows)]
     if plain_because:
         model, scores = _train_plain(parts, parameters, plain_because, options)
@@ -74,7 +74,7 @@ def train(options: argparse.Namespace) -> None:
         warn("there are too few rows to hold any out, so the model is not validated")
 
     if isinstance(examples, TableExamples):
-        store_reading(model, examples.reading())
+        store_table_format(model, examples.table_format())
     if classes is not None:
         store_classes(model, np.array(classes.names))
     model.save_model(options.model)
@@ -117,22 +117,22 @@ def _announce(rows: list[int], columns: int) -> None:
     say(f"Training on {rows[0]:,} rows of {counted(columns, 'feature')}{validating}")
 
 
-def _find_classes(census: Census, task: str | None, objective: str) -> Classes | None:
-    if objective.startswith("rank:") and census.queries == 0:
+def _find_classes(label_counts: LabelCounts, task: str | None, objective: str) -> Classes | None:
+    if objective.startswith("rank:") and label_counts.queries == 0:
         raise ValueError(f"{objective} needs LIBSVM data with a qid on each line")
     if task is None:
         # Relevance grades are ordered, however few they are.
-        is_classifier = census.queries == 0 and census.looks_like_classes()
+        is_classifier = label_counts.queries == 0 and label_counts.looks_like_classes()
     else:
         is_classifier = task == "classification"
     if not is_classifier:
         return None
     if objective and not objective.startswith(CLASSIFIER_OBJECTIVES):
         raise ValueError(f"{objective} is not an objective for classification")
-    classes = Classes(census)
+    classes = Classes(label_counts)
     if objective.startswith("binary:") and len(classes.names) > 2:
         raise ValueError(
-            f"{census.name} has {len(classes.names)} classes, but {objective} takes two"
+            f"{label_counts.name} has {len(classes.names)} classes, but {objective} takes two"
         )
     return classes
 

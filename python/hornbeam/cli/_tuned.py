@@ -4,11 +4,11 @@ import argparse
 import time
 from typing import Any
 
-from .._inputs.text.spelling import listing
+from .._inputs.text.spelling import quoted_list
 from .._training.tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
 from ..core import Booster
 from ._curves import VALIDATION, Curve, store_curves
-from ._labels import Census
+from ._labels import LabelCounts
 from ._rows import is_streamed
 from ._terminal import counted, progress_bar, say, scores_text
 
@@ -20,7 +20,7 @@ _CLASS_METRICS = {
 }
 
 
-def reason_not_to_tune(options: argparse.Namespace, census: Census) -> str | None:
+def reason_not_to_tune(options: argparse.Namespace, label_counts: LabelCounts) -> str | None:
     """Raises a ValueError if there is one, and an option asks for tuning all the same."""
     given = dict(options.settings)
     reasons = {
@@ -28,7 +28,7 @@ def reason_not_to_tune(options: argparse.Namespace, census: Census) -> str | Non
         "--rounds": options.rounds is not None,
         "--patience 0": options.patience == 0,
         "a memory limit": is_streamed(options),
-        "the queries in the data": census.queries > 0,
+        "the queries in the data": label_counts.queries > 0,
         "the objective": given.get("objective", "").startswith("survival:"),
         "dropout": given.get("booster") == "dart" or bool({"rate_drop", "one_drop"} & set(given)),
     }
@@ -94,6 +94,6 @@ def _show_choices(tuned: TunedModel, seconds: float) -> None:
     if tuned.statistics:
         names = tuned.booster._engine.shown_names("")
         keys = (" & ".join(names[column] for column in columns) for columns in tuned.statistics)
-        say(f"Target statistics: {listing(keys)}")
+        say(f"Target statistics: {quoted_list(keys)}")
     kept = counted(rounds, "round") + (f" of {models} averaged models" if models > 1 else "")
     say(f"Kept {kept}, after {seconds:.1f} s")

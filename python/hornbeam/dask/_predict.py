@@ -49,7 +49,7 @@ async def map_rows(
     if isinstance(model, Future):
         model = await model
     else:
-        # In the graph, where it outlives any worker.
+        # The model goes in the task graph, so that it survives the loss of any worker.
         shared = dask.delayed(model, name=f"hornbeam-model-{uuid.uuid4().hex}", traverse=False)
     columns = model.num_features() if isinstance(model, Booster) else model.n_features_in_
     no_rows = np.empty((0, columns), np.float32)

@@ -1,4 +1,4 @@
-"""The driver's side of training. It places the work and watches it, and carries no histograms."""
+"""The driver's side of training. It assigns and watches the tasks; histograms bypass it."""
 
 import asyncio
 import os
@@ -67,7 +67,7 @@ class Driver:
             calls = self._client.run(function, *arguments, on_error="ignore", asynchronous=True)
             await asyncio.wait_for(calls, _SECONDS_TO_FIND_CAUSE)
 
-    async def _place(self) -> dict[str, list[list[_worker.Placed]]]:
+    async def _place(self) -> dict[str, list[list[_worker.PlacedPartition]]]:
         """For each worker that holds any partitions, those of each matrix."""
         futures = [future for matrix in self._matrices for future in matrix._partitions]
         while True:
@@ -76,7 +76,7 @@ class Driver:
             if all(holders.get(future.key) for future in futures):
                 break
             await asyncio.sleep(_POLL_SECONDS)  # the scheduler is computing lost ones again
-        placed: dict[str, list[list[_worker.Placed]]] = {}
+        placed: dict[str, list[list[_worker.PlacedPartition]]] = {}
         for number, matrix in enumerate(self._matrices):
             firsts = accumulate(counts[number], initial=0)
             for future, first, rows in zip(matrix._partitions, firsts, counts[number]):
@@ -113,7 +113,7 @@ class Driver:
             for rank, (worker, own) in enumerate(placed.items()):
                 tasks[worker] = self._client.submit(
                     _worker.train,
-                    *(name, rank, addresses, _worker.Share(self._job, own)),
+                    *(name, rank, addresses, _worker.Assignment(self._job, own)),
                     key=f"{name}-{rank}",
                     workers=[worker],
                     retries=0,
@@ -133,7 +133,7 @@ class Driver:
         ending = asyncio.gather(*(task.exception() for task in tasks.values()))
         while True:
             await asyncio.wait([ending], timeout=_POLL_SECONDS)
-            # One view for the whole turn, since tasks go on ending while this awaits.
+            # Take one snapshot for each iteration, since tasks go on ending while this awaits.
             ended = [task for task in tasks.values() if task.done()]
             all_ended = len(ended) == len(tasks)
             if all_ended and all(task.status == "finished" for task in ended):

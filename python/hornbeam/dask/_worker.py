@@ -17,13 +17,13 @@ from .._group.mesh import Mesh
 from ..collective import Config
 
 # The key, first row and number of rows of a partition.
-Placed = tuple[Any, int, int]
+PlacedPartition = tuple[Any, int, int]
 
 
-class Share:
-    """A worker's task. Dask would take keys in plain containers for dependencies."""
+class Assignment:
+    """A worker's job and partitions. In a tuple or dict, Dask would see keys as dependencies."""
 
-    def __init__(self, job: Job, placed: Sequence[Sequence[Placed]]) -> None:
+    def __init__(self, job: Job, placed: Sequence[Sequence[PlacedPartition]]) -> None:
         self.job = job
         self.placed = placed
 
@@ -63,16 +63,16 @@ def _load(worker: Any, key: Any) -> dict[str, Any]:
     return dict(sync(worker.loop, on_event_loop))
 
 
-def train(name: str, rank: int, addresses: Sequence[str], share: Share) -> Any:
+def train(name: str, rank: int, addresses: Sequence[str], assignment: Assignment) -> Any:
     worker = distributed.get_worker()
     attempt = _attempts[name, worker.address]
     partitions = [
         [Partition(first, rows, functools.partial(_load, worker, key)) for key, first, rows in own]
-        for own in share.placed
+        for own in assignment.placed
     ]
     with member_of(attempt.unused_mesh.pop().connect(rank, addresses)):
         result = run_job(
-            copy.deepcopy(share.job),  # callbacks have state, and workers may share a process
+            copy.deepcopy(assignment.job),  # callbacks have state, and workers may share a process
             partitions,
             worker.state.nthreads,
             functools.partial(distributed.print, end=""),

@@ -10,8 +10,8 @@ from .._model.learner import learner_config
 from ..core import Booster
 from ._parameters import EstimatorParameters
 
-# These say what the trees mean, or speak of the next fit's data. On trees that were grown under
-# other values they would change the predictions, or fail.
+# These define what the trees' outputs mean, or describe the next fit's data. Applied to trees that
+# were grown under other values, they would change the predictions or fail.
 _FOR_THE_NEXT_FIT = frozenset(
     {
         "base_score",

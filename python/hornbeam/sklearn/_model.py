@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from .._base.keywords import tolerate_positional
 from .._base.warnings import warn
 from .._data.arguments import features_of
-from .._inputs import scored_table
+from .._inputs import prediction_table
 from .._interop.onnx import to_onnx
 from .._interop.shap import explanation
 from .._interop.treelite import to_treelite
@@ -310,7 +310,7 @@ class XGBModel(EstimatorParameters):
         """Return the leaf that each row reaches in each tree, shaped (rows, trees)."""
         with config_context(verbosity=self.verbosity):
             booster = self.get_booster()
-            table = scored_table(self._typed_features(X), booster._engine, self.missing, True)
+            table = prediction_table(self._typed_features(X), booster._engine, self.missing, True)
             leaves = booster._predict_table(table, Predicted.LEAVES, self._rounds(iteration_range))
         return leaves.get() if on_gpu(leaves) else leaves
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs.sparse import is_sparse_matrix
-from .._model.records import READING
+from .._model.records import TABLE_FORMAT
 from ..config import config_context
 from ..core import Booster
 from ._inputs import Rows, checked_features
@@ -15,7 +15,7 @@ from ._model import XGBModel
 if TYPE_CHECKING:
     from ._row_reader import RowReader
 
-# With the record that each was made from. Making one takes time for each category.
+# A cache of each booster's reader, with the attribute it was built from. Many categories take time.
 _READERS: "weakref.WeakKeyDictionary[Booster, tuple[str | None, RowReader]]" = (
     weakref.WeakKeyDictionary()
 )
@@ -58,7 +58,7 @@ class ReadsText(XGBModel):
 
     def _reader(self) -> "RowReader":
         booster = self.get_booster()
-        record, entry = booster.attr(READING.name), _READERS.get(booster)
+        record, entry = booster.attr(TABLE_FORMAT.name), _READERS.get(booster)
         if entry is None or entry[0] != record:
             from ._row_reader import RowReader
 
@@ -67,7 +67,7 @@ class ReadsText(XGBModel):
 
     def _features(self, X: Any) -> Any:
         X = super()._features(X)
-        if self.get_booster().attr(READING.name) is None and _are_numbers(X):
+        if self.get_booster().attr(TABLE_FORMAT.name) is None and _are_numbers(X):
             return X
         return self._reader().features(X, self)
 

@@ -12,23 +12,23 @@ from .._inputs import to_table
 from .._inputs.arrays import as_array
 from .._inputs.text.categories import KnownCategories, commonest_spellings, known_categories
 from .._inputs.text.containers import Columns, is_frame_of_numbers, rows_of
-from .._inputs.text.expectation import ANYTHING, DECLARED, MEASURE, NUMBER, Expectation
-from .._inputs.text.forms import Form, Reading
+from .._inputs.text.expectation import ANYTHING, CATEGORICAL, NUMBER, NUMBER_OR_TIME, Expectation
+from .._inputs.text.formats import ColumnFormat, TableFormat
 from .._inputs.text.frames import frame_notation, has_row_of_sums, has_row_of_units, read_column
 from .._inputs.text.notation import Notation
-from .._model.reading import store_reading, stored_reading
+from .._model.table_format import store_table_format, stored_table_format
 from ..core import Booster
 from ._inputs import Rows, on_gpu
 from ._model import XGBModel
 
-_PLAIN_NUMBERS = Expectation.like(Form())
+_PLAIN_NUMBERS = Expectation.like(ColumnFormat())
 
 
 class RowReader:
-    """Learns how to read from the training rows, or from a model's record."""
+    """Learns how to read from the training rows, or from a model's stored formats."""
 
     def __init__(self) -> None:
-        self._reading, self._has_record = Reading({}), False
+        self._table_format, self._has_record = TableFormat({}), False
         self._names: Sequence[str] | None = None
         self._width = 0
         # By position, for the columns that are not plain numbers. None leaves one as it comes.
@@ -38,33 +38,34 @@ class RowReader:
 
     @classmethod
     def of(cls, booster: Booster, model: XGBModel) -> "RowReader":
-        reader, reading = cls(), stored_reading(booster)
+        reader, table_format = cls(), stored_table_format(booster)
         reader._names, reader._width = booster.feature_names, booster.num_features()
-        if reading is not None:
-            reader._adopt(reading, known_categories(booster._engine))
+        if table_format is not None:
+            reader._adopt(table_format, known_categories(booster._engine))
         for at, kind in enumerate(booster.feature_types or ()):
-            # A model with no record was trained on the exact spellings.
+            # A model with no stored formats was trained on the exact spellings.
             if kind == "c":
                 reader._expected.setdefault(at, None)
         if (classes := _texts(getattr(model, "classes_", None))) is not None:
             reader._classes = KnownCategories(classes.tolist())
         return reader
 
-    def _adopt(self, reading: Reading, categories: dict[int, KnownCategories]) -> None:
-        self._reading, self._has_record = reading, True
-        self._missing_numbers = Notation(reading.missing).missing_numbers
+    def _adopt(self, table_format: TableFormat, categories: dict[int, KnownCategories]) -> None:
+        self._table_format, self._has_record = table_format, True
+        self._missing_numbers = Notation(table_format.missing).missing_numbers
         self._expected = {
-            at: Expectation.like(form, categories.get(at)) for at, form in reading.columns.items()
+            at: Expectation.like(format, categories.get(at))
+            for at, format in table_format.columns.items()
         }
 
     def store_in(self, booster: Booster) -> None:
         # Numbers give the same model bytes in every kind of array, and most are never read.
-        if self._names is not None or not self._reading.is_plain:
-            store_reading(booster, self._reading)
+        if self._names is not None or not self._table_format.is_plain:
+            store_table_format(booster, self._table_format)
 
     def learn(self, rows: Rows, model: XGBModel) -> Rows:
         rows, columns, notation = self._data_rows(rows)
-        forms: dict[int, Form] = {}
+        formats: dict[int, ColumnFormat] = {}
         categories: dict[int, KnownCategories] = {}
         if columns is not None:
             self._names, self._width = columns.names, len(columns)
@@ -72,7 +73,9 @@ class RowReader:
             for at, expected in enumerate(_declared(columns, model.feature_types)):
                 if at not in columns.not_numbers or (cells := columns.arrow(at)) is None:
                     continue
-                values, forms[at], known = read_column(columns.name(at), cells, expected, notation)
+                values, formats[at], known = read_column(
+                    columns.name(at), cells, expected, notation
+                )
                 if known is not None:
                     categories[at] = known
                 if values is not cells:
@@ -80,7 +83,7 @@ class RowReader:
             rows["data"] = _rebuilt(columns, changes, model)
         else:
             self._width = getattr(rows["data"], "shape", [0])[-1]
-        label = Form()
+        label = ColumnFormat()
         if model._model_kind != "classifier":
             rows["label"], label = _read_targets(rows["label"], NUMBER, notation)
         elif (texts := _texts(rows["label"])) is not None:
@@ -90,7 +93,7 @@ class RowReader:
             )
             self._classes = KnownCategories(spellings)
             rows["label"] = _read_classes(rows["label"], self._classes)
-        self._adopt(Reading(forms, label), categories)
+        self._adopt(TableFormat(formats, label), categories)
         return rows
 
     def labelled(self, rows: Rows, model: XGBModel, reads_features: bool = True) -> Rows:
@@ -101,19 +104,19 @@ class RowReader:
         if self._classes is not None:
             rows["label"] = _read_classes(rows["label"], self._classes)
         elif model._model_kind != "classifier":
-            expected = Expectation.like(self._reading.label)
+            expected = Expectation.like(self._table_format.label)
             rows["label"] = _read_targets(rows["label"], expected, notation)[0]
         return rows
 
     def features(self, X: Any, model: XGBModel) -> Any:
-        """Every row stays, so that predictions keep their places."""
+        """Parses rows to predict for. None is dropped, so predictions line up with the input."""
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
             marks = np.array(self._missing_numbers, X.dtype if X.dtype.kind == "f" else float)
             return np.where(np.isin(X, marks), np.nan, X) if len(marks) > 0 else X
         is_plain = not (self._expected or self._missing_numbers)
         if (is_plain and is_frame_of_numbers(X)) or (columns := Columns.of(X)) is None:
             return X
-        # With no record, what the engine can score as it comes must stay so.
+        # Without stored formats, an array is taken to hold category codes and is left alone.
         has_codes = not self._has_record and columns.is_array and bool(self._expected)
         if has_codes or not (pending := self._pending(columns)):
             return columns.data
@@ -136,7 +139,7 @@ class RowReader:
         return _rebuilt(columns, changes, model)
 
     def _notation(self, tables: list[Columns]) -> Notation:
-        return frame_notation(tables, self._reading.missing, self._reading.not_missing)
+        return frame_notation(tables, self._table_format.missing, self._table_format.not_missing)
 
     def _positions(self, columns: Columns) -> dict[int, int]:
         """The model's column for each of these that it has."""
@@ -157,10 +160,10 @@ class RowReader:
 
     def _text_columns(self, columns: Columns) -> list[int]:
         positions = self._positions(columns).items()
-        return [at for at, column in positions if self._reading.form(column).kind == "text"]
+        return [at for at, column in positions if self._table_format.format(column).kind == "text"]
 
     def _data_span(self, tables: list[Columns], notation: Notation, result: str) -> tuple[int, int]:
-        """The rows between one of units and one of sums. Each of those is reported."""
+        """The range of rows without a first row of units or a last of sums. Warns of each."""
         if has_units := has_row_of_units(tables, notation, self._text_columns(tables[0])):
             warn(f"the first row gives units, so {result}")
         if has_sums := has_row_of_sums(tables, notation):
@@ -189,8 +192,8 @@ class RowReader:
 def _declared(columns: Columns, feature_types: Any) -> list[Expectation]:
     types = [feature_types] * len(columns) if isinstance(feature_types, str) else feature_types
     if isinstance(types, Sequence | np.ndarray) and len(types) == len(columns):
-        return [DECLARED if kind == "c" else MEASURE for kind in types]
-    return [DECLARED if at in columns.declared else ANYTHING for at in range(len(columns))]
+        return [CATEGORICAL if kind == "c" else NUMBER_OR_TIME for kind in types]
+    return [CATEGORICAL if at in columns.declared else ANYTHING for at in range(len(columns))]
 
 
 def _rebuilt(columns: Columns, changes: dict[int, pa.ChunkedArray], model: XGBModel) -> Any:
@@ -233,16 +236,17 @@ def _read_classes(y: Any, classes: KnownCategories) -> Any:
     return respelt.to_numpy().astype(object if texts.dtype == object else str).reshape(texts.shape)
 
 
-def _read_targets(y: Any, expected: Expectation, notation: Notation) -> tuple[Any, Form]:
-    """The targets as numbers, and the form that they share."""
+def _read_targets(y: Any, expected: Expectation, notation: Notation) -> tuple[Any, ColumnFormat]:
+    """The targets as numbers, and the format that they share."""
     columns = Columns.of(y)
     if columns is None or not columns.has_text():
-        return y, Form()
+        return y, ColumnFormat()
     cells = [columns.arrow(at) for at in range(len(columns))]
     if any(each is None for each in cells):
-        return y, Form()
+        return y, ColumnFormat()
     names = columns.names or ["y"] * len(columns)
     read = [read_column(name, own, expected, notation) for name, own in zip(names, cells)]
     values = np.column_stack([own.cast(pa.float64(), safe=False).to_numpy() for own, _, _ in read])
-    forms = {form for _, form, _ in read}
-    return values if np.ndim(y) > 1 else values[:, 0], forms.pop() if len(forms) == 1 else Form()
+    formats = {format for _, format, _ in read}
+    shared = formats.pop() if len(formats) == 1 else ColumnFormat()
+    return values if np.ndim(y) > 1 else values[:, 0], shared

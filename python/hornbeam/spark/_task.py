@@ -53,7 +53,7 @@ def _keep(batch: pa.RecordBatch, spool: IO[bytes] | None) -> Callable[[], pa.Rec
 def _partitions(
     batches: Iterator[pa.RecordBatch], matrices: int, spool: IO[bytes] | None
 ) -> list[list[Partition]]:
-    """Collective."""
+    """Every worker of the group must call this."""
     kept: list[list[tuple[int, Any]]] = [[] for _ in range(matrices)]
     for batch in batches:
         parts = [batch]

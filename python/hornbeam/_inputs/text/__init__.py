@@ -1,5 +1,5 @@
 """Reads columns of text as numbers, times or categories, for files and frames alike.
 
-A `Survey` settles a column's `Form` from all its cells. A model keeps the forms in its `Reading`,
-and later rows are read by them. Importing these modules loads pyarrow.
+`TypeInference` finds a column's `ColumnFormat` from all its cells. A model stores the formats as a
+`TableFormat`, so that prediction parses its rows the same way. These modules load pyarrow.
 """

@@ -13,9 +13,9 @@ from ... import _native
 from ..._base.warnings import warn
 from ..categories import categories_by_column
 from .notation import Notation
-from .spelling import listing, loose
+from .spelling import comparison_key, quoted_list
 
-# If this many twins are single letters or such as "aB", letter case is what tells codes apart.
+# If this many values that differ only in case look like codes ("a", "aB"), case is significant.
 _FEWEST_CASED_CODES = 10
 _CASED_CODE = re.compile(r"[a-z]|\d*[a-z][a-z\d]*[A-Z]\w*")
 
@@ -96,7 +96,7 @@ def _tidy(category: str) -> str:
 
 def _key(category: str) -> str:
     # Typists end a word with a period, and fixed-width exports with NULs.
-    return loose(category.strip().rstrip(".\0")) or category
+    return comparison_key(category.strip().rstrip(".\0")) or category
 
 
 def _number_key(category: str) -> str:
@@ -116,15 +116,15 @@ def commonest_spellings(owner: str, counts: Mapping[str, int]) -> list[str]:
     """One for each set of spellings that differ only in case or spacing, sorted."""
     counts = tidied(counts)
     spellings = sorted(counts)
-    groups: dict[str, list[str]] = {}
+    by_key: dict[str, list[str]] = {}
     for text in spellings:
-        groups.setdefault(_key(text), []).append(text)
-    twins = [group for group in groups.values() if len(group) > 1]
-    codes = sum(any(map(_CASED_CODE.fullmatch, group)) for group in twins)
-    if not twins or codes >= _FEWEST_CASED_CODES:
+        by_key.setdefault(_key(text), []).append(text)
+    duplicates = [alike for alike in by_key.values() if len(alike) > 1]
+    codes = sum(any(map(_CASED_CODE.fullmatch, alike)) for alike in duplicates)
+    if not duplicates or codes >= _FEWEST_CASED_CODES:
         return spellings
     warn(
-        f"{owner} has spellings that count as one, such as {listing(twins[0][:2])}; declare it "
-        "categorical if they differ"
+        f"{owner} has spellings that count as one, such as {quoted_list(duplicates[0][:2])}; "
+        "declare it categorical if they differ"
     )
-    return sorted(max(group, key=counts.__getitem__) for group in groups.values())
+    return sorted(max(alike, key=counts.__getitem__) for alike in by_key.values())

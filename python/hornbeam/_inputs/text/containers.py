@@ -12,14 +12,14 @@ import pyarrow as pa
 from ..arrays import as_array
 from ..frames import as_frame
 from ..libraries import is_instance
-from .forms import is_number, is_text
+from .formats import is_number, is_text
 
 _ARROW_ARRAYS = (pa.Array, pa.ChunkedArray)
 _CELL_TYPES = (str, numbers.Number, np.bool_, datetime.date, datetime.time)
 
 
 class Columns:
-    """`data` replaces the container, which may be a stream."""
+    """Use `data` from here on: the original may be a stream that has now been consumed."""
 
     def __init__(self, data: Any, labels: list[Any] | None, values: list[Any]) -> None:
         self.data, self._labels, self._values = data, labels, values
@@ -34,7 +34,7 @@ class Columns:
             )
         }
         self.declared: set[int] = set()  # categories that the container gives as text
-        self._mixed: dict[int, pa.ChunkedArray] = {}  # which the engine would refuse
+        self._mixed: dict[int, pa.ChunkedArray] = {}  # columns of mixed types, made text
         self._converted: dict[int, pa.ChunkedArray | None] = {}
 
     @classmethod
@@ -114,7 +114,7 @@ class Columns:
 
 
 def is_frame_of_numbers(data: Any) -> bool:
-    """For pandas, at a small part of the cost of `Columns`, which shows in scoring one row."""
+    """A quick test for pandas frames. Building `Columns` would slow down scoring one row."""
     columns = getattr(data, "_iter_column_arrays", None)
     return columns is not None and all(own.dtype.kind in "biuf" for own in columns())
 

@@ -28,7 +28,7 @@ _MONTHS = "january february march april may june july august september october n
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def written_times(cells: pa.Array, order: str) -> pa.Array:
+def parse_times(cells: pa.Array, order: str) -> pa.Array:
     """The instants that the cells spell, and null for other cells. Times with no zone are UTC.
 
     `order` is "dmy" or "mdy", for dates such as 01/02/2024. A month, a quarter or a week is its
@@ -41,8 +41,8 @@ def written_times(cells: pa.Array, order: str) -> pa.Array:
     return pc.add(days, offsets).cast(TIMESTAMP)
 
 
-def written_clocks(cells: pa.Array, order: str) -> pa.Array:
-    """The same for times of day and durations. `order` is "hm" or "ms", for such as 12:30."""
+def parse_clocks(cells: pa.Array, order: str) -> pa.Array:
+    """Parses times of day and durations. `order` is "hm" or "ms", for cells such as 12:30."""
     part = _parts(cells, rf"(?i)^(?:(?P<days>\d{{1,6}}) days?,? )?{_CLOCK}$")
     days = _each(part("days"), lambda text: timedelta(days=int(text or 0)) // _MICROSECOND)
     return pc.add(days, _clocks(part, order)).cast(DURATION)
@@ -53,7 +53,7 @@ def _parts(cells: pa.Array, pattern: str) -> Callable[[str], pa.Array]:
 
 
 def _each(texts: pa.Array, read: Callable[[str], int | None]) -> pa.Array:
-    """One part of each cell, in microseconds. It has few distinct values, unlike the cells."""
+    """Parses one part of each cell, such as the day, into microseconds, once per distinct text."""
     coded = texts.dictionary_encode()
     return pa.array(map(read, coded.dictionary.to_pylist()), pa.int64()).take(coded.indices)
 
@@ -65,7 +65,7 @@ def _clocks(part: Callable[[str], pa.Array], order: str) -> pa.Array:
 
 
 def _month_named(word: str) -> int:
-    """0 if none is."""
+    """The number of the month whose name starts with `word`, or 0."""
     return next((at for at, name in enumerate(_MONTHS.split(), 1) if name.startswith(word)), 0)
 
 

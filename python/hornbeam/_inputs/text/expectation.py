@@ -6,31 +6,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .categories import KnownCategories
-from .forms import Form, Kind, kind_of
+from .formats import ColumnFormat, Kind, kind_of
 
-_MEASURES: tuple[Kind, ...] = ("time", "clock", "number")
+_NUMBERS_AND_TIMES: tuple[Kind, ...] = ("time", "clock", "number")
 
 
 @dataclass(frozen=True)
 class Expectation:
-    kinds: tuple[Kind, ...] = (*_MEASURES, "text")  # that it may be
-    merges_spellings: bool = True
+    kinds: tuple[Kind, ...] = (*_NUMBERS_AND_TIMES, "text")  # the kinds that the column may have
+    merges_spellings: bool = True  # whether "Red" and "red " become one category
     finds_codes: bool = True  # whether digits with zeros in front may be categories
     is_label: bool = False
-    trained: Form | None = None  # as training read it
-    categories: KnownCategories | None = None  # that training found
+    trained: ColumnFormat | None = None  # the column's format in training
+    categories: KnownCategories | None = None  # the column's categories in training
 
     @property
-    def is_declared(self) -> bool:
+    def is_categorical(self) -> bool:
         return self.kinds == ("text",)
 
     @classmethod
-    def like(cls, form: Form, categories: KnownCategories | None = None) -> "Expectation":
-        known = (categories or KnownCategories([])) if form.kind == "text" else None
-        return cls((form.kind,), finds_codes=False, trained=form, categories=known)
+    def like(cls, format: ColumnFormat, categories: KnownCategories | None = None) -> "Expectation":
+        known = (categories or KnownCategories([])) if format.kind == "text" else None
+        return cls((format.kind,), finds_codes=False, trained=format, categories=known)
 
     def check_typed(self, name: str, values: pa.ChunkedArray) -> None:
-        """Raises a ValueError if a column that needs no reading cannot be what training's was."""
+        """Raises a ValueError if a column that held times in training now has another type."""
         if (
             not (self.trained and self.trained.refuses_numbers)
             or kind_of(values.type) == self.trained.kind
@@ -43,7 +43,7 @@ class Expectation:
 
 
 ANYTHING = Expectation()
-MEASURE = Expectation(_MEASURES, finds_codes=False)
+NUMBER_OR_TIME = Expectation(_NUMBERS_AND_TIMES, finds_codes=False)
 NUMBER = Expectation(("number",), finds_codes=False)
-DECLARED = Expectation(("text",), merges_spellings=False)
+CATEGORICAL = Expectation(("text",), merges_spellings=False)
 LABEL = Expectation(("time", "number", "text"), finds_codes=False, is_label=True)

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from .categories import KnownCategories
 from .containers import Columns
 from .expectation import Expectation
-from .forms import Form, as_strings, is_number, is_text, kind_of
+from .formats import ColumnFormat, as_strings, is_number, is_text, kind_of
+from .inference import TypeInference
 from .notation import SAMPLED_ROWS, Notation
 from .numbers import decimal_marks_shown
-from .summary_rows import JUDGED_ROWS, ends_with_sums, starts_with_units
-from .survey import Survey
+from .summary_rows import INSPECTED_ROWS, ends_with_sums, starts_with_units
 
 _DECLARE = "give the column a categorical type"
 _ADVICE = {
@@ -44,7 +44,7 @@ def _decimal_marks(tables: Sequence[Columns]) -> set[str]:
 
 def read_column(
     name: str, cells: pa.ChunkedArray, expected: Expectation, notation: Notation
-) -> tuple[pa.ChunkedArray, Form, KnownCategories | None]:
+) -> tuple[pa.ChunkedArray, ColumnFormat, KnownCategories | None]:
     """A column's values, which are `cells` itself if it needs no reading, and how it was read."""
     stored = cells.type
     is_coded = pa.types.is_dictionary(stored)
@@ -53,29 +53,33 @@ def read_column(
         if not holds_text:
             # Codes that were text may have been read as numbers.
             if not is_number(stored) or not (known.values and isinstance(known.values[0], str)):
-                return cells, Form("text"), known
+                return cells, ColumnFormat("text"), known
             cells = as_strings(name, cells)
         elif stored == pa.string_view():
             cells = cells.cast(pa.large_string())
-        return known.respelt(cells, notation) if known.values else cells, Form("text"), known
+        return (
+            known.respelt(cells, notation) if known.values else cells,
+            ColumnFormat("text"),
+            known,
+        )
     if not holds_text:
         if is_coded and expected.trained is not None:
             cells = cells.cast(stored.value_type)
         expected.check_typed(name, cells)
-        form = Form(kind_of(stored), is_empty=stored == pa.null())
-        return notation.without_missing_numbers(cells), form, None
-    if expected.is_declared or (is_coded and expected.trained is None):
+        format = ColumnFormat(kind_of(stored), is_empty=stored == pa.null())
+        return notation.without_missing_numbers(cells), format, None
+    if expected.is_categorical or (is_coded and expected.trained is None):
         spellings = pc.unique(cells).cast(pa.large_string()).drop_null()
-        return cells, Form("text"), KnownCategories(spellings.to_pylist())
+        return cells, ColumnFormat("text"), KnownCategories(spellings.to_pylist())
 
     text = as_strings(name, cells)
-    survey = Survey(name, expected, notation, lambda cell: f"row {pc.index(text, cell)}")
-    survey.add(text)
-    while survey.needs_another_pass():
-        survey.add(text)
-    converter, known = survey.result()
+    inference = TypeInference(name, expected, notation, lambda cell: f"row {pc.index(text, cell)}")
+    inference.add(text)
+    while inference.needs_another_pass():
+        inference.add(text)
+    converter, known = inference.result()
     values = notation.without_missing_numbers(converter.convert(text))
-    return cells if values is text and not is_coded else values, converter.form, known
+    return cells if values is text and not is_coded else values, converter.format, known
 
 
 def has_row_of_units(
@@ -87,7 +91,7 @@ def has_row_of_units(
             first = table.part(at, slice(1))
             if first is None or not (first.null_count or kind_of(first.type) == "text"):
                 return False
-    parts = _parts(tables, slice(JUDGED_ROWS))
+    parts = _parts(tables, slice(INSPECTED_ROWS))
     columns = [
         ["" if cell is None else str(cell).strip() for cell in part.to_pylist()]
         for part in parts
@@ -101,7 +105,7 @@ def has_row_of_sums(tables: Sequence[Columns], notation: Notation) -> bool:
     places = [(table, at) for table in tables for at in range(len(table))]
     tails = {
         place: tail
-        for place, tail in zip(places, _parts(tables, slice(-JUDGED_ROWS, None)))
+        for place, tail in zip(places, _parts(tables, slice(-INSPECTED_ROWS, None)))
         if tail is not None and (is_text(tail.type) or is_number(tail.type))
     }
     places = list(tails)

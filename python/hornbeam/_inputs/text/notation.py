@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .forms import Form, is_number
-from .numbers import split_units, written_numbers
+from .formats import ColumnFormat, is_number
+from .numbers import parse_numbers, split_units
 
 # Missing in any column, in any letter case.
 _MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "nat", "?")
@@ -18,7 +18,7 @@ _MISSING_AMONG_NUMBERS = (
     *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
 )
 
-SAMPLED_ROWS = 1000  # for the decimal marks that a table shows
+SAMPLED_ROWS = 1000  # searched to find a table's decimal mark
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Notation:
     not_missing: Sequence[str] = ()
     decimal: str | None = None
     date_order: str | None = None
-    # Of delimited files, whose cells come trimmed and are never null. Other tables have none.
+    # The separators of delimited files, whose cells are trimmed and never null. Otherwise empty.
     separators: frozenset[str] = frozenset()
     find_decimal_marks: Callable[[], set[str]] = set
     # What the user can do about each kind of problem.
@@ -38,11 +38,11 @@ class Notation:
 
     @functools.cached_property
     def decimal_marks(self) -> set[str]:
-        """Those that the first rows show."""
+        """The decimal marks that the first rows use."""
         return self.find_decimal_marks()
 
-    def decimal_for(self, trained: Form | None) -> tuple[str | None, bool]:
-        """The mark to take where both fit, if any, and whether a column of 1.234 is fractions."""
+    def decimal_for(self, trained: ColumnFormat | None) -> tuple[str | None, bool]:
+        """The decimal mark to prefer if both fit, and whether "1.234" may be read as a fraction."""
         if self.decimal:
             return self.decimal, self.decimal == "."
         # Semicolons separate the cells where commas mark the decimals.
@@ -56,7 +56,7 @@ class Notation:
             return None if "," in self.separators else ",", False
         return None, trusts_points
 
-    def _is_saved_otherwise(self, trained: Form) -> bool:
+    def _is_saved_otherwise(self, trained: ColumnFormat) -> bool:
         """Whether this is a file whose decimal mark is not that of training's."""
         if not self.separators or trained.has_own_decimal:
             return False
@@ -72,7 +72,7 @@ class Notation:
 
     @functools.cached_property
     def never_categories(self) -> set[str]:
-        """What is missing even if a model knows it as a category."""
+        """The texts that count as missing even if a model knows them as categories."""
         return {*self.missing, *([""] if self.separators else [])} - {*self.not_missing}
 
     def is_missing_category(self, cell: str) -> bool:
@@ -93,7 +93,7 @@ class Notation:
         if not self.missing:
             return []
         marks = split_units(pa.array(self.missing, pa.string()))[0]
-        return written_numbers(marks, ".").drop_null().to_pylist()
+        return parse_numbers(marks, ".").drop_null().to_pylist()
 
     def without_missing_numbers(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         if not self.missing_numbers or not is_number(values.type):

@@ -12,7 +12,7 @@ _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}\$|[{_SIGNS_OF_MONEY}]|{_CODES}|Rs\.?|kr\.?)"
 _SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£"}
 _SPACE = r"[ \x{A0}\x{202F}\x{2009}]"
-_GROUP_MARK = rf"(?:{_SPACE}|['\x{{2019}}])"
+_THOUSANDS_MARK = rf"(?:{_SPACE}|['\x{{2019}}])"
 _DASH = r"[-\x{2212}\x{2013}\x{2014}]"
 _SIGNS = r"[-+(\x{2212}\x{2013}]*"
 # Letters, and most of what is not ASCII. Unicode's own class takes milliseconds to compile.
@@ -22,7 +22,7 @@ _FULL_WIDTH_DIGIT = r"[\x{FF10}-\x{FF19}]"
 _LONGEST_UNIT = 12
 _AMOUNT = (
     rf"^(?P<open>{_SIGNS})(?P<currency>{_CURRENCY})?{_SPACE}*(?P<sign>{_SIGNS}){_SPACE}*"
-    rf"(?P<digits>[.,]?\d(?:[\d.,]|{_GROUP_MARK}\d)*(?:[eE][-+]?\d+)?){_SPACE}*"
+    rf"(?P<digits>[.,]?\d(?:[\d.,]|{_THOUSANDS_MARK}\d)*(?:[eE][-+]?\d+)?){_SPACE}*"
     rf"(?P<close>%?\)?|--?(?: |$)){_SPACE}*(?P<unit>{_UNIT})?(?P<end>\)?)$"
 )
 _ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}){_SPACE}*{_DASH}|{_DASH}{_SPACE}*({_CURRENCY}))$"
@@ -73,7 +73,7 @@ def numbers_in_unit(numbers: pa.Array, units: pa.Array, decimal: str, unit: str 
 
     Only zeros and amounts of money may lack their unit, since 950 beside 1.2k is not 950k.
     """
-    values = written_numbers(numbers, decimal)
+    values = parse_numbers(numbers, decimal)
     wanted = unit_key(unit or "")
     same = [each for each in pc.unique(units).to_pylist() if unit_key(each) == wanted]
     if unit and is_currency(unit):
@@ -84,17 +84,17 @@ def numbers_in_unit(numbers: pa.Array, units: pa.Array, decimal: str, unit: str 
     )
 
 
-def written_numbers(cells: pa.Array, decimal: str) -> pa.Array:
+def parse_numbers(cells: pa.Array, decimal: str) -> pa.Array:
     """The numbers that cells with no unit spell with this decimal mark, and null for others."""
     for pattern, replacement in _REWRITES if has_match(cells, r"^[^-\d]|[^\d%]$") else ():
         cells = pc.replace_substring_regex(cells, pattern, replacement)
-    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
-    group = f"(?:{group}|{_GROUP_MARK})"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
+    point, sep = (r"\.", ",") if decimal == "." else (",", r"\.")
+    sep = f"(?:{sep}|{_THOUSANDS_MARK})"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{sep}\d{{3}})+|[1-9]\d?(?:{sep}\d\d)+{sep}\d{{3}})"
     number = rf"(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+|%)?"
     is_number = pc.match_substring_regex(cells, f"(?i)^-?(?:{number}|inf|infinity)$")
     cells = pc.if_else(is_number, cells, None)
-    for pattern, replacement in ((group, ""), (point, "."), ("%", "e-2")):
+    for pattern, replacement in ((sep, ""), (point, "."), ("%", "e-2")):
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells.cast(pa.float64())
 
@@ -106,7 +106,7 @@ def decimal_marks_shown(columns: Sequence[pa.ChunkedArray]) -> set[str]:
     cells = pc.utf8_trim_whitespace(
         pc.unique(cells.filter(pc.match_substring_regex(cells, r"[.,]\d")))
     )
-    # Those who write dollars and pounds in front group their digits with commas.
+    # Those who write dollars and pounds in front separate thousands with commas.
     marks = {"."} if has_match(cells, r"^[-(]?[$£] *\d{1,3},\d{3}\)?$") else set()
     for mark, other in (".,", ",."):
         short = rf"[\d{other}]*[{mark}](?:\d{{1,2}}|\d{{4,}})"
@@ -116,7 +116,7 @@ def decimal_marks_shown(columns: Sequence[pa.ChunkedArray]) -> set[str]:
             cells, rf"^{_SIGNS}(?:{_CURRENCY}{_SPACE}*{_SIGNS})?(?:{short}|{long}){ending}"
         ):
             marks.add(mark)
-    # What a program has read as fractions had points, or it would have read the rest too.
+    # Columns that are already floats had points: a reader of commas would have parsed the rest too.
     floats = (own.to_numpy() for own in columns if pa.types.is_floating(own.type))
     return marks or ({"."} if any((abs(np.modf(own)[0]) > 0).any() for own in floats) else set())
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 
-def loose(name: str) -> str:
-    """What is left of a name or category without its letter case, spacing and Unicode form."""
+def comparison_key(name: str) -> str:
+    """The same for names that differ only in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
+def quoted_list(values: Iterable[Any], most: int = 8) -> str:
     quoted = [
         f"'{value}'" if len(str(value)) <= 60 else f"'{str(value)[:60]}...'" for value in values
     ]

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from .forms import WAYS, Form, is_text
+from .candidates import parsed
+from .formats import VARIANTS, ColumnFormat, is_text
 from .notation import Notation
-from .numbers import split_units, written_numbers
-from .stages import parsed
+from .numbers import parse_numbers, split_units
 
-JUDGED_ROWS = 50  # at either end
+INSPECTED_ROWS = 50  # at the start and at the end of a table
 
 _TOTAL = re.compile(
     r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|合計|合计|итого):?", re.IGNORECASE
@@ -23,16 +23,18 @@ _PLACEHOLDER = re.compile(
 _DASHES = re.compile("[-=\u2013\u2014]+")
 _UNIT_LIKE_A_NUMBER = re.compile(r"\W*(1/\D.*|000s\W*)")
 _ROUNDING = 1e-3  # sums are often of values with more digits than the table shows
-_FEWEST_TERMS = 8  # that a sum needs if no cell calls it one
+_FEWEST_TERMS = 8  # for a row to count as sums without a word like "Total"
 
 
 def are_values(rows: Sequence[Sequence[str]]) -> np.ndarray:
     """Whether each cell is a number or a date, in any form. The rows are equally long."""
     cells = pa.array([cell for row in rows for cell in row], pa.string())
     numbers = split_units(cells)[0]
-    readings = [written_numbers(numbers, way) for way in WAYS["number"]]
+    readings = [parse_numbers(numbers, variant) for variant in VARIANTS["number"]]
     readings += [
-        Form.written(kind, way).read(cells) for kind in ("time", "clock") for way in WAYS[kind]
+        ColumnFormat.written(kind, variant).read(cells)
+        for kind in ("time", "clock")
+        for variant in VARIANTS[kind]
     ]
     flags = [each.is_valid().to_numpy(zero_copy_only=False) for each in readings]
     return np.any(flags, axis=0).reshape(len(rows), -1)
@@ -78,14 +80,14 @@ def ends_with_sums(
     """Whether at least half of the last row's numbers are the sums of their columns.
 
     `tail` has the last rows of each column, as text or numbers. `blocks` makes a pass over all rows
-    of some columns, and is called only if those rows leave it likely.
+    of some columns, and is called only if those rows make a row of sums likely.
     """
     is_named = total_named(column[-1].as_py() for column in tail) is not None
     texts = [at for at, column in enumerate(tail) if is_text(column.type)]
     # All at once, since reading text has a cost for each call.
     chunks = [chunk.cast(pa.string()) for at in texts for chunk in tail[at].chunks]
     text = pa.chunked_array(chunks, pa.string())
-    for decimal in WAYS["number"] if texts else ".":
+    for decimal in VARIANTS["number"] if texts else ".":
         read = dict(zip(texts, _numbers(text, decimal, notation).reshape(-1, len(tail[0]))))
         ends = np.array(
             [
@@ -95,7 +97,7 @@ def ends_with_sums(
         )
         summed = np.flatnonzero(ends[:, -1])
         last = ends[summed, -1]
-        if len(summed) == 0 or not (is_named or _towers(last, ends[summed, :-1]).any()):
+        if len(summed) == 0 or not (is_named or _is_far_larger(last, ends[summed, :-1]).any()):
             continue
         sums, terms, largest = -last, np.full(len(last), -1), np.zeros((len(last), 3))
         for block in blocks(summed.tolist()):
@@ -105,14 +107,16 @@ def ends_with_sums(
         is_sum = np.isclose(sums, last, rtol=_ROUNDING, atol=0) & (terms > 1)
         if is_named and is_sum.any():
             return True
-        stands_out = is_sum & _towers(last, largest[:, :-1]) & (largest[:, -1] == np.abs(last))
+        stands_out = (
+            is_sum & _is_far_larger(last, largest[:, :-1]) & (largest[:, -1] == np.abs(last))
+        )
         if stands_out.any() and is_sum.mean() >= 0.5 and terms[is_sum].sum() >= _FEWEST_TERMS:
             return True
     return False
 
 
-def _towers(last: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """Whether each is well above its two largest terms together, as not even 1, 2, 4, 8 is."""
+def _is_far_larger(last: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """Whether each is at least 1.5 times the sum of its two largest terms, unlike 1, 2, 4, 8."""
     return np.abs(last) >= 1.5 * np.sort(np.abs(above))[:, -2:].sum(axis=1)
 
 
@@ -121,6 +125,6 @@ def _numbers(cells: pa.ChunkedArray, decimal: str, notation: Notation) -> np.nda
     if is_text(cells.type):
         cells = notation.present(cells.cast(pa.string()))
         plain = parsed(cells, pa.float64()) if decimal == "." else None
-        cells = written_numbers(split_units(cells)[0], decimal) if plain is None else plain
+        cells = parse_numbers(split_units(cells)[0], decimal) if plain is None else plain
     values = cells.cast(pa.float64(), safe=False).to_numpy()
     return np.nan_to_num(values, posinf=0, neginf=0)

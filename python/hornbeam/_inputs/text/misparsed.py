@@ -1,4 +1,4 @@
-"""Keeps measurements that could not be read from quietly becoming categories."""
+"""Stops numbers or dates that failed to parse from silently becoming categories."""
 
 from collections.abc import Callable, Mapping
 
@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.warnings import warn
-from .forms import WAYS, Form
+from .formats import VARIANTS, ColumnFormat
 from .notation import Notation
-from .numbers import LETTERS, has_match, is_unit, split_units, written_numbers
+from .numbers import LETTERS, has_match, is_unit, parse_numbers, split_units
 
 PADDED_CODE = r"^0\d{2,}$"  # months and hours have two digits
 
@@ -53,40 +53,43 @@ def check_categories(
     numbers, units = split_units(sample)
     unit = max(pc.value_counts(units).to_pylist(), key=lambda each: each["counts"])["values"]
     readings = {
-        form: form.read(sample, (numbers, units))
-        for kind, ways in WAYS.items()
-        for form in (Form.written(kind, way, unit if is_unit(unit) else None) for way in ways)
+        format: format.read(sample, (numbers, units))
+        for kind, variants in VARIANTS.items()
+        for format in (
+            ColumnFormat.written(kind, variant, unit if is_unit(unit) else None)
+            for variant in variants
+        )
     }
-    form = min(readings, key=lambda form: readings[form].null_count)
-    is_measured = _share(readings[form].is_valid()) >= 0.5
-    misfits = form.read(values).is_null() if is_measured else pa.repeat(True, len(values))
-    first = describe(texts[max(pc.index(misfits, True).as_py(), 0)].as_py())
-    strays = misfits.true_count
-    fits = len(values) - strays
+    format = min(readings, key=lambda format: readings[format].null_count)
+    is_measured = _share(readings[format].is_valid()) >= 0.5
+    unparsed = format.read(values).is_null() if is_measured else pa.repeat(True, len(values))
+    first = describe(texts[max(pc.index(unparsed, True).as_py(), 0)].as_py())
+    stray_count = unparsed.true_count
+    fits = len(values) - stray_count
 
     # In any unit, and with either decimal mark or order of dates.
-    if form.kind == "number" or not is_measured:
-        either = pc.coalesce(*(written_numbers(numbers, way) for way in WAYS["number"]))
+    if format.kind == "number" or not is_measured:
+        either = pc.coalesce(*(parse_numbers(numbers, variant) for variant in VARIANTS["number"]))
     else:
-        either = pc.coalesce(*(read for own, read in readings.items() if own.kind == form.kind))
+        either = pc.coalesce(*(read for own, read in readings.items() if own.kind == format.kind))
     is_mixed = _share(either.is_valid()) >= _NEARLY_ALL and len(either.unique()) > _MANY_NUMBERS
-    is_mixed &= len(units.unique()) <= _FEW_VALUES or form.kind != "number"  # unlike streets
-    stray_share = cells[misfits.to_numpy(zero_copy_only=False)].sum() / cells.sum()
+    is_mixed &= len(units.unique()) <= _FEW_VALUES or format.kind != "number"  # unlike streets
+    stray_share = cells[unparsed.to_numpy(zero_copy_only=False)].sum() / cells.sum()
     # A few whole numbers may be grades or counts, such as 1, 2 and 3+. Fractions are measured.
     has_fractions = stray_share <= _RARE and has_match(values, r"\d[.,]\d")
-    has_strays = (fits > _FEW_VALUES or has_fractions) and strays <= max(
+    has_strays = (fits > _FEW_VALUES or has_fractions) and stray_count <= max(
         _MOST_STRAY_VALUES, fits / 4
     )
     if (has_strays or is_mixed) and not has_match(values, PADDED_CODE):
         if is_measured:
-            raise notation.error(f"{first}, which is not a {form.noun} like the rest", "stray")
+            raise notation.error(f"{first}, which is not a {format.noun} like the rest", "stray")
         raise notation.error(f"{first} among numbers in several units or forms", "unread")
 
     is_hash = pc.and_(
         pc.match_substring_regex(sample, _HASH), pc.match_substring_regex(sample, "[a-fA-F]")
     )
     is_numeric = pc.or_(
-        pc.and_not(pc.match_substring_regex(sample, _NUMERIC), is_hash), readings[form].is_valid()
+        pc.and_not(pc.match_substring_regex(sample, _NUMERIC), is_hash), readings[format].is_valid()
     )
     is_distinct = len(values) > _FEW_VALUES and len(values) >= _NEARLY_ALL * cells.sum()
     if is_distinct and _share(is_numeric) > 0.5:
@@ -95,5 +98,5 @@ def check_categories(
             "differ, so as categories they would teach nothing"
         )
         raise notation.error(problem, "unread")
-    if stray_share < 0.5 and not form.unit:
-        warn(f"{first}, which is not a {form.noun}, so the column is read as categories")
+    if stray_share < 0.5 and not format.unit:
+        warn(f"{first}, which is not a {format.noun}, so the column is read as categories")

@@ -46,7 +46,7 @@ def _global_rows(shares: Sequence[Mapping[str, np.ndarray]]) -> list[np.ndarray]
 def _rows_within_cut_queries(
     shares: Sequence[Mapping[str, np.ndarray]], numbers: Sequence[np.ndarray]
 ) -> list[int]:
-    """The first rows of those runs that continue the query of the run before."""
+    """The first row of each range of rows that continues the query of the range before it."""
     runs = sorted(
         (first_row, *qids)
         for share, own in zip(shares, numbers)
@@ -55,8 +55,8 @@ def _rows_within_cut_queries(
     return [row for (*_, last), (row, first, _) in zip(runs, runs[1:]) if first == last]  # noqa: RUF007
 
 
-def whole_rows(predictions: Any, data: DMatrix) -> tuple[Any, DMatrix]:
-    """Collective. In a group, the matrix that comes back has the fields and no feature values."""
+def gathered_rows(predictions: Any, data: DMatrix) -> tuple[Any, DMatrix]:
+    """All workers must call this. In a group, the returned matrix has labels but no features."""
     rank = current_rank()
     if rank is None or rank.size == 1:
         return predictions, data

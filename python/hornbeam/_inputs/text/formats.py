@@ -1,4 +1,4 @@
-"""The ways in which a column can be written."""
+"""The formats in which a column can be written."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from .dates import written_clocks, written_times
+from .dates import parse_clocks, parse_times
 from .numbers import numbers_in_unit, split_units
 
 Kind = Literal["number", "time", "clock", "text"]  # a clock is a time of day, or a duration
 
-# For each kind but text, the two ways to read it.
-WAYS: dict[Kind, tuple[str, str]] = {
+# Each kind but text has two variants: 01/02 is day-month or month-day, 12:30 is hours-minutes or
+# minutes-seconds, and the decimal mark is a point or a comma.
+VARIANTS: dict[Kind, tuple[str, str]] = {
     "time": ("dmy", "mdy"),
     "clock": ("hm", "ms"),
     "number": (".", ","),
@@ -20,24 +21,26 @@ WAYS: dict[Kind, tuple[str, str]] = {
 
 
 @dataclass(frozen=True)
-class Form:
-    """How a column is read. What its cells did not settle is None. It holds no cell's value."""
+class ColumnFormat:
+    """How a column is parsed. None is left open by its cells. Models store these field names."""
 
     kind: Kind = "number"
     decimal: str | None = None
     order: str | None = None
     unit: str | None = None
     has_thousands_points: bool = False
-    has_own_decimal: bool = False  # other columns had the other mark
-    is_empty: bool = False  # so no model has a use for it
-    refuses_numbers: bool = False  # for times that were text, since a number could count anything
+    has_own_decimal: bool = False  # the table's other columns had the other decimal mark
+    is_empty: bool = False  # every cell was missing, so no tree splits on it
+    refuses_numbers: bool = False  # set for times, because a bare number has no known unit
 
     @classmethod
-    def written(cls, kind: Kind, way: str, unit: str | None = None) -> "Form":
-        return cls(kind, decimal=way, unit=unit) if kind == "number" else cls(kind, order=way)
+    def written(cls, kind: Kind, variant: str, unit: str | None = None) -> "ColumnFormat":
+        return (
+            cls(kind, decimal=variant, unit=unit) if kind == "number" else cls(kind, order=variant)
+        )
 
     @property
-    def way(self) -> str | None:
+    def variant(self) -> str | None:
         return self.decimal or self.order
 
     @property
@@ -47,20 +50,20 @@ class Form:
         return "date" if self.kind == "time" else "time"
 
     def read(self, cells: pa.Array, split: tuple[pa.Array, pa.Array] | None = None) -> pa.Array:
-        """The cells' values, and null for each that is not written in this form.
+        """The cells' values, and null for each that is not written in this format.
 
         `split` is what `split_units` gives for them, if that is at hand.
         """
-        assert self.way is not None
+        assert self.variant is not None
         if self.kind == "number":
-            return numbers_in_unit(*(split or split_units(cells)), self.way, self.unit)
-        return (written_times if self.kind == "time" else written_clocks)(cells, self.way)
+            return numbers_in_unit(*(split or split_units(cells)), self.variant, self.unit)
+        return (parse_times if self.kind == "time" else parse_clocks)(cells, self.variant)
 
 
 class Converter(NamedTuple):
     """Turns any block of one column into values of `type`."""
 
-    form: Form
+    format: ColumnFormat
     type: pa.DataType
     convert: Callable[[pa.ChunkedArray], pa.ChunkedArray]
 
@@ -91,20 +94,22 @@ def as_strings(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
         raise ValueError(f"column '{name}' cannot be read as text: {error}") from None
 
 
-PLAIN = Form()
+PLAIN = ColumnFormat()
 
 
 @dataclass(frozen=True)
-class Reading:
-    columns: Mapping[int, Form]  # those that are not here are plain numbers
-    label: Form = PLAIN
+class TableFormat:
+    """How training parsed a table, with the missing-value marks that the user changed."""
+
+    columns: Mapping[int, ColumnFormat]  # those that are not here are plain numbers
+    label: ColumnFormat = PLAIN
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
 
     @property
     def is_plain(self) -> bool:
-        forms = (*self.columns.values(), self.label)
-        return all(form == PLAIN for form in forms) and not (self.missing or self.not_missing)
+        formats = (*self.columns.values(), self.label)
+        return all(format == PLAIN for format in formats) and not (self.missing or self.not_missing)
 
-    def form(self, column: int) -> Form:
+    def format(self, column: int) -> ColumnFormat:
         return self.columns.get(column, PLAIN)

@@ -1,4 +1,4 @@
-"""What a column of text may turn out to be. Each stage takes blocks for as long as they fit it."""
+"""The candidate types of a text column. Each accepts blocks of cells until one does not fit."""
 
 import dataclasses
 from collections import Counter
@@ -12,16 +12,16 @@ from ..._base.warnings import warn
 from .categories import KnownCategories, commonest_spellings, tidied
 from .dates import DURATION, TIMESTAMP
 from .expectation import Expectation
-from .forms import Converter, Form, Kind
+from .formats import ColumnFormat, Converter, Kind
+from .misparsed import PADDED_CODE, check_categories
 from .notation import Notation
 from .numbers import has_match, is_currency, is_unit, split_units, unit_key
-from .suspects import PADDED_CODE, check_categories
 
 # Says where a column first has a value, for a message.
 Describe = Callable[[str], str]
 
 _TYPES = {"number": pa.float64(), "time": TIMESTAMP, "clock": DURATION}
-# What Arrow can parse at speed, because programs write it so.
+# The types that Arrow parses quickly by itself.
 _PLAIN_TYPES = {"number": [pa.float64()], "time": [TIMESTAMP, pa.timestamp("us", "UTC")]}
 _MOST_CODES = 50_000
 # A category is held as a Python string, and a few times over in the engine's dictionaries.
@@ -29,7 +29,7 @@ _CATEGORY_COPIES = 6
 _CATEGORY_BYTES = 200
 
 
-class Stage(Protocol):
+class Candidate(Protocol):
     def fits(self, cells: pa.ChunkedArray) -> bool: ...
 
     def converter(self, describe: Describe) -> Converter: ...
@@ -43,14 +43,14 @@ def parsed(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
         return None
 
 
-class Plain:
+class MachineWritten:
     """Numbers or times as programs write them, or nothing but missing values."""
 
     def __init__(self, expected: Expectation, notation: Notation, takes_codes: bool) -> None:
         self._expected, self._notation, self._takes_codes = expected, notation, takes_codes
         self._types = [plain for kind in expected.kinds for plain in _PLAIN_TYPES.get(kind, ())]
         self._is_whole = expected.trained is None
-        self._has_marks = bool(notation.missing)  # of missing values, perhaps
+        self._has_marks = bool(notation.missing)  # whether some cells may mark missing values
         self._has_values = self._has_words = False
         self._are_digits = True
 
@@ -88,7 +88,7 @@ class Plain:
 
     @property
     def holds_only_words(self) -> bool:
-        """Such as "none" and "unknown", which are missing only beside numbers."""
+        """Whether all cells are words like "unknown", which mean missing only among numbers."""
         return self._has_words and not self._has_values
 
     def converter(self, describe: Describe) -> Converter:
@@ -97,51 +97,53 @@ class Plain:
         if not self._has_values:
             empty = _TYPES[kind]
             return Converter(
-                Form(kind, is_empty=True),
+                ColumnFormat(kind, is_empty=True),
                 empty,
                 lambda cells: pa.chunked_array([pa.nulls(len(cells), empty)]),
             )
         plain, result = self._types[0], TIMESTAMP
-        form = Form("time", order=notation.date_order, refuses_numbers=True)
+        format = ColumnFormat("time", order=notation.date_order, refuses_numbers=True)
         if plain == pa.float64():
             result = plain = pa.int64() if self._is_whole else plain
             decimal = notation.decimal_for(self._expected.trained)[0]
-            # Points go without saying, unless semicolons put them in doubt.
-            form = Form(decimal=decimal if decimal == "," or ";" in notation.separators else None)
+            # A decimal point is the default, so it is recorded only for semicolon-separated files.
+            format = ColumnFormat(
+                decimal=decimal if decimal == "," or ";" in notation.separators else None
+            )
         if self._has_marks:
             return Converter(
-                form, result, lambda cells: notation.present(cells).cast(plain).cast(result)
+                format, result, lambda cells: notation.present(cells).cast(plain).cast(result)
             )
-        return Converter(form, result, lambda cells: cells.cast(plain).cast(result))
+        return Converter(format, result, lambda cells: cells.cast(plain).cast(result))
 
 
 def _are_digits(cells: pa.ChunkedArray) -> bool:
     return pc.all(pc.ascii_is_decimal(cells), min_count=0).as_py()
 
 
-class Written:
-    """Values as people write them, in whichever of `ways` fit. `preferred` settles a doubt."""
+class HumanWritten:
+    """Values such as "$1,200" or "3 May 2024". `preferred` decides if several `variants` fit."""
 
     def __init__(
         self,
         expected: Expectation,
         notation: Notation,
-        ways: Sequence[tuple[Kind, str]],
+        variants: Sequence[tuple[Kind, str]],
         preferred: Callable[[Kind], str | None],
     ) -> None:
         self._trained, self._notation = expected.trained, notation
-        self._ways, self._preferred = list(ways), preferred
-        # None until a cell tells, and empty if it told of none.
+        self._variants, self._preferred = list(variants), preferred
+        # None until the first number is seen, and empty if that had no unit.
         self._unit: str | None = None
         if self._trained and self._trained.unit and is_currency(self._trained.unit):
             self._unit = self._trained.unit
         self._has_points = False
         self._difference: tuple[str, pa.Scalar, pa.Scalar] | None = None
         self._latest: tuple[pa.Array, dict[tuple[Kind, str], pa.Array]] | None = None
-        self.misfit = ""  # the cell that ruled out the last of the ways
+        self.rejected_cell = ""  # the cell that ruled out the last variant
 
-    def _form(self, way: tuple[Kind, str]) -> Form:
-        return Form.written(*way, self._unit or None)
+    def _format(self, variant: tuple[Kind, str]) -> ColumnFormat:
+        return ColumnFormat.written(*variant, self._unit or None)
 
     def _distinct(self, cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
         """The distinct cells that are not missing: as they stand, and trimmed."""
@@ -152,27 +154,27 @@ class Written:
     def fits(self, cells: pa.ChunkedArray) -> bool:
         distinct, texts = self._distinct(cells)
         split = None
-        if any(kind == "number" for kind, _ in self._ways):
+        if any(kind == "number" for kind, _ in self._variants):
             self._note_unit(*(split := split_units(texts)))
             self._has_points = self._has_points or has_match(texts, r"\d\.\d")
-        values = {way: self._form(way).read(texts, split) for way in self._ways}
-        self._ways = [way for way in self._ways if values[way].null_count == 0]
-        if not self._ways:
+        values = {variant: self._format(variant).read(texts, split) for variant in self._variants}
+        self._variants = [variant for variant in self._variants if values[variant].null_count == 0]
+        if not self._variants:
             last = max(pc.index(each.is_null(), True).as_py() for each in values.values())
-            self.misfit = distinct[last].as_py()
+            self.rejected_cell = distinct[last].as_py()
             return False
-        if self._difference is None and len(rivals := self._rivals()) == 2:
-            first, second = (values[way] for way in rivals)
+        if self._difference is None and len(competing := self._competing()) == 2:
+            first, second = (values[variant] for variant in competing)
             if (differs := pc.index(pc.not_equal(first, second), True).as_py()) >= 0:
                 self._difference = distinct[differs].as_py(), first[differs], second[differs]
         self._latest = distinct, values
         return True
 
-    def _rivals(self) -> list[tuple[Kind, str]]:
-        return [way for way in self._ways if way[0] == self._ways[0][0]]
+    def _competing(self) -> list[tuple[Kind, str]]:
+        return [variant for variant in self._variants if variant[0] == self._variants[0][0]]
 
     def _note_unit(self, numbers: pa.Array, units: pa.Array) -> None:
-        """The first number tells the unit, though any may bring the sign of a currency."""
+        """Takes the column's unit from its first number, or a currency sign from any cell."""
         if self._unit is None:
             tells = pc.or_(pc.not_equal(units, ""), pc.match_substring_regex(numbers, "[1-9]"))
             if (first := pc.index(tells, True).as_py()) < 0:
@@ -184,27 +186,29 @@ class Written:
             self._unit = next(filter(is_currency, pc.unique(units)[:100].to_pylist()), "")
 
     def converter(self, describe: Describe) -> Converter:
-        rivals, notation, trained = self._rivals(), self._notation, self._trained
-        kind = rivals[0][0]
-        settled = rivals[0][1] if len(rivals) == 1 else self._preferred(kind)
+        competing, notation, trained = self._competing(), self._notation, self._trained
+        kind = competing[0][0]
+        settled = competing[0][1] if len(competing) == 1 else self._preferred(kind)
         if settled is None and self._difference:
             cell, first, second = self._difference
             raise notation.error(f"{describe(cell)}, which may mean {first} or {second}", kind)
         if trained and trained.order not in (None, settled) and not notation.date_order:
             warn(f"{describe('')} cannot be {trained.order} as in training, so it is {settled}")
-        way = (kind, settled or rivals[0][1])
-        form, latest = self._form(way), self._latest
+        variant = (kind, settled or competing[0][1])
+        format, latest = self._format(variant), self._latest
 
         def convert(cells: pa.ChunkedArray) -> pa.ChunkedArray:
             distinct, texts = self._distinct(cells)
-            # A frame is one block, which the survey has just read.
-            values = latest[1][way] if latest and distinct == latest[0] else form.read(texts)
+            # A frame is one block, which `fits` has just parsed.
+            values = latest[1][variant] if latest and distinct == latest[0] else format.read(texts)
             return pa.chunked_array([values]).take(pc.index_in(cells, distinct))
 
         if kind != "number":
-            return Converter(Form(kind, order=settled, refuses_numbers=True), _TYPES[kind], convert)
+            return Converter(
+                ColumnFormat(kind, order=settled, refuses_numbers=True), _TYPES[kind], convert
+            )
         stored = dataclasses.replace(
-            form,
+            format,
             decimal=settled,
             has_thousands_points=settled == "," and self._has_points,
             has_own_decimal=bool(settled and not trained and notation.decimal_marks - {settled}),
@@ -212,15 +216,15 @@ class Written:
         return Converter(stored, _TYPES[kind], convert)
 
 
-class Categories:
-    """Any text. It counts the values."""
+class AnyText:
+    """Any text, read as categories. It counts how often each occurs."""
 
     def __init__(self, name: str, expected: Expectation, notation: Notation) -> None:
         self._name, self._expected, self._notation = name, expected, notation
         self.counts: Counter[str] = Counter()
-        self.bytes = 0  # that the categories will take
+        self.bytes = 0  # the memory that the categories will take
         self._has_nulls = False
-        self.known: KnownCategories | None = None  # once there is a converter
+        self.known: KnownCategories | None = None  # set by `converter`
 
     def fits(self, cells: pa.ChunkedArray) -> bool:
         self._has_nulls |= cells.null_count > 0
@@ -232,13 +236,13 @@ class Categories:
         return True
 
     def check(self, describe: Describe) -> None:
-        if not self._expected.is_declared:
+        if not self._expected.is_categorical:
             check_categories(self.counts, self._notation, describe)
 
     def converter(self, describe: Describe) -> Converter:
         self.check(describe)
         expected, notation = self._expected, self._notation
-        is_verbatim = not notation.separators and expected.is_declared
+        is_verbatim = not notation.separators and expected.is_categorical
         # Where a table has nulls of its own, NA may well be North America.
         keeps_marks = not notation.separators and (self._has_nulls or expected.is_label)
         counts = {
@@ -260,10 +264,12 @@ class Categories:
 
 
 def category_converter(known: KnownCategories, notation: Notation) -> Converter:
-    return Converter(Form("text"), pa.string(), lambda cells: known.respelt(cells, notation))
+    return Converter(
+        ColumnFormat("text"), pa.string(), lambda cells: known.respelt(cells, notation)
+    )
 
 
-class Codes(Categories):
+class PaddedCodes(AnyText):
     """Digits with zeros in front, such as postcodes: categories if they repeat, else numbers."""
 
     def fits(self, cells: pa.ChunkedArray) -> bool:
@@ -278,4 +284,6 @@ class Codes(Categories):
         if 2 * len(counts) <= sum(counts):
             return super().converter(describe)
         present = self._notation.present
-        return Converter(Form(), pa.float64(), lambda cells: present(cells).cast(pa.float64()))
+        return Converter(
+            ColumnFormat(), pa.float64(), lambda cells: present(cells).cast(pa.float64())
+        )

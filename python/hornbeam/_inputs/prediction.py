@@ -1,4 +1,4 @@
-"""Data that one model is about to score. What the model knows settles how the data is read."""
+"""Data to predict for. The model's column types decide how it is read."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from .frames import Frame, array_frame, as_frame
 from .tables import TEXT_AND_OBJECTS, as_numbers, to_table
 
 
-def scored_table(
+def prediction_table(
     data: Any, model: _native.Booster, missing: float | None, by_name: bool
 ) -> _native.Table:
-    """A table of features that is fit only for this model to score or explain."""
+    """A table of features that only this model can predict for or explain."""
     if isinstance(data, list | tuple):
         data = as_array(data)
     if isinstance(data, np.ndarray):

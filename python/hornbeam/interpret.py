@@ -3,10 +3,13 @@
 import math
 from typing import Any
 
-from ._explanations import PartialDependence
+from ._model.explanations import PartialDependence
 from .core import Booster, DMatrix
 
 __all__ = ["PartialDependence", "shap_values"]
+
+# Pickles record a class's module, so it must be the public one, which never moves.
+PartialDependence.__module__ = __name__
 
 
 def shap_values(

@@ -6,14 +6,24 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-from ._evaluation import CustomMetric
-from ._folds import CVPack, CVResult, FoldModels, check_predictable, fold_results, split_matrix
-from ._keywords import tolerate_positional
-from ._quantile_matrix import binned_for
+from ._base.keywords import tolerate_positional
+from ._training.evaluation import CustomMetric
+from ._training.folds import (
+    CVPack,
+    CVResult,
+    FoldModels,
+    binned_for,
+    check_predictable,
+    fold_results,
+    split_matrix,
+)
 from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
 from .core import Booster, DMatrix, QuantileDMatrix
 
 __all__ = ["CVPack", "CVResult", "cv", "train"]
+
+# Pickles record a class's module, so it must be the public one, which never moves.
+CVPack.__module__ = CVResult.__module__ = __name__
 
 _Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
 _CustomObjective = Callable[[Any, DMatrix], tuple[Any, Any]]

@@ -9,8 +9,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._evaluation import evaluate
-from .._records import RecordAttribute
+from .._model.records import RecordAttribute
+from .._training.evaluation import evaluate
 from ..callback import TrainingCallback
 from ..core import Booster, DMatrix
 
@@ -29,7 +29,7 @@ class Curve(NamedTuple):
 
 
 class CurveRecorder(TrainingCallback):
-    """Scoring the many training rows costs time, so it is done ever more rarely."""
+    """Records the curves. Scoring the training rows is slow, so it is done at growing intervals."""
 
     def __init__(self, rows: DMatrix) -> None:
         self._rows = rows

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._classes import stored_classes
-from .._model_columns import ModelColumns, categories_by_column
+from .._inputs.categories import categories_by_column
+from .._inputs.text.spelling import quoted_list
+from .._interop.shap import output_names
+from .._io.files import find_files
+from .._io.sources import naming
+from .._model.classes import stored_classes
+from .._model.columns import ModelColumns
 from .._native import Table
-from .._readers.files import find_files
-from .._readers.sources import naming
-from .._shap import output_names
-from .._text_columns.spelling import listing
 from ..core import Booster
 from ._batches import sliceable
 from ._output import check_destinations, write_tables
@@ -89,7 +90,7 @@ def _describe_margin(model: SavedModel) -> str:
     classes = stored_classes(model.booster)
     if classes is None or model.outputs > 1:
         return "the margin"
-    return f"the margin of class {listing(classes[-1:].tolist())}"
+    return f"the margin of class {quoted_list(classes[-1:].tolist())}"
 
 
 def _categories(model: Booster) -> dict[int, list[Any]]:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import BarrierTaskContext, TaskContext
 
+from .._cluster.job import Job, Partition, run_job
 from .._group import gather_each, member_of
-from .._group.job import Job, Partition, run_job
 from .._group.mesh import Mesh
 from ..collective import Config, get_rank
 from ._columns import to_array
@@ -53,7 +53,7 @@ def _keep(batch: pa.RecordBatch, spool: IO[bytes] | None) -> Callable[[], pa.Rec
 def _partitions(
     batches: Iterator[pa.RecordBatch], matrices: int, spool: IO[bytes] | None
 ) -> list[list[Partition]]:
-    """Collective."""
+    """Every worker of the group must call this."""
     kept: list[list[tuple[int, Any]]] = [[] for _ in range(matrices)]
     for batch in batches:
         parts = [batch]

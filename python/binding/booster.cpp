@@ -170,7 +170,10 @@ void bind_booster(nb::module_& module) {
       .def("reset", &Booster::reset, native)
       .def(
           "set_params",
-          [](Booster& self, const std::vector<Setting>& all) { self.set_params(all); }, native)
+          [](Booster& self, const std::vector<Setting>& all, bool replaces_metrics) {
+            self.set_params(all, replaces_metrics);
+          },
+          native)
       .def(
           "max_bin", [](Booster& self) { return RoundPlan(self.params()).max_bin; }, native)
       .def(

@@ -2,9 +2,8 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
 
 #include "engine.h"
 #include "fit/splitter.h"
@@ -59,12 +58,14 @@ void bind_fit(nb::module_& module) {
       .def_ro("metric", &Score::metric)
       .def_ro("value", &Score::value)
       .def_ro("deviation", &Score::deviation);
+  module.def("is_maximized", &is_maximized);
   nb::class_<StoppingRule>(module, "StoppingRule")
       .def(nb::init<int64_t, std::optional<bool>, double>())
       .def("after", &state_after);
-  nb::class_<RunMember>(module, "RunMember", "Borrows its booster and its matrices.")
+  nb::class_<RunMember>(module, "RunMember")
       .def(nb::init<Booster*, Matrix*, decltype(RunMember::evaluation_sets)>(), "booster"_a,
-           "training"_a.none(), "evaluation_sets"_a);
+           "training"_a.none(), "evaluation_sets"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),
+           nb::keep_alive<1, 4>());
   nb::class_<RunHooks>(module, "RunHooks")
       .def(nb::init<>())
       .def_rw("before_step", &RunHooks::before_step)

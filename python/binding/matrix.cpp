@@ -125,7 +125,7 @@ void bind_matrix(nb::module_& module) {
   module.def("columns_with_dictionaries", &columns_with_dictionaries, native);
   module.def("category_texts", &category_texts, native);
   module.def("require_column_names", &require_column_names, native);
-  nb::class_<Matrix>(module, "Matrix")
+  with_schema(nb::class_<Matrix>(module, "Matrix"), std::mem_fn(&Matrix::content))
       .def_static("copy_of", &Matrix::copy_of, native)
       .def_static("paged_copy_of", &paged_copy_of)
       .def_static("binned_from", &binned_from, "batches"_a, "may_change"_a, "max_bin"_a.none(),
@@ -139,10 +139,6 @@ void bind_matrix(nb::module_& module) {
            native)
       .def("save", &save, native)
       .def_prop_ro("rows", [](const Matrix& self) { return self.content()->fields.rows(); })
-      .def_prop_ro("columns", [](const Matrix& self) { return self.content()->schema.columns; })
-      .def("feature_names", [](const Matrix& self) { return self.content()->schema.names; })
-      .def("feature_types", [](const Matrix& self) { return self.content()->schema.types; })
-      .def("categories", [](const Matrix& self) { return categories_of(self.content()->schema); })
       .def("set_feature_names", &Matrix::set_feature_names)
       .def("set_feature_types", &Matrix::set_feature_types)
       .def("set_fields", &Matrix::set_fields, native)

@@ -51,11 +51,7 @@ void bind_model_info(nb::module_& module) {
   module.def("objective_traits", &traits_named);
   module.def("objective_for_classes", &objective_for_classes, "classes"_a, "wanted"_a.none());
 
-  nb::class_<ModelInfo>(module, "ModelInfo")
-      .def_prop_ro("columns", [](const ModelInfo& self) { return self.schema.columns; })
-      .def_prop_ro("feature_names", [](const ModelInfo& self) { return self.schema.names; })
-      .def_prop_ro("feature_types", [](const ModelInfo& self) { return self.schema.types; })
-      .def_prop_ro("categories", [](const ModelInfo& self) { return categories_of(self.schema); })
+  with_schema(nb::class_<ModelInfo>(module, "ModelInfo"), [](const auto& self) { return &self; })
       .def_ro("missing", &ModelInfo::missing)
       .def_ro("ranked_columns", &ModelInfo::ranked_columns)
       .def_ro("objective", &ModelInfo::objective)

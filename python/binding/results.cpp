@@ -1,8 +1,5 @@
 #include "results.h"
 
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <array>
 
 #include "devices/foreign_memory.h"

@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <memory>
 #include <utility>
@@ -35,5 +37,17 @@ nanobind::object to_array(Prediction prediction);
 
 // For each column None, a list of strings or a NumPy array of integers. Empty if none has any.
 nanobind::list categories_of(const Schema& schema);
+
+// Gives a class the properties that describe its columns. `owner_of(self)` points to something that
+// has their `schema`.
+template <class Class, class OwnerOf>
+nanobind::class_<Class> with_schema(nanobind::class_<Class> bound, OwnerOf owner_of) {
+  return bound
+      .def_prop_ro("columns", [=](const Class& self) { return owner_of(self)->schema.columns; })
+      .def_prop_ro("feature_names", [=](const Class& self) { return owner_of(self)->schema.names; })
+      .def_prop_ro("feature_types", [=](const Class& self) { return owner_of(self)->schema.types; })
+      .def_prop_ro("categories",
+                   [=](const Class& self) { return categories_of(owner_of(self)->schema); });
+}
 
 }  // namespace hornbeam

@@ -176,16 +176,13 @@ void bind_tables(nb::module_& module) {
       .def_rw("type", &Column::type)
       .def_rw("sorts_categories", &Column::sorts_categories);
 
-  nb::class_<Table>(module, "Table")
+  with_schema(nb::class_<Table>(module, "Table"), [](const Table& self) { return &self; })
       .def_static("from_dense", &dense_table)
       .def_static("from_sparse", &sparse_table)
       .def_static("from_columns", &table_of_columns)
       .def("described", &described, "names"_a.none(), "types"_a.none())
       .def("columns_merged_by_float32", &merged_columns)
-      .def("feature_names", [](const Table& table) { return table.schema.names; })
-      .def("categories", [](const Table& table) { return categories_of(table.schema); })
-      .def_prop_ro("rows", &Table::rows)
-      .def_prop_ro("columns", [](const Table& table) { return table.schema.columns; });
+      .def_prop_ro("rows", &Table::rows);
 
   module.def("parse_libsvm", &parse_libsvm);
 }

@@ -83,9 +83,11 @@ void bind_tuning(nb::module_& module) {
              "rounds"_a.none(), "patience"_a.none(), "models"_a.none(), "effort"_a,
              "statistics_bytes"_a, "missing"_a.none(), "report"_a.none(), "environment"_a);
   const nb::call_guard<NativeCall> native;
-  module.def(
-      "why_not_tunable", [](Booster& booster) { return why_not_tunable(booster.params()); },
-      native);
+  module.def("why_not_tunable", [](const std::vector<Setting>& settings) {
+    Params params{.verbosity = 0};
+    set_params(params, settings);
+    return why_not_tunable(params);
+  });
   nb::class_<Rescaling>(module, "Rescaling")
       .def("__init__", &make_rescaling)
       .def("read", &Rescaling::read, native)

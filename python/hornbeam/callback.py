@@ -5,7 +5,6 @@ import os
 import pickle
 from abc import ABC
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,9 +12,9 @@ from . import collective
 from ._base.files import write_atomically
 from ._base.keywords import tolerate_positional
 from ._base.warnings import warn
-from ._native import StoppingRule
+from ._native import Score, StoppingRule
 from ._training.directions import MetricProbe, current_probe, offering
-from ._training.evaluation import CustomMetric, Score, evaluate, evaluate_folds, mean_of
+from ._training.run import CustomMetric, CustomObjective, Evals, Run
 from .core import Booster, DMatrix
 
 __all__ = [
@@ -39,6 +38,8 @@ class TrainingCallback(ABC):  # noqa: B024 (a subclass overrides whichever hooks
     """
 
     EvalsLog: TypeAlias = _EvalsLog
+    # A resumed run goes through its saved rounds again, so that callbacks regain their state.
+    _sees_saved_rounds = True
 
     def __init__(self) -> None:  # noqa: B027
         pass
@@ -91,12 +92,12 @@ class CallbackContainer:
         # The lists in `history` again, in the order of scoring: custom metrics come last.
         self._series: dict[tuple[str, str], list[Any]] = {}
         self._reported_nan: set[tuple[str, str]] = set()
+        self._saved_rounds = 0
+        self._stopped_after_round = False
 
-    def before_training(self, model: Any, evals: Sequence[tuple[DMatrix, str]] = ()) -> Any:
+    def before_training(self, model: Any) -> Any:
         """Pass the model through each callback's `before_training`."""
-        # A job that restarts from a checkpoint replays its scores here.
-        with self._offering_metric(model, evals):
-            return self._pass_through("before_training", model)
+        return self._pass_through("before_training", model)
 
     def after_training(self, model: Any) -> Any:
         """Pass the model through each callback's `after_training`."""
@@ -106,38 +107,63 @@ class CallbackContainer:
         self, model: Any, epoch: int, dtrain: DMatrix, evals: Iterable[tuple[DMatrix, str]] | None
     ) -> bool:
         """Return whether a callback asks to stop before this round."""
-        return any(each.before_iteration(model, epoch, self.history) for each in self.callbacks)
+        return any(each.before_iteration(model, epoch, self.history) for each in self._due(epoch))
 
     def after_iteration(
         self, model: Any, epoch: int, dtrain: DMatrix, evals: Iterable[tuple[DMatrix, str]] | None
     ) -> bool:
         """Record this round's scores, and return whether a callback asks to stop."""
         evals = list(evals or ())
-        scores: dict[tuple[str, str], Any]
-        if self.is_cv:
-            scores = evaluate_folds(model.cvfolds, epoch, self.metric, self._output_margin)
-        else:
-            scores = evaluate(model, evals, epoch, self.metric, self._output_margin)
-        for (data_name, metric_name), score in scores.items():
-            series = self.history.setdefault(data_name, {}).setdefault(metric_name, [])
-            series.append(score)
-            self._series[data_name, metric_name] = series
-        with self._offering_metric(model, evals):
-            stop = any(each.after_iteration(model, epoch, self.history) for each in self.callbacks)
-        for key, score in scores.items():
-            if math.isnan(mean_of(score)) and key not in self._reported_nan:
+        return self._after_round(model, epoch, evals, self._run(model, dtrain, evals).evaluate())
+
+    def _train(
+        self,
+        model: Any,
+        dtrain: DMatrix,
+        evals: Evals,
+        rounds: int,
+        obj: CustomObjective | None,
+        saved: Sequence[list[Score]] = (),
+    ) -> Any:
+        """All but `after_training`. `saved` has the scores of rounds that are done already."""
+        model = self.before_training(model)
+        self._saved_rounds = len(saved)
+        run = self._run(model, dtrain, evals)
+        run.hooks.before_step = lambda epoch: self.before_iteration(model, epoch, dtrain, evals)
+        run.hooks.after_step = lambda epoch, scores: self._after_round(model, epoch, evals, scores)
+        run.train(rounds, obj, saved)
+        return model
+
+    def _run(self, model: Any, dtrain: DMatrix, evals: Evals) -> Run:
+        members = [(f.bst, f.dtrain, f.watchlist) for f in model.cvfolds] if self.is_cv else None
+        return Run(members or [(model, dtrain, evals)], self.metric, self._output_margin)
+
+    def _due(self, epoch: int) -> list[TrainingCallback]:
+        is_new = epoch >= self._saved_rounds
+        return [each for each in self.callbacks if is_new or each._sees_saved_rounds]
+
+    def _after_round(self, model: Any, epoch: int, evals: Evals, scores: Sequence[Score]) -> bool:
+        by_name = {(score.data, score.metric): score for score in scores}
+        for key, score in by_name.items():
+            series = self._series[key] = self.history.setdefault(key[0], {}).setdefault(key[1], [])
+            series.append((score.value, score.deviation) if self.is_cv else score.value)
+        booster, evals = (
+            (model.cvfolds[0].bst, model.cvfolds[0].watchlist) if self.is_cv else (model, evals)
+        )
+        with offering(
+            None
+            if self.metric is None
+            else MetricProbe(self.metric, booster, evals, self._output_margin)
+        ):
+            stop = any(
+                each.after_iteration(model, epoch, self.history) for each in self._due(epoch)
+            )
+        for key, score in by_name.items():
+            if math.isnan(score.value) and key not in self._reported_nan:
                 self._reported_nan.add(key)
                 warn(f"metric {key[1]!r} is NaN on {key[0]!r} in round {epoch}")
+        self._stopped_after_round = stop
         return stop
-
-    def _offering_metric(
-        self, model: Any, evals: Sequence[tuple[DMatrix, str]]
-    ) -> AbstractContextManager[None]:
-        if self.metric is None:
-            return nullcontext()
-        if self.is_cv:
-            model, evals = model.cvfolds[0].bst, model.cvfolds[0].watchlist
-        return offering(MetricProbe(self.metric, model, evals, self._output_margin))
 
     def _pass_through(self, hook: str, model: Any) -> Any:
         for callback in self.callbacks:
@@ -167,6 +193,10 @@ class LearningRateScheduler(TrainingCallback):
             raise ValueError(f"learning_rates has {len(rates)} values: none for round {epoch}")
         model.set_param("learning_rate", rates(epoch) if callable(rates) else rates[epoch])
         return False
+
+
+def _mean_of(score: float | tuple[float, float]) -> float:
+    return score[0] if isinstance(score, tuple) else score
 
 
 def _named_or_last(names: Iterable[str], wanted: str | None, argument: str) -> str:
@@ -251,9 +281,9 @@ class EarlyStopping(TrainingCallback):
         metric_name = _named_or_last(evals_log[data_name], self.metric_name, "metric_name")
         scores = evals_log[data_name][metric_name]
         self.stopping_history = {data_name: {metric_name: scores}}
-        score = mean_of(scores[-1])
+        score = _mean_of(scores[-1])
         rule = self._rule(self._direction(data_name, metric_name, score))
-        watched = data_name, metric_name, self.starting_round + epoch, score
+        watched = Score(str(data_name), str(metric_name), score), self.starting_round + epoch
         self._best_score, self.current_rounds, stops, attributes = rule.after(
             self._best_score, self.current_rounds, *watched
         )
@@ -287,6 +317,8 @@ class EvaluationMonitor(TrainingCallback):
         Receives each line, with its line break. The default prints it.
     """
 
+    _sees_saved_rounds = False
+
     def __init__(
         self,
         rank: int = 0,
@@ -302,10 +334,10 @@ class EvaluationMonitor(TrainingCallback):
         self._logger = logger
         self._unlogged: str | None = None
 
-    def _format(self, score: Score) -> str:
+    def _format(self, score: float | tuple[float, float]) -> str:
         if self.show_stdv and isinstance(score, tuple):
             return f"{score[0]:.5f}+{score[1]:.5f}"
-        return f"{mean_of(score):.5f}"
+        return f"{_mean_of(score):.5f}"
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
         if evals_log and self.printer_rank == collective.get_rank():
@@ -338,6 +370,7 @@ class TrainingCheckPoint(TrainingCallback):
     """
 
     default_format = "ubj"
+    _sees_saved_rounds = False
 
     def __init__(
         self,

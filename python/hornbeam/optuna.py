@@ -4,22 +4,12 @@ from typing import Any
 
 from . import collective
 from ._base.optional import require
-from ._native import StoppingRule, XGBoostError
-from ._training.evaluation import mean_of
-from .callback import TrainingCallback
+from ._native import is_maximized
+from .callback import TrainingCallback, _mean_of
 
 __all__ = ["PruningCallback"]
 
 _optuna = require("optuna", "hornbeam.optuna")
-
-
-def _direction_of(metric: str) -> str | None:
-    """That of a built-in metric: whether early stopping prefers a score of 1 to one of 0."""
-    try:
-        best, *_ = StoppingRule(1, None, 0).after(0, 0, "", metric, 0, 1)
-    except XGBoostError:
-        return None
-    return "maximize" if best == 1 else "minimize"
 
 
 class PruningCallback(TrainingCallback):
@@ -53,7 +43,7 @@ class PruningCallback(TrainingCallback):
 
     def after_iteration(self, model: Any, epoch: int, evals_log: TrainingCallback.EvalsLog) -> bool:
         latest = {
-            f"{data_name}-{metric_name}": (metric_name, mean_of(scores[-1]))
+            f"{data_name}-{metric_name}": (metric_name, _mean_of(scores[-1]))
             for data_name, metrics in evals_log.items()
             for metric_name, scores in metrics.items()
         }
@@ -63,10 +53,8 @@ class PruningCallback(TrainingCallback):
         if key not in latest:
             raise ValueError(f"pruning: observation_key={key!r} is not one of {list(latest)}")
         metric, score = latest[key]
-        if (wanted := _direction_of(metric)) not in (
-            None,
-            self._trial.study.direction.name.lower(),
-        ):
+        wanted = {True: "maximize", False: "minimize", None: None}[is_maximized(metric)]
+        if wanted not in (None, self._trial.study.direction.name.lower()):
             raise ValueError(
                 f"pruning by {key} would stop the best trials: give the study direction={wanted!r}"
             )

@@ -1,4 +1,4 @@
-"""The training loop, for one model (`train`) and for cross-validation (`cv`)."""
+"""Training one model (`train`), and cross-validation (`cv`)."""
 
 import copy
 import os
@@ -7,7 +7,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from ._base.keywords import tolerate_positional
-from ._training.evaluation import CustomMetric
+from ._base.parameters import Parameters
+from ._native import Score
 from ._training.folds import (
     CVPack,
     CVResult,
@@ -17,6 +18,7 @@ from ._training.folds import (
     fold_results,
     split_matrix,
 )
+from ._training.run import CustomMetric, CustomObjective
 from .callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
 from .core import Booster, DMatrix, QuantileDMatrix
 
@@ -25,18 +27,15 @@ __all__ = ["CVPack", "CVResult", "cv", "train"]
 # Pickles record a class's module, so it must be the public one, which never moves.
 CVPack.__module__ = CVResult.__module__ = __name__
 
-_Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
-_CustomObjective = Callable[[Any, DMatrix], tuple[Any, Any]]
-
 
 @tolerate_positional
 def train(
-    params: _Params,
+    params: Parameters,
     dtrain: DMatrix,
     num_boost_round: int = 10,
     *,
     evals: Iterable[tuple[DMatrix, str]] | None = None,
-    obj: _CustomObjective | None = None,
+    obj: CustomObjective | None = None,
     maximize: bool | None = None,
     early_stopping_rounds: int | None = None,
     evals_result: TrainingCallback.EvalsLog | None = None,
@@ -77,37 +76,39 @@ def train(
         `custom_metric(predictions, matrix)` returns (name, value), or a list of such pairs. It
         gets margins when `obj` is given.
     """
-    _check_training_input(dtrain, num_boost_round)
-    evals = _checked_evals(evals or ())
-    for data, name in evals:
-        if isinstance(data, QuantileDMatrix) and data is not dtrain and data.ref is None:
-            raise ValueError(f"the QuantileDMatrix {name!r} has bins of its own: pass ref=dtrain")
     hooks = CallbackContainer(
         _with_built_in(callbacks, verbose_eval, False, early_stopping_rounds, maximize),
         metric=custom_metric,
         output_margin=obj is not None,
     )
-    booster = Booster(params, [dtrain, *(data for data, _ in evals)], model_file=xgb_model)
-    # An earlier run's best round would hide the new ones from whatever predicts up to it.
-    booster.set_attr(best_iteration=None, best_score=None)
-
-    booster = hooks.before_training(booster, evals)
-    for epoch in range(num_boost_round):
-        if hooks.before_iteration(booster, epoch, dtrain, evals):
-            break
-        booster.update(dtrain, epoch, obj)
-        if hooks.after_iteration(booster, epoch, dtrain, evals):
-            break
-    booster = hooks.after_training(booster)
-
+    booster = _train(params, dtrain, num_boost_round, evals or (), obj, xgb_model, hooks)
     if evals_result is not None:
         evals_result.update(hooks.history)
-    return booster.reset()
+    return booster
+
+
+def _train(
+    params: Parameters,
+    dtrain: DMatrix,
+    rounds: int,
+    evals: Iterable[tuple[DMatrix, str]],
+    obj: CustomObjective | None,
+    start: Any,
+    hooks: CallbackContainer,
+    saved: Sequence[list[Score]] = (),
+) -> Booster:
+    _check_training_input(dtrain, rounds)
+    evals = _checked_evals(evals)
+    for data, name in evals:
+        if isinstance(data, QuantileDMatrix) and data is not dtrain and data.ref is None:
+            raise ValueError(f"the QuantileDMatrix {name!r} has bins of its own: pass ref=dtrain")
+    booster = Booster(params, [dtrain], model_file=start)
+    return hooks.after_training(hooks._train(booster, dtrain, evals, rounds, obj, saved)).reset()
 
 
 @tolerate_positional
 def cv(
-    params: _Params,
+    params: Parameters,
     dtrain: DMatrix,
     num_boost_round: int = 10,
     *,
@@ -115,7 +116,7 @@ def cv(
     stratified: bool = False,
     folds: Any = None,
     metrics: str | Sequence[str] | None = (),
-    obj: _CustomObjective | None = None,
+    obj: CustomObjective | None = None,
     maximize: bool | None = None,
     early_stopping_rounds: int | None = None,
     fpreproc: Callable[[DMatrix, DMatrix, Any], tuple[DMatrix, DMatrix, Any]] | None = None,
@@ -138,7 +139,7 @@ def cv(
     nfold
         The number of folds. The rows of a query stay together.
     stratified
-        Give each fold the same share of each label. Needs scikit-learn.
+        Give each fold the same share of each label.
     folds
         A scikit-learn splitter, or pairs (training rows, test rows). Overrides the two above.
     metrics
@@ -186,16 +187,9 @@ def cv(
     if return_folds:
         check_predictable(packs, test_rows)
 
-    models = hooks.before_training(FoldModels(packs))
-    kept_rounds = num_boost_round
-    for epoch in range(num_boost_round):
-        if hooks.before_iteration(models, epoch, dtrain, None):
-            break
-        models.update(epoch, obj)
-        if hooks.after_iteration(models, epoch, dtrain, None):
-            if models.attr("best_iteration") is not None:
-                kept_rounds = models.best_iteration + 1
-            break
+    models = hooks._train(FoldModels(packs), dtrain, (), num_boost_round, obj)
+    stopped_early = hooks._stopped_after_round and models.attr("best_iteration") is not None
+    kept_rounds = models.best_iteration + 1 if stopped_early else num_boost_round
     models = hooks.after_training(models)
 
     scores = _score_table(hooks, kept_rounds, as_pandas)
@@ -251,7 +245,7 @@ def _with_built_in(
     return combined
 
 
-def _with_metrics(params: _Params, metrics: str | Sequence[str] | None) -> Any:
+def _with_metrics(params: Parameters, metrics: str | Sequence[str] | None) -> Any:
     """Return `params` in its own form, dictionary or pairs, with `metrics` as its metrics."""
     names = [metrics] if isinstance(metrics, str) else list(metrics or ())
     if isinstance(params, Mapping):

@@ -65,9 +65,10 @@ std::unique_ptr<Booster> Booster::slice(int32_t first_round, int32_t end_round, 
   return std::make_unique<Booster>(params_, slice_rounds(model_, first_round, end_round, step));
 }
 
-void Booster::set_params(std::span<const Setting> settings) {
+void Booster::set_params(std::span<const Setting> settings, bool replaces_metrics) {
   const Lock lock(*this, Purpose::kChange);
   Params changed = params_;
+  if (replaces_metrics) changed.eval_metric.clear();
   hornbeam::set_params(changed, settings);
   replace_params(std::move(changed));
 }
@@ -177,8 +178,13 @@ void Booster::take_shape_of(Matrix& matrix, const Environment& environment) {
 
 std::shared_ptr<const ModelInfo> Booster::info() {
   const Lock lock(*this, Purpose::kRead);
-  if (!info_) info_ = std::make_shared<const ModelInfo>(model_, params_.traits());
-  return info_;
+  if (info_) return info_;
+  try {
+    if (model_.schema.columns > 0) apply_pending_params();
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+    // The parameters may be half set. The first call that needs them reports what is wrong.
+  }
+  return info_ = std::make_shared<const ModelInfo>(model_, params_.traits());
 }
 
 int32_t Booster::rounds() {
@@ -196,7 +202,6 @@ const Objective& Booster::apply_pending_params() {
     std::unique_ptr<Objective> objective = make_objective(params_);
     apply_params(params_, *objective, label_columns_, model_);
     objective_ = std::move(objective);
-    info_.reset();
   }
   return *objective_;
 }

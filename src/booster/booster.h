@@ -26,7 +26,7 @@ class Booster {
   std::unique_ptr<Booster> slice(int32_t first_round, int32_t end_round, int32_t step);
 
   // Parameters are checked one by one here, and against each other when they are next used.
-  void set_params(std::span<const Setting> settings);
+  void set_params(std::span<const Setting> settings, bool replaces_metrics = false);
   void load_config(std::string_view json);
   std::string save_config();
   Params params();

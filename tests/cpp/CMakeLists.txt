@@ -13,5 +13,5 @@ target_link_libraries(fuzzers PRIVATE hornbeam_core)
 
 # The same for the programs that tests/python/test_c_and_cpp.py builds.
 add_library(installed_programs OBJECT EXCLUDE_FROM_ALL
-  ../installed/cases.cpp ../../examples/cpp/rents.cpp)
+  ../installed/cases.cpp ../installed/fit.cpp ../../examples/cpp/rents.cpp)
 target_link_libraries(installed_programs PRIVATE hornbeam_capi)

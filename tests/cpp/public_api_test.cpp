@@ -1,6 +1,7 @@
 // tests/python/test_c_and_cpp.py holds the installed library to Python's results.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <hornbeam/hornbeam.hpp>
 #include <thread>
 
@@ -48,6 +49,105 @@ class PublicApi : public testing::Test {
   std::vector<float> labels_;
   std::vector<std::shared_ptr<const void>> copies_;
 };
+
+template <class Call>
+void expect_refusal(const std::string& words, const Call& call) {
+  try {
+    call();
+    ADD_FAILURE() << "no error with " << words;
+  } catch (const hb::Error& error) {
+    EXPECT_EQ(error.status(), HORNBEAM_INVALID_INPUT);
+    EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
+  }
+}
+
+TEST_F(PublicApi, FitRefusesWhatItCannotDo) {
+  const hb::Data data = view();
+  const auto refuses = [&](const char* words, const hb::Parameters& given,
+                           const hb::FitOptions& options) {
+    expect_refusal(words, [&] { hb::fit(given, data, options); });
+  };
+  refuses("class_count cannot be 1", {}, {.class_count = 1});
+  refuses("all different", {}, {.classes = {"a", "b", "a"}});
+  refuses("exactly one list", {}, {.classes = {"a", "b"}, .integer_classes = {1, 2}});
+  refuses("for multi:softprob", {}, {.class_count = 3});  // the labels are no class numbers
+  refuses("not an objective for 3", {{"objective", "binary:logistic"}}, {.class_count = 3});
+  refuses("not an objective for 2", {{"objective", "reg:gamma"}}, {.class_count = 2});
+  refuses("num_class is 4", {{"num_class", 4}}, {.class_count = 3});
+  refuses("cannot be chosen for the objective rank", {{"objective", "rank:ndcg"}}, {});
+  refuses("effort", {}, {.effort = -1});
+  expect_refusal("must be a view", [&] { hb::fit({}, data.store()); });
+  const hb::Model model = hb::train({}, data, 1);
+  EXPECT_TRUE(model.classes().empty());
+  expect_refusal("need a classifier", [&] { model.predict(data, {.kind = hb::Kind::kClasses}); });
+}
+
+TEST_F(PublicApi, FitReportsOnItsEvaluationSetsAndCanBeCancelled) {
+  const hb::Data data = view();
+  int latest = 0;
+  const auto [model, report] =
+      hb::fit({{"eval_metric", "mae"}, {"max_depth", 3}}, data,
+              {.evaluations = {{"all", &data}},
+               .effort = 0.1,
+               .models = 2,
+               .rounds = 12,
+               .progress = [&](const hb::Progress& now) { latest = now.rounds; }});
+  EXPECT_EQ(latest, 12);
+  EXPECT_EQ(model.rounds(), 12);
+  EXPECT_EQ(report.models, 2);
+  ASSERT_EQ(report.curves.size(), 1);
+  EXPECT_EQ(report.curves[0].data + report.curves[0].metric, "allmae");
+  EXPECT_NEAR(report.curves[0].scores.at(11), model.evaluate(data).at(0).value, 1e-5);
+
+  struct Cancelled {};
+  const auto cancel = [](const hb::Progress& /*now*/) { throw Cancelled(); };
+  EXPECT_THROW(hb::fit({}, data, {.progress = cancel}), Cancelled);
+  EXPECT_THROW(hb::cross_validate({}, data, 5, {.progress = cancel}), Cancelled);
+}
+
+TEST_F(PublicApi, CrossValidationTakesAnyDataAndRefusesImpossibleFolds) {
+  const hb::Data data = view();
+  const hb::Report plain = hb::cross_validate({}, data, 3);
+  EXPECT_EQ(plain.curves.at(1).data, "test");
+  EXPECT_TRUE(plain.predictions.empty());
+  EXPECT_EQ(hb::cross_validate({}, data.store({.max_bin = 256}), 3).curves.at(1).scores,
+            plain.curves.at(1).scores);
+  for (const int folds : {-1, 1, kRows + 1}) {
+    expect_refusal("between 2 and", [&] { hb::cross_validate({}, data, 3, {.folds = folds}); });
+  }
+  expect_refusal("whole number", [&] { hb::cross_validate({}, data, 3, {.stratified = true}); });
+  expect_refusal("must not be negative", [&] { hb::cross_validate({}, data, -1); });
+  expect_refusal("finds no score", [&] {
+    hb::cross_validate({}, data, 3, {.stopping_rounds = 1, .stopping_metric = "auc"});
+  });
+}
+
+TEST_F(PublicApi, EveryClassifierGivesProbabilitiesAndClassesForTablesAndRows) {
+  for (float& label : labels_) label = label > 7 ? 1 : 0;
+  const hb::Data data = view();
+  for (const std::string objective :
+       {"binary:logistic", "binary:logitraw", "multi:softprob", "multi:softmax"}) {
+    const bool is_binary = objective.starts_with("binary");
+    const hb::Model model =
+        hb::train({{"objective", objective}, {"num_class", is_binary ? 0 : 2}}, data, 3);
+    EXPECT_EQ(model.classes(), (std::vector<std::string>{"0", "1"}));
+    const hb::Result margins = model.predict(data, {.kind = hb::Kind::kMargins});
+    const hb::Result shares = model.predict(data, {.kind = hb::Kind::kProbabilities});
+    const hb::Result classes = model.predict(data, {.kind = hb::Kind::kClasses});
+    ASSERT_EQ(shares.shape(), (std::vector<std::int64_t>{kRows, 2}));
+    std::array<float, 2> room{};
+    for (size_t row = 0; row < kRows; ++row) {
+      const double odds = is_binary ? margins[row] : margins[2 * row + 1] - margins[2 * row];
+      ASSERT_NEAR(shares[2 * row], 1 / (1 + std::exp(odds)), 1e-6) << objective;
+      ASSERT_NEAR(shares[2 * row + 1], 1 / (1 + std::exp(-odds)), 1e-6) << objective;
+      ASSERT_EQ(classes[row], odds > 0 ? 1 : 0) << objective;
+      const auto values = std::span(features_).subspan(row * kColumns, kColumns);
+      model.predict_row(values, room, {.kind = hb::Kind::kProbabilities});
+      ASSERT_EQ(room, (std::array{shares[2 * row], shares[2 * row + 1]})) << objective;
+      ASSERT_EQ(model.predict_row(values, room, {.kind = hb::Kind::kClasses}).back(), classes[row]);
+    }
+  }
+}
 
 TEST_F(PublicApi, CallbacksExceptionsReachTheCaller) {
   struct Mine {};

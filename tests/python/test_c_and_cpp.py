@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -282,5 +283,79 @@ def test_single_rows_are_scored_without_allocating(cases):
 @example(math.nextafter(1e16, 0))
 @example(-0.0)
 def test_the_best_score_is_written_as_python_writes_it(score):
-    *_, attributes = hb._native.StoppingRule(1, None, 0).after(None, 0, "data", "rmse", 4, score)
+    watched = hb._native.Score("data", "rmse", score)
+    *_, attributes = hb._native.StoppingRule(1, None, 0).after(None, 0, watched, 4)
     assert attributes == {"best_iteration": "4", "best_score": str(score)}
+
+
+SHOP = RANDOM.integers(0, 60, 600)
+SALES = pd.DataFrame(
+    {"size": RANDOM.integers(0, 400, 600) / 8, "shop": [f"shop {100 + at}" for at in SHOP]}
+)
+AMOUNT = (SALES["size"] / 20 + RANDOM.normal(size=60)[SHOP] + RANDOM.normal(size=600) / 3).round(3)
+GRADE, SOLD = np.digitize(AMOUNT, [0.5, 2]), np.digitize(AMOUNT, [1])
+TARGETS = {
+    "amount": AMOUNT.to_numpy(),
+    "grade": np.array(["fair", "good", "très bien"])[GRADE],
+    "sold": 2 * SOLD - 1,
+}
+
+
+@pytest.fixture(scope="module")
+def fitted(build_and_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fit")
+    columns = {"size": SALES["size"], "shop": SHOP, "amount": AMOUNT, "grade": GRADE, "sold": SOLD}
+    for name, values in columns.items():
+        np.asarray(values).tofile(folder / name)
+    printed = build_and_run("c++", "c++20", PROGRAMS / "fit.cpp", folder)
+    assert printed == "fair good très bien -1 1 "
+    return folder
+
+
+def without_front_ends_records(booster):
+    """How text columns were read, and the command line's curves."""
+    booster.set_attr(hornbeam_reading=None, hornbeam_curves=None)
+    return booster.save_raw()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_python_c_and_the_command_tune_the_same_model(fitted, target):
+    kind = hb.HornbeamRegressor if target == "amount" else hb.HornbeamClassifier
+    estimator = kind().fit(SALES, TARGETS[target])
+    SALES.assign(y=TARGETS[target]).to_csv(fitted / "sales.csv", index=False)
+    command = [sys.executable, "-m", "hornbeam"]
+    run(*command, "train", "sales.csv", "--label", "y", "--model", "command.ubj", cwd=fitted)
+
+    from_c = (fitted / f"{target}.ubj").read_bytes()
+    assert without_front_ends_records(estimator.get_booster().copy()) == from_c
+    assert without_front_ends_records(hb.Booster(model_file=fitted / "command.ubj")) == from_c
+    chosen = dict(map(str.split, (fitted / f"{target}_chosen.txt").read_text().splitlines()))
+    assert {name: float(text) for name, text in chosen.items()} == pytest.approx(
+        estimator.chosen_params_
+    )
+    assert np.loadtxt(fitted / f"{target}_curve.txt")[-1] == estimator.validation_score_
+    if target == "amount":
+        return
+    probabilities = estimator.predict_proba(SALES)
+    assert np.array_equal(np.loadtxt(fitted / f"{target}_probabilities.txt"), probabilities.ravel())
+    positions = np.loadtxt(fitted / f"{target}_classes.txt", dtype=int)
+    assert np.array_equal(estimator.classes_[positions], estimator.predict(SALES))
+    run(*command, "predict", "command.ubj", "sales.csv", "--output", "out.parquet", cwd=fitted)
+    assert np.array_equal(pd.read_parquet(fitted / "out.parquet").iloc[:, 1:], probabilities)
+
+
+@pytest.mark.parametrize(
+    ("target", "labels", "params", "options"),
+    [
+        ("amount", AMOUNT, {"subsample": 0.8}, {"nfold": 4, "seed": 7, "early_stopping_rounds": 3}),
+        ("grade", GRADE, {"objective": "multi:softprob", "num_class": 3}, {"stratified": True}),
+    ],
+)
+def test_c_cross_validates_as_python_does(fitted, target, labels, params, options):
+    data = hb.DMatrix(SALES.astype({"shop": "category"}), labels)
+    result = hb.cv(params, data, 40, return_folds=True, **options)
+    assert (len(result.scores) < 40) == ("early_stopping_rounds" in options)
+    for name, scores in result.scores.items():
+        assert np.array_equal(np.loadtxt(fitted / f"{target}_{name}.txt"), scores), name
+    predictions = np.loadtxt(fitted / f"{target}_predictions.txt")
+    assert np.array_equal(predictions, result.predictions.ravel())

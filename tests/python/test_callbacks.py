@@ -67,7 +67,9 @@ def test_early_stopping_decides_as_xgboost_does(scores, options):
 )
 def test_early_stopping_knows_the_built_in_metrics(names, maximized):
     for name in names:
-        best, *_ = hb._native.StoppingRule(5, None, 0).after(0.0, 0, "data", name, 1, 1.0)
+        best, *_ = hb._native.StoppingRule(5, None, 0).after(
+            0.0, 0, hb._native.Score("data", name, 1.0), 1
+        )
         assert best == maximized, name
 
 

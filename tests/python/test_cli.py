@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam as hb
-from hornbeam.cli._holdout import HoldOut, MemberCounter
+from hornbeam._native import StreamSplitter
 
 ROOT = Path(__file__).parents[2]
 RANDOM = np.random.default_rng(5)
@@ -235,10 +235,10 @@ def test_a_memory_limit_and_several_files_change_nothing(
 
 def test_each_class_gives_its_share_even_if_rows_come_in_cycles():
     strata = np.repeat([0, 1, 2, 1], [1, 4000, 33, 1000])
-    hold_out, counter = HoldOut(np.bincount(strata).tolist(), 0.2), MemberCounter(3)
+    splitter, no_keys = StreamSplitter(np.bincount(strata).tolist(), 0.2), np.empty(0, np.uint64)
+    held = splitter.copy().mark(strata, no_keys).astype(bool)
     parts = np.split(strata, [3, 2500, 4020])
-    held = np.concatenate([hold_out.marks(part, counter.number(part)) for part in parts])
-    assert_array_equal(held, hold_out.marks(strata, MemberCounter(3).number(strata)))
+    assert_array_equal(held, np.concatenate([splitter.mark(part, no_keys) for part in parts]))
     assert np.bincount(strata[held]).tolist() == [0, 1000, 7]
     assert_allclose(np.bincount(np.flatnonzero(held) % 5), 200, atol=40)
 

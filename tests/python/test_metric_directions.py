@@ -6,7 +6,6 @@ from sklearn import metrics
 
 import hornbeam as hb
 from hornbeam._base.environment import run_ranks
-from hornbeam._cluster.recovery import JobCallbacks
 from hornbeam.callback import EarlyStopping
 
 RNG = np.random.default_rng(0)
@@ -119,8 +118,8 @@ def test_cv_follows_the_function():
 
 def test_the_workers_of_a_job_follow_the_function():
     def work(rank):
-        job = JobCallbacks([EarlyStopping(rounds=2)], None, lambda: False)
-        return train(rows=slice(rank * 300, rank * 300 + 300), callbacks=[job]).best_iteration
+        stopping = EarlyStopping(rounds=2)
+        return train(rows=slice(rank * 300, rank * 300 + 300), callbacks=[stopping]).best_iteration
 
     assert run_ranks(2, work) == [4, 4]
 
@@ -142,4 +141,4 @@ def test_a_function_without_a_direction_is_refused():
 @pytest.mark.parametrize("name", ["precision_loss", "mapping_error", "accuracy"])
 def test_a_name_that_only_resembles_a_built_in_one_has_no_direction(name):
     with pytest.raises(ValueError, match=f"higher '{name}' is better"):
-        hb._native.StoppingRule(1, None, 0).after(None, 0, "data", name, 0, 1.0)
+        hb._native.StoppingRule(1, None, 0).after(None, 0, hb._native.Score("data", name, 1.0), 0)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._base.environment import rows_at
-from ..callback import EvaluationMonitor, TrainingCallback
+from ..callback import CallbackContainer, EvaluationMonitor, TrainingCallback
 from ..config import config_context
 from ..core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, XGBoostError
-from ..training import _with_built_in, train
-from .recovery import Checkpoint, JobCallbacks
+from ..training import _train, _with_built_in
+from .recovery import Checkpoint, Recovery
 
 # The arguments that make each worker keep its share of a matrix on its disk.
 LIMITS = ("memory_limit", "device_memory_limit", "cache_dir")
@@ -129,16 +129,17 @@ def run_job(
         matrices: list[DMatrix] = []
         for number, own in enumerate(partitions):
             matrices.append(_matrix(job, number, own, matrices[0] if matrices else None))
-        hooks = JobCallbacks(callbacks, job.checkpoint, is_cancelled)
-        booster = train(
+        recovery = Recovery(job.checkpoint, is_cancelled)
+        hooks = CallbackContainer([*callbacks, recovery], job.custom_metric, job.obj is not None)
+        evals = [(matrices[number], name) for number, name in job.evals]
+        booster = _train(
             job.params,
             matrices[0],
-            job.rounds - hooks.rounds_done,
-            evals=[(matrices[number], name) for number, name in job.evals],
-            obj=job.obj,
-            verbose_eval=False,
-            xgb_model=job.start,
-            callbacks=[hooks],
-            custom_metric=job.custom_metric,
+            job.rounds,
+            evals,
+            job.obj,
+            job.start,
+            hooks,
+            recovery.saved_scores,
         )
     return booster, hooks.history

@@ -1,12 +1,13 @@
 """Carrying on from a checkpoint as if training had never stopped."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..callback import CallbackContainer, EvaluationMonitor, TrainingCallback, TrainingCheckPoint
+from .._native import Score
+from ..callback import TrainingCallback
 from ..collective import broadcast, get_rank
 from ..core import Booster, XGBoostError
 
@@ -38,67 +39,39 @@ class Checkpoint:
         self.path.unlink(missing_ok=True)
 
 
-class JobCallbacks(TrainingCallback):
-    """Runs a job's callbacks, which see one unbroken run of epochs and scores.
+class Recovery(TrainingCallback):
+    """Restores a job's model from its checkpoint, and writes new ones. It is the last callback."""
 
-    After a restart they are taken through the epochs done so far, so that they regain their state.
-    """
+    _sees_saved_rounds = False
 
-    def __init__(
-        self,
-        callbacks: Sequence[TrainingCallback],
-        checkpoint: Checkpoint | None,
-        is_cancelled: Callable[[], bool],
-    ) -> None:
-        self._callbacks = callbacks
+    def __init__(self, checkpoint: Checkpoint | None, is_cancelled: Callable[[], bool]) -> None:
         self._checkpoint = checkpoint
         self._is_cancelled = is_cancelled
         self._saved = checkpoint.read() if checkpoint else None
-        self.rounds_done = 0
-        self._saved_history: Any = {}
+        self.saved_scores: list[list[Score]] = []  # by round
         if self._saved is not None:
-            self.rounds_done, self._saved_history = json.loads(self._saved.attr(_PROGRESS) or "")
+            rounds, history = json.loads(self._saved.attr(_PROGRESS) or "")
             self._saved.set_attr(**{_PROGRESS: None})
-        self.history: Any = {}
-
-    def _record(self, scores: Any, position: int) -> None:
-        for data_name, metrics in scores.items():
-            for metric, values in metrics.items():
-                self.history.setdefault(data_name, {}).setdefault(metric, []).append(
-                    values[position]
-                )
+            self.saved_scores = [
+                [
+                    Score(data, metric, history[data][metric][epoch])
+                    for data in history
+                    for metric in history[data]
+                ]
+                for epoch in range(rounds)
+            ]
 
     def before_training(self, model: Any) -> Any:
-        model = CallbackContainer(self._callbacks).before_training(model)
-        if self._saved is None:
-            return model
-        model.load_model(self._saved.save_raw())
-        stateful = [
-            callback
-            for callback in self._callbacks
-            if not isinstance(callback, EvaluationMonitor | TrainingCheckPoint)
-        ]
-        for epoch in range(self.rounds_done):
-            for callback in stateful:
-                callback.before_iteration(model, epoch, self.history)
-            self._record(self._saved_history, epoch)
-            for callback in stateful:
-                callback.after_iteration(model, epoch, self.history)
+        if self._saved is not None:
+            model.load_model(self._saved.save_raw())
         return model
-
-    def after_training(self, model: Any) -> Any:
-        return CallbackContainer(self._callbacks).after_training(model)
 
     def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         if self._is_cancelled():
             raise XGBoostError("the job was cancelled")
-        epoch += self.rounds_done
-        return any(each.before_iteration(model, epoch, self.history) for each in self._callbacks)
+        return False
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        epoch += self.rounds_done
-        self._record(evals_log, -1)
-        stop = any(each.after_iteration(model, epoch, self.history) for each in self._callbacks)
-        if self._checkpoint and not stop and (epoch + 1) % self._checkpoint.interval == 0:
-            self._checkpoint.write(model, [epoch + 1, self.history])
-        return stop
+        if self._checkpoint and (epoch + 1) % self._checkpoint.interval == 0:
+            self._checkpoint.write(model, [epoch + 1, evals_log])
+        return False

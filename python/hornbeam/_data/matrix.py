@@ -248,7 +248,7 @@ class DMatrix:
         return self._matrix.quantile_cuts()
 
     def get_categories(self, export_to_arrow: bool = False) -> Categories:
-        return Categories(self._matrix.feature_names(), self._matrix.categories())
+        return Categories(self._matrix.feature_names, self._matrix.categories)
 
     def num_row(self) -> int:
         return self._matrix.rows
@@ -283,7 +283,7 @@ class DMatrix:
 
     @property
     def feature_names(self) -> Sequence[str] | None:
-        return self._matrix.feature_names() or None
+        return self._matrix.feature_names or None
 
     @feature_names.setter
     def feature_names(self, feature_names: Sequence[str] | None) -> None:
@@ -291,7 +291,7 @@ class DMatrix:
 
     @property
     def feature_types(self) -> Sequence[str] | None:
-        return self._matrix.feature_types() or None
+        return self._matrix.feature_types or None
 
     @feature_types.setter
     def feature_types(self, feature_types: Sequence[str] | None) -> None:

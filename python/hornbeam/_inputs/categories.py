@@ -32,11 +32,11 @@ class Categories:
 
 
 def categories_by_column(
-    owner: _native.Booster | _native.Matrix | _native.Table,
+    owner: _native.ModelInfo | _native.Matrix | _native.Table,
 ) -> dict[int, list[Any]]:
     """For each column whose categories are known by value, those in the order of their codes."""
     return {
         column: values if isinstance(values, list) else values.tolist()
-        for column, values in enumerate(owner.categories())
+        for column, values in enumerate(owner.categories)
         if values is not None
     }

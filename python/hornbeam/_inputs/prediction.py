@@ -30,7 +30,7 @@ def _objects_for(model: _native.Booster, array: Any) -> Any:
     by_value = set(_native.columns_with_dictionaries(model))
     if not by_value:
         return array
-    categorical = {at for at, kind in enumerate(model.feature_types()) if kind == "c"}
+    categorical = {at for at, kind in enumerate(model.info().feature_types) if kind == "c"}
 
     def convert(name: str, values: np.ndarray) -> _native.Column:
         position = int(name)
@@ -55,7 +55,7 @@ def _frame_for(model: _native.Booster, frame: Frame, by_name: bool) -> Frame:
     """A few rows may carry a long list of categories, of which only their own are worth reading."""
 
     def is_read_as_codes(name: str) -> bool:
-        names = (model.feature_names() if by_name else []) or frame.names()
+        names = (model.info().feature_names if by_name else []) or frame.names()
         return name in names and names.index(name) not in _native.columns_with_dictionaries(model)
 
     def convert(name: str, values: Any) -> _native.Column:

@@ -11,6 +11,7 @@ from .._model.booster import BoosterBase
 from .._model.classes import stored_classes
 from .._model.columns import ModelColumns
 from .._model.learner import objective_of
+from .._native import Task
 
 # shap's plots treat a column as categories only if all its cells are text.
 _MISSING_CATEGORY = "(missing)"
@@ -51,7 +52,7 @@ def output_names(
 ) -> list[str]:
     """The class that each output scores, or else its number."""
     classes = stored_classes(booster) if classes is None else classes
-    if classes is None or not objective_of(booster).startswith("multi:"):
+    if classes is None or objective_of(booster).task != Task.MULTICLASS:
         return [str(output) for output in range(outputs)]
     if len(classes) != outputs:
         raise ValueError(f"the model names {len(classes)} classes, but scores {outputs}")

@@ -7,7 +7,7 @@ from typing import Any
 from .._base.optional import require
 from .._model.booster import BoosterBase
 from .._model.learner import forest_in, marker_for, objective_of, require_portable
-from .._native import XGBoostError
+from .._native import Link, Task, XGBoostError
 from .xgboost import refuse_several_quantiles
 
 
@@ -22,14 +22,14 @@ def to_treelite(
         )
     frontend = require("treelite.frontend", "to_treelite")
     objective = objective_of(booster)
-    if objective == "reg:expectileerror":
-        raise XGBoostError(f"Treelite cannot express {objective}")
+    if objective.link == Link.STACKED:
+        raise XGBoostError(f"Treelite cannot express {objective.name}")
     refuse_several_quantiles(booster, "Treelite", "use to_onnx")
     first, end = iteration_range
     document = json.loads((booster[first:end] if first or end else booster).save_raw("json"))
     # Treelite refuses a file that lists the values of categories. The trees need only their codes.
     del forest_in(document)["cats"]
-    if objective in ("reg:absoluteerror", "reg:quantileerror"):
-        # Treelite 4.7 does not know these names. All three predict the margin as it is.
+    if objective.task == Task.REGRESSION and objective.link in (Link.IDENTITY, Link.SORTED):
+        # Treelite knows only some of the objectives that predict the margin as it is.
         document["learner"]["objective"] = {"name": "reg:squarederror"}
     return frontend.from_xgboost_json(json.dumps(document))

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from .._base.optional import require
 from .._inputs.libraries import is_instance
 from .._model.booster import BoosterBase
-from .._model.learner import forest_in, learner_config, require_portable
-from .._native import XGBoostError
+from .._model.learner import forest_in, require_portable
+from .._native import Link, XGBoostError
 
 _Booster = TypeVar("_Booster", bound=BoosterBase)
 
@@ -56,7 +56,7 @@ def booster_to_xgboost(booster: BoosterBase) -> Any:
 
 def _lay_out_as_in(theirs: Any, learner: dict[str, Any]) -> None:
     """Before 3.3, DART is a booster of its own, whose settings wrap those of the trees."""
-    name = learner_config(theirs)["gradient_booster"]["name"]
+    name = json.loads(theirs.save_config())["learner"]["gradient_booster"]["name"]
     learner["learner_train_param"]["booster"] = name
     trees = learner["gradient_booster"]
     if name == "dart":
@@ -66,7 +66,7 @@ def _lay_out_as_in(theirs: Any, learner: dict[str, Any]) -> None:
 
 def _check_for_older_release(booster: BoosterBase, version: list[int]) -> None:
     release, advice = f"XGBoost {version[0]}.{version[1]}", "install XGBoost 3.4 or later"
-    for name, values in zip(booster._engine.shown_names(""), booster._engine.categories()):
+    for name, values in zip(booster._engine.shown_names(""), booster._engine.info().categories):
         if isinstance(values, list) and not all(value.isascii() for value in values):
             raise XGBoostError(
                 f"column {name!r} has categories outside ASCII, which {release} confuses: {advice}"
@@ -81,9 +81,8 @@ def _check_for_older_release(booster: BoosterBase, version: list[int]) -> None:
 
 
 def refuse_several_quantiles(booster: BoosterBase, tool: str, advice: str) -> None:
-    config = learner_config(booster)
-    outputs = int(config["learner_model_param"]["num_target"])
-    if config["objective"]["name"] == "reg:quantileerror" and outputs > 1:
+    info = booster._engine.info()
+    if info.objective.link == Link.SORTED and info.outputs > 1:
         raise XGBoostError(
             f"{tool} does not sort each row's quantiles, as predict does where they cross: "
             f"{advice}, or export the unsorted margins from a copy of the booster that has "

@@ -51,7 +51,7 @@ def estimator_to_xgboost(model: Any, class_positions: bool) -> Any:
         # XGBoost's own `fit` sets these two, and its `predict` relies on them.
         theirs.n_classes_ = len(classes)
         if not callable(model.objective):
-            theirs.objective = objective_of(model.get_booster())
+            theirs.objective = objective_of(model.get_booster()).name
     _copy_scores(model, theirs)
     return theirs
 
@@ -78,7 +78,7 @@ def require_marker_is_no_code(
 ) -> None:
     """Hornbeam does not look for the marker in a frame's categories. A reader of codes would."""
     engine = model.get_booster()._engine
-    for column, categories in categories_by_column(engine).items():
+    for column, categories in categories_by_column(engine.info()).items():
         if model.missing in range(len(categories)):
             raise XGBoostError(
                 f"missing={model.missing} is also the code of a category in column "

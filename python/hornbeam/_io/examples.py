@@ -58,7 +58,7 @@ class Features(NamedTuple):
 
 
 def features_known_to(
-    owner: _native.Booster | _native.Matrix,
+    owner: _native.ModelInfo | _native.Matrix,
     names: Sequence[str],
     table_format: TableFormat | None = None,
 ) -> Features:

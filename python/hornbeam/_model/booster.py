@@ -21,7 +21,7 @@ from .._data.matrix import DMatrix, engine_matrix, matrix_for, text_list, type_l
 from .._inputs import prediction_table
 from .._inputs.arrays import is_readable
 from .._inputs.categories import Categories
-from .._native import Predicted, PredictOptions, XGBoostError
+from .._native import Predicted, PredictOptions, RunHooks, RunMember, Score, XGBoostError
 from .explanations import Explanations
 from .offsets import with_offsets
 from .pickling import from_state, to_state
@@ -30,6 +30,7 @@ from .tree_frames import node_frame, split_histogram
 _Self = TypeVar("_Self", bound="BoosterBase")
 _Path: TypeAlias = str | os.PathLike[str]
 _ModelSource: TypeAlias = _Path | bytes | bytearray
+_Evals: TypeAlias = Sequence[tuple[DMatrix, str]]
 # Both take predictions and their matrix.
 _Objective: TypeAlias = Callable[[np.ndarray, DMatrix], tuple[Any, Any]]
 _Metric: TypeAlias = Callable[[np.ndarray, DMatrix], Any]
@@ -109,7 +110,11 @@ class BoosterBase(Explanations):
     def set_param(self, params: Parameters | str, value: Any = None) -> None:
         """Set parameters from a dictionary, a list of pairs, or one name and its `value`."""
         pairs = [(params, value)] if isinstance(params, str) else params
-        self._engine.set_params(as_settings(pairs, self._engine.feature_names))
+        self._set_params(pairs, replaces_metrics=False)
+
+    def _set_params(self, params: Parameters, replaces_metrics: bool) -> None:
+        settings = as_settings(params, lambda: self.feature_names or ())
+        self._engine.set_params(settings, replaces_metrics)
 
     def save_config(self) -> str:
         """All parameters, as JSON."""
@@ -164,22 +169,32 @@ class BoosterBase(Explanations):
 
         `feval(predictions, matrix)` returns (metric, value), or a list of such pairs.
         """
-        scores = []
+        scores = self._scores(evals, feval, output_margin)
+        return f"[{iteration}]" + "".join(f"\t{s.data}-{s.metric}:{s.value!r}" for s in scores)
+
+    def _scores(
+        self, evals: _Evals, feval: _Metric | None = None, margins: bool = False
+    ) -> list[Score]:
+        scores = _native.evaluate([self._in_run(None, evals)], RunHooks(), current_environment())
+        return scores if feval is None else scores + self._custom_scores(evals, feval, margins)
+
+    def _in_run(self, dtrain: DMatrix | None, evals: _Evals) -> RunMember:
+        sets = []
         for data, name in evals:
             matrix = matrix_for(self._engine, data, "an evaluation set")
             if not isinstance(name, str):
                 raise TypeError(f"an evaluation set's name must be a string, not {name!r}")
-            scores.append((name, self._engine.evaluate(matrix, current_environment())))
-        if feval is not None:
-            for data, name in evals:
-                custom = feval(
-                    *gathered_rows(self.predict(data, output_margin=output_margin), data)
-                )
-                scores.append((name, custom if isinstance(custom, list) else [custom]))
-        cells = (
-            f"\t{name}-{metric}:{float(value)!r}" for name, each in scores for metric, value in each
-        )
-        return f"[{iteration}]{''.join(cells)}"
+            sets.append((name, matrix))
+        training = None if dtrain is None else matrix_for(self._engine, dtrain, "dtrain")
+        return RunMember(self._engine, training, sets)
+
+    def _custom_scores(self, evals: _Evals, feval: _Metric, output_margin: bool) -> list[Score]:
+        scores = []
+        for data, name in evals:
+            result = feval(*gathered_rows(self.predict(data, output_margin=output_margin), data))
+            pairs = result if isinstance(result, list) else [result]
+            scores += [Score(name, str(metric), float(value)) for metric, value in pairs]
+        return scores
 
     def eval(self, data: DMatrix, name: str = "eval", iteration: int = 0) -> str:
         return self.eval_set([(data, name)], iteration)
@@ -262,10 +277,24 @@ class BoosterBase(Explanations):
         """
         if predict_type not in ("value", "margin"):
             raise XGBoostError(f"predict_type must be 'value' or 'margin', not {predict_type!r}")
+        kind = Predicted.VALUES if predict_type == "value" else Predicted.MARGINS
+        return self._predict_in_place(
+            data, kind, iteration_range, validate_features, strict_shape, missing, base_margin
+        )
+
+    def _predict_in_place(
+        self,
+        data: Any,
+        kind: Predicted,
+        iteration_range: tuple[int, int] = (0, 0),
+        validate_features: bool = True,
+        strict_shape: bool = False,
+        missing: float | None = None,
+        base_margin: Any = None,
+    ) -> Any:
         if isinstance(data, DMatrix):
             raise TypeError("inplace_predict takes an array or a frame: use predict for a DMatrix")
-        kind = Predicted.VALUES if predict_type == "value" else Predicted.MARGINS
-        if base_margin is None and _is_one_row(data):
+        if base_margin is None and kind != Predicted.LEAVES and _is_one_row(data):
             row = self._engine.predict_row(
                 data,
                 math.nan if missing is None else float(missing),
@@ -274,24 +303,11 @@ class BoosterBase(Explanations):
             if row is not None:
                 return row
         table = prediction_table(data, self._engine, missing, validate_features)
-        return self._predict_table(
-            table, kind, iteration_range, strict_shape, validate_features, base_margin
-        )
-
-    def _predict_table(
-        self,
-        table: _native.Table,
-        kind: Predicted,
-        iteration_range: tuple[int, int],
-        strict_shape: bool = False,
-        by_name: bool = True,
-        base_margin: Any = None,
-    ) -> Any:
         offsets = self._engine.offsets(kind, base_margin is not None)
         result = self._engine.predict_table(
             table,
             None if base_margin is None else outputs_table(base_margin, "base_margin", table.rows),
-            _options(kind, iteration_range, strict_shape, by_name, False, bool(offsets)),
+            _options(kind, iteration_range, strict_shape, validate_features, False, bool(offsets)),
             current_environment(),
         )
         return with_offsets(result, offsets, base_margin) if offsets else result
@@ -318,7 +334,7 @@ class BoosterBase(Explanations):
         return self._engine.rounds()
 
     def num_features(self) -> int:
-        return self._engine.columns()
+        return self._engine.info().columns
 
     def attributes(self) -> dict[str, str]:
         """Texts that are saved with the model."""
@@ -357,7 +373,7 @@ class BoosterBase(Explanations):
 
     @property
     def feature_names(self) -> Sequence[str] | None:
-        return self._engine.feature_names() or None
+        return self._engine.info().feature_names or None
 
     @feature_names.setter
     def feature_names(self, features: Sequence[str] | None) -> None:
@@ -365,14 +381,15 @@ class BoosterBase(Explanations):
 
     @property
     def feature_types(self) -> Sequence[str] | None:
-        return self._engine.feature_types() or None
+        return self._engine.info().feature_types or None
 
     @feature_types.setter
     def feature_types(self, features: Sequence[str] | None) -> None:
         self._engine.set_feature_types(type_list(features, self.num_features()))
 
     def get_categories(self, export_to_arrow: bool = False) -> Categories:
-        return Categories(self._engine.feature_names(), self._engine.categories())
+        info = self._engine.info()
+        return Categories(info.feature_names, info.categories)
 
     def get_dump(
         self, fmap: _Path = "", with_stats: bool = False, dump_format: str = "text"

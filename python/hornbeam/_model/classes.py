@@ -1,17 +1,14 @@
-"""A classifier's labels, kept in a model attribute, which XGBoost carries along untouched.
-
-The attribute is JSON: {"version": 1, "dtype": <NumPy's name for it>, "labels": [...]}. A model
-without it has the labels 0, 1, ...
-"""
+"""A classifier's labels, in the model attribute that `src/model/model_info.h` describes."""
 
 from typing import Any
 
 import numpy as np
 
+from .._native import CLASSES_ATTRIBUTE
 from .booster import BoosterBase
 from .records import RecordAttribute
 
-_ATTRIBUTE = RecordAttribute("hornbeam_classes", version=1)
+_ATTRIBUTE = RecordAttribute(CLASSES_ATTRIBUTE, version=1)
 
 
 def _plain(label: Any) -> bool | int | float | str:

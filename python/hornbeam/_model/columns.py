@@ -21,7 +21,7 @@ class ModelColumns:
             self._model, self._rows, by_name, current_environment()
         )
         columns = booster.num_features()
-        known_names, given_names = booster.feature_names, self._rows.feature_names()
+        known_names, given_names = booster.feature_names, self._rows.feature_names
         self._positions = list(range(columns))
         if by_name and known_names and given_names:
             position_of = {name: position for position, name in enumerate(given_names)}

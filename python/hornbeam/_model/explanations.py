@@ -112,7 +112,7 @@ class Explanations:
         chosen: Any = [features] if np.ndim(features) == 0 else features
         names = self._engine.shown_names("")
         columns = [_column(feature, names) for feature in chosen]
-        dictionaries = self._engine.categories() or [None] * len(names)
+        dictionaries = self._engine.info().categories or [None] * len(names)
         resolution, lists = _grid_request(grid, len(columns))
         axes = [
             (
@@ -132,7 +132,7 @@ class Explanations:
             bool(validate_features),
             current_environment(),
         )
-        ranked = self._engine.ranked_columns()
+        ranked = self._engine.info().ranked_columns
         return PartialDependence(
             tuple(names[column] for column in columns),
             tuple(

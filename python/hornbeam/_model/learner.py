@@ -1,32 +1,16 @@
-"""Looks into a Booster's configuration, attributes and trees."""
+"""Looks into a Booster's attributes and trees."""
 
-import json
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import XGBoostError
+from .._native import ObjectiveTraits, XGBoostError
 from .booster import BoosterBase
 
-_BINS_OF_EXACT = 65536
 
-
-def learner_config(booster: BoosterBase) -> dict[str, Any]:
-    return json.loads(booster.save_config())["learner"]
-
-
-def objective_of(booster: BoosterBase) -> str:
-    return learner_config(booster)["objective"]["name"]
-
-
-def max_bin_of(booster: BoosterBase) -> int:
-    """The `max_bin` that a matrix must be made with to train `booster`."""
-    settled = json.loads(booster.save_config())["learner"]["gradient_booster"]
-    settled = settled.get("gbtree", settled)
-    if settled["gbtree_train_param"]["tree_method"] == "exact":
-        return _BINS_OF_EXACT
-    return int(settled["tree_train_param"]["max_bin"])
+def objective_of(booster: BoosterBase) -> ObjectiveTraits:
+    return booster._engine.info().objective
 
 
 def forest_in(document: dict[str, Any]) -> dict[str, Any]:
@@ -35,19 +19,8 @@ def forest_in(document: dict[str, Any]) -> dict[str, Any]:
     return ensemble.get("gbtree", ensemble)["model"]
 
 
-def why_not_portable(booster: BoosterBase) -> str | None:
-    """Why only Hornbeam can read the model, if that is so."""
-    engine = booster._engine
-    if engine.statistic_keys():
-        return "it has target statistics"
-    if ranked := engine.ranked_columns():
-        name = engine.shown_names("")[ranked[0]]
-        return f"it tells apart values of column {name!r} that float32 merges"
-    return None
-
-
 def require_portable(booster: BoosterBase, tool: str) -> None:
-    if reason := why_not_portable(booster):
+    if reason := booster._engine.info().why_not_portable:
         raise XGBoostError(
             f"{tool} cannot take this model, because {reason}: fit one with target_statistics=False"
         )
@@ -57,7 +30,7 @@ def marker_for(booster: BoosterBase, missing: float | None) -> float:
     """What counts as missing in data given with `missing`: that, or else the model's marker."""
     if missing is not None and not math.isnan(missing):
         return missing
-    own = booster._engine.missing()
+    own = booster._engine.info().missing
     return math.nan if own is None else own
 
 

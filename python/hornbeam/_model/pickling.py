@@ -16,7 +16,7 @@ def to_state(booster: _native.Booster) -> dict[str, Any]:
     frozen = booster.copy()
     return {
         "format": _FORMAT,
-        "model": bytes(frozen.model_bytes("ubj")) if frozen.columns() > 0 else None,
+        "model": bytes(frozen.model_bytes("ubj")) if frozen.info().columns > 0 else None,
         "config": frozen.save_config(),
         "attributes": frozen.attributes(),
     }
@@ -36,5 +36,5 @@ def from_state(state: dict[str, Any]) -> _native.Booster:
     ordinal = booster.cuda_ordinal()
     if ordinal >= 0 and ordinal >= _native.cuda_device_count():
         warn(f"the booster was pickled for cuda:{ordinal}, which is not here; it now uses the CPU")
-        booster.set_params([("device", "cpu")])
+        booster.set_params([("device", "cpu")], False)
     return booster

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from .._model.learner import objective_of
+from .._native import Link, ObjectiveTraits, Task
 from ..core import Booster, DMatrix
-from .evaluation import CustomMetric, evaluate
+from .run import CustomMetric, Evals
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,13 @@ class MetricProbe:
 
     metric: CustomMetric
     booster: Booster
-    evals: Sequence[tuple[DMatrix, str]]
+    evals: Evals
     output_margin: bool
 
     def is_maximized(self, data_name: str, metric_name: str) -> bool | None:
         """Collective. None if the score is not the function's."""
         objective = objective_of(self.booster)
-        are_margins = self.output_margin or objective == "binary:logitraw"
+        are_margins = self.output_margin or objective.predicts_log_odds
         found: list[bool] = []
 
         def probe(predictions: Any, data: DMatrix) -> list[Any]:
@@ -37,7 +38,7 @@ class MetricProbe:
             return []
 
         watched = [(data, name) for data, name in self.evals if name == data_name]
-        evaluate(self.booster, watched, 0, probe, self.output_margin)
+        self.booster._custom_scores(watched, probe, self.output_margin)
         return found[0] if found else None
 
 
@@ -65,10 +66,10 @@ class _Trial:
     name: str
     data: DMatrix
 
-    def direction(self, predictions: Any, objective: str, are_margins: bool) -> bool:
+    def direction(self, predictions: Any, objective: ObjectiveTraits, are_margins: bool) -> bool:
         ideal = _ideal(predictions, self.data, objective, are_margins)
         # A step short of the ideal lies within the metric's domain, such as above 0.
-        are_classes = objective in ("multi:softmax", "binary:hinge") and not are_margins
+        are_classes = objective.link in (Link.ARGMAX, Link.SIGN) and not are_margins
         verdicts = {self._verdict(ideal if are_classes else ideal + (predictions - ideal) / 1024)}
         # The ideal of margins is a guess, since only a custom objective knows their scale.
         if are_margins or verdicts == {None}:
@@ -101,19 +102,18 @@ class _Trial:
                 return math.nan
 
 
-def _ideal(predictions: Any, data: DMatrix, objective: str, are_margins: bool) -> Any:
+def _ideal(predictions: Any, data: DMatrix, objective: ObjectiveTraits, are_margins: bool) -> Any:
     """What a perfect model would predict, in the shape and type of `predictions`."""
     rows = len(predictions)
     labels = data.get_label()
-    if objective == "survival:aft":
+    if objective.task == Task.AFT:
         lower, upper = (data.get_float_info(f"label_{end}_bound") for end in ("lower", "upper"))
         labels = np.where(lower > 0, lower, np.where(np.isfinite(upper), upper, 1))
-    elif objective == "survival:cox":
+    elif objective.task == Task.COX:
         labels = np.exp(-8 * np.abs(labels).argsort().argsort() / rows)
     labels = labels.reshape(rows, -1)
     columns = predictions.size // rows
-    has_levels = objective in ("reg:quantileerror", "reg:expectileerror")
-    if labels.shape[1] < columns and not has_levels:
+    if labels.shape[1] < columns and not objective.has_levels:
         labels = labels == np.arange(columns)
     if are_margins and np.isin(labels, (0, 1)).all():
         labels = 8.0 * labels - 4

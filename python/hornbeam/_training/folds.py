@@ -10,11 +10,10 @@ import numpy as np
 from .. import _native
 from .._base.environment import current_environment
 from .._base.parameters import Parameters
-from .._data.matrix import engine_matrix
 from .._data.quantile_matrix import BinnedMatrix, with_bins_of
-from .._model.learner import max_bin_of, objective_of
+from .._model.learner import objective_of
 from ..core import Booster, DMatrix
-from .evaluation import CustomMetric
+from .run import CustomMetric
 
 
 class CVPack:
@@ -112,8 +111,8 @@ def check_predictable(packs: list[CVPack], test_rows: list[np.ndarray]) -> None:
     """Refuses, before any training, folds whose predictions could not be put together."""
     if any(pack.dtest.num_row() != len(rows) for pack, rows in zip(packs, test_rows, strict=True)):
         raise ValueError("return_folds=True needs an fpreproc that keeps every row of dtest")
-    objective = objective_of(packs[0].bst)
-    if objective == "multi:softmax" and np.bincount(np.concatenate(test_rows)).max() > 1:
+    predicts_classes = objective_of(packs[0].bst).link == _native.Link.ARGMAX
+    if predicts_classes and np.bincount(np.concatenate(test_rows)).max() > 1:
         raise ValueError(
             "the folds hold some rows out more than once, and the classes that multi:softmax "
             "predicts cannot be averaged: use multi:softprob"
@@ -144,7 +143,7 @@ def binned_for(params: Parameters, data: DMatrix) -> DMatrix:
     if isinstance(data, BinnedMatrix):
         return data
     environment = current_environment(data._nthread)
-    max_bin = max_bin_of(Booster(params, [data]))
+    max_bin = Booster(params, [data])._engine.max_bin()
     return with_bins_of(data, data._matrix.binned(max_bin, None, environment))
 
 
@@ -162,71 +161,29 @@ def split_matrix(
 
     `data` is `source`, or the same rows binned. The other arguments are `cv`'s.
     """
-    sizes = data.get_group().astype(np.int64)
-    queries = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) else None
     splits: Iterable[Any]
     if folds is None:
-        if stratified and queries is not None:
-            raise ValueError("stratified=True would split queries: pass folds, or leave it out")
-        units, noun = (_sets_of_copies(source), "rows") if queries is None else (queries, "queries")
-        labels = data.get_label() if stratified else None
-        splits = _splits_of_units(units, noun, labels, nfold, seed if shuffle else None)
+        if shuffle and seed is not None and not 0 <= seed < 2**32:
+            raise ValueError(f"seed must be from 0 to 2**32 - 1, but is {seed}")
+        splitter = _native.Splitter(source._matrix, bool(stratified), seed if shuffle else None)
+        # An nfold below 1 must reach the splitter too, which refuses it.
+        splits = (splitter.fold(number, nfold) for number in range(max(nfold, 1)))
     elif hasattr(folds, "split"):
-        groups = {} if queries is None else {"groups": queries}
+        sizes = data.get_group().astype(np.int64)
+        groups = {"groups": np.repeat(np.arange(len(sizes)), sizes)} if len(sizes) else {}
         splits = folds.split(np.empty((data.num_row(), 0)), data.get_label(), **groups)
     else:
         splits = folds
     for number, split in enumerate(splits):
-        if len(split) != 2 or not all(np.ndim(rows) == 1 and len(rows) for rows in split):
+        sides = [np.asarray(rows) for rows in split]
+        if len(sides) != 2 or not all(
+            s.ndim == 1 and s.size and s.dtype.kind in "iu" for s in sides
+        ):
             raise ValueError(f"fold {number} must be a pair of non-empty lists of row numbers")
-        train, test = (_take_rows(data, rows, queries) for rows in split)
-        yield train, test, np.asarray(split[1], dtype=np.int64)
+        train, test = (np.ascontiguousarray(rows, np.int64) for rows in sides)
+        yield _matrix_of(data, train), _matrix_of(data, test), test
 
 
-def _sets_of_copies(data: DMatrix) -> np.ndarray:
-    """Numbers the rows from 0, giving the copies of a row its number."""
-    originals = _native.find_originals(engine_matrix(data, "dtrain"))
-    return (np.cumsum(originals == np.arange(len(originals))) - 1)[originals]
-
-
-def _splits_of_units(
-    units: np.ndarray, noun: str, labels: np.ndarray | None, nfold: int, seed: int | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Keeps the rows of each unit together. Without copies, these are XGBoost's folds for the seed.
-
-    With `labels`, each class has its share of each fold.
-    """
-    sizes = np.bincount(units)
-    count, starts = len(sizes), np.cumsum(sizes) - sizes
-    by_unit = np.argsort(units, kind="stable")
-    if not 2 <= nfold <= count:
-        raise ValueError(f"nfold must be between 2 and the {count} {noun}, but is {nfold}")
-
-    def rows_of(chosen: np.ndarray) -> np.ndarray:
-        own = sizes[chosen]
-        return by_unit[np.repeat(starts[chosen] - np.cumsum(own) + own, own) + np.arange(own.sum())]
-
-    splits: Iterable[tuple[np.ndarray, np.ndarray]]
-    if labels is None:
-        order = np.arange(count) if seed is None else np.random.RandomState(seed).permutation(count)
-        parts = np.array_split(order, nfold)
-        splits = ((np.concatenate(parts[:at] + parts[at + 1 :]), parts[at]) for at in range(nfold))
-    else:
-        from sklearn.model_selection import StratifiedKFold
-
-        splitter = StratifiedKFold(nfold, shuffle=seed is not None, random_state=seed)
-        splits = splitter.split(np.empty((count, 0)), labels[by_unit[starts]])
-    return ((rows_of(train), rows_of(test)) for train, test in splits)
-
-
-def _take_rows(data: DMatrix, rows: Any, queries: np.ndarray | None) -> DMatrix:
-    if queries is None:
-        return data.slice(rows)
-    part = data.slice(rows, allow_groups=True)
-    part_queries = queries[np.asarray(rows)]
-    starts = np.flatnonzero(np.diff(part_queries, prepend=-1))
-    part.set_group(np.diff(starts, append=len(part_queries)))
-    weights = data.get_weight()
-    if len(weights) == queries[-1] + 1:
-        part.set_weight(weights[part_queries[starts]])
-    return part
+def _matrix_of(data: DMatrix, rows: np.ndarray) -> DMatrix:
+    environment = current_environment(data._nthread)
+    return data._wrapping(_native.matrix_of_fold(data._matrix, rows, environment))

@@ -69,7 +69,7 @@ def train_tuned(
     engine, chosen, rounds, models, statistics, curves = _native.fit_tuned(
         rows,
         list(evals),
-        as_settings(params, lambda: rows[0].feature_names()),
+        as_settings(params, lambda: rows[0].feature_names),
         rounds,
         early_stopping_rounds,
         models,

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._model.records import RecordAttribute
-from .._training.evaluation import evaluate
 from ..callback import TrainingCallback
 from ..core import Booster, DMatrix
 
@@ -51,7 +50,8 @@ class CurveRecorder(TrainingCallback):
 
     def _score_training(self, model: Booster, done: int) -> None:
         self._last_scored = done
-        for (_, metric), score in evaluate(model, [(self._rows, "")], 0, None, False).items():
+        by_metric = {score.metric: score.value for score in model._scores([(self._rows, "")])}
+        for metric, score in by_metric.items():
             self._add(TRAINING, metric, done, score)
 
     def _add(self, data: str, metric: str, done: int, score: float) -> None:

@@ -37,11 +37,11 @@ def explain(options: argparse.Namespace) -> None:
     examples, names = model.open(paths)
     background = _background(model, background_paths, options.background_rows)
     with naming(options.model):
-        layout = _Layout(names, output_names(model.booster, model.outputs))
+        layout = _Layout(names, output_names(model.booster, model.info.outputs))
         margin = _describe_margin(model)
-    values_per_row = model.outputs * (len(names) + 1)
+    values_per_row = model.info.outputs * (len(names) + 1)
     sample = RowSample(max(1, min(_DRAWN_ROWS, _DRAWN_VALUES // values_per_row)))
-    totals, rows = np.zeros((model.outputs, len(names))), 0
+    totals, rows = np.zeros((model.info.outputs, len(names))), 0
 
     def explained() -> Iterator[tuple[np.ndarray, int]]:
         nonlocal totals, rows
@@ -62,7 +62,7 @@ def explain(options: argparse.Namespace) -> None:
         for _ in explained():
             pass
     else:
-        empty = layout.table(np.empty((0, model.outputs, len(names) + 1), np.float32), 0)
+        empty = layout.table(np.empty((0, model.info.outputs, len(names) + 1), np.float32), 0)
         write_tables(empty, (layout.table(*each) for each in explained()), options.output)
     if rows == 0:
         return
@@ -88,13 +88,13 @@ def explain(options: argparse.Namespace) -> None:
 
 def _describe_margin(model: SavedModel) -> str:
     classes = stored_classes(model.booster)
-    if classes is None or model.outputs > 1:
+    if classes is None or model.info.outputs > 1:
         return "the margin"
     return f"the margin of class {quoted_list(classes[-1:].tolist())}"
 
 
 def _categories(model: Booster) -> dict[int, list[Any]]:
-    names = categories_by_column(model._engine)
+    names = categories_by_column(model._engine.info())
     types = enumerate(model.feature_types or ())
     return {column: names.get(column, []) for column, kind in types if kind == "c"}
 

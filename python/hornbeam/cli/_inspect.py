@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from .._inputs.text.spelling import quoted_list
 from .._io.sources import naming
 from .._model.classes import stored_classes
-from .._model.learner import forest_size, learner_config
+from .._model.learner import forest_size
+from .._native import Task
 from ..core import Booster
 from ._curves import VALIDATION, Curve, stored_curves
 from ._output import check_destinations
@@ -47,15 +48,15 @@ def shares_of_gain(model: Booster) -> dict[str, float]:
 
 
 def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
-    config, rounds = learner_config(model), model.num_boosted_rounds()
-    yield "Objective", config["objective"]["name"]
-    sizes = config["learner_model_param"]
+    info, rounds = model._engine.info(), model.num_boosted_rounds()
+    yield "Objective", info.objective.name
+    is_multiclass = info.objective.task == Task.MULTICLASS
     if (classes := stored_classes(model)) is not None:
         yield "Classes", quoted_list(classes.tolist())
-    elif int(sizes["num_class"]) > 1:
-        yield "Classes", sizes["num_class"]
-    if int(sizes["num_target"]) > 1:
-        yield "Outputs", sizes["num_target"]
+    elif is_multiclass:
+        yield "Classes", str(info.classes)
+    if info.outputs > 1 and not is_multiclass:
+        yield "Outputs", str(info.outputs)
     best = model.attr("best_iteration")
     is_cut = best is not None and int(best) + 1 < rounds
     yield "Rounds", f"{rounds:,}" + (f", best after {model.best_iteration + 1:,}" if is_cut else "")
@@ -68,7 +69,7 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
     if keys := model._engine.statistic_keys():
         tables, entries = counted(len(keys), "table"), counted(sum(keys), "entry", "entries")
         yield "Statistics", f"{tables} with {entries}, which only Hornbeam reads"
-    if ranked := model._engine.ranked_columns():
+    if ranked := info.ranked_columns:
         names = model._engine.shown_names("")
         yield "Ranked", f"{quoted_list([names[at] for at in ranked])}, which only Hornbeam reads"
     # The last of the curves that reach the model's last round are validation's, if there was any.
@@ -85,7 +86,7 @@ def _show_features(model: Booster, shares: dict[str, float], top: int) -> None:
     splits = model.get_score()
     names = model._engine.shown_names("")
     types = dict(zip(names, model.feature_types or ()))
-    dictionaries = dict(zip(names, model._engine.categories()))
+    dictionaries = dict(zip(names, model._engine.info().categories))
 
     def kind_of(name: str) -> str:
         if types.get(name) != "c":

@@ -12,8 +12,6 @@ import pyarrow.compute as pc
 from .._inputs.text.spelling import quoted_list
 from .._io.examples import Batch, as_floats
 
-CLASSIFIER_OBJECTIVES = ("binary:", "multi:")  # how their names begin
-
 # Up to this many distinct whole numbers are taken for classes.
 _MOST_GUESSED_CLASSES = 20
 _MOST_CLASSES = 1000

@@ -10,8 +10,7 @@ import pyarrow as pa
 from .._io.files import find_files
 from .._io.sources import naming
 from .._model.classes import stored_classes
-from .._model.learner import objective_of
-from ._labels import CLASSIFIER_OBJECTIVES
+from .._native import Link, Predicted
 from ._output import check_destinations, write_tables
 from ._scoring import SavedModel
 
@@ -25,10 +24,10 @@ def predict(options: argparse.Namespace) -> None:
     examples, _ = model.open(paths)
 
     def tables() -> Iterator[pa.Table]:
-        for part in model.parts(examples, model.outputs):
+        for part in model.parts(examples, model.info.outputs):
             with naming(examples.name):
-                scores = scorer.scores(part)
-            yield scorer.table(scores)
+                table = scorer.table(model.table(part))
+            yield table
 
     write_tables(scorer.empty, tables(), options.output)
 
@@ -37,43 +36,28 @@ class _Scorer:
     def __init__(self, model: SavedModel) -> None:
         self._model = model
         self._labels = stored_classes(model.booster)
-        self._objective = objective_of(model.booster)
-        self._needs_margins = self._objective in ("multi:softmax", "binary:logitraw")
-        self.empty = self.table(np.empty((0, model.outputs), dtype=model.score_type))
+        self.empty = self.table(np.empty((0, model.info.columns)))
 
-    def scores(self, part: Any) -> np.ndarray:
-        predict_type = "margin" if self._needs_margins else "value"
-        return self._model.scores(self._model.table(part), predict_type)
-
-    def table(self, scores: np.ndarray) -> pa.Table:
-        columns = self._columns(scores)
+    def table(self, rows: Any) -> pa.Table:
+        columns = self._columns(rows)
         return pa.table(list(columns.values()), names=list(columns))
 
-    def _columns(self, scores: np.ndarray) -> dict[str, Any]:
-        objective, labels = self._objective, self._labels
-        if labels is None and not objective.startswith(CLASSIFIER_OBJECTIVES):
-            return _numbered("prediction", scores)
-        if self._needs_margins:
-            scores = _probabilities(scores, objective)
-        if not objective.startswith("multi:"):
-            if scores.shape[1] > 1:  # several yes-or-no labels
-                decisions = (scores > 0.5).astype(np.int8)
-                return _numbered("prediction", decisions) | _numbered("probability", scores)
-            scores = np.hstack([1 - scores, scores])
+    def _columns(self, rows: Any) -> dict[str, Any]:
+        info, labels = self._model.info, self._labels
+        if labels is None and not info.objective.is_classifier:
+            return _numbered("prediction", self._model.scores(rows, Predicted.VALUES))
+        scores = self._model.scores(rows, Predicted.PROBABILITIES)
+        if info.classes == 0 and info.outputs > 1:  # several yes-or-no labels
+            decisions = (scores > 0.5).astype(np.int8)
+            return _numbered("prediction", decisions) | _numbered("probability", scores)
         classes = list(range(scores.shape[1])) if labels is None else labels.tolist()
         if len(classes) != scores.shape[1]:
             raise ValueError(f"it names {len(classes)} classes, but scores {scores.shape[1]}")
         # As a dictionary, so that every table tells of all the classes.
         columns = {"prediction": pa.DictionaryArray.from_arrays(scores.argmax(axis=1), classes)}
-        if objective != "binary:hinge":
+        if info.objective.link != Link.SIGN:
             columns |= {f"probability_{name}": values for name, values in zip(classes, scores.T)}
         return columns
-
-
-def _probabilities(margins: np.ndarray, objective: str) -> np.ndarray:
-    from scipy.special import expit, softmax
-
-    return softmax(margins, axis=1) if objective == "multi:softmax" else expit(margins)
 
 
 def _numbered(name: str, scores: np.ndarray) -> dict[str, Any]:

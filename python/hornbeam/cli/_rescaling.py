@@ -34,7 +34,7 @@ class Rescaling:
                 has_weights |= "weight" in batch or "qid" in batch
         features, labels = sample.kept
         given = given_rows(features, label=labels)
-        settings = as_settings(parameters, given[0].feature_names)
+        settings = as_settings(parameters, lambda: given[0].feature_names)
         self._engine = _native.Rescaling(given, settings, portable)
 
         lowest, highest = np.array_split(ends, 2)

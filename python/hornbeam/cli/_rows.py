@@ -8,11 +8,10 @@ import numpy as np
 
 from .._data.iterator import BatchIterator
 from .._io.examples import Batch, Examples, as_floats
-from .._model.learner import max_bin_of
+from .._native import StreamSplitter
 from ..core import Booster, DMatrix, ExtMemQuantileDMatrix
 from ._batches import Rows, sliceable, take
-from ._copies import HoldOutByContent
-from ._holdout import HoldOut, MemberCounter, strata_of
+from ._duplicates import RowHasher
 from ._labels import Classes, LabelCounts, QueryCounter
 
 _FEWEST_ROWS_TO_HOLD_OUT = 20
@@ -25,10 +24,10 @@ def is_streamed(options: argparse.Namespace) -> bool:
 class Dataset:
     """Labelled files. Unless they are streamed, they are read once and kept."""
 
-    def __init__(self, examples: Examples, options: argparse.Namespace) -> None:
+    def __init__(self, examples: Examples, options: argparse.Namespace, by_query: bool) -> None:
         self.examples = examples
         self._kept = None if is_streamed(options) else list(examples.batches())
-        self._by_query = dict(options.settings).get("objective", "").startswith("rank:")
+        self._by_query = by_query
         self.label_counts = LabelCounts(f"{examples.name}: {examples.label_name}", self._batches())
         if self.label_counts.rows == 0:
             raise ValueError(f"{examples.name}: there are no rows")
@@ -46,27 +45,30 @@ class Dataset:
         else:
             sizes = [self.label_counts.rows] if classes is None else classes.sizes
             share = share if self.label_counts.rows >= _FEWEST_ROWS_TO_HOLD_OUT else 0
-        hold_out = HoldOut(sizes, share)
-        if hold_out.is_empty:
-            return self.whole(classes), None
-        by_content = (
-            None if self.label_counts.queries > 0 else HoldOutByContent(self.whole(classes))
-        )
-        if by_content and not (
-            by_content.is_needed(self.examples.columns) and by_content.choose(hold_out.counts)
-        ):
-            by_content = None
+        splitter, whole = StreamSplitter(sizes, share), self.whole(classes)
+        if splitter.is_empty:
+            return whole, None
+
+        def strata(keywords: dict[str, Any]) -> np.ndarray:
+            labels = keywords["label"]
+            return labels.astype(np.int64) if len(sizes) > 1 else np.zeros(len(labels), np.int64)
+
+        by_content = False
+        if self.label_counts.queries == 0:
+            hasher = RowHasher(whole)
+            by_content = hasher.finds_duplicates(
+                self.examples.columns
+            ) and splitter.split_by_content(
+                lambda: ((strata(each), hasher.hashes(each)) for each in whole())
+            )
 
         def part(held: bool) -> Iterator[dict[str, Any]]:
-            queries, members = QueryCounter(), MemberCounter(len(sizes))
+            queries, own = QueryCounter(), splitter.copy()
             for batch in self._batches():
-                keywords = self._keywords(batch, classes)
-                if by_content:
-                    marks = by_content.marks(keywords)
-                else:
-                    strata, ids = strata_of(keywords, len(sizes)), batch.query_ids
-                    numbers = members.number(strata) if ids is None else queries.number(ids)
-                    marks = hold_out.marks(strata, numbers)
+                keywords, ids = self._keywords(batch, classes), batch.query_ids
+                units = np.empty(0) if ids is None else queries.number(ids)
+                keys = hasher.hashes(keywords) if by_content else units.astype(np.uint64)
+                marks = own.mark(strata(keywords), keys)
                 if len(rows := np.flatnonzero(marks == held)) > 0:
                     yield {name: take(values, rows) for name, values in keywords.items()}
 
@@ -92,7 +94,7 @@ def paged_matrix(
 ) -> DMatrix:
     return ExtMemQuantileDMatrix(
         BatchIterator(rows, reserved_bytes),
-        max_bin=max_bin_of(Booster(parameters)),
+        max_bin=Booster(parameters)._engine.max_bin(),
         ref=ref,
         # Given no limits of its own, a matrix shares those of `ref`.
         memory_limit=options.memory_limit if ref is None else None,

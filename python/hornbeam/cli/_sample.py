@@ -5,12 +5,19 @@ from typing import Any
 import numpy as np
 
 from ._batches import joined, take
-from ._holdout import scrambled
 
 
 def sample_size(columns: int) -> int:
     """Enough rows to choose bins by, if their values fit in a few megabytes."""
     return min(50_000, max(1000, 500_000 // columns))
+
+
+def scrambled(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's output for each key, less a bit so that it is not negative."""
+    bits = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return (bits >> np.uint64(1)).astype(np.int64)
 
 
 class RowSample:

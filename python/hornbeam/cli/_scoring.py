@@ -16,7 +16,7 @@ from .._io.sources import naming
 from .._io.tables import TableFiles
 from .._model.learner import best_rounds
 from .._model.table_format import stored_table_format
-from .._native import Table
+from .._native import Predicted, Table
 from ..core import Booster
 from ._batches import sliceable
 from ._examples import reading_options
@@ -30,6 +30,7 @@ class SavedModel:
         if options.device is not None:
             self.booster.set_param("device", options.device)
         self._options = options
+        self.info = self.booster._engine.info()
         with naming(options.model):
             self._table_format = stored_table_format(self.booster)
             # For the Booster's methods. The readers have put the columns in the model's order.
@@ -38,12 +39,9 @@ class SavedModel:
                 "validate_features": False,
                 "strict_shape": True,
             }
-            no_rows = np.empty((0, self.booster.num_features()))
-            self.score_type = self.scores(no_rows, "value").dtype
-            self.outputs: int = self.scores(no_rows, "margin").shape[1]
 
-    def scores(self, rows: Any, predict_type: str) -> np.ndarray:
-        return self.booster.inplace_predict(rows, predict_type=predict_type, **self.keywords)
+    def scores(self, rows: Any, kind: Predicted) -> np.ndarray:
+        return self.booster._predict_in_place(rows, kind, **self.keywords)
 
     def open(self, paths: Sequence[str]) -> tuple[Examples, Sequence[str]]:
         """The files, and the name that each of the model's columns goes by."""
@@ -60,7 +58,9 @@ class SavedModel:
         if isinstance(files, LibsvmFiles):
             return LibsvmExamples(files, model.num_features()), model._engine.shown_names("")
         names = model.feature_names or _names_by_position(files, model, self._options.ignore)
-        return TableExamples(files, features_known_to(model._engine, names, table_format)), names
+        return TableExamples(
+            files, features_known_to(model._engine.info(), names, table_format)
+        ), names
 
     def parts(self, examples: Examples, results_per_row: int) -> Iterator[Any]:
         """The rows, few enough at a time that their results take little memory."""

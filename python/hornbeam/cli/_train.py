@@ -12,14 +12,14 @@ from .._io.examples import TableExamples
 from .._io.files import find_files
 from .._io.sources import naming
 from .._model.classes import store_classes
-from .._model.learner import why_not_portable
 from .._model.table_format import store_table_format
+from .._native import ObjectiveTraits, Predicted, Task, objective_for_classes, objective_traits
 from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
 from ._batches import Rows, as_one_batch
 from ._examples import open_examples
 from ._inspect import shares_of_gain
-from ._labels import CLASSIFIER_OBJECTIVES, Classes, LabelCounts
+from ._labels import Classes, LabelCounts
 from ._output import check_destinations
 from ._plain import fit_plain
 from ._rescaling import Rescaling
@@ -34,19 +34,22 @@ _TOP_FEATURES = 10
 def train(options: argparse.Namespace) -> None:
     paths, valid_paths = find_files(options.data), find_files(options.valid or [])
     check_destinations([options.model], paths + valid_paths)
-    objective = dict(options.settings).get("objective", "")
+    name = dict(options.settings).get("objective")
+    objective = None if name is None else objective_traits(name)
     if objective and options.task is None:
-        is_classifier = objective.startswith(CLASSIFIER_OBJECTIVES)
-        options.task = "classification" if is_classifier else "regression"
+        options.task = "classification" if objective.is_classifier else "regression"
+    ranks = objective is not None and objective.task == Task.RANKING
     examples = open_examples(paths, options)
-    data = Dataset(examples, options)
+    data = Dataset(examples, options, ranks)
+    if ranks and data.label_counts.queries == 0:
+        raise ValueError(f"{name} needs LIBSVM data with a qid on each line")
     classes = _find_classes(data.label_counts, options.task, objective)
-    parameters = _parameters(classes, options)
+    parameters = _parameters(classes, objective, options)
     plain_because = reason_not_to_tune(options, data.label_counts)
 
     valid, valid_rows = data, None
     if valid_paths:
-        valid = Dataset(open_examples(valid_paths, options, like=examples), options)
+        valid = Dataset(open_examples(valid_paths, options, like=examples), options, ranks)
         rows, valid_rows = data.whole(classes), valid.whole(classes)
     else:
         # Tuning holds rows out by itself, and in such a way that all are trained on.
@@ -57,7 +60,7 @@ def train(options: argparse.Namespace) -> None:
     if not is_streamed(options):
         rows, valid_rows = as_one_batch(rows), valid_rows and as_one_batch(valid_rows)
 
-    numeric_task = "Ranking" if objective.startswith("rank:") else "Regression"
+    numeric_task = "Ranking" if ranks else "Regression"
     say(numeric_task if classes is None else f"Classification into {quoted_list(classes.names)}")
     parts = [(data, rows)] if valid_rows is None else [(data, rows), (valid, valid_rows)]
     if plain_because:
@@ -79,7 +82,7 @@ def train(options: argparse.Namespace) -> None:
         store_classes(model, np.array(classes.names))
     model.save_model(options.model)
     _show_top_features(model)
-    if reason := why_not_portable(model):
+    if reason := model._engine.info().why_not_portable:
         say(f"Only Hornbeam reads this model, because {reason}; --no-statistics avoids that")
     say(f"Saved {options.model}")
 
@@ -117,9 +120,9 @@ def _announce(rows: list[int], columns: int) -> None:
     say(f"Training on {rows[0]:,} rows of {counted(columns, 'feature')}{validating}")
 
 
-def _find_classes(label_counts: LabelCounts, task: str | None, objective: str) -> Classes | None:
-    if objective.startswith("rank:") and label_counts.queries == 0:
-        raise ValueError(f"{objective} needs LIBSVM data with a qid on each line")
+def _find_classes(
+    label_counts: LabelCounts, task: str | None, objective: ObjectiveTraits | None
+) -> Classes | None:
     if task is None:
         # Relevance grades are ordered, however few they are.
         is_classifier = label_counts.queries == 0 and label_counts.looks_like_classes()
@@ -127,24 +130,26 @@ def _find_classes(label_counts: LabelCounts, task: str | None, objective: str) -
         is_classifier = task == "classification"
     if not is_classifier:
         return None
-    if objective and not objective.startswith(CLASSIFIER_OBJECTIVES):
-        raise ValueError(f"{objective} is not an objective for classification")
+    if objective and not objective.is_classifier:
+        raise ValueError(f"{objective.name} is not an objective for classification")
     classes = Classes(label_counts)
-    if objective.startswith("binary:") and len(classes.names) > 2:
+    if objective and objective.task == Task.BINARY and len(classes.names) > 2:
         raise ValueError(
-            f"{label_counts.name} has {len(classes.names)} classes, but {objective} takes two"
+            f"{label_counts.name} has {len(classes.names)} classes, but {objective.name} takes two"
         )
     return classes
 
 
-def _parameters(classes: Classes | None, options: argparse.Namespace) -> list[tuple[str, Any]]:
+def _parameters(
+    classes: Classes | None, wanted: ObjectiveTraits | None, options: argparse.Namespace
+) -> list[tuple[str, Any]]:
     """The command's choices, where the user made none, and then the user's."""
     given = dict(options.settings)
     chosen: dict[str, Any] = {}
     if classes is not None:
-        is_binary = len(classes.names) == 2
-        chosen["objective"] = "binary:logistic" if is_binary else "multi:softprob"
-        if given.get("objective", chosen["objective"]).startswith("multi:"):
+        objective = objective_for_classes(len(classes.names), wanted)
+        chosen["objective"] = objective.name
+        if objective.task == Task.MULTICLASS:
             chosen["num_class"] = len(classes.names)
     device = [] if options.device is None else [("device", options.device)]
     return [*(item for item in chosen.items() if item[0] not in given), *options.settings, *device]
@@ -154,8 +159,7 @@ def _accuracy(model: Booster, rows: Rows) -> float:
     right = total = 0.0
     for batch in rows():
         features = to_table(batch["data"], check_precision=False)
-        margins = model.inplace_predict(features, predict_type="margin")
-        guesses = margins > 0 if margins.ndim == 1 else margins.argmax(axis=1)
+        guesses = model._predict_in_place(features, Predicted.CLASSES)
         weights = batch.get("weight", np.ones(len(guesses)))
         right += weights[guesses == batch["label"]].sum(dtype=float)
         total += weights.sum(dtype=float)

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from .._inputs.text.spelling import quoted_list
+from .._native import Task, objective_traits, why_not_tunable
 from .._training.tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
 from ..core import Booster
 from ._curves import VALIDATION, Curve, store_curves
@@ -12,27 +13,17 @@ from ._labels import LabelCounts
 from ._rows import is_streamed
 from ._terminal import counted, progress_bar, say, scores_text
 
-# For the objectives whose error metric tells the accuracy: that metric, and their default one.
-_CLASS_METRICS = {
-    "binary:logistic": ("error", "logloss"),
-    "multi:softmax": ("merror", "mlogloss"),
-    "multi:softprob": ("merror", "mlogloss"),
-}
-
 
 def reason_not_to_tune(options: argparse.Namespace, label_counts: LabelCounts) -> str | None:
     """Raises a ValueError if there is one, and an option asks for tuning all the same."""
-    given = dict(options.settings)
     reasons = {
         "--plain": options.plain,
         "--rounds": options.rounds is not None,
         "--patience 0": options.patience == 0,
         "a memory limit": is_streamed(options),
         "the queries in the data": label_counts.queries > 0,
-        "the objective": given.get("objective", "").startswith("survival:"),
-        "dropout": given.get("booster") == "dart" or bool({"rate_drop", "one_drop"} & set(given)),
     }
-    reason = next(filter(reasons.get, reasons), None)
+    reason = next(filter(reasons.get, reasons), None) or why_not_tunable(options.settings)
     for option in ("effort", "models"):
         if reason is not None and getattr(options, option) is not None:
             raise ValueError(f"--{option} is for chosen parameters, and cannot go with {reason}")
@@ -49,10 +40,12 @@ def fit_tuned(
     settings = dict(parameters)
     metrics = [value.strip("[]") for name, value in parameters if name == "eval_metric"]
     error = None
-    if validation is None and settings.get("objective") in _CLASS_METRICS:
-        error, default = _CLASS_METRICS[settings["objective"]]
+    objective = objective_traits(settings["objective"]) if "objective" in settings else None
+    if validation is None and objective and objective.is_classifier:
+        error = "merror" if objective.task == Task.MULTICLASS else "error"  # tells the accuracy
+        metrics = metrics or [objective.metric]
         # The last one guides the choices.
-        metrics = metrics if error in metrics else [error, *(metrics or [default])]
+        metrics = metrics if error in metrics else [error, *metrics]
     started = time.perf_counter()
     with progress_bar(None) as show:
 

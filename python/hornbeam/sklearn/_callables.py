@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._training.evaluation import CustomMetric
+from .._training.run import CustomMetric
 from ..core import DMatrix
 
 

@@ -11,16 +11,16 @@ from sklearn.exceptions import NotFittedError
 
 from .._base.keywords import tolerate_positional
 from .._model.classes import store_classes, stored_classes
-from .._model.learner import learner_config, objective_of
+from .._native import Predicted, Task, objective_for_classes, objective_traits
 from ..core import Booster
 from ._inputs import Rows, checked_target
-from ._labels import array_module, decode, encode, find_classes, label_array
+from ._labels import decode, encode, find_classes, label_array
 from ._model import ModelSource, XGBModel, as_booster
 from ._parameters import show_inherited_arguments
 
 
 def _classes_of(booster: Booster) -> np.ndarray:
-    count = max(int(learner_config(booster)["learner_model_param"]["num_class"]), 2)
+    count = max(booster._engine.info().classes, 2)
     classes = stored_classes(booster)
     if classes is not None and len(classes) != count:
         raise ValueError(f"the model names {len(classes)} classes, but scores {count}")
@@ -99,12 +99,10 @@ class XGBClassifier(ClassifierMixin, XGBModel):
             raise ValueError(f"the model has {self.n_classes_} classes, not {count}")
 
     def _task(self, class_count: int) -> dict[str, Any]:
-        objective = self.objective if isinstance(self.objective, str) else "binary:logistic"
-        if objective.startswith("multi:"):
-            return {"objective": objective, "num_class": class_count}
-        if class_count > 2:
-            return {"objective": "multi:softprob", "num_class": class_count}
-        return {"objective": objective, "num_class": None}
+        wanted = objective_traits(self.objective) if isinstance(self.objective, str) else None
+        chosen = objective_for_classes(class_count, wanted)
+        num_class = class_count if chosen.task == Task.MULTICLASS else None
+        return {"objective": chosen.name, "num_class": num_class}
 
     def get_xgb_params(self) -> dict[str, Any]:
         """Return the training parameters; once fitted, with an objective for its classes."""
@@ -151,25 +149,12 @@ class XGBClassifier(ClassifierMixin, XGBModel):
 
     def _adopt(self, booster: Booster) -> None:
         self._classes = _classes_of(booster)
-        self._fitted_objective = objective_of(booster)
         super()._adopt(booster)
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         """Write the model as a `Booster` does, with the class labels in an attribute."""
         store_classes(self.get_booster(), self.classes_)
         super().save_model(fname)
-
-    def _probabilities(self, X: Any, **options: Any) -> Any:
-        """Return a column per class or per binary task, or a vector for one binary task."""
-        self.get_booster()
-        if self._fitted_objective not in ("binary:logitraw", "multi:softmax"):
-            return super().predict(X, **options)
-        margins = super().predict(X, output_margin=True, **options)
-        xp = array_module(margins)
-        if self._fitted_objective == "binary:logitraw":
-            return xp.exp(-xp.logaddexp(0, -margins))
-        odds = xp.exp(margins - margins.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
 
     @tolerate_positional
     def predict(
@@ -182,17 +167,9 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         iteration_range: tuple[int, int] | None = None,
     ) -> Any:
         """Return each row's likeliest class. See `XGBModel.predict` for arguments."""
-        options: dict[str, Any] = {
-            "validate_features": validate_features,
-            "base_margin": base_margin,
-            "iteration_range": iteration_range,
-        }
-        if output_margin:
-            return super().predict(X, output_margin=True, **options)
-        probabilities = self._probabilities(X, **options)
-        if self._fitted_objective.startswith("multi:"):
-            return decode(probabilities.argmax(axis=1), self.classes_)
-        return decode((probabilities > 0.5).astype(np.intp), self.classes_)
+        kind = Predicted.MARGINS if output_margin else Predicted.CLASSES
+        result = self._predict(X, kind, iteration_range, validate_features, base_margin)
+        return result if output_margin else decode(result.astype(np.intp), self.classes_)
 
     def predict_proba(
         self,
@@ -202,12 +179,5 @@ class XGBClassifier(ClassifierMixin, XGBModel):
         iteration_range: tuple[int, int] | None = None,
     ) -> Any:
         """Return a column of probabilities for each of `classes_`, or for each binary task."""
-        probabilities = self._probabilities(
-            X,
-            validate_features=validate_features,
-            base_margin=base_margin,
-            iteration_range=iteration_range,
-        )
-        if probabilities.ndim == 2:
-            return probabilities
-        return array_module(probabilities).stack([1 - probabilities, probabilities], axis=1)
+        kind = Predicted.PROBABILITIES
+        return self._predict(X, kind, iteration_range, validate_features, base_margin)

@@ -1,12 +1,10 @@
 """How `set_params` reaches the booster of a fitted estimator."""
 
 import copy
-import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
-from .._model.learner import learner_config
 from ..core import Booster
 from ._parameters import EstimatorParameters
 
@@ -44,19 +42,10 @@ def pass_to_booster(
         for name, value in changed.get_xgb_params().items()
         if name in arguments and name not in _FOR_THE_NEXT_FIT
     }
-    booster.set_param(params)
+    booster._set_params(params, replaces_metrics="eval_metric" in arguments)
     if "missing" in arguments and _marker_of(changed) != _marker_of(estimator):
         booster._engine.set_missing(math.nan if changed.missing is None else changed.missing)
-    if "eval_metric" in arguments:
-        _keep_only_metrics(booster, params.get("eval_metric"))
 
 
 def _marker_of(estimator: EstimatorParameters) -> float | None:
     return None if estimator.missing is None or math.isnan(estimator.missing) else estimator.missing
-
-
-def _keep_only_metrics(booster: Booster, metrics: Any) -> None:
-    """`set_param` adds to a booster's metrics, where an argument replaces them."""
-    config = json.loads(booster.save_config())
-    config["learner"]["metrics"] = learner_config(Booster({"eval_metric": metrics}))["metrics"]
-    booster.load_config(json.dumps(config))

@@ -13,7 +13,6 @@ from sklearn.exceptions import NotFittedError
 from .._base.keywords import tolerate_positional
 from .._base.warnings import warn
 from .._data.arguments import features_of
-from .._inputs import prediction_table
 from .._interop.onnx import to_onnx
 from .._interop.shap import explanation
 from .._interop.treelite import to_treelite
@@ -23,7 +22,7 @@ from .._interop.xgboost_estimators import (
     estimator_to_xgboost,
     require_marker_is_no_code,
 )
-from .._model.learner import best_rounds, learner_config, objective_of
+from .._model.learner import best_rounds, objective_of
 from .._native import Predicted
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
@@ -296,22 +295,31 @@ class XGBModel(EstimatorParameters):
         iteration_range
             Use the rounds from the first number up to, but not including, the second.
         """
+        kind = Predicted.MARGINS if output_margin else Predicted.VALUES
+        return self._predict(X, kind, iteration_range, validate_features, base_margin)
+
+    def _predict(
+        self,
+        X: Any,
+        kind: Predicted,
+        rounds: tuple[int, int] | None,
+        by_name: bool = True,
+        base_margin: Any = None,
+    ) -> Any:
         with config_context(verbosity=self.verbosity):
-            return self.get_booster().inplace_predict(
+            return self.get_booster()._predict_in_place(
                 self._typed_features(X),
-                iteration_range=self._rounds(iteration_range),
-                predict_type="margin" if output_margin else "value",
-                missing=self.missing,
-                validate_features=validate_features,
-                base_margin=base_margin,
+                kind,
+                self._rounds(rounds),
+                by_name,
+                False,
+                self.missing,
+                base_margin,
             )
 
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> np.ndarray:
         """Return the leaf that each row reaches in each tree, shaped (rows, trees)."""
-        with config_context(verbosity=self.verbosity):
-            booster = self.get_booster()
-            table = prediction_table(self._typed_features(X), booster._engine, self.missing, True)
-            leaves = booster._predict_table(table, Predicted.LEAVES, self._rounds(iteration_range))
+        leaves = self._predict(X, Predicted.LEAVES, iteration_range)
         return leaves.get() if on_gpu(leaves) else leaves
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
@@ -334,10 +342,10 @@ class XGBModel(EstimatorParameters):
             raise TypeError(f"{type(self).__name__} cannot load a model saved by a {kind}")
         booster.set_attr(scikit_learn=None)
         self._adopt(booster)
-        if (marker := booster._engine.missing()) is not None:
+        if (marker := booster._engine.info().missing) is not None:
             self.missing = marker
         if not callable(self.objective):
-            self.objective = objective_of(booster)
+            self.objective = objective_of(booster).name
 
     def explain(
         self,
@@ -459,8 +467,7 @@ class XGBModel(EstimatorParameters):
     def intercept_(self) -> np.ndarray:
         """The model's `base_score`, one value for each output."""
         booster = self.get_booster()
-        text = learner_config(booster)["learner_model_param"]["base_score"]
-        scores = np.array(text.strip("[]").split(","), dtype=np.float32)
+        scores = np.array(booster._engine.info().base_score, dtype=np.float32)
         if offsets := booster._engine.offsets(Predicted.VALUES, False):
             return scores + offsets
         # Any other offsets are logarithms.

@@ -6,7 +6,6 @@ from typing import Any
 import narwhals as nw
 
 from .._base.keywords import tolerate_positional
-from .._training.evaluation import evaluate
 from ._callables import average_over_queries, custom_metric
 from ._inputs import Rows, evaluation_rows
 from ._model import ModelSource, XGBModel
@@ -94,8 +93,7 @@ class XGBRanker(XGBModel):
         data = self._matrix(self._with_queries({"data": X, "label": y}, "to be scored, X needs"))
         _, end = self._rounds(None)
         metric = custom_metric(self.eval_metric, self._apply_metric)
-        scores = evaluate(booster[:end] if end else booster, [(data, "")], 0, metric, False)
-        return list(scores.values())[-1]
+        return (booster[:end] if end else booster)._scores([(data, "")], metric)[-1].value
 
     @staticmethod
     def _split_off_qid(X: Any) -> tuple[Any, Any]:

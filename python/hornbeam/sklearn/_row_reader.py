@@ -41,7 +41,7 @@ class RowReader:
         reader, table_format = cls(), stored_table_format(booster)
         reader._names, reader._width = booster.feature_names, booster.num_features()
         if table_format is not None:
-            reader._adopt(table_format, known_categories(booster._engine))
+            reader._adopt(table_format, known_categories(booster._engine.info()))
         for at, kind in enumerate(booster.feature_types or ()):
             # A model with no stored formats was trained on the exact spellings.
             if kind == "c":

@@ -73,9 +73,9 @@ class KnownCategories:
         return _unambiguous(list(map(_number_key, self._spellings)), list(self._spellings))
 
 
-def known_categories(owner: _native.Booster | _native.Matrix) -> dict[int, KnownCategories]:
+def known_categories(owner: _native.ModelInfo | _native.Matrix) -> dict[int, KnownCategories]:
     """By position, for each column that has some."""
-    if "c" not in owner.feature_types():
+    if "c" not in owner.feature_types:
         return {}
     found = categories_by_column(owner)
     return {at: KnownCategories(values) for at, values in found.items() if values}

@@ -11,7 +11,7 @@ from ..._base.files import write_atomically
 from ..._base.optional import require
 from ..._inputs.categories import categories_by_column
 from ..._model.booster import BoosterBase
-from ..._model.learner import marker_for, require_portable
+from ..._model.learner import marker_for, objective_of, require_portable
 from ..._native import XGBoostError
 from .graph import Graph
 from .inputs import add_features
@@ -35,7 +35,7 @@ def to_onnx(
     forest = Forest(booster, iteration_range)
     missing = marker_for(booster, missing)
     features = add_features(graph, booster, by_name, missing, forest.categorical_columns)
-    margins = Margins(forest.add_to(graph, features), forest.outputs, forest.objective)
+    margins = Margins(forest.add_to(graph, features), forest.outputs, objective_of(booster))
     if output_margin:
         graph.add_output("margin", margins.name, np.float32, margins.width)
     elif classes is None:
@@ -61,5 +61,7 @@ def _serialized(model: Any) -> bytes:
 def _description(booster: BoosterBase) -> dict[str, str]:
     """What someone who has only the ONNX file needs in order to fill its inputs."""
     names = booster._engine.shown_names("")
-    categories = {names[at]: each for at, each in categories_by_column(booster._engine).items()}
+    categories = {
+        names[at]: each for at, each in categories_by_column(booster._engine.info()).items()
+    }
     return {"feature_names": json.dumps(names), "categories": json.dumps(categories)}

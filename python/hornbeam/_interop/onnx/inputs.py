@@ -41,7 +41,7 @@ def _from_columns(graph: Graph, booster: BoosterBase, missing: float | None) -> 
         )
     dictionaries = [
         None if values is None or len(values) == 0 else values
-        for values in booster._engine.categories() or [None] * len(names)
+        for values in booster._engine.info().categories or [None] * len(names)
     ]
     inputs = [graph.add_input(name, _type_of(values)) for name, values in zip(names, dictionaries)]
     columns = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._native import XGBoostError
+from ..._native import Link, ObjectiveTraits, XGBoostError
 from .graph import Graph
 
 _ONE = np.float32(1)
@@ -15,15 +15,7 @@ _LEAST_EXPECTILE_GAP = np.float32(1e-6)  # fixed by XGBoost's model format
 class Margins(NamedTuple):
     name: str
     width: int
-    objective: str
-
-
-def _identity(graph: Graph, margins: Margins) -> str:
-    return margins.name
-
-
-def _exp(graph: Graph, margins: Margins) -> str:
-    return graph.apply("Exp", margins.name)
+    objective: ObjectiveTraits
 
 
 def _sigmoid(graph: Graph, margins: Margins) -> str:
@@ -35,10 +27,6 @@ def _sigmoid(graph: Graph, margins: Margins) -> str:
 def _step(graph: Graph, margins: Margins) -> str:
     is_positive = graph.apply("Greater", margins.name, np.float32(0))
     return graph.apply("Cast", is_positive, to=graph.type_of(np.float32))
-
-
-def _softmax(graph: Graph, margins: Margins) -> str:
-    return graph.apply("Softmax", margins.name, axis=1)
 
 
 def _likeliest(graph: Graph, margins: Margins) -> str:
@@ -56,48 +44,33 @@ def _stacked(graph: Graph, margins: Margins) -> str:
     return graph.apply("CumSum", steps, np.array(1))
 
 
-_LINKS: dict[str, Callable[[Graph, Margins], str]] = {
-    "binary:hinge": _step,
-    "binary:logistic": _sigmoid,
-    "binary:logitraw": _identity,
-    "count:poisson": _exp,
-    "multi:softmax": _likeliest,
-    "multi:softprob": _softmax,
-    "rank:map": _identity,
-    "rank:ndcg": _identity,
-    "rank:pairwise": _identity,
-    "reg:absoluteerror": _identity,
-    "reg:expectileerror": _stacked,
-    "reg:gamma": _exp,
-    "reg:logistic": _sigmoid,
-    "reg:pseudohubererror": _identity,
-    "reg:quantileerror": _sorted,
-    "reg:squarederror": _identity,
-    "reg:squaredlogerror": _identity,
-    "reg:tweedie": _exp,
-    "survival:aft": _exp,
-    "survival:cox": _exp,
+_LINKS: dict[Link, Callable[[Graph, Margins], str]] = {
+    Link.IDENTITY: lambda graph, margins: margins.name,
+    Link.LOGIT: _sigmoid,
+    Link.LOG: lambda graph, margins: graph.apply("Exp", margins.name),
+    Link.SIGN: _step,
+    Link.SOFTMAX: lambda graph, margins: graph.apply("Softmax", margins.name, axis=1),
+    Link.ARGMAX: _likeliest,
+    Link.SORTED: _sorted,
+    Link.STACKED: _stacked,
 }
 
 
 def prediction(graph: Graph, margins: Margins) -> tuple[str, int]:
     """What `Booster.predict` gives, and its number of columns."""
-    if margins.objective not in _LINKS:
-        raise XGBoostError(f"to_onnx cannot express {margins.objective}: pass output_margin=True")
-    link = _LINKS[margins.objective]
-    return link(graph, margins), 1 if link is _likeliest else margins.width
+    link = margins.objective.link
+    return _LINKS[link](graph, margins), 1 if link == Link.ARGMAX else margins.width
 
 
 def class_outputs(graph: Graph, margins: Margins, classes: np.ndarray) -> None:
     """Adds what `XGBClassifier.predict` and `predict_proba` give."""
     labels = _label_table(classes)
     tasks, width = 1, margins.width
-    if margins.objective.startswith("multi:"):
-        probabilities = _softmax(graph, margins)
+    link = margins.objective.probability_link
+    probabilities = _LINKS[link](graph, margins)
+    if link == Link.SOFTMAX:
         codes = graph.apply("ArgMax", probabilities, axis=1)
     else:
-        is_raw = margins.objective == "binary:logitraw"
-        probabilities = _sigmoid(graph, margins) if is_raw else prediction(graph, margins)[0]
         is_likely = graph.apply("Greater", probabilities, np.float32(0.5))
         codes, tasks = graph.apply("Cast", is_likely, to=graph.type_of(np.int64)), margins.width
         if tasks == 1:

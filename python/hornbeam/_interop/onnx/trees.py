@@ -31,7 +31,6 @@ class Forest:
         first, end = iteration_range[0], iteration_range[1] or booster.num_boosted_rounds()
         document = json.loads((booster[first:end] if first < end else booster).save_raw("json"))
         learner = document["learner"]
-        self.objective: str = learner["objective"]["name"]
         model = forest_in(document)
         weights = learner["gradient_booster"].get("weight_drop") or [1] * len(model["trees"])
         trees = list(zip(model["trees"], model["tree_info"], weights))

@@ -371,7 +371,7 @@ typedef struct hornbeam_progress {
   const char* metric;
   double score;   /* NaN if no row is held out */
   double done;    /* from 0 to 1; the work may end before it reaches 1 */
-  int32_t rounds; /* of the current trial, or of the final models */
+  int64_t rounds; /* of the current trial, or of the final models */
 } hornbeam_progress;
 
 /* Failing it is the way to cancel. */

@@ -84,7 +84,7 @@ TEST_F(PublicApi, FitRefusesWhatItCannotDo) {
 
 TEST_F(PublicApi, FitReportsOnItsEvaluationSetsAndCanBeCancelled) {
   const hb::Data data = view();
-  int latest = 0;
+  std::int64_t latest = 0;
   const auto [model, report] =
       hb::fit({{"eval_metric", "mae"}, {"max_depth", 3}}, data,
               {.evaluations = {{"all", &data}},

@@ -164,7 +164,10 @@ static void refuse_uses_of_a_model(void) {
 
   float value;
   REFUSED(hornbeam_predict(model, NULL, NULL, &no_result), "null");
-  REFUSED(hornbeam_predict(model, view, OPTIONS(predict, .kind = 3), &no_result), "kind");
+  REFUSED(hornbeam_predict(model, view, OPTIONS(predict, .kind = 5), &no_result), "kind");
+  REFUSED(hornbeam_model_classes(NULL, NULL), "null");
+  REFUSED(hornbeam_fit(NULL, 0, NULL, NULL, NULL, &no_model), "data");
+  REFUSED(hornbeam_cross_validate(NULL, 0, view, 1, NULL, NULL), "null");
   REFUSED(hornbeam_predict(model, view, OPTIONS(predict, .end_round = 3), &no_result), "2 rounds");
   REFUSED(hornbeam_predict_row(model, numbers, 1, NULL, &value, 1, NULL), "2");
   REFUSED(hornbeam_predict_row(model, numbers, 2, NULL, &value, 0, NULL), "room");

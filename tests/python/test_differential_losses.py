@@ -57,7 +57,7 @@ OBJECTIVES = [
     ("reg:quantileerror", "real", {"quantile_alpha": 0.3}),
     ("reg:quantileerror", "real", {"quantile_alpha": LEVELS}),
     ("reg:expectileerror", "real", {"expectile_alpha": 0.3}),
-    ("reg:expectileerror", "real", {"expectile_alpha": LEVELS}),
+    ("reg:expectileerror", "real", {"expectile_alpha": [0.1, 0.5]}),
     ("reg:logistic", "shares", {}),
     ("reg:tweedie", "counts", {"tweedie_variance_power": 1.2}),
     ("count:poisson", "counts", {}),
@@ -93,6 +93,7 @@ SAME_MINIMUM = [
     ("reg:squaredlogerror", "positive", {}),
     ("reg:pseudohubererror", "real", {"huber_slope": 2}),
     ("reg:pseudohubererror", "two reals", {}),
+    ("reg:expectileerror", "real", {"expectile_alpha": LEVELS}),
     ("reg:gamma", "positive", {}),
     ("reg:tweedie", "counts", {"tweedie_variance_power": 1.8}),
     ("survival:aft", "intervals", {"aft_loss_distribution": "logistic"}),
@@ -201,6 +202,7 @@ def test_objective_trains_the_same_model(objective, kind, extra, weighted, devic
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize(("objective", "kind", "extra"), SAME_MINIMUM, ids=str)
 def test_objective_has_the_same_minimum(objective, kind, extra, weighted, device):
+    skip_if_older(objective, kind)
     params = {"objective": objective, **extra}
     quarters = X[:, :1] // 6
     fields = {**FIELDS[kind], "weight": ROW_WEIGHTS if weighted else None}

@@ -74,11 +74,8 @@ def test_every_kind_of_model_scores_the_same(kind):
     assert_same_scores(booster, np.vstack([CODES, awkward_rows(booster)]))
 
 
-def test_every_objective_has_a_link():
-    with pytest.raises(ValueError) as refusal:
-        hb.Booster({"objective": "none"})
-    named = {word.strip("',.;") for word in str(refusal.value).split() if ":" in word[:-1]}
-    assert named == set(_LINKS) <= set(KINDS)
+def test_every_link_has_a_graph():
+    assert set(_LINKS) == set(hb._native.Link)
 
 
 @pytest.mark.parametrize(

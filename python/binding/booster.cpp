@@ -66,14 +66,14 @@ std::vector<std::pair<std::string, float>> importances(Booster& booster, const P
   });
 }
 
-template <bool kWithStatistics>
+template <bool kWithDerived>
 std::vector<std::string> shown_names(Booster& booster, const Path& feature_map) {
   return from_model(booster, [&](const Model& model) {
     const Schema shown = shown_schema(model.schema, feature_map);
-    const StatisticColumns statistics(model);
-    std::vector<std::string> names(kWithStatistics ? model.tree_columns() : shown.columns);
+    const TreeColumns columns(model);
+    std::vector<std::string> names(kWithDerived ? model.tree_columns() : shown.columns);
     for (int32_t column = 0; column < std::ssize(names); ++column) {
-      names[column] = shown_name(shown, statistics, column);
+      names[column] = shown_name(shown, columns, column);
     }
     return names;
   });
@@ -82,8 +82,11 @@ std::vector<std::string> shown_names(Booster& booster, const Path& feature_map) 
 // How many keys each table of statistics has.
 std::vector<size_t> statistic_keys(Booster& booster) {
   return from_model(booster, [](const Model& model) {
-    std::vector<size_t> counts(model.statistics.size());
-    for (size_t at = 0; at < counts.size(); ++at) counts[at] = model.statistics[at].keys.size();
+    std::vector<size_t> counts;
+    for (const Derivation& each : model.derivations) {
+      if (const auto* table = std::get_if<StatisticTable>(&each.rule))
+        counts.push_back(table->keys.size());
+    }
     return counts;
   });
 }

@@ -21,33 +21,32 @@ Buffer<float> gradient_planes(const char* name, const Table& table, Backend& bac
   return planes_for(backend, table);
 }
 
-// A column's kind decides how its values become ranks, or the keys of a table.
-void check_parts_keep_their_kinds(const Model& model, const Schema& changed) {
+// A column's kind decides how its values become ranks, or derived columns.
+void check_columns_keep_their_kinds(const Model& model, const Schema& changed) {
   for (const RankedColumn& ranked : model.inputs.ranked) {
     if (!changed.is_categorical(ranked.column)) continue;
     throw InputError("feature_types must keep ", changed.describe(ranked.column),
                      " numeric, because the model ranks its values");
   }
-  for (const StatisticTable& table : model.statistics) {
-    for (const StatisticTable::Part& part : table.parts) {
-      const bool categorical = model.schema.is_categorical(part.column);
-      if (changed.is_categorical(part.column) == categorical) continue;
-      throw InputError("feature_types must keep ", changed.describe(part.column),
-                       categorical ? " categorical" : " numeric",
-                       ", because target statistics are made from it");
+  for (const Derivation& derivation : model.derivations) {
+    for (const int32_t source : derivation.sources) {
+      const bool categorical = model.schema.is_categorical(source);
+      if (changed.is_categorical(source) == categorical) continue;
+      throw InputError("feature_types must keep ", changed.describe(source),
+                       categorical ? " categorical" : " numeric", ", because ",
+                       derivation.wording().name, " are made from it");
     }
   }
 }
 
 void require_portable(const Model& model) {
   if (model.is_portable()) return;
-  throw InputError(
-      model.statistics.empty()
-          ? "a model with ranked columns cannot be trained further or refreshed, because a matrix "
-            "holds only float32"
-          : "a model with target statistics cannot be trained further or refreshed, because they "
-            "hold the labels of the rows that it has seen",
-      ": fit it again, or with target_statistics=False");
+  Derivation::Wording obstacle{.name = "ranked columns",
+                               .why_not_trainable = "a matrix holds only float32"};
+  if (!model.derivations.empty()) obstacle = model.derivations.front().wording();
+  throw InputError("a model with ", obstacle.name,
+                   " cannot be trained further or refreshed, because ", obstacle.why_not_trainable,
+                   ": fit it again, or with target_statistics=False");
 }
 
 }  // namespace
@@ -110,7 +109,7 @@ void Booster::set_model(Model model) {
   model_ = std::move(model);
   label_columns_ = 1;
   unrevised_.reset();
-  drop_derived_state();
+  drop_cached_state();
 }
 
 std::string Booster::write_model(ModelFormat format) {
@@ -139,21 +138,21 @@ void Booster::set_attribute(const std::string& name, const std::optional<std::st
 void Booster::set_missing(float marker) {
   const Lock lock(*this, Purpose::kChange);
   model_.inputs.missing = is_missing(marker) ? std::nullopt : std::make_optional(marker);
-  drop_derived_state();
+  drop_cached_state();
 }
 
 void Booster::set_feature_names(std::vector<std::string> names) {
   const Lock lock(*this, Purpose::kChange);
   model_.schema = with_names(model_.schema, std::move(names));
-  drop_derived_state();
+  drop_cached_state();
 }
 
 void Booster::set_feature_types(std::vector<std::string> types) {
   const Lock lock(*this, Purpose::kChange);
   Schema changed = with_types(model_.schema, std::move(types));
-  check_parts_keep_their_kinds(model_, changed);
+  check_columns_keep_their_kinds(model_, changed);
   model_.schema = std::move(changed);
-  drop_derived_state();
+  drop_cached_state();
 }
 
 void Booster::drop_snapshots() {
@@ -162,7 +161,7 @@ void Booster::drop_snapshots() {
   info_.reset();
 }
 
-void Booster::drop_derived_state() {
+void Booster::drop_cached_state() {
   objective_.reset();
   drop_snapshots();
   cache_.reset();
@@ -211,11 +210,11 @@ void Booster::adopt_training_data(const MatrixContent& content, const Environmen
   const int64_t label_columns = group.max_of(std::max(content.fields.floats("label").columns, 1));
   if (model_.trees.empty() && label_columns != label_columns_) {
     label_columns_ = static_cast<int32_t>(label_columns);
-    drop_derived_state();
+    drop_cached_state();
   }
   const Schema before = model_.schema;
   adopt_schema(content.schema, content.match_rules(), model_);
-  if (model_.schema != before) drop_derived_state();
+  if (model_.schema != before) drop_cached_state();
 }
 
 void Booster::update(Matrix& matrix, const Environment& environment) {
@@ -245,7 +244,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
       if (!model_.is_plain()) {
         fold_offsets_into_trees(model_);
         model_.inputs = {};
-        drop_derived_state();
+        drop_cached_state();
       }
       adopt_training_data(*data.content, environment);
       apply_pending_params();
@@ -270,7 +269,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     if (before) model_ = std::move(*before);
     unrevised_ = unrevised_before;
     label_columns_ = label_columns_before;
-    drop_derived_state();
+    drop_cached_state();
     throw;
   }
 } catch (const RowsOutgrowGpu&) {
@@ -326,7 +325,7 @@ std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& e
 void Booster::reset() {
   const Lock lock(*this, Purpose::kChange);
   unrevised_.reset();
-  drop_derived_state();
+  drop_cached_state();
 }
 
 TrainingCache& Booster::cache_for(const Environment& environment) {

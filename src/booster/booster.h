@@ -96,7 +96,7 @@ class Booster {
 
   void replace_params(Params params);
   void drop_snapshots();
-  void drop_derived_state();
+  void drop_cached_state();
   const Objective& apply_pending_params();
   void adopt_training_data(const MatrixContent& content, const Environment& environment);
   void train_round(Matrix& matrix, const Table* gradients, const Table* hessians,

@@ -97,7 +97,7 @@ std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const ScoredRo
   const Table* const* table = std::get_if<const Table*>(&data.rows);
   const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
   const Lock lock(*this, Purpose::kRead);
-  return conforms || !model_.statistics.empty()
+  return conforms || !model_.derivations.empty()
              ? scorer_for(memory, {.columns = model_.schema.columns}, {})
              : scorer_for(memory, data.schema, data.rules);
 }

@@ -6,7 +6,7 @@
 #include "base/caller.h"
 #include "booster/explain_call.h"
 #include "math/losses/softmax.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 
 namespace hornbeam {
 namespace {
@@ -99,12 +99,12 @@ void check_axes(const std::vector<DependenceAxis>& axes, const Schema& schema) {
 // The model as it is now, with only the columns that matter, so that wide sparse rows become narrow
 // planes.
 struct NarrowModel {
-  Schema schema;                 // of the whole model
-  std::vector<int32_t> columns;  // ascending
-  bool reads_statistics = false;
   Params params;
   Model model;
-  InputRules input_rules;  // the whole model's; the narrow one gets rows already read
+  ColumnsInUse in_use{model};    // by the whole model
+  Schema schema;                 // of the whole model
+  std::vector<int32_t> columns;  // ascending
+  InputRules input_rules;        // the whole model's; the narrow one gets rows already read
 
   NarrowModel(Booster& booster, const std::vector<DependenceAxis>& axes) {
     booster.inspect([&](const Model& whole) {
@@ -114,9 +114,8 @@ struct NarrowModel {
     check_axes(axes, model.schema);
     input_rules = std::exchange(model.inputs, {});
     schema = schema_in_use(model);
-    const ColumnsInUse in_use(model);
+    in_use = ColumnsInUse(model);
     columns = in_use.columns;
-    reads_statistics = !in_use.statistics.empty();
     for (const DependenceAxis& axis : axes) {
       const auto place = std::ranges::lower_bound(columns, axis.column);
       if (place == columns.end() || *place != axis.column) columns.insert(place, axis.column);
@@ -125,15 +124,11 @@ struct NarrowModel {
     for (const int32_t column : columns) {
       model.schema.types.emplace_back(schema.is_categorical(column) ? "c" : "float");
     }
-    // The parts of a table that is not in use are never read, wherever they now point.
-    for (StatisticTable& table : model.statistics) {
-      for (StatisticTable::Part& part : table.parts) part.column = position_of(part.column);
+    // The sources of a derivation that is not in use are never read, wherever they now point.
+    for (Derivation& derivation : model.derivations) {
+      for (int32_t& source : derivation.sources) source = position_of(source);
     }
-    for (Tree& tree : model.trees) {
-      for (TreeNode& node : tree.nodes) {
-        if (!node.is_leaf()) node.column = position_of(node.column);
-      }
-    }
+    for_each_split(model, [&](TreeNode& node) { node.column = position_of(node.column); });
     // A mean of class numbers would say nothing.
     if (params.traits().link == Link::kArgmax) params.objective = kSoftprob.name;
   }
@@ -228,7 +223,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   const InputReader inputs(narrow.input_rules, narrow.schema);
   const HeldRows held(rows, memory, inputs, options.by_name);
   const MatchedRows matched = held.matched_to(KnownSchema::borrowing(narrow.schema));
-  if (narrow.reads_statistics) require_raw_rows(matched.rows);
+  require_raw_rows(matched.rows, narrow.in_use);
   if (matched.count() == 0) throw InputError("partial dependence needs at least one row");
   const int32_t usual_resolution = axes.size() == 1 ? 50 : 20;
   for (DependenceAxis& axis : axes) {

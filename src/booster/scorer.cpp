@@ -8,7 +8,7 @@
 #include "backend/cpu/row_scratch.h"
 #include "compute/array_kernel.h"
 #include "ingest/conform.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/links.h"
 #include "predict/row_reader.h"
 
@@ -41,8 +41,6 @@ int32_t transform(Arrays& arrays, const ObjectiveTraits& traits, Predicted kind,
   return apply_link(arrays, kind == Predicted::kValues ? traits.link : Link::kIdentity, margins,
                     out);
 }
-
-SchemaMatch match_to_slots(const ColumnsInUse& in_use) { return {in_use.slot_of}; }
 
 }  // namespace
 
@@ -89,11 +87,11 @@ Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objecti
       offsets_(model.offsets),
       round_starts_(model.round_starts),
       parallel_trees_(model.num_parallel_tree),
-      statistics_(model.statistics.empty() ? std::nullopt
-                                           : std::make_optional<StatisticIndex>(memory, model)),
+      derived_(model.derivations.empty() ? std::nullopt
+                                         : std::make_optional<DerivedColumns>(memory, model)),
       forest_(pack_trees(memory, model,
-                         translation_of(statistics_ ? match_to_slots(statistics_->in_use())
-                                                    : match_schema(known_, data, rules)))) {}
+                         translation_of(derived_ ? SchemaMatch{derived_->in_use().index_of}
+                                                 : match_schema(known_, data, rules)))) {}
 
 bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) const {
   return &memory == &memory_ && rules.by_name == rules_.by_name &&
@@ -135,7 +133,7 @@ void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pa
   if (table == nullptr || inputs_.rules().empty()) return send_as_read(backend, data, pass);
   const Table read = inputs_.read({data.schema, (*table)->batches}, data.rules.by_name);
   // Trees that were made for the data's own columns still suit it, whatever columns it has gained.
-  const bool suits_trees = !statistics_ && data.schema == data_;
+  const bool suits_trees = !derived_ && data.schema == data_;
   send_as_read(backend,
                {&read, suits_trees ? data_ : read.schema, data.rules, data.fields, data.threads},
                pass);
@@ -143,7 +141,7 @@ void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pa
 
 // Dense rows take on the model's columns and codes, which copies no values.
 void Scorer::send_as_read(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
-  if (statistics_) return send_with_statistics(backend, data, pass);
+  if (derived_) return send_with_derived(backend, data, pass);
   if (data.schema == data_) {
     return run_pass(backend, pass, match_rows(known_, data.rows, data.schema, data.rules).rows);
   }
@@ -152,33 +150,33 @@ void Scorer::send_as_read(Backend& backend, const ScoredRows& data, const Forest
   run_pass(backend, pass, &conformed);
 }
 
-void Scorer::send_with_statistics(Backend& backend, const ScoredRows& data, ForestPass pass) const {
+void Scorer::send_with_derived(Backend& backend, const ScoredRows& data, ForestPass pass) const {
   const auto kernels = make_explain_kernels(memory_.device(), data.threads);
   const MatchedRows matched = match_rows(known_, data.rows, data.schema, data.rules);
-  const RowReader reader(*kernels, matched, *statistics_);
+  const RowReader reader(*kernels, matched, *derived_);
   if (pass.first_tree == pass.end_tree) return;
-  const int32_t slots = statistics_->in_use().slots();
-  const int64_t length = reader.run_length(slots * int64_t{sizeof(float)});
+  const int32_t width = derived_->in_use().width();
+  const int64_t length = reader.run_length(width * int64_t{sizeof(float)});
   // Planes that are a power of two apart would all fall on one set of a cache.
   const int64_t stride = length < kExplainedLanes ? length : length + kExplainedLanes / 2;
-  const Buffer<float> planes(memory_, stride * slots);
-  const Batch run = view_planes(planes, stride, slots);
+  const Buffer<float> planes(memory_, stride * width);
+  const Batch run = view_planes(planes, stride, width);
   float* const out = pass.out;
-  reader.for_each_run({planes.data(), slots, stride}, length, [&](int64_t first, int64_t count) {
+  reader.for_each_run({planes.data(), width, stride}, length, [&](int64_t first, int64_t count) {
     pass.out = out + first;
     backend.predict(pass, run.slice(0, count));
   });
 }
 
 void Scorer::send_row(std::span<const float> row, const ForestPass& pass) const {
-  if (statistics_) {
-    const ColumnsInUse& in_use = statistics_->in_use();
-    cpu::RowScratch<Scorer> slots(in_use.slots());
-    std::ranges::transform(in_use.columns, slots.data(), [&](int32_t column) {
+  if (derived_) {
+    const ColumnsInUse& in_use = derived_->in_use();
+    cpu::RowScratch<Scorer> packed(in_use.width());
+    std::ranges::transform(in_use.columns, packed.data(), [&](int32_t column) {
       return as_feature(inputs_.read(column, row[column]));
     });
-    statistics_->look_up(slots.data());
-    return cpu::predict_row(pass, slots.data());
+    derived_->compute(std::span(packed.data(), in_use.width()));
+    return cpu::predict_row(pass, packed.data());
   }
   if (!inputs_.rules().missing) return cpu::predict_row(pass, row.data());
   cpu::RowScratch<Scorer> values(known_->columns);

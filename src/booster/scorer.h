@@ -7,9 +7,9 @@
 
 #include "devices/environment.h"
 #include "model/known_schema.h"
+#include "predict/derived_columns.h"
 #include "predict/input_reader.h"
 #include "predict/model_margins.h"
-#include "predict/statistic_index.h"
 #include "train/objective.h"
 
 namespace hornbeam {
@@ -60,7 +60,7 @@ struct ScoredRows {
 
 // A model as it was at one moment, ready for data of one schema on one device. Immutable, so any
 // number of threads may predict with it while the booster moves on. One for the model's own columns
-// also takes dense rows in memory of any schema, and any raw rows if the model has statistics.
+// also takes dense rows in memory of any schema, and any raw rows if it has derived columns.
 class Scorer {
  public:
   Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objective> objective,
@@ -88,7 +88,7 @@ class Scorer {
   Prediction leaves(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
   void send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
   void send_as_read(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
-  void send_with_statistics(Backend& backend, const ScoredRows& data, ForestPass pass) const;
+  void send_with_derived(Backend& backend, const ScoredRows& data, ForestPass pass) const;
   void send_row(std::span<const float> row, const ForestPass& pass) const;
 
   Memory& memory_;
@@ -101,8 +101,8 @@ class Scorer {
   std::vector<double> offsets_;
   std::vector<int32_t> round_starts_;
   int32_t parallel_trees_;
-  std::optional<StatisticIndex> statistics_;  // if the model has any
-  PackedForest forest_;                       // reads their slots, or else the data's columns
+  std::optional<DerivedColumns> derived_;  // if the model has any
+  PackedForest forest_;                    // then reads packed rows, or else the data's columns
 };
 
 // The latest few scorers of one model.

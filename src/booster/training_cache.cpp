@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "devices/host_rows_backend.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/row_reader.h"
 #include "train/rows/field_checks.h"
 

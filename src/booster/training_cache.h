@@ -50,7 +50,7 @@ class TrainingCache {
   // Collective, as are the calls below that take a matrix.
   Trainer& trainer_for(const MatrixInUse& data, const Params& params, const Model& model);
 
-  // A model with statistics brings its `margins`, a plane per output.
+  // A model that is not plain brings its `margins`, a plane per output.
   Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
                   const Objective& objective, const float* margins = nullptr);
 

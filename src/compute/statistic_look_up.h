@@ -12,7 +12,7 @@ namespace hornbeam {
 // record has the highest hash, and stands for every other key.
 struct HashedTable {
   struct Part {
-    int32_t slot;
+    int32_t index;       // of its column in a packed row
     int32_t edge_count;  // -1 for a categorical column
     const float* edges;
 
@@ -25,7 +25,7 @@ struct HashedTable {
 
   Part parts[kMostStatisticParts];
   int32_t part_count;
-  int32_t first_slot;  // of its values
+  int32_t first_index;  // of its values in a packed row
   int32_t width;
   int32_t bucket_bits;            // at least 1
   const uint32_t* bucket_starts;  // each bucket's first record, and then the last record
@@ -61,8 +61,8 @@ struct HashedTable {
   }
 };
 
-// Fills in the slots of rows' statistics from the slots of their columns, whose values have been
-// through as_feature. Runs over the rows of each table in turn, so that a table stays in the cache.
+// Fills in the statistics of packed rows from their source columns, whose values have been through
+// as_feature. Runs over the rows of each table in turn, so that a table stays in the cache.
 struct LookUpStatistics {
   static constexpr int64_t kGrain = 2048;
 
@@ -104,14 +104,14 @@ struct LookUpStatistics {
     }
     for (int32_t i = 0; i < count; ++i) found[i] = table.values_of(hashes[i], found[i]);
     for (int32_t value = 0; value < table.width; ++value) {
-      float* out = first_row + (table.first_slot + value) * tiles.lanes;
+      float* out = first_row + (table.first_index + value) * tiles.lanes;
       for (int32_t i = 0; i < count; ++i) out[i] = bits_as<float>(found[i][value]);
     }
   }
 
   HB_PORTABLE void extend_keys(HashedTable::Part part, const float* first_row, int32_t count,
                                uint64_t* keys) const {
-    const float* values = first_row + part.slot * tiles.lanes;
+    const float* values = first_row + part.index * tiles.lanes;
     for (int32_t i = 0; i < count; ++i) {
       keys[i] = extended_statistic_key(keys[i], part.level_of(values[i]));
     }

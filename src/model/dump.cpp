@@ -53,11 +53,11 @@ struct TreeText {
   const Tree& tree;
   const Schema& schema;
   const InputRules& inputs;
-  const StatisticColumns& statistics;
+  const TreeColumns& columns;
   bool with_stats;
 
   std::string name(const TreeNode& node) const {
-    return escaped(shown_name(schema, statistics, node.column));
+    return escaped(shown_name(schema, columns, node.column));
   }
 
   std::string codes(const TreeNode& node, std::string_view separator) const {
@@ -251,11 +251,11 @@ std::vector<std::string> dump_trees(const Model& model, const Schema& shown,
     throw InputError("the dump format must be text, json or dot, not '", format, "'");
   }
   const DotStyle style = read_dot_style(format.starts_with("dot:") ? format.substr(4) : "");
-  const StatisticColumns statistics(model);
+  const TreeColumns columns(model);
   std::vector<std::string> dumps;
   for (const Tree& tree : model.trees) {
     poll_interrupt();
-    const TreeText text{tree, shown, model.inputs, statistics, with_stats};
+    const TreeText text{tree, shown, model.inputs, columns, with_stats};
     dumps.push_back(is_dot             ? dump_dot(text, style)
                     : format == "json" ? dump_json(text)
                                        : dump_text(text));

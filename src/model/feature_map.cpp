@@ -38,12 +38,12 @@ std::string shown_name(const Schema& schema, int32_t column) {
   return schema.names.empty() ? "f" + std::to_string(column) : schema.names[column];
 }
 
-std::string shown_name(const Schema& schema, const StatisticColumns& statistics, int32_t column) {
-  if (!statistics.is_statistic(column)) return shown_name(schema, column);
-  const auto [table, position] = statistics.place_of(column);
-  std::string name = table.names[position];
-  for (size_t part = 0; part < table.parts.size(); ++part) {
-    name += (part == 0 ? "(" : ", ") + shown_name(schema, table.parts[part].column);
+std::string shown_name(const Schema& schema, const TreeColumns& columns, int32_t column) {
+  const auto [derivation, position] = columns.origin_of(column);
+  if (derivation == nullptr) return shown_name(schema, column);
+  std::string name = derivation->names[position];
+  for (const int32_t source : derivation->sources) {
+    name += (source == derivation->sources.front() ? "(" : ", ") + shown_name(schema, source);
   }
   return name + ")";
 }

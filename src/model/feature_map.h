@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "model/statistic_columns.h"
+#include "model/tree_columns.h"
 
 namespace hornbeam {
 
@@ -13,7 +13,7 @@ Schema shown_schema(const Schema& schema, const std::filesystem::path& path);
 // The column's name, or "f3" when there are no names.
 std::string shown_name(const Schema& schema, int32_t column);
 
-// The same for any column that the trees read. A statistic is named like "mean(city, job)".
-std::string shown_name(const Schema& schema, const StatisticColumns& statistics, int32_t column);
+// The same for any column that the trees read. A derived one is named like "mean(city, job)".
+std::string shown_name(const Schema& schema, const TreeColumns& columns, int32_t column);
 
 }  // namespace hornbeam

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "model/statistic_columns.h"
+#include "model/tree_columns.h"
 #include "model/tree_walk.h"
 
 namespace hornbeam {
@@ -18,7 +18,7 @@ std::vector<Importance> column_importances(const Model& model, std::string_view 
     double splits = 0;
     double sum = 0;
   };
-  const auto statistic = type.ends_with("gain") ? &TreeNode::gain : &TreeNode::cover;
+  const auto measure = type.ends_with("gain") ? &TreeNode::gain : &TreeNode::cover;
   std::map<int32_t, Totals> by_tree_column;
   for (const Tree& tree : model.trees) {
     for (const Visit& visit : walk_tree(tree)) {
@@ -26,13 +26,13 @@ std::vector<Importance> column_importances(const Model& model, std::string_view 
       if (node.is_leaf()) continue;
       Totals& totals = by_tree_column[node.column];
       totals.splits += 1;
-      totals.sum += node.*statistic;
+      totals.sum += node.*measure;
     }
   }
-  const StatisticColumns statistics(model);
+  const TreeColumns tree_columns(model);
   std::map<int32_t, Totals> by_column;
   for (const auto& [column, totals] : by_tree_column) {
-    const std::vector<int32_t> sources = statistics.sources_of(column);
+    const std::vector<int32_t> sources = tree_columns.sources_of(column);
     for (const int32_t source : sources) {
       by_column[source].splits += totals.splits / static_cast<double>(sources.size());
       by_column[source].sum += totals.sum / static_cast<double>(sources.size());

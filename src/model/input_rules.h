@@ -8,7 +8,7 @@
 namespace hornbeam {
 
 // A numeric column whose values float32 would merge, such as times that are seconds apart. In place
-// of a value, trees and statistics read its rank: the number of edges that are at most the value.
+// of a value, trees and derivations read its rank: the number of edges that are at most the value.
 struct RankedColumn {
   int32_t column = 0;
   std::vector<double> edges;  // ascending; never empty

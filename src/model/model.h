@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "model/derivation.h"
 #include "model/input_rules.h"
 #include "model/schema.h"
-#include "model/statistic_table.h"
 #include "model/tree.h"
 
 namespace hornbeam {
@@ -30,7 +30,7 @@ struct Model {
 
   std::map<std::string, std::string> attributes;
 
-  std::vector<StatisticTable> statistics;
+  std::vector<Derivation> derivations;
   InputRules inputs;
 
   // For labels far from zero, the bulk of the intercept: a margin for each output. It is added
@@ -39,20 +39,30 @@ struct Model {
   std::vector<double> offsets;
 
   // Whether XGBoost's layout can express the model.
-  bool is_portable() const { return statistics.empty() && inputs.ranked.empty(); }
+  bool is_portable() const { return derivations.empty() && inputs.ranked.empty(); }
 
   // Whether the trees alone, added in turn to the base margin, give the margins of any rows.
-  bool is_plain() const { return statistics.empty() && inputs.empty() && offsets.empty(); }
+  bool is_plain() const { return derivations.empty() && inputs.empty() && offsets.empty(); }
 
   int32_t outputs() const { return num_class > 1 ? num_class : num_target; }
   int32_t rounds() const { return static_cast<int32_t>(round_starts.size()) - 1; }
 
-  // How many columns the trees may read: the schema's, and then the values of the statistics.
+  // How many columns the trees may read: the schema's, and then the derived ones.
   int32_t tree_columns() const {
     int32_t columns = schema.columns;
-    for (const StatisticTable& table : statistics) columns += table.width();
+    for (const Derivation& derivation : derivations) columns += derivation.width();
     return columns;
   }
 };
+
+// Calls use(node) for each node of the model's trees that is not a leaf.
+template <class MaybeConstModel, class Use>
+void for_each_split(MaybeConstModel& model, const Use& use) {
+  for (auto& tree : model.trees) {
+    for (auto& node : tree.nodes) {
+      if (!node.is_leaf()) use(node);
+    }
+  }
+}
 
 }  // namespace hornbeam

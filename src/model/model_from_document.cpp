@@ -10,6 +10,7 @@
 #include "model/model_params.h"
 #include "model/offsets.h"
 #include "model/statistics_document.h"
+#include "model/tree_columns.h"
 #include "model/tree_document.h"
 #include "params/declarations.h"
 #include "params/settings.h"
@@ -82,11 +83,13 @@ std::vector<std::string> read_per_column(const Document& learner, std::string_vi
   return texts;
 }
 
-void check_statistics_are_numbers(const Tree& tree, const Schema& schema) {
+void check_derived_are_numeric(const Tree& tree, const TreeColumns& columns) {
   for (const TreeNode& node : tree.nodes) {
-    if (node.categorical && node.column >= schema.columns) {
-      throw InputError("it splits on categories of column ", node.column, ", which is a statistic");
-    }
+    const Derivation* derivation =
+        node.categorical ? columns.origin_of(node.column).derivation : nullptr;
+    if (derivation == nullptr) continue;
+    throw InputError("it splits on categories of column ", node.column, ", which is ",
+                     derivation->wording().name_of_one);
   }
 }
 
@@ -99,6 +102,7 @@ void read_trees(const Document& forest, Model& model) {
                      outputs.size(), " entries in 'tree_info'");
   }
   const int32_t columns = model.tree_columns();
+  const TreeColumns origins(model);
   for (int32_t index = 0; index < std::ssize(trees); ++index) {
     poll_interrupt();
     try {
@@ -108,7 +112,7 @@ void read_trees(const Document& forest, Model& model) {
       const Document& document = deferred.empty() ? trees[index] : parsed;
       document.integer("id", index, index);
       const Tree& tree = model.trees.emplace_back(read_tree(document, columns));
-      check_statistics_are_numbers(tree, model.schema);
+      check_derived_are_numeric(tree, origins);
       if (tree.leaf_width > 1 && tree.leaf_width != model.outputs()) {
         throw InputError("its leaves have ", tree.leaf_width, " values for ", model.outputs(),
                          " outputs");
@@ -187,7 +191,7 @@ Model model_from_parts(const Document& document, const Document::List& statistic
   if (forest.has("cats"))
     read_dictionaries(forest.object("cats"), version >= Version{3, 4, 0}, schema);
 
-  model.statistics = read_statistic_tables(statistics, schema);
+  model.derivations = read_statistic_tables(statistics, schema);
   read_trees(forest, model);
   read_rounds(forest, model);
   read_tree_weights(booster, forest, model);

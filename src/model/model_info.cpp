@@ -14,8 +14,8 @@ ModelInfo::ModelInfo(const Model& model, const ObjectiveTraits& traits)
       classes(traits.classes(outputs)),
       base_score(model.base_score) {
   for (const RankedColumn& ranked : model.inputs.ranked) ranked_columns.push_back(ranked.column);
-  if (!model.statistics.empty()) {
-    why_not_portable = "it has target statistics";
+  if (!model.derivations.empty()) {
+    why_not_portable = std::string("it has ") + model.derivations.front().wording().name;
   } else if (!model.is_portable()) {
     why_not_portable = "it tells apart values of column '" + shown_name(schema, ranked_columns[0]) +
                        "' that float32 merges";

@@ -116,12 +116,12 @@ Document model_document(const Model& model) {
   Document own;
   const bool has_ranks = !model.inputs.ranked.empty();
   own[kOwnFormatKey].value = int64_t{has_ranks ? 2 : 1};
-  own["learner"].value =
-      join_text("This model has ", has_ranks ? "ranked columns" : "target statistics",
-                ". Only Hornbeam reads it.");
+  own["learner"].value = join_text(
+      "This model has ", has_ranks ? "ranked columns" : model.derivations.front().wording().name,
+      ". Only Hornbeam reads it.");
   if (has_ranks) own["ranked_columns"].value = ranked_column_documents(model.inputs.ranked);
   own["model"] = std::move(document);
-  own["statistics"].value = statistic_documents(model.statistics);
+  own["statistics"].value = statistic_documents(model.derivations);
   return own;
 }
 

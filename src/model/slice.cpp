@@ -18,7 +18,7 @@ Model slice_rounds(const Model& model, int32_t first, int32_t end, int32_t step)
               .boost_from_average = model.boost_from_average,
               .base_score = model.base_score,
               .attributes = model.attributes,
-              .statistics = model.statistics,
+              .derivations = model.derivations,
               .inputs = model.inputs,
               .offsets = model.offsets};
   slice.attributes.erase("best_iteration");

@@ -1,33 +1,25 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <vector>
 
 #include "math/statistic_key.h"
 
 namespace hornbeam {
 
-// Numbers that depend on a row's values in a few columns. The trees read them as further columns:
-// the model's own come first, and then each table's values in order.
+// The rule of target statistics, for a Derivation. Each source column gives a row a level, the
+// levels together are a key, and the key's entry has a value for each derived column.
 struct StatisticTable {
-  // A column that the schema calls categorical gives its code as the level, and has no edges. A
-  // numeric one gives the count of ascending edges that are at most its value.
-  struct Part {
-    int32_t column = 0;
-    std::vector<float> edges;
+  static constexpr const char* kName = "target statistics";
+  static constexpr const char* kNameOfOne = "a statistic";
+  static constexpr const char* kWhyNotTrainable =
+      "they hold the labels of the rows that it has seen";
 
-    bool operator==(const Part&) const = default;
-  };
-
-  std::vector<Part> parts;         // 1 to kMostStatisticParts, of different columns
-  std::vector<std::string> names;  // one for each value in an entry, such as "mean" or "count"
-  std::vector<uint64_t> keys;      // ascending, from statistic_key
+  // For each source. A numeric one's level is the count of its ascending edges that are at most the
+  // value. One that the schema calls categorical has no edges, and its level is its code.
+  std::vector<std::vector<float>> edges;
+  std::vector<uint64_t> keys;  // ascending, from statistic_key
   // An entry for each key, and a last one for every other key. A NaN is a missing value.
   std::vector<float> values;
-
-  int32_t width() const { return static_cast<int32_t>(names.size()); }
-  bool operator==(const StatisticTable&) const = default;
 };
 
 }  // namespace hornbeam

@@ -12,20 +12,18 @@ namespace {
 
 constexpr int64_t kMostStatistics = 1 << 24;
 
-StatisticTable::Part read_part(const Document& document, const Schema& schema) {
-  StatisticTable::Part part{document.integer("column", 0, schema.columns - 1),
-                            document.floats("edges")};
-  if (schema.is_categorical(part.column) && !part.edges.empty()) {
-    throw InputError(schema.describe(part.column), " is categorical, but has edges");
+std::vector<float> read_edges(const Document& part, int32_t column, const Schema& schema) {
+  std::vector<float> edges = part.floats("edges");
+  if (schema.is_categorical(column) && !edges.empty()) {
+    throw InputError(schema.describe(column), " is categorical, but has edges");
   }
-  if (std::ssize(part.edges) >= kMostStatisticLevels) {
+  if (std::ssize(edges) >= kMostStatisticLevels) {
     throw InputError("'edges' must have fewer than ", kMostStatisticLevels, " values");
   }
-  if (std::ranges::any_of(part.edges, [](float edge) { return std::isnan(edge); }) ||
-      !std::ranges::is_sorted(part.edges)) {
+  if (std::ranges::any_of(edges, is_missing) || !std::ranges::is_sorted(edges)) {
     throw InputError("'edges' must ascend");
   }
-  return part;
+  return edges;
 }
 
 std::vector<uint64_t> read_keys(const Document::List& parts) {
@@ -54,48 +52,50 @@ std::vector<uint64_t> read_keys(const Document::List& parts) {
   return keys;
 }
 
-StatisticTable read_statistic_table(const Document& document, const Schema& schema) {
+Derivation read_statistic_table(const Document& document, const Schema& schema) {
   const Document::List& parts = document.list("parts");
   if (parts.empty() || parts.size() > kMostStatisticParts) {
     throw InputError("it must have 1 to ", kMostStatisticParts, " parts, not ", parts.size());
   }
-  StatisticTable table{.names = document.texts("names"),
-                       .keys = read_keys(parts),
-                       .values = document.floats("values")};
+  Derivation derivation{.names = document.texts("names")};
+  StatisticTable table{.keys = read_keys(parts), .values = document.floats("values")};
   for (const Document& part : parts) {
-    const int32_t column = table.parts.emplace_back(read_part(part, schema)).column;
-    if (std::ranges::count(table.parts, column, &StatisticTable::Part::column) > 1) {
+    const int32_t column = part.integer("column", 0, schema.columns - 1);
+    table.edges.push_back(read_edges(part, column, schema));
+    if (std::ranges::count(derivation.sources, column) > 0) {
       throw InputError("it has ", schema.describe(column), " twice");
     }
+    derivation.sources.push_back(column);
   }
-  if (table.names.empty()) throw InputError("'names' is empty");
-  const size_t expected = (table.keys.size() + 1) * table.names.size();
+  if (derivation.names.empty()) throw InputError("'names' is empty");
+  const size_t expected = (table.keys.size() + 1) * derivation.names.size();
   if (table.values.size() != expected) {
     throw InputError("'values' has ", table.values.size(), " values, not ", expected);
   }
-  return table;
+  derivation.rule = std::move(table);
+  return derivation;
 }
 
 // Levels are kept part by part, since they are narrower than keys and fit JSON's numbers.
-Document part_document(const StatisticTable& table, int part) {
+Document part_document(const StatisticTable& table, int part, int32_t column) {
   Document::Integers levels;
   levels.values.reserve(table.keys.size());
   for (const uint64_t key : table.keys) {
-    levels.values.push_back(statistic_level(key, part, static_cast<int>(table.parts.size())));
+    levels.values.push_back(statistic_level(key, part, static_cast<int>(table.edges.size())));
   }
   levels.narrow();
   Document document;
-  document["column"].value = int64_t{table.parts[part].column};
-  document["edges"].value = table.parts[part].edges;
+  document["column"].value = int64_t{column};
+  document["edges"].value = table.edges[part];
   document["levels"].value = std::move(levels);
   return document;
 }
 
 }  // namespace
 
-std::vector<StatisticTable> read_statistic_tables(const Document::List& documents,
-                                                  const Schema& schema) {
-  std::vector<StatisticTable> tables;
+std::vector<Derivation> read_statistic_tables(const Document::List& documents,
+                                              const Schema& schema) {
+  std::vector<Derivation> tables;
   int64_t statistics = 0;
   for (const Document& document : documents) {
     poll_interrupt();
@@ -112,16 +112,17 @@ std::vector<StatisticTable> read_statistic_tables(const Document::List& document
   return tables;
 }
 
-Document::List statistic_documents(const std::vector<StatisticTable>& tables) {
+Document::List statistic_documents(const std::vector<Derivation>& derivations) {
   Document::List documents;
-  for (const StatisticTable& table : tables) {
+  for (const Derivation& derivation : derivations) {
     poll_interrupt();
+    const auto& table = std::get<StatisticTable>(derivation.rule);
     Document::List parts;
-    for (int part = 0; part < std::ssize(table.parts); ++part) {
-      parts.push_back(part_document(table, part));
+    for (int part = 0; part < std::ssize(derivation.sources); ++part) {
+      parts.push_back(part_document(table, part, derivation.sources[part]));
     }
     Document& document = documents.emplace_back();
-    document["names"].value = list_of<std::string>(table.names);
+    document["names"].value = list_of<std::string>(derivation.names);
     document["parts"].value = std::move(parts);
     document["values"].value = table.values;
   }

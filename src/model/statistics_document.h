@@ -7,9 +7,9 @@
 namespace hornbeam {
 
 // Throws an InputError unless each is a sound table on the schema's columns.
-std::vector<StatisticTable> read_statistic_tables(const Document::List& documents,
-                                                  const Schema& schema);
+std::vector<Derivation> read_statistic_tables(const Document::List& documents,
+                                              const Schema& schema);
 
-Document::List statistic_documents(const std::vector<StatisticTable>& tables);
+Document::List statistic_documents(const std::vector<Derivation>& derivations);
 
 }  // namespace hornbeam

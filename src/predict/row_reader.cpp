@@ -70,11 +70,10 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
 }
 
 RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
-                     const StatisticIndex& statistics)
-    : RowReader(kernels, rows, statistics.in_use().columns) {
-  if (statistics.empty()) return;
-  require_raw_rows(rows_);
-  statistics_ = &statistics;
+                     const DerivedColumns& derived)
+    : RowReader(kernels, rows, derived.in_use().columns) {
+  require_raw_rows(rows_, derived.in_use());
+  derived_ = &derived;
 }
 
 int64_t RowReader::run_length(int64_t row_bytes) const {
@@ -105,7 +104,7 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
       first += count;
       writer.first_row += count;
       if (writer.first_row < length && done + writer.first_row < count_) continue;
-      if (statistics_ != nullptr) statistics_->look_up(kernels_.arrays(), tiles, writer.first_row);
+      if (derived_ != nullptr) derived_->compute(kernels_.arrays(), tiles, writer.first_row);
       use(done, writer.first_row);
       done += std::exchange(writer.first_row, 0);
       poll_interrupt();
@@ -129,11 +128,11 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
   });
 }
 
-void require_raw_rows(Rows rows) {
-  if (std::holds_alternative<const Table*>(rows)) return;
-  throw InputError(
-      "the model has target statistics, which need the rows' own values, but a QuantileDMatrix "
-      "keeps only their bins: use a DMatrix or inplace_predict");
+void require_raw_rows(Rows rows, const ColumnsInUse& in_use) {
+  if (in_use.derived.empty() || std::holds_alternative<const Table*>(rows)) return;
+  throw InputError("the model has ", in_use.derived_kind,
+                   ", which need the rows' own values, but a ",
+                   "QuantileDMatrix keeps only their bins: use a DMatrix or inplace_predict");
 }
 
 }  // namespace hornbeam

@@ -5,8 +5,8 @@
 
 #include "compute/explain/kernels.h"
 #include "model/known_schema.h"
+#include "predict/derived_columns.h"
 #include "predict/predictor.h"
-#include "predict/statistic_index.h"
 
 namespace hornbeam {
 
@@ -28,9 +28,8 @@ class RowReader {
  public:
   RowReader(ExplainKernels& kernels, const MatchedRows& rows, std::span<const int32_t> columns);
 
-  // Reads the columns in use, and looks up the statistics. Throws an InputError if there are any
-  // and the rows are binned.
-  RowReader(ExplainKernels& kernels, const MatchedRows& rows, const StatisticIndex& statistics);
+  // Reads the columns in use, and computes the derived ones. Throws as require_raw_rows does.
+  RowReader(ExplainKernels& kernels, const MatchedRows& rows, const DerivedColumns& derived);
 
   // How many rows to work on at once, if each takes this much memory. Whole tiles, if one fits.
   int64_t run_length(int64_t row_bytes) const;
@@ -41,7 +40,7 @@ class RowReader {
 
  private:
   ExplainKernels& kernels_;
-  const StatisticIndex* statistics_ = nullptr;
+  const DerivedColumns* derived_ = nullptr;
   Rows rows_;
   int64_t count_;
   std::vector<int32_t> positions_;  // of the columns that the data has, ascending
@@ -50,7 +49,7 @@ class RowReader {
   Buffer<int32_t> slot_of_;
 };
 
-// Throws an InputError if the rows are binned, for a model whose trees read statistics.
-void require_raw_rows(Rows rows);
+// Throws an InputError if the rows are binned and some derived column is in use.
+void require_raw_rows(Rows rows, const ColumnsInUse& in_use);
 
 }  // namespace hornbeam

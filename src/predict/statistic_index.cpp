@@ -1,4 +1,4 @@
-#include "predict/statistic_index.h"
+// The kernel of target statistics: their tables, hashed for look-ups in one device's memory.
 
 #include <algorithm>
 #include <bit>
@@ -6,14 +6,17 @@
 
 #include "base/caller.h"
 #include "compute/array_kernel.h"
+#include "predict/derived_columns.h"
 
 namespace hornbeam {
 namespace {
 
 // A table of which the trees read some values.
 struct ReadTable {
+  const Derivation& derivation;
   const StatisticTable& table;
   std::vector<int32_t> positions;  // of those values in an entry
+  int32_t first_index;             // of those values in a packed row
 
   int32_t bucket_bits() const {
     return static_cast<int32_t>(std::bit_width(table.keys.size() | 1U));
@@ -26,13 +29,15 @@ struct ReadTable {
 
 std::vector<ReadTable> tables_in_use(const Model& model, const ColumnsInUse& in_use) {
   std::vector<ReadTable> tables;
-  int32_t column = model.schema.columns;
-  for (const StatisticTable& table : model.statistics) {
-    std::vector<int32_t> positions;
-    for (int32_t position = 0; position < table.width(); ++position) {
-      if (in_use.slot_of[column++] >= 0) positions.push_back(position);
+  const TreeColumns columns(model);
+  for (const int32_t column : in_use.derived) {
+    const auto [derivation, position] = columns.origin_of(column);
+    const auto* table = std::get_if<StatisticTable>(&derivation->rule);
+    if (table == nullptr) continue;
+    if (tables.empty() || &tables.back().table != table) {
+      tables.push_back({*derivation, *table, {}, in_use.index_of[column]});
     }
-    if (!positions.empty()) tables.push_back({table, std::move(positions)});
+    tables.back().positions.push_back(position);
   }
   return tables;
 }
@@ -56,22 +61,37 @@ void write_hashed(const ReadTable& read, const HashedTable& hashed, uint32_t* st
   for (const auto& [hash, entry] : order) {
     *word++ = static_cast<uint32_t>(hash);
     *word++ = static_cast<uint32_t>(hash >> 32);
-    const float* values = &read.table.values[entry * read.table.width()];
+    const float* values = &read.table.values[entry * read.derivation.width()];
     for (const int32_t at : read.positions) *word++ = bits_as<uint32_t>(as_feature(values[at]));
   }
 }
 
-}  // namespace
+class StatisticIndex final : public DerivedKernel {
+ public:
+  StatisticIndex(Memory& memory, const Schema& schema, const ColumnsInUse& in_use,
+                 std::span<const ReadTable> read_tables);
 
-StatisticIndex::StatisticIndex(Memory& memory, const Model& model) : in_use_(model) {
-  const std::vector<ReadTable> read_tables = tables_in_use(model, in_use_);
+  void compute(Arrays& arrays, Tiled<float> tiles, int64_t rows) const override {
+    arrays.run(LookUpStatistics{tables_.data(), rows, tiles}, tables_.size() * rows);
+  }
+  void compute(std::span<float> row) const override {
+    const Tiled<float> tile{row.data(), std::ssize(row), 1};
+    LookUpStatistics{tables_.data(), 1, tile}.over<1>(0, tables_.size());
+  }
+
+ private:
+  Buffer<float> edges_;
+  Buffer<uint32_t> words_;  // of all the tables, so that small ones also lie in huge pages
+  Buffer<HashedTable> tables_;
+};
+
+StatisticIndex::StatisticIndex(Memory& memory, const Schema& schema, const ColumnsInUse& in_use,
+                               std::span<const ReadTable> read_tables) {
   int64_t word_count = 0;
   std::vector<float> edges;
   for (const ReadTable& read : read_tables) {
     word_count += read.start_words() + read.record_words();
-    for (const StatisticTable::Part& part : read.table.parts) {
-      edges.insert(edges.end(), part.edges.begin(), part.edges.end());
-    }
+    for (const auto& own : read.table.edges) edges.insert(edges.end(), own.begin(), own.end());
   }
   edges_ = Buffer<float>::from_host(memory, edges);
   words_ = Buffer<uint32_t>(memory, word_count);
@@ -80,38 +100,36 @@ StatisticIndex::StatisticIndex(Memory& memory, const Model& model) : in_use_(mod
   std::vector<uint32_t> staged;
   const float* next_edges = edges_.data();
   uint32_t* next_words = words_.data();
-  auto next_slot = static_cast<int32_t>(in_use_.columns.size());
   for (const ReadTable& read : read_tables) {
     poll_interrupt();
-    HashedTable hashed{.first_slot = next_slot,
+    HashedTable hashed{.first_index = read.first_index,
                        .width = static_cast<int32_t>(read.positions.size()),
                        .bucket_bits = read.bucket_bits(),
                        .bucket_starts = next_words,
                        .records = next_words + read.start_words(),
                        .last_record = static_cast<uint32_t>(read.table.keys.size())};
-    for (const StatisticTable::Part& part : read.table.parts) {
-      const auto count = static_cast<int32_t>(part.edges.size());
-      hashed.parts[hashed.part_count++] = {in_use_.slot_of[part.column],
-                                           model.schema.is_categorical(part.column) ? -1 : count,
-                                           next_edges};
+    for (const int32_t source : read.derivation.sources) {
+      const auto count = static_cast<int32_t>(read.table.edges[hashed.part_count].size());
+      hashed.parts[hashed.part_count++] = {in_use.index_of[source],
+                                           schema.is_categorical(source) ? -1 : count, next_edges};
       next_edges += count;
     }
     staged.resize(read.start_words() + read.record_words());
     write_hashed(read, hashed, staged.data());
     memory.copy(next_words, staged.data(), staged.size() * sizeof(uint32_t));
     next_words += staged.size();
-    next_slot += hashed.width;
     tables.push_back(hashed);
   }
   tables_ = Buffer<HashedTable>::from_host(memory, tables);
 }
 
-void StatisticIndex::look_up(Arrays& arrays, Tiled<float> tiles, int64_t rows) const {
-  arrays.run(LookUpStatistics{tables_.data(), rows, tiles}, tables_.size() * rows);
-}
+}  // namespace
 
-void StatisticIndex::look_up(float* row) const {
-  LookUpStatistics{tables_.data(), 1, {row, in_use_.slots(), 1}}.over<1>(0, tables_.size());
+std::unique_ptr<const DerivedKernel> make_statistic_index(Memory& memory, const Model& model,
+                                                          const ColumnsInUse& in_use) {
+  const std::vector<ReadTable> tables = tables_in_use(model, in_use);
+  if (tables.empty()) return nullptr;
+  return std::make_unique<const StatisticIndex>(memory, model.schema, in_use, tables);
 }
 
 }  // namespace hornbeam

@@ -46,7 +46,7 @@ std::vector<int64_t> rows_by_key(std::span<const Levels* const> parts) {
 
 }  // namespace
 
-Levels levels_of(const Table& table, StatisticTable::Part part) {
+Levels levels_of(const Table& table, KeyPart part) {
   Levels levels{std::move(part)};
   const std::vector<float>& edges = levels.part.edges;
   const bool is_categorical = table.schema.is_categorical(levels.part.column);

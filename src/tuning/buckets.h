@@ -5,27 +5,33 @@
 #include <vector>
 
 #include "data/table.h"
-#include "model/statistic_table.h"
+#include "math/statistic_key.h"
 
 namespace hornbeam {
 
-// One column as a part of a statistic's key.
+// A source column of a statistic, with its edges as in StatisticTable.
+struct KeyPart {
+  int32_t column = 0;
+  std::vector<float> edges;
+};
+
+// The level that one source gives each row.
 struct Levels {
-  StatisticTable::Part part;
+  KeyPart part;
   int32_t end = 0;              // above every level
   int32_t in_use = 0;           // how many levels occur, with missing as one
   std::vector<int32_t> of_row;  // -1 where missing
 };
 
 // For a dense table on the host.
-Levels levels_of(const Table& table, StatisticTable::Part part);
+Levels levels_of(const Table& table, KeyPart part);
 
 // A level for each distinct value of a numeric column, unless it has more than `most`.
 std::optional<Levels> levels_of_values(const Table& table, int32_t column, int64_t most);
 
 // Rows that agree in all of some parts.
 struct Buckets {
-  std::vector<StatisticTable::Part> parts;
+  std::vector<KeyPart> parts;
   std::vector<uint64_t> keys;   // ascending
   std::vector<int32_t> of_row;  // positions in `keys`, or its size for the rows of all others
 

@@ -8,18 +8,6 @@
 #include "train/model_setup.h"
 
 namespace hornbeam {
-namespace {
-
-template <class Use>
-void for_each_split(Model& model, const Use& use) {
-  for (Tree& tree : model.trees) {
-    for (TreeNode& node : tree.nodes) {
-      if (!node.is_leaf()) use(node);
-    }
-  }
-}
-
-}  // namespace
 
 Encoder::Encoder(const Examples& examples, const TargetStatistics& statistics,
                  std::span<const MatrixContent> evaluation_sets, Encoding encoding, int32_t max_bin,
@@ -95,12 +83,13 @@ MatrixContent Encoder::looked_up(const MatrixContent& given) const {
   const int64_t rows = table.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
   Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {
-    const StatisticTable values = statistics_.table_of(*encoding_.bucketings[number]);
+    const Derivation all = statistics_.derivation_of(*encoding_.bucketings[number]);
+    const std::vector<float>& values = std::get<StatisticTable>(all.rule).values;
     const std::vector<int32_t> found = find_buckets(*encoding_.bucketings[number], table);
-    for (int32_t value = 0; value < values.width(); ++value) {
+    for (int32_t value = 0; value < all.width(); ++value) {
       float* plane = planes.data() + rows * (starts_[number] + value);
       for (int64_t row = 0; row < rows; ++row) {
-        plane[row] = values.values[int64_t{found[row]} * values.width() + value];
+        plane[row] = values[int64_t{found[row]} * all.width() + value];
       }
     }
   });
@@ -134,7 +123,7 @@ Params Encoder::encoded(const Params& params) const {
   Params moved = params_for_data(params, to_encoding, kept + starts_.back());
   for (size_t set = 0; set < params.interaction_constraints.size(); ++set) {
     const std::vector<int32_t>& allowed = params.interaction_constraints[set];
-    const auto is_allowed = [&](const StatisticTable::Part& part) {
+    const auto is_allowed = [&](const KeyPart& part) {
       return std::ranges::find(allowed, part.column) != allowed.end();
     };
     for (size_t number = 0; number < encoding_.bucketings.size(); ++number) {
@@ -161,7 +150,7 @@ void Encoder::decode(Model& model) const {
     const int32_t end = kept + starts_[number + 1];
     if (std::count(is_read.begin() + first, is_read.begin() + end, true) == 0) continue;
     for (int32_t column = first; column < end; ++column) decoded[column] = next++;
-    model.statistics.push_back(statistics_.table_of(*encoding_.bucketings[number]));
+    model.derivations.push_back(statistics_.derivation_of(*encoding_.bucketings[number]));
   }
   for_each_split(model, [&](TreeNode& node) { node.column = decoded[node.column]; });
 }

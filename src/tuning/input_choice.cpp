@@ -8,7 +8,7 @@
 #include "base/threads.h"
 #include "compute/staging.h"
 #include "ingest/copy.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/input_reader.h"
 #include "train/trainer.h"
 
@@ -125,14 +125,13 @@ bool has_missing_entries(const Table& table) {
 // Calls use(the rank that a split or a statistic of the column compares with).
 template <class Use>
 void for_each_threshold(Model& model, int32_t column, const Use& use) {
-  for (Tree& tree : model.trees) {
-    for (TreeNode& node : tree.nodes) {
-      if (!node.is_leaf() && node.column == column) use(node.threshold);
-    }
-  }
-  for (StatisticTable& table : model.statistics) {
-    for (StatisticTable::Part& part : table.parts) {
-      if (part.column == column) std::ranges::for_each(part.edges, use);
+  for_each_split(model, [&](TreeNode& node) {
+    if (node.column == column) use(node.threshold);
+  });
+  for (Derivation& derivation : model.derivations) {
+    auto& edges = std::get<StatisticTable>(derivation.rule).edges;
+    for (size_t part = 0; part < edges.size(); ++part) {
+      if (derivation.sources[part] == column) std::ranges::for_each(edges[part], use);
     }
   }
 }

@@ -93,15 +93,20 @@ int32_t TargetStatistics::width(const Buckets& buckets) const {
   return static_cast<int32_t>(targets_.size()) + (shows_code(buckets) ? 2 : 1);
 }
 
-StatisticTable TargetStatistics::table_of(const Buckets& buckets) const {
+Derivation TargetStatistics::derivation_of(const Buckets& buckets) const {
   const int64_t stride = width(buckets);
-  StatisticTable table{buckets.parts, {}, buckets.keys};
+  Derivation derivation;
+  auto& table = derivation.rule.emplace<StatisticTable>(StatisticTable{.keys = buckets.keys});
+  for (const KeyPart& part : buckets.parts) {
+    derivation.sources.push_back(part.column);
+    table.edges.push_back(part.edges);
+  }
   table.values.resize((buckets.others() + 1) * stride);
   const auto add_value = [&](const std::string& name, const auto& of_bucket) {
     for (int32_t bucket = 0; bucket <= buckets.others(); ++bucket) {
-      table.values[bucket * stride + table.width()] = of_bucket(bucket);
+      table.values[bucket * stride + derivation.width()] = of_bucket(bucket);
     }
-    table.names.push_back(name);
+    derivation.names.push_back(name);
   };
   for (const Target& target : targets_) {
     Means means(*this, target, buckets);
@@ -113,7 +118,7 @@ StatisticTable TargetStatistics::table_of(const Buckets& buckets) const {
   add_value("count", [&](int32_t bucket) { return static_cast<float>(sizes[bucket]); });
   if (shows_code(buckets))
     add_value("code", [&](int32_t bucket) { return code_of(buckets, bucket); });
-  return table;
+  return derivation;
 }
 
 void TargetStatistics::write_ordered(const Buckets& buckets, std::span<const int64_t> order,

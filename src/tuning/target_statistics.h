@@ -23,7 +23,7 @@ class TargetStatistics {
   int32_t width(const Buckets& buckets) const;
 
   // From all rows, for the model to keep.
-  StatisticTable table_of(const Buckets& buckets) const;
+  Derivation derivation_of(const Buckets& buckets) const;
 
   // Writes a plane for each value, over all rows. No row's own label reaches its values: one in
   // `order` sees only the labels of those before it there, and any other sees all of those.

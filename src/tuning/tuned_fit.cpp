@@ -5,8 +5,8 @@
 
 #include "base/caller.h"
 #include "math/elementary.h"
-#include "model/columns_in_use.h"
 #include "model/leaf_edits.h"
+#include "model/tree_columns.h"
 #include "train/rows/field_checks.h"
 #include "tuning/input_choice.h"
 #include "tuning/outliers.h"
@@ -149,10 +149,7 @@ class FinalTraining {
   }
 
   void describe(const Model& model, TunedFit& fit) const {
-    for (const StatisticTable& table : model.statistics) {
-      std::vector<int32_t>& columns = fit.statistics.emplace_back();
-      for (const StatisticTable::Part& part : table.parts) columns.push_back(part.column);
-    }
+    for (const Derivation& each : model.derivations) fit.statistics.push_back(each.sources);
     for (const std::string_view name : chosen_parameters(params_)) {
       fit.settings.push_back({std::string(name), param_text(params_, name)});
     }

@@ -104,7 +104,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
     EXPECT_NEAR(planes[row], mean_of(buckets.of_row[row], seen), 1e-6);
     EXPECT_EQ(planes[kRows + row], sizes[buckets.of_row[row]] - 1);
   }
-  const StatisticTable kept = statistics.table_of(buckets);
+  const auto kept = std::get<StatisticTable>(statistics.derivation_of(buckets).rule);
   const std::vector<int64_t> every_row = shuffled_rows(kRows, {});
   for (int64_t bucket = 0; bucket <= buckets.others(); ++bucket) {
     EXPECT_NEAR(kept.values[2 * bucket], mean_of(static_cast<int32_t>(bucket), every_row), 1e-6);

@@ -5,7 +5,6 @@
 
 #include "base/caller.h"
 #include "base/error.h"
-#include "model/columns_in_use.h"
 #include "model/dump.h"
 #include "model/importance.h"
 #include "model/model_file.h"
@@ -13,6 +12,7 @@
 #include "model/node_table.h"
 #include "model/schema_match.h"
 #include "model/slice.h"
+#include "model/tree_columns.h"
 #include "params/settings.h"
 
 namespace hornbeam {
@@ -25,7 +25,7 @@ inline void exercise_model(const Model& model) {
   if (model.rounds() > 0) slice_rounds(model, 0, model.rounds(), 2);
   if (model.schema.columns < 1000) {
     SchemaMatch match = match_schema(schema_in_use(model), model.schema);
-    match.columns = ColumnsInUse(model).slot_of;
+    match.columns = ColumnsInUse(model).index_of;
     match.known_codes.resize(model.tree_columns());
     for (const Tree& tree : model.trees) tree_for_data(tree, match);
   }

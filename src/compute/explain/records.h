@@ -6,8 +6,8 @@
 // Trees as the explanations read them, on either device.
 //
 // walk:  one tree's share in one output. A tree with vector leaves has several.
-// player: what is present or absent as a whole, and gets credit: a used column along with the
-//        statistics of it alone, or all statistics of the same several columns.
+// player: what is present or absent as a whole, and gets credit: a used column along with those
+//        derived from it alone, or all derived columns that have the same several sources.
 // side:  0 for a split's child of lesser cover, 1 for the other.
 // edge:  2 * a split's number within its tree + a side.
 // place: 2 * a split's level + a side.
@@ -87,11 +87,11 @@ struct ExplainedTrees {
   const float* values;
   const uint32_t* category_words;
   const PointGroup* groups;
-  const int32_t* statistic_players;  // for each slot from `columns` on
+  const int32_t* derived_players;  // for each slot from `columns` on
   int32_t columns;
 
   HB_PORTABLE int32_t player_of(const ExplainedSplit& split) const {
-    return split.column < columns ? split.column : statistic_players[split.column - columns];
+    return split.column < columns ? split.column : derived_players[split.column - columns];
   }
 };
 

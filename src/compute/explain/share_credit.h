@@ -1,13 +1,13 @@
 #pragma once
 
 #include "compute/explain/records.h"
-#include "math/statistic_key.h"
+#include "model/derivation.h"
 
 namespace hornbeam {
 
-// The player that stands for all statistics of the same several columns.
+// The player that stands for all derived columns with the same several sources.
 struct JointPlayer {
-  int32_t parts[kMostStatisticParts];  // the columns' own players
+  int32_t parts[kMostSources];  // the columns' own players
   int32_t part_count;
 };
 

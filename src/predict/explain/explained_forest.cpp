@@ -9,7 +9,7 @@
 
 #include "base/caller.h"
 #include "compute/packed_threshold.h"
-#include "model/statistic_columns.h"
+#include "model/tree_columns.h"
 #include "predict/explain/quadrature.h"
 
 namespace hornbeam {
@@ -66,7 +66,7 @@ class ExplainedForest::Builder {
     splits_.emplace_back();
     forest_.used_columns_ = Buffer<int32_t>::from_host(memory, in_use_.columns);
     forest_.joint_players_ = Buffer<JointPlayer>::from_host(memory, joint_players_);
-    forest_.statistic_players_ =
+    forest_.derived_players_ =
         Buffer<int32_t>::from_host(memory, std::span(player_of_).subspan(in_use_.columns.size()));
     forest_.walks_ = Buffer<Walk>::from_host(memory, walks);
     forest_.splits_ = Buffer<ExplainedSplit>::from_host(memory, splits_);
@@ -87,12 +87,12 @@ class ExplainedForest::Builder {
   void choose_players() {
     player_of_.resize(in_use_.columns.size());
     std::iota(player_of_.begin(), player_of_.end(), 0);
-    const StatisticColumns statistics(model_);
+    const TreeColumns columns(model_);
     std::map<std::vector<int32_t>, int32_t> joint;
-    for (const int32_t column : in_use_.statistics) {
-      const std::vector<int32_t> sources = statistics.sources_of(column);
+    for (const int32_t column : in_use_.derived) {
+      const std::vector<int32_t> sources = columns.sources_of(column);
       if (sources.size() == 1) {
-        player_of_.push_back(in_use_.slot_of[sources[0]]);
+        player_of_.push_back(in_use_.index_of[sources[0]]);
         continue;
       }
       const auto [found, is_new] =
@@ -101,7 +101,7 @@ class ExplainedForest::Builder {
       if (!is_new) continue;
       JointPlayer& player = joint_players_.emplace_back();
       for (const int32_t source : sources)
-        player.parts[player.part_count++] = in_use_.slot_of[source];
+        player.parts[player.part_count++] = in_use_.index_of[source];
     }
   }
 
@@ -147,7 +147,7 @@ class ExplainedForest::Builder {
 
     ExplainedSplit split{
         .threshold = packed_threshold(tree, node, category_words_),
-        .column = in_use_.slot_of[node.column],
+        .column = in_use_.index_of[node.column],
         .share = greater(static_cast<float>(share), kLeastShare),
         .parent = path.empty() ? -1 : path.back().number,
         .earlier_place = -1,
@@ -254,7 +254,7 @@ ExplainedForest::Part ExplainedForest::part(int32_t output, int32_t first_tree,
     if (tree >= first_tree && tree < end_tree) constant += value;
   }
   return {{walks_.data() + own.first_walk + (first - own.walks.begin()), splits_.data(),
-           values_.data(), category_words_.data(), groups_.data(), statistic_players_.data(),
+           values_.data(), category_words_.data(), groups_.data(), derived_players_.data(),
            static_cast<int32_t>(used_columns_.size())},
           {first, end},
           own.unit,

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "compute/explain/share_credit.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 
 namespace hornbeam {
 
@@ -59,7 +59,7 @@ class ExplainedForest {
   int spare_bits_ = 0;
   Buffer<int32_t> used_columns_;
   Buffer<JointPlayer> joint_players_;
-  Buffer<int32_t> statistic_players_;
+  Buffer<int32_t> derived_players_;
   Buffer<Walk> walks_;
   Buffer<ExplainedSplit> splits_;
   Buffer<float> values_;

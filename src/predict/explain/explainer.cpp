@@ -5,7 +5,7 @@
 
 #include "base/caller.h"
 #include "compute/array_kernel.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/explain/quadrature.h"
 
 namespace hornbeam {
@@ -74,15 +74,15 @@ class Explainer::Job {
     Memory& memory = kernels_.memory();
     const bool staged = &destination != &memory;
     const int64_t row_stride = explainer_.outputs() * width_;
-    const RowReader reader(kernels_, request_.rows, explainer_.statistics_);
-    const int64_t length = reader.run_length(4 * value_slots() + 8 * pass_.slots.count() +
+    const RowReader reader(kernels_, request_.rows, explainer_.derived_);
+    const int64_t length = reader.run_length(4 * packed_width() + 8 * pass_.slots.count() +
                                              (staged ? 4 * row_stride : 0));
     const bool tiles_fit = length == rows || length >= kExplainedLanes;
     const bool wastes_much =
         length < kExplainedLanes && 8 * kExplainedLanes * pass_.slots.count() > kMostIdleBytes;
     const int64_t lanes =
         rows >= kFewestForTiles && tiles_fit && !wastes_much ? kExplainedLanes : 1;
-    const TiledBuffer<float> values(memory, length, value_slots(), lanes);
+    const TiledBuffer<float> values(memory, length, packed_width(), lanes);
     sums_ = {memory, length, pass_.slots.count(), lanes};
     pass_.values = values.read_only();
     pass_.sums = sums_.view();
@@ -107,13 +107,13 @@ class Explainer::Job {
  private:
   static constexpr int64_t kMostIdleBytes = 16 << 20;
 
-  int64_t value_slots() const { return explainer_.statistics_.in_use().slots(); }
+  int64_t packed_width() const { return explainer_.derived_.in_use().width(); }
 
   void read_background(const MatchedRows& rows) {
     const int64_t count = rows.count();
     if (count == 0) throw InputError("the background has no rows");
-    background_ = {kernels_.memory(), count, value_slots(), kExplainedLanes};
-    RowReader(kernels_, rows, explainer_.statistics_)
+    background_ = {kernels_.memory(), count, packed_width(), kExplainedLanes};
+    RowReader(kernels_, rows, explainer_.derived_)
         .for_each_run(background_.view(), count, [](int64_t, int64_t) {});
     // Terms are made smaller if the sum over all background rows would not fit otherwise.
     const int count_bits = std::bit_width(static_cast<uint64_t>(count));
@@ -181,8 +181,8 @@ Explainer::Explainer(Memory& memory, const Model& model, std::vector<float> inte
       known_(schema_in_use(model)),
       intercept_(std::move(intercept)),
       round_starts_(model.round_starts),
-      statistics_(memory, model),
-      forest_(memory, model, statistics_.in_use()) {}
+      derived_(memory, model),
+      forest_(memory, model, derived_.in_use()) {}
 
 TreeRange Explainer::trees_of(int32_t first_round, int32_t end_round) const {
   const auto [first, end] = checked_rounds(round_starts_, first_round, end_round);

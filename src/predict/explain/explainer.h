@@ -42,7 +42,7 @@ class Explainer {
   KnownSchema known_;
   std::vector<float> intercept_;
   std::vector<int32_t> round_starts_;
-  StatisticIndex statistics_;
+  DerivedColumns derived_;
   ExplainedForest forest_;
 };
 

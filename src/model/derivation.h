@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/statistic_table.h"
+
+namespace hornbeam {
+
+constexpr int kMostSources = 3;
+static_assert(kMostStatisticParts <= kMostSources);
+
+// How a model computes some derived columns from a row's values in a few of the schema's columns.
+// Derived columns are numeric. The trees number them after the schema's, derivation by derivation.
+//
+// Only `rule` differs between kinds. A kind of rule also has a place in the model file
+// (model/model_document.h) and a kernel that computes its columns (predict/derived_columns.h).
+struct Derivation {
+  std::vector<int32_t> sources;    // 1 to kMostSources different columns of the schema
+  std::vector<std::string> names;  // one for each derived column, such as "mean" or "count"
+  std::variant<StatisticTable> rule;
+
+  int32_t width() const { return static_cast<int32_t>(names.size()); }
+
+  // How messages speak of the rule's kind.
+  struct Wording {
+    const char* name;  // in the plural
+    const char* name_of_one;
+    const char* why_not_trainable;
+  };
+  Wording wording() const {
+    return std::visit(
+        [](const auto& own) { return Wording{own.kName, own.kNameOfOne, own.kWhyNotTrainable}; },
+        rule);
+  }
+};
+
+}  // namespace hornbeam

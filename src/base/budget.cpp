@@ -42,7 +42,7 @@ thread_local Budget* current_budget = nullptr;
 thread_local int64_t current_rows = 0;
 
 const char* name_of_limit(const Memory& memory) {
-  return memory.device().is_cuda() ? "device_memory_limit" : "memory_limit";
+  return memory.is_host() ? "memory_limit" : "device_memory_limit";
 }
 
 [[noreturn]] void refuse_limit(const Memory& memory, int64_t limit, int64_t needed) {
@@ -64,7 +64,7 @@ int64_t piece_for_planes(int64_t bytes, int64_t share) {
 // Many threads need long steps more than they need resident arrays, once mapping is cheap.
 int64_t step_bytes(const Budget& budget, const Memory& memory) {
   const int64_t share = budget.share(memory);
-  if (memory.device().is_cuda() || budget.piece_bytes() < kLargestPiece) return share;
+  if (!memory.is_host() || budget.piece_bytes() < kLargestPiece) return share;
   return clamped(2 * kLargestPage, share, share / 2 * 3);
 }
 
@@ -129,13 +129,13 @@ Budget* Budget::current() { return current_budget; }
 
 // For the library's code, the threads' scratch space, the model and the allocator's slack.
 int64_t Budget::overhead(const Memory& memory) const {
-  if (memory.device().is_cuda()) return 32 * kMebibyte;
+  if (!memory.is_host()) return 32 * kMebibyte;
   static const int cores = available_cores();
   return limits_.reserved_host_bytes + (24 + cores) * kMebibyte;
 }
 
 int64_t Budget::limit(const Memory& memory) const {
-  if (!memory.device().is_cuda()) return *limits_.host_bytes;
+  if (memory.is_host()) return *limits_.host_bytes;
   if (limits_.device_bytes) return *limits_.device_bytes;
   const std::lock_guard lock(state_->mutex);
   if (!state_->default_device_bytes)
@@ -154,12 +154,12 @@ int64_t Budget::piece_bytes() const {
 }
 
 int64_t Budget::share(const Memory& memory) const {
-  const int64_t slack = memory.device().is_cuda() ? 0 : huge_page_slack();
+  const int64_t slack = memory.is_host() ? huge_page_slack() : 0;
   return greater(kSmallestShare, (limit(memory) - overhead(memory) - slack) / kShares);
 }
 
 int64_t Budget::limit_for(int64_t share, const Memory& memory) const {
-  const bool has_slack = !memory.device().is_cuda() && share > kShareForHugePages;
+  const bool has_slack = memory.is_host() && share > kShareForHugePages;
   return overhead(memory) + (has_slack ? kHugePageSlack : 0) +
          kShares * greater(share, kSmallestShare);
 }
@@ -188,7 +188,7 @@ int64_t Budget::page_rows(double bytes_per_row) const {
 std::shared_ptr<void> Budget::claim(const Memory& memory, size_t bytes, Residence residence) {
   const bool pageable = residence == Residence::kPageable && bytes >= kSmallestMapping;
   const std::lock_guard lock(state_->mutex);
-  int64_t& claimed = state_->claimed[memory.device().is_cuda() ? 1 : 0][pageable ? 0 : 1];
+  int64_t& claimed = state_->claimed[memory.is_host() ? 0 : 1][pageable ? 0 : 1];
   const auto size = static_cast<int64_t>(bytes);
   if (pageable &&
       size > lesser(3 * share(memory) - step_bytes(*this, memory) - claimed, room(memory)))
@@ -215,7 +215,7 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
                              ? static_cast<int64_t>(padded)
                              : 0;
     if (size > 0 && state_->small_bytes > share() / 4) return state_->spill_to_arena(*this, padded);
-    const BudgetScope uncounted(nullptr);
+    const BudgetScope no_budget(nullptr);
     const std::shared_ptr<void> block = host_memory().allocate(bytes);
     state_->small_bytes += size;
     return {block.get(),
@@ -295,7 +295,7 @@ std::shared_ptr<void> Budget::map(int descriptor, size_t bytes, const std::strin
 
 int64_t Budget::room(const Memory& memory) const {
   const std::lock_guard lock(state_->mutex);
-  const auto& claimed = state_->claimed[memory.device().is_cuda() ? 1 : 0];
+  const auto& claimed = state_->claimed[memory.is_host() ? 0 : 1];
   return kShares * share(memory) - step_bytes(*this, memory) - claimed[0] - claimed[1];
 }
 

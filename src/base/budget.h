@@ -90,6 +90,14 @@ class Budget : public std::enable_shared_from_this<Budget> {
 
 // Makes `budget`, which may be null, the thread's current one while the scope lives. `rows`, if
 // known, are those of the matrix in use, and tell how many planes an array has.
+//
+// The budget is not an argument, because every allocation and every long loop would have to pass it
+// on. Three rules keep it predictable:
+// - A call that works on a matrix opens a scope with that matrix's budget. Threads of the pool have
+//   none, so large arrays are allocated before their work starts.
+// - An array counts against the budget that was current when it was allocated, until it is freed.
+// - What outlives the call and is no part of the matrix, such as a result or a cached scorer, is
+//   made in a scope without a budget, as by `uncounted`. An iterator's own code also runs in one.
 class BudgetScope {
  public:
   explicit BudgetScope(std::shared_ptr<Budget> budget, int64_t rows = 0);
@@ -102,6 +110,13 @@ class BudgetScope {
   Budget* previous_;
   int64_t previous_rows_;
 };
+
+// Returns make(), whose arrays no budget counts.
+template <class Make>
+auto uncounted(const Make& make) {
+  const BudgetScope scope(nullptr);
+  return make();
+}
 
 // A file in `directory` that has no name, so that it vanishes however the process ends. The caller
 // closes it. Throws a FileError.

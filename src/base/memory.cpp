@@ -28,6 +28,12 @@ void in_blocks(size_t bytes, const Use& use) {
 class HostMemory final : public Memory {
  public:
   Device device() const override { return {}; }
+  DeviceTraits traits() const override {
+    return {.rows_per_launch = 1 << 18,
+            .longest_walk = 1 << 16,
+            .tile_rows = 256,
+            .tile_values = 1 << 16};
+  }
 
   int64_t available_bytes() const override { return available_host_bytes(); }
 
@@ -68,7 +74,7 @@ Memory& host_memory() {
 }
 
 void copy_between(Memory& target, void* to, Memory& source, const void* from, size_t bytes) {
-  if (&source == &target || !source.device().is_cuda()) return target.copy(to, from, bytes);
+  if (&source == &target || source.is_host()) return target.copy(to, from, bytes);
   target.synchronize();
   source.copy(to, from, bytes);
   source.synchronize();

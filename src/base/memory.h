@@ -25,12 +25,24 @@ enum class Residence : uint8_t {
   kLast,  // pageable, and resident only if there is room after all others
 };
 
+// What shared code needs to know in order to size its work for a device. None changes a result.
+struct DeviceTraits {
+  int64_t rows_per_launch;  // enough to keep the device busy
+  int64_t longest_walk;     // one thread may visit this many rows before a parallel sort is quicker
+  int32_t tile_rows;        // the fewest rows that one thread should read together
+  int32_t tile_values;      // how many values stay in a thread's own cache
+  bool launches_are_costly;  // so that a few large launches beat many that stay in the cache
+};
+
 // The memory of one device. There is one object per device, which lives as long as the process.
 // Operations take effect in the order of the calls, along with that device's kernels.
 class Memory {
  public:
   virtual ~Memory() = default;
   virtual Device device() const = 0;
+  virtual DeviceTraits traits() const = 0;
+  // Whether ordinary code can read and write the arrays. Otherwise only copy() and kernels can.
+  bool is_host() const { return device() == Device(); }
   virtual int64_t available_bytes() const = 0;
 
   // Uninitialised, and followed by kPadding readable bytes so that vector loads may overrun.

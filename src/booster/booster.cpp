@@ -218,16 +218,20 @@ void Booster::adopt_training_data(const MatrixContent& content, const Environmen
 }
 
 void Booster::update(Matrix& matrix, const Environment& environment) {
-  train_round(matrix, nullptr, nullptr, environment);
+  retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    train_round(matrix, nullptr, nullptr, attempt);
+  });
 }
 
 void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessians,
                     const Environment& environment) {
-  train_round(matrix, &gradients, &hessians, environment);
+  retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    train_round(matrix, &gradients, &hessians, attempt);
+  });
 }
 
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
-                          const Environment& environment) try {
+                          const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Caller caller = current_caller(params_.verbosity == 0);
   const CallerScope scope(caller);
@@ -272,8 +276,6 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     drop_cached_state();
     throw;
   }
-} catch (const RowsOutgrowGpu&) {
-  train_round(matrix, gradients, hessians, with_rows_on_host(environment));
 }
 
 // As in XGBoost, the model starts again with no trees and gets one round back at each update.
@@ -293,33 +295,33 @@ void Booster::begin_revising() {
   if (cache_) cache_->on_trees_changed();
 }
 
-Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
+Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Caller caller = current_caller(params_.verbosity == 0);
   const CallerScope scope(caller);
   require_columns(model_);
   const Objective& objective = apply_pending_params();
   matrix.agree_with_ranks(environment);
-  TrainingCache& cache = cache_for(environment);
-  const MatrixInUse data(matrix);
-  if (model_.is_plain()) return cache.evaluate(data, params_, model_, objective);
-  const Buffer<float> margins = fresh_margins(cache.backend(), data, threads_in(environment));
-  return cache.evaluate(data, params_, model_, objective, margins.data());
-} catch (const RowsOutgrowGpu&) {
-  return evaluate(matrix, with_rows_on_host(environment));
+  return retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    TrainingCache& cache = cache_for(attempt);
+    const MatrixInUse data(matrix);
+    if (model_.is_plain()) return cache.evaluate(data, params_, model_, objective);
+    const Buffer<float> margins = fresh_margins(cache.backend(), data, threads_in(attempt));
+    return cache.evaluate(data, params_, model_, objective, margins.data());
+  });
 }
 
-std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& environment) try {
+std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Objective& objective = apply_pending_params();
-  TrainingCache& cache = cache_for(environment);
-  const MatrixInUse data(matrix);
-  std::vector<float> planes(data.content->fields.rows() * model_.outputs());
-  cache.backend().memory().copy(planes.data(), cache.margins(data, model_, objective),
-                                planes.size() * sizeof(float));
-  return planes;
-} catch (const RowsOutgrowGpu&) {
-  return current_margins(matrix, with_rows_on_host(environment));
+  return retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    TrainingCache& cache = cache_for(attempt);
+    const MatrixInUse data(matrix);
+    std::vector<float> planes(data.content->fields.rows() * model_.outputs());
+    cache.backend().memory().copy(planes.data(), cache.margins(data, model_, objective),
+                                  planes.size() * sizeof(float));
+    return planes;
+  });
 }
 
 void Booster::reset() {

@@ -18,14 +18,12 @@ RowFields base_margins_on(Memory& memory, const MatrixFields& fields) {
 }  // namespace
 
 Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
-                            const Environment& environment) try {
+                            const Environment& environment) {
   const MatrixInUse data(matrix);
-  Prediction prediction = predict(data, options, environment);
-  if (data.content->paging.budget)
-    prediction.values = outside_budget(prediction.values, host_memory());
-  return prediction;
-} catch (const RowsOutgrowGpu&) {
-  return predict(matrix, options, with_rows_on_host(environment));
+  Prediction result = retry_on_full_gpu(
+      environment, [&](const Environment& attempt) { return predict(data, options, attempt); });
+  if (data.content->paging.budget) result.values = outside_budget(result.values, host_memory());
+  return result;
 }
 
 Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& options,
@@ -75,9 +73,8 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
   int threads = 0;
   {
     const Lock lock(*this, Purpose::kRead);
-    const Device home = device_of(table);
     threads = threads_in(environment);
-    backend = make_backend(home.is_cuda() ? home : params_.device, threads);
+    backend = make_backend(device_for_rows_in(table.memory(), params_.device), threads);
   }
   RowFields fields{.rows = table.rows()};
   if (base_margin != nullptr) {
@@ -131,7 +128,7 @@ std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
   require_columns(model_);
   const Objective& objective = apply_pending_params();
   if (!explainer_ || &explainer_->memory() != &memory) {
-    const BudgetScope uncounted(nullptr);
+    const BudgetScope no_budget(nullptr);
     explainer_ =
         std::make_shared<const Explainer>(memory, model_, whole_intercepts(model_, objective));
   }

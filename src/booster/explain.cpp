@@ -27,17 +27,13 @@ Prediction explain_rows(Booster& booster, RowsToExplain rows,
                          .interactions = options.interactions,
                          .trees = explainer->trees_of(options.first_round, options.end_round)};
   if (background) request.background = held_background->matched_to(schema);
-  bool stays = false;
   if (held.content() != nullptr) {
     const FloatField base = held.content()->fields.floats("base_margin");
     if (!base.planes.empty()) check_base_margin_columns(base.columns, outputs);
     request.base_margins = base.planes.on(memory);
-  } else {
-    stays = device_of(*std::get<const Table*>(rows)).is_cuda();
   }
 
-  Prediction result{explainer->explain(*kernels, request, stays ? memory : host_memory()),
-                    {request.rows.count()}};
+  Prediction result{explainer->explain(*kernels, request, home_of(rows)), {request.rows.count()}};
   if (outputs > 1 || options.strict_shape) result.shape.push_back(outputs);
   result.shape.insert(result.shape.end(), options.interactions ? 2 : 1, schema->columns + 1L);
   return result;

@@ -6,9 +6,7 @@ namespace hornbeam {
 
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
                                                     const Environment& environment) {
-  const auto* table = std::get_if<const Table*>(&rows);
-  const Device home = table != nullptr ? device_of(**table) : Device();
-  return make_explain_kernels(home.is_cuda() ? home : params.device,
+  return make_explain_kernels(device_for_rows_in(home_of(rows), params.device),
                               params.nthread == 0 ? environment.threads : params.nthread);
 }
 

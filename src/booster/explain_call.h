@@ -8,6 +8,12 @@
 // What every kind of explanation begins with.
 namespace hornbeam {
 
+// Where the result belongs: with a table's values, and for a matrix on the host.
+inline Memory& home_of(RowsToExplain rows) {
+  const auto* table = std::get_if<const Table*>(&rows);
+  return table != nullptr ? (*table)->memory() : host_memory();
+}
+
 // Those of the GPU where a table lies, or else of the parameters' device.
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
                                                     const Environment& environment);

@@ -20,10 +20,6 @@ Prediction values_for_model(Booster& booster, RowsToExplain rows, bool by_name,
   const int64_t count = matched.count();
   std::vector<int32_t> columns(known->columns);
   std::iota(columns.begin(), columns.end(), 0);
-  const auto uncounted = [](const auto& make) {
-    const BudgetScope scope(nullptr);
-    return make();
-  };
   const auto planes = uncounted([&] { return Buffer<float>(memory, count * known->columns); });
   if (count > 0) {
     RowReader(*kernels, matched, columns)

@@ -184,7 +184,7 @@ class GridSums {
   }
 
   Prediction means(int64_t rows) const {
-    const BudgetScope uncounted(nullptr);
+    const BudgetScope no_budget(nullptr);
     Prediction result{{host_memory(), std::ssize(sums_)}, {}};
     std::ranges::transform(sums_, result.values.data(), [&](double sum) {
       return static_cast<float>(sum / static_cast<double>(rows));

@@ -254,7 +254,7 @@ std::shared_ptr<const Scorer> ScorerCache::get(Memory& memory, const Model& mode
     return latest_.back();
   }
   // It serves any matrix, and may outlive this one.
-  const BudgetScope uncounted(nullptr);
+  const BudgetScope no_budget(nullptr);
   if (latest_.size() == kKept) latest_.erase(latest_.begin());
   return latest_.emplace_back(
       std::make_shared<const Scorer>(memory, model, objective, data, rules));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "devices/host_rows_backend.h"
 #include "model/tree_columns.h"
 #include "predict/row_reader.h"
 #include "train/rows/field_checks.h"
@@ -51,10 +50,7 @@ std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
 }  // namespace
 
 TrainingCache::TrainingCache(Device device, Environment environment)
-    : environment_(std::move(environment)),
-      backend_(environment_.rows_on_host && device.is_cuda()
-                   ? make_host_rows_backend(device, environment_.threads)
-                   : make_backend(device, environment_.threads)) {}
+    : environment_(std::move(environment)), backend_(make_training_backend(device, environment_)) {}
 
 bool TrainingCache::suits(Device device, Environment environment) const {
   environment.rows_on_host |= environment_.rows_on_host;  // they would not fit next time either

@@ -64,7 +64,7 @@ CheckedArray checked_column(const hornbeam_array& array, const std::string& name
 template <class Index>
 const Index* readable(const Index* indices, int64_t count, Memory& memory,
                       std::vector<std::shared_ptr<const void>>& owners) {
-  if (!memory.device().is_cuda() || count == 0) return indices;
+  if (memory.is_host() || count == 0) return indices;
   if (&memory_of_foreign_array(indices) != &memory) {
     throw InputError("the sparse data's arrays must lie on one GPU");
   }

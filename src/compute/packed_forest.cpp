@@ -157,7 +157,7 @@ PackedForest::PackedForest(Memory& memory, std::span<const WeightedTree> trees)
     bytes += static_cast<int64_t>(std::span(array).size_bytes());
   });
   storage_ = Buffer<std::byte>(memory, bytes);
-  std::vector<std::byte> staged(memory.device().is_cuda() ? bytes : 0);
+  std::vector<std::byte> staged(memory.is_host() ? 0 : bytes);
   std::byte* const target = staged.empty() ? storage_.data() : staged.data();
   size_t offset = 0;
   forest.for_each_array(all_, [&]<class T>(const std::vector<T>& array, const T*& pointer) {

@@ -103,6 +103,9 @@ class ValueSample {
  public:
   virtual ~ValueSample() = default;
 
+  // The memory that each collected value needs, at the peak.
+  virtual int bytes_per_value() const = 0;
+
   // `weights` are the batch's own.
   virtual void add(const Batch& batch, int64_t first_global_row, const float* weights) = 0;
 

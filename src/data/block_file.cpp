@@ -65,7 +65,7 @@ BlockFile::~BlockFile() { close(descriptor_); }
 Block BlockFile::append(Memory& memory, const void* data, int64_t bytes, int64_t room) {
   Block block{size_, bytes};
   std::vector<uint64_t> pieces;
-  std::vector<std::byte> staged(memory.device().is_cuda() ? lesser(bytes, kBytesPerWrite) : 0);
+  std::vector<std::byte> staged(memory.is_host() ? 0 : lesser(bytes, kBytesPerWrite));
   for (int64_t first = 0; first < bytes; first += kBytesPerWrite) {
     const int64_t count = lesser(kBytesPerWrite, bytes - first);
     const std::byte* from = static_cast<const std::byte*>(data) + first;

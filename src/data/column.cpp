@@ -114,7 +114,7 @@ Table assemble_table(std::span<const Column> columns, int64_t rows, float missin
     schema.names.push_back(column.name);
     schema.types.push_back(column.type);
     schema.categories.push_back(unify_dictionaries(column, chunks, *owners));
-    schema.blank.push_back(!memory->device().is_cuda() && schema.categories.back().size() == 0 &&
+    schema.blank.push_back(memory->is_host() && schema.categories.back().size() == 0 &&
                            std::ranges::all_of(chunks, is_blank));
     owners->insert(owners->end(), column.owners.begin(), column.owners.end());
     append_views(chunks, table.batches);

@@ -96,7 +96,7 @@ bool is_merged(std::span<const SampledRow> sample, int32_t column, ValueType typ
 }  // namespace
 
 std::vector<int32_t> columns_merged_by_float32(const Table& table) {
-  if (table.rows() < 2 || table.is_sparse() || table.batches.front().memory->device().is_cuda()) {
+  if (table.rows() < 2 || table.is_sparse() || !table.memory().is_host()) {
     return {};
   }
   const std::vector<SampledRow> sample = sample_rows(table);

@@ -216,7 +216,7 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
 StoredPage store_planes(BlockFile& file, Memory& memory, const float* planes, int64_t rows,
                         int32_t columns) {
   Buffer<float> on_host;
-  if (memory.device().is_cuda()) {
+  if (!memory.is_host()) {
     on_host = {host_memory(), rows * columns, Residence::kResident};
     copy_between(host_memory(), on_host.data(), memory, planes, on_host.bytes());
     planes = on_host.data();

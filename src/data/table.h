@@ -47,6 +47,8 @@ struct Table {
   std::vector<Batch> batches;
 
   int64_t rows() const;
+  // Where the values lie.
+  Memory& memory() const { return batches.empty() ? host_memory() : *batches.front().memory; }
   bool is_sparse() const { return !batches.empty() && batches.front().sparse.has_value(); }
   bool is_in_file() const { return !batches.empty() && batches.front().backing; }
 

@@ -7,12 +7,6 @@
 
 namespace hornbeam {
 
-Environment with_rows_on_host(Environment environment) {
-  if (environment.rows_on_host || environment.communicator().size() > 1) throw;
-  environment.rows_on_host = true;
-  return environment;
-}
-
 std::unique_ptr<Backend> make_backend(Device device, int threads) {
   return device.is_cuda() ? cuda::make_backend(device.cuda_ordinal) : cpu::make_backend(threads);
 }
@@ -20,10 +14,6 @@ std::unique_ptr<Backend> make_backend(Device device, int threads) {
 std::unique_ptr<ExplainKernels> make_explain_kernels(Device device, int threads) {
   return device.is_cuda() ? cuda::make_explain_kernels(device.cuda_ordinal)
                           : cpu::make_explain_kernels(threads);
-}
-
-Device device_of(const Table& table) {
-  return table.batches.empty() ? Device() : table.batches.front().memory->device();
 }
 
 Buffer<float> planes_for(Backend& backend, const Table& table) {

@@ -1,15 +1,16 @@
-#include "devices/host_rows_backend.h"
-
 #include <utility>
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda/cuda_backend.h"
 #include "compute/tree_builder.h"
 #include "compute/value_sample.h"
+#include "devices/environment.h"
 
 namespace hornbeam {
 namespace {
 
+// Grows trees on a GPU and does all else on the CPU, so that what is kept for each row lies on the
+// host, from where it can be paged to the disk.
 class HostRowsBackend final : public Backend {
  public:
   HostRowsBackend(Device gpu, int threads)
@@ -49,8 +50,10 @@ class HostRowsBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_host_rows_backend(Device gpu, int threads) {
-  return std::make_unique<HostRowsBackend>(gpu, threads);
+std::unique_ptr<Backend> make_training_backend(Device device, const Environment& environment) {
+  if (!environment.rows_on_host || !device.is_cuda())
+    return make_backend(device, environment.threads);
+  return std::make_unique<HostRowsBackend>(device, environment.threads);
 }
 
 }  // namespace hornbeam

@@ -109,17 +109,17 @@ class BinChooser {
 
   // A sample that would not fit the budget is summarised in parts, of some columns each.
   std::vector<ColumnSummary> summarise(double expected_values) const {
-    int64_t parts = 1;
-    if (const Budget* budget = Budget::current()) {
-      const bool on_gpu = context_.memory().device().is_cuda();
-      const double bytes = expected_values * (on_gpu ? 24 : plan_.rows.weighted ? 12 : 6);
-      parts += static_cast<int64_t>(bytes / static_cast<double>(budget->share(context_.memory())));
-    }
-    parts = lesser(context_.group.max_of(parts), std::ssize(plan_.wanted_columns()));
     const std::optional<SamplePlan> early =
         source_.early_sample != nullptr && context_.group.size() == 1
             ? source_.early_sample->plan_like(plan_)
             : std::nullopt;
+    auto sample = context_.backend.make_sample(early.value_or(plan_));
+    int64_t parts = 1;
+    if (const Budget* budget = Budget::current()) {
+      const double bytes = expected_values * sample->bytes_per_value();
+      parts += static_cast<int64_t>(bytes / static_cast<double>(budget->share(context_.memory())));
+    }
+    parts = lesser(context_.group.max_of(parts), std::ssize(plan_.wanted_columns()));
     const auto collect = [&](const auto& add) {
       if (early) {
         return source_.early_sample->read(
@@ -132,7 +132,6 @@ class BinChooser {
         });
       });
     };
-    auto sample = context_.backend.make_sample(early.value_or(plan_));
     if (parts <= 1) {
       const bool alone = context_.group.size() == 1 && Budget::current() == nullptr;
       std::vector<ColumnSummary> whole;

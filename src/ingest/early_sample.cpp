@@ -30,7 +30,7 @@ void EarlySample::add(const Table& table) {
     (has_dictionary ? met_dictionary_ : met_bare_codes_) = true;
   }
   table.for_each_batch([&](const Batch& batch) {
-    met_gpu_ |= batch.memory->device().is_cuda();
+    met_gpu_ |= !batch.memory->is_host();
     if (!met_gpu_) add_batch(batch);
   });
 }

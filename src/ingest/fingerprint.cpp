@@ -67,7 +67,8 @@ uint32_t fingerprint(Arrays& arrays, const Table& table, int64_t first_row) {
   const int32_t column_count = table.schema.columns;
   if (column_count == 0) return 0;
   Memory& memory = arrays.memory();
-  const int64_t tile_rows = memory.device().is_cuda() ? 8 : greater(256, (1 << 16) / column_count);
+  const int64_t tile_rows =
+      greater(memory.traits().tile_rows, memory.traits().tile_values / column_count);
   std::vector<HashRecoder> recoders(table.schema.categories.begin(), table.schema.categories.end());
   uint32_t total = 0;
   for (const Batch& batch : table.batches) {

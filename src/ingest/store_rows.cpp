@@ -181,7 +181,7 @@ std::vector<StoredPage> store_binned(BlockFile& file, Backend& backend, const Ro
     const auto write = [&, view = page.view(), end] {
       pages.push_back(store_codes(file, *binning, memory, view, 0, end.row));
     };
-    if (memory.device().is_cuda()) return write();
+    if (!memory.is_host()) return write();
     if (writing.valid()) writing.get();
     std::swap(page, previous);
     writing = std::async(std::launch::async, write);

@@ -28,8 +28,7 @@ class PageTaker {
  private:
   template <class T>
   static Buffer<T> uncounted_zeros(int64_t size) {
-    const BudgetScope uncounted(nullptr);
-    return Buffer<T>::zeros(host_memory(), size);
+    return uncounted([&] { return Buffer<T>::zeros(host_memory(), size); });
   }
 
   // Calls copy(page of the matrix, row in that page, row of the result), on several threads.

@@ -50,11 +50,11 @@ void Survey::add_batch(const Table& table, int64_t first_row) {
     }
     merger_->add(table.schema);
   }
-  if (const Device device = device_of(table); device.is_cuda()) {
-    if (device_.is_cuda() && device_ != device) {
+  if (Memory& memory = table.memory(); !memory.is_host()) {
+    if (!memory_->is_host() && memory_ != &memory) {
       throw InputError("the batches must lie on one GPU, but that changes at row ", first_row);
     }
-    device_ = device;
+    memory_ = &memory;
   }
   if (early_sample_ != nullptr && table.rows() > 0) {
     // The sample only counts a dictionary's codes, so each batch may keep its own.
@@ -92,13 +92,13 @@ RowSource Survey::rows_following(const Schema& schema) const {
                                   const std::function<void(const Batch&)>& visit) {
     Tallies tallies = read(false, [&](const Table& table, const FieldTables& /*fields*/) {
       if (table.rows() == 0) return;
-      const Device device = device_of(table);
-      if (table.is_sparse() != sparse_ || (device.is_cuda() && device != device_)) {
+      Memory& memory = table.memory();
+      if (table.is_sparse() != sparse_ || (!memory.is_host() && &memory != memory_)) {
         throw InputError("the iterator gave different batches on a later pass");
       }
       Table{{}, conformed_batches(table.batches, table.schema, known, {.allow_narrower = sparse_})}
           .for_each_batch(visit);
-      if (device.is_cuda()) table.batches.front().memory->synchronize();
+      memory.synchronize();
     });
     for (const auto& [name, first] : tallies_) {
       const Tally& now = tallies[name];

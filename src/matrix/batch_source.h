@@ -28,7 +28,7 @@ class Survey {
 
   const Schema& schema() const { return schema_; }
   bool is_sparse() const { return sparse_; }
-  Device device() const { return device_; }
+  Device device() const { return memory_->device(); }
   const MatrixFields& fields() const { return fields_; }
 
   // Later passes, in the columns and codes of `schema`. One that differs from the first ends in an
@@ -54,7 +54,7 @@ class Survey {
   Schema schema_;
   bool sparse_ = false;
   int64_t entries_ = 0;
-  Device device_;
+  Memory* memory_ = &host_memory();  // that of the batches on a GPU, if there are any
   MatrixFields fields_;
   Tallies tallies_;
 };

@@ -296,8 +296,8 @@ BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, 
   // values on the host are binned there. Under a budget, the device's own limit decides where pages
   // go.
   std::unique_ptr<Backend> on_host;
-  if (!device_of(std::get<Table>(content.rows)).is_cuda() && !content.paging.budget &&
-      backend.memory().device().is_cuda()) {
+  if (std::get<Table>(content.rows).memory().is_host() && !content.paging.budget &&
+      !backend.memory().is_host()) {
     on_host = make_backend(Device(), environment.threads);
   }
   const StoredRows readable = rows_for(content, backend.memory());
@@ -311,7 +311,7 @@ BinnedMatrix Matrix::binned_for(const MatrixContent& content, Backend& backend, 
 StoredRows Matrix::rows_for(const MatrixContent& content, Memory& memory) {
   const Table* table = std::get_if<Table>(&content.rows);
   if (table == nullptr) return remember_in(memory, *last_binned());
-  return device_of(*table).is_cuda() ? move_copied_table(*table, memory) : *table;
+  return table->memory().is_host() ? *table : move_copied_table(*table, memory);
 }
 
 std::shared_ptr<const Binning> Matrix::binning() const {

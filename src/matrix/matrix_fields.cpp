@@ -171,7 +171,7 @@ MatrixFields MatrixFields::of_rows(std::span<const int64_t> rows) const {
         planes[i] = all.data()[i / chosen.rows_ * all_rows + rows[i % chosen.rows_]];
       }
     });
-    const BudgetScope uncounted(nullptr);
+    const BudgetScope no_budget(nullptr);
     chosen.floats_[name] = {Buffer<float>::from_host(field.planes.memory(), planes), chosen.rows_,
                             field.columns};
   }

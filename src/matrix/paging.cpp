@@ -41,11 +41,7 @@ void Paging::require_room_for(const Binning& binning) const {
 }
 
 Buffer<float> outside_budget(const Buffer<float>& values, Memory& memory) {
-  Buffer<float> copy;
-  {
-    const BudgetScope uncounted(nullptr);
-    copy = {memory, values.size()};
-  }
+  const auto copy = uncounted([&] { return Buffer<float>(memory, values.size()); });
   copy_between(memory, copy.data(), values.memory(), values.data(), values.bytes());
   return copy;
 }

@@ -20,7 +20,7 @@ float step_per_tree(const Params& params) {
 
 // One plane at a time saves memory and stays in a CPU's cache. A GPU would pay for more launches.
 bool takes_planes_singly(const Context& context, const Objective& objective) {
-  return objective.gives_planes_singly() && !context.memory().device().is_cuda();
+  return objective.gives_planes_singly() && !context.memory().traits().launches_are_costly;
 }
 
 // Base margins take the intercept's place in training, so any other would be added only to the

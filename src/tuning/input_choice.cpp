@@ -169,11 +169,11 @@ std::vector<RankedColumn> choose_ranked_columns(const Table& table, const Params
     }
   } else {
     ranked.resize(table.schema.columns);
-    const bool is_on_host = table.batches.empty() || table.batches.front().memory == &host_memory();
-    Threads(is_on_host ? threads : 1).run(table.schema.columns, [&](int64_t index, int) {
-      const auto column = static_cast<int32_t>(index);
-      ranked[column] = {column, edges_for(column, present_values_of(table, column))};
-    });
+    Threads(table.memory().is_host() ? threads : 1)
+        .run(table.schema.columns, [&](int64_t index, int) {
+          const auto column = static_cast<int32_t>(index);
+          ranked[column] = {column, edges_for(column, present_values_of(table, column))};
+        });
   }
   std::erase_if(ranked, [](const RankedColumn& each) { return each.edges.empty(); });
   if (!portable || ranked.empty()) return ranked;

@@ -38,6 +38,8 @@ class CpuSample final : public ValueSample {
         columns_(plan_),
         workers_(machine.threads.count()) {}
 
+  int bytes_per_value() const override { return plan_.rows.weighted ? 12 : 6; }
+
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
     const NumberedBatch from{batch, first_global_row, weights};
     if (batch.sparse) return add_sparse(from);

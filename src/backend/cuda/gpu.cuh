@@ -48,6 +48,12 @@ class Gpu final : public Memory {
   static Gpu& numbered(int ordinal);
 
   Device device() const override { return {ordinal_}; }
+  DeviceTraits traits() const override {
+    return {.rows_per_launch = 1 << 22,
+            .longest_walk = 64,
+            .tile_rows = 8,
+            .launches_are_costly = true};
+  }
   int64_t available_bytes() const override;
   std::shared_ptr<void> allocate(size_t bytes, Residence residence = Residence::kPageable) override;
   void fill_zero(void* to, size_t bytes) override;

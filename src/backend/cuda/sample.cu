@@ -98,6 +98,8 @@ class GpuSample final : public ValueSample {
         known_values_(gpu.upload(plan.known_values)),
         wanted_(gpu.upload(plan.wanted_columns())) {}
 
+  int bytes_per_value() const override { return 24; }
+
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
     const ResidentBatch resident(gpu_, batch);
     const Collector collector{

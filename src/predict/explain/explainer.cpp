@@ -41,8 +41,7 @@ Buffer<float> allocate_result(Memory& memory, int64_t rows, int32_t outputs, int
                      " values each takes ", bytes / kMegabyte / 1000,
                      " GB, which is more memory than is available");
   }
-  const BudgetScope uncounted(nullptr);
-  return {memory, rows * outputs * width};
+  return uncounted([&] { return Buffer<float>(memory, rows * outputs * width); });
 }
 
 }  // namespace

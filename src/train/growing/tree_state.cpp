@@ -24,7 +24,7 @@ int64_t worthwhile_bytes(const Context& context, const BinnedMatrix& matrix, int
   int64_t values = matrix.rows * std::ssize(matrix.binning->dense_columns);
   for (const Page& page : matrix.pages) values += kValuesPerEntry * page.cells.size();
   values = context.group.sum_of(values);
-  if (context.backend.tree_memory().device().is_cuda()) return kHistogramBytes;
+  if (context.backend.tree_memory().traits().launches_are_costly) return kHistogramBytes;
   const int64_t cells = lesser(values, kHistogramBytes) * kCellsPerValue * planes;
   return clamped(cells * int64_t{sizeof(GradientSum)}, kLeastBytes, kHistogramBytes);
 }

@@ -60,7 +60,7 @@ class TreeState {
   template <class T>
   const T* upload(const std::vector<T>& values);
 
-  bool stages() const { return context_.backend.tree_memory().device().is_cuda(); }
+  bool stages() const { return !context_.backend.tree_memory().is_host(); }
   GradientSum* built_on_host(size_t number);
 
   Context context_;

@@ -185,7 +185,7 @@ class LambdaRank final : public Objective {
     PairSums* sums = scratch.sums.data();
     const HandedShares handed{scratch.handed_entries.data(), scratch.handed_shares.data()};
     // A sort is quicker than one thread walking a query that is longer than this.
-    const int64_t longest_walk = arrays.memory().device().is_cuda() ? 64 : 1 << 16;
+    const int64_t longest_walk = arrays.memory().traits().longest_walk;
     const RandomKey key = RandomKey(params_.seed, Draw::kRankingPairs).child(round);
     arrays.memory().fill_zero(sums, slice.rows * sizeof(PairSums));
     for (int32_t draw = 0; draw < pairs_; ++draw) {

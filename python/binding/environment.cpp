@@ -8,7 +8,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "comm/shared_room.h"
+#include "comm/shared_segment.h"
 #include "comm/thread_group.h"
 #include "devices/build_info.h"
 #include "engine.h"
@@ -80,11 +80,11 @@ class PythonExchange final : public Exchange {
 
 std::unique_ptr<Exchange> exchange_over(nb::object transport) {
   const int rank = nb::cast<int>(transport.attr("rank"));
-  const nb::object room = nb::getattr(transport, "room", nb::none());
-  if (room.is_none()) {
+  const nb::object segment = nb::getattr(transport, "segment", nb::none());
+  if (segment.is_none()) {
     return std::make_unique<PythonExchange>(rank, nb::cast<int>(transport.attr("size")), transport);
   }
-  return nb::cast<SharedRoom&>(room).exchange_for(rank, [held = kept(std::move(transport))] {
+  return nb::cast<SharedSegment&>(segment).exchange_for(rank, [held = kept(std::move(transport))] {
     const nb::gil_scoped_acquire gil;
     return nb::cast<std::optional<int>>(held->attr("watch")());
   });
@@ -142,11 +142,11 @@ void make_environment(Environment* self, int threads, const Rank* rank, int64_t 
 }  // namespace
 
 void bind_environment(nb::module_& module) {
-  nb::class_<SharedRoom>(module, "SharedRoom")
-      .def_static("create", &SharedRoom::create)
-      .def_static("enter", &SharedRoom::enter)
-      .def_prop_ro("place", &SharedRoom::place)
-      .def("close_door", &SharedRoom::close_door);
+  nb::class_<SharedSegment>(module, "SharedSegment")
+      .def_static("create", &SharedSegment::create)
+      .def_static("attach", &SharedSegment::attach)
+      .def_prop_ro("path", &SharedSegment::path)
+      .def("close_descriptor", &SharedSegment::close_descriptor);
   nb::class_<Rank>(module, "Rank")
       .def("__init__",
            [](Rank* self, nb::object transport) {

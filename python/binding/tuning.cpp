@@ -3,7 +3,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "engine.h"
-#include "fit/copies.h"
+#include "fit/duplicates.h"
 #include "native_call.h"
 #include "results.h"
 #include "settings.h"

@@ -7,25 +7,25 @@ namespace hornbeam {
 
 // How long a waiting thread stays awake. Loops follow each other within microseconds while a tree
 // grows, and waking a sleeping thread takes far longer.
-using Patience = std::chrono::microseconds;
-constexpr Patience kUsualPatience{500};
+using SpinTime = std::chrono::microseconds;
+constexpr SpinTime kUsualSpinTime{500};
 
-// While it lives, sets the patience of the threads that help this one with its loops.
-class PatienceScope {
+// While it lives, sets the spin time of the threads that help this one with its loops.
+class SpinTimeScope {
  public:
-  explicit PatienceScope(Patience patience);
-  ~PatienceScope();
-  PatienceScope(const PatienceScope&) = delete;
-  PatienceScope& operator=(const PatienceScope&) = delete;
+  explicit SpinTimeScope(SpinTime spin_time);
+  ~SpinTimeScope();
+  SpinTimeScope(const SpinTimeScope&) = delete;
+  SpinTimeScope& operator=(const SpinTimeScope&) = delete;
 
  private:
-  Patience previous_;
+  SpinTime previous_;
 };
 
 // Whether `ready` came to hold in time. Yielding keeps an oversubscribed machine moving.
 template <class Condition>
-bool spin_until(const Condition& ready, Patience patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+bool spin_until(const Condition& ready, SpinTime spin_time) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
   do {
     for (int attempt = 0; attempt < 512; ++attempt) {
       if (ready()) return true;

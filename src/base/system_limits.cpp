@@ -21,12 +21,12 @@ namespace {
 using std::filesystem::path;
 
 // Version 2 keeps "quota period" in one file, version 1 in two. No limit is "max" or -1.
-std::optional<int64_t> quota_of(const path& group) {
+std::optional<int64_t> quota_of(const path& cgroup) {
   int64_t quota = 0;
   int64_t period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (!(std::ifstream(cgroup / "cpu.max") >> quota >> period)) {
+    std::ifstream(cgroup / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(cgroup / "cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return ceil_div(quota, period);
@@ -43,21 +43,21 @@ std::optional<int64_t> entry_of(const path& file, const std::string& key) {
 }
 
 // Cached files can be dropped, so only anonymous memory counts as used.
-std::optional<int64_t> memory_left_in(const path& group) {
+std::optional<int64_t> memory_left_in(const path& cgroup) {
   int64_t limit = 0;
-  if (std::ifstream(group / "memory.max") >> limit) {
-    return limit - entry_of(group / "memory.stat", "anon").value_or(0);
+  if (std::ifstream(cgroup / "memory.max") >> limit) {
+    return limit - entry_of(cgroup / "memory.stat", "anon").value_or(0);
   }
-  if (std::ifstream(group / "memory.limit_in_bytes") >> limit) {
-    return limit - entry_of(group / "memory.stat", "total_rss").value_or(0);
+  if (std::ifstream(cgroup / "memory.limit_in_bytes") >> limit) {
+    return limit - entry_of(cgroup / "memory.stat", "total_rss").value_or(0);
   }
   return std::nullopt;
 }
 
-std::optional<int64_t> tightest(const Cgroups& groups, const std::string& controller,
+std::optional<int64_t> tightest(const Cgroups& cgroups, const std::string& controller,
                                 std::optional<int64_t> (*limit_of)(const path&)) {
   std::optional<int64_t> found;
-  std::ifstream lines(groups.membership);
+  std::ifstream lines(cgroups.membership);
   std::string id;
   std::string controllers;
   std::string name;
@@ -67,11 +67,11 @@ std::optional<int64_t> tightest(const Cgroups& groups, const std::string& contro
         ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
       continue;
     }
-    for (path group = path(name).relative_path();; group = group.parent_path()) {
-      if (const auto limit = limit_of(groups.mount / controllers / group)) {
+    for (path cgroup = path(name).relative_path();; cgroup = cgroup.parent_path()) {
+      if (const auto limit = limit_of(cgroups.mount / controllers / cgroup)) {
         found = std::min(*limit, found.value_or(*limit));
       }
-      if (group.empty()) break;
+      if (cgroup.empty()) break;
     }
   }
   return found;

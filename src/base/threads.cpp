@@ -21,7 +21,7 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-thread_local Patience patience_of_helpers = kUsualPatience;
+thread_local SpinTime spin_time_of_helpers = kUsualSpinTime;
 
 // Helper threads that serve one calling thread at a time. A team is never destroyed.
 class Team {
@@ -34,7 +34,7 @@ class Team {
     for (; helpers_ + 1 < lesser<int64_t>(size_, tasks); ++helpers_) {
       std::thread([this, worker = helpers_ + 1] { serve(worker); }).detach();
     }
-    patience_.store(patience_of_helpers, std::memory_order_relaxed);
+    spin_time_.store(spin_time_of_helpers, std::memory_order_relaxed);
     task_ = &task;
     tasks_ = tasks;
     next_task_ = 0;
@@ -79,7 +79,7 @@ class Team {
 
   template <class Condition>
   void wait(Signal& signal, const Condition& ready) {
-    if (spin_until(ready, patience_.load(std::memory_order_relaxed))) return;
+    if (spin_until(ready, spin_time_.load(std::memory_order_relaxed))) return;
     std::unique_lock lock(mutex_);
     ++signal.sleepers;
     signal.changed.wait(lock, ready);
@@ -96,7 +96,7 @@ class Team {
   int64_t tasks_ = 0;
   int size_;
   int helpers_ = 0;
-  std::atomic<Patience> patience_ = kUsualPatience;
+  std::atomic<SpinTime> spin_time_ = kUsualSpinTime;
   alignas(64) std::atomic<int64_t> next_task_ = 0;
   alignas(64) std::atomic<uint64_t> loop_number_ = 0;
   std::atomic<bool> open_ = false;
@@ -138,10 +138,10 @@ class IdleTeams {
 
 }  // namespace
 
-PatienceScope::PatienceScope(Patience patience)
-    : previous_(std::exchange(patience_of_helpers, patience)) {}
+SpinTimeScope::SpinTimeScope(SpinTime spin_time)
+    : previous_(std::exchange(spin_time_of_helpers, spin_time)) {}
 
-PatienceScope::~PatienceScope() { patience_of_helpers = previous_; }
+SpinTimeScope::~SpinTimeScope() { spin_time_of_helpers = previous_; }
 
 Threads::Threads(int count) : count_(lesser(count > 0 ? count : default_threads(), kMostThreads)) {}
 

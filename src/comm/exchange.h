@@ -27,7 +27,7 @@ class Exchange {
   int size() const { return size_; }
 
   // For threads that have nothing to do during a step.
-  virtual Patience patience() const { return kUsualPatience; }
+  virtual SpinTime spin_time() const { return kUsualSpinTime; }
 
   // Where the next step's messages are to be written. It is aligned for integers.
   virtual std::byte* outbox() = 0;

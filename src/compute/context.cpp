@@ -5,14 +5,14 @@
 
 namespace hornbeam {
 
-ExactSum pooled(Communicator& group, const ExactSum& mine) {
+ExactSum sum_over_group(Communicator& group, const ExactSum& mine) {
   ExactSum total;
   for (const ExactSum& sum : group.gather<ExactSum>({&mine, 1})) total.add(sum);
   return total;
 }
 
 double sum_over_group(const Context& context, const TermKernel& terms, int64_t count) {
-  return pooled(context.group, context.arrays().sum(terms, count)).value();
+  return sum_over_group(context.group, context.arrays().sum(terms, count)).value();
 }
 
 double sum_over_group(const Context& context, const double* values, int64_t count) {
@@ -20,7 +20,7 @@ double sum_over_group(const Context& context, const double* values, int64_t coun
 }
 
 double largest_over_group(const Context& context, const TermKernel& terms, int64_t count) {
-  return pooled(context.group, context.arrays().sum(terms, count)).largest();
+  return sum_over_group(context.group, context.arrays().sum(terms, count)).largest();
 }
 
 double largest_over_group(const Context& context, const double* values, int64_t count) {

@@ -15,7 +15,7 @@ struct Context {
 };
 
 // Every rank's `mine`, added up.
-ExactSum pooled(Communicator& group, const ExactSum& mine);
+ExactSum sum_over_group(Communicator& group, const ExactSum& mine);
 
 // The sum of every rank's terms, the same in any order or split of them. Not finite if a term is
 // not.

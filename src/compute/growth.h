@@ -112,9 +112,9 @@ struct TreeView {
   GradientSum* histograms;
   int64_t cells;
   const int32_t* monotone;  // by column; null without constraints
-  // For each column, `interaction_words` words with a bit per group that holds it. Null without
+  // For each column, `interaction_words` words with a bit per set that holds it. Null without
   // constraints.
-  const uint32_t* interaction_groups;
+  const uint32_t* interaction_sets;
   int32_t interaction_words;
 
   HB_PORTABLE int32_t planes() const { return nodes.planes; }

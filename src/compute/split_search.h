@@ -85,17 +85,17 @@ class NodeSearch {
 
   HB_PORTABLE double parent_score() const { return score_; }
 
-  // Interaction constraints allow the columns on the node's path, and those that share a group
-  // with all of them.
+  // Interaction constraints allow the columns on the node's path, and those that share an allowed
+  // set with all of them.
   HB_PORTABLE bool allows(int32_t column) const {
-    if (tree_.interaction_groups == nullptr || tree_.nodes[node_].parent < 0) return true;
+    if (tree_.interaction_sets == nullptr || tree_.nodes[node_].parent < 0) return true;
     for (int32_t word = 0; word < tree_.interaction_words; ++word) {
-      const uint32_t* groups = tree_.interaction_groups + word;
-      uint32_t shared = groups[int64_t{column} * tree_.interaction_words];
+      const uint32_t* sets = tree_.interaction_sets + word;
+      uint32_t shared = sets[int64_t{column} * tree_.interaction_words];
       for (int32_t up = tree_.nodes[node_].parent; up >= 0; up = tree_.nodes[up].parent) {
         const int32_t used = tree_.nodes[up].split.column;
         if (used == column) return true;
-        shared &= groups[int64_t{used} * tree_.interaction_words];
+        shared &= sets[int64_t{used} * tree_.interaction_words];
       }
       if (shared != 0) return true;
     }

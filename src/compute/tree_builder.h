@@ -26,7 +26,7 @@ struct TreeStart {
   const GradientPair* gradients;
   bool wide;            // whether rows have up to kWideBits, and not kNarrowBits
   bool drops_rows;      // whether many rows take no part, and are worth leaving out
-  HistogramSink* pool;  // null unless histograms are read between building and searching
+  HistogramSink* sink;  // null unless histograms are read between building and searching
 };
 
 // A node of the finished tree, whose right child follows its left.
@@ -51,7 +51,7 @@ class TreeBuilder {
   // Whether calls only queue work, so that reading a result costs a wait.
   virtual bool queues_work() const = 0;
 
-  // Not yet connected. Null if histograms can only be pooled through the host.
+  // Not yet connected. Null if histograms can only be added up over the ranks through the host.
   virtual std::unique_ptr<DeviceLink> make_link() const { return nullptr; }
 
   // Those that may work on its histograms on the host.
@@ -61,7 +61,7 @@ class TreeBuilder {
   virtual std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) = 0;
 
   // The columns that trees may use from now on: ascending, on the host, and all with bins. If
-  // histograms are pooled, `searched` may be only some of them, and other ranks search the rest.
+  // there are several ranks, `searched` may be only some of them, and other ranks search the rest.
   virtual void use_columns(const SplitRules& rules, std::span<const int32_t> columns,
                            std::span<const int32_t> searched) = 0;
 
@@ -73,7 +73,7 @@ class TreeBuilder {
 
   // Page by page, divides the rows among the children and sums them into the histograms that are
   // built. Cells of code 0, of columns outside the tree's, and of a rank with no rows are
-  // undefined. Unless they are pooled, a back end may build the other child, and finish later.
+  // undefined. With a single rank, a back end may build the other child, and finish later.
   virtual void build_histograms() = 0;
 
   // Completes the children's histograms in the searched columns, and records each child's best

@@ -3,9 +3,9 @@
 #include "base/portable.h"
 #include "math/float_bits.h"
 
-// code:  what a value is stored as. 0 is missing; 1 to `bins` are the bins, or categories, in
-// order. cell:  a position in a histogram. Each column has one per code, from its `first_cell` on.
-// group: dense columns stored together, a row of the group at a time.
+// code:  what a value is stored as. 0 is missing; 1 to `bins` are the bins or categories, in order.
+// cell:  a position in a histogram. Each column has one per code, from its `first_cell` on.
+// block: a column block, which is some dense columns that are stored together, row by row.
 namespace hornbeam {
 
 enum class Storage : uint8_t {
@@ -15,18 +15,18 @@ enum class Storage : uint8_t {
   kNone,    // the column has no values
 };
 
-// A row of a group is at most one GPU memory sector, and a group of bytes has a shared-memory bank
+// A row of a block is at most one GPU memory sector, and a block of bytes has a shared-memory bank
 // for each column.
-constexpr int32_t kGroupBytes = 32;
+constexpr int32_t kColumnBlockBytes = 32;
 constexpr int32_t kByteCodes = 256;
 constexpr int32_t kShortCodes = 65536;
 
-struct ColumnGroup {
+struct ColumnBlock {
   Storage storage;
   int32_t first_dense;  // its columns are those from this position of Binning::dense_columns on
   int32_t columns;
   int32_t stride;  // bytes per row: 8, 16 or 32. Unused ones are 0.
-  int64_t offset;  // the strides of the groups before it
+  int64_t offset;  // the strides of the blocks before it
   int32_t first_cell;
   int32_t cells;
 };
@@ -36,7 +36,7 @@ struct BinnedColumn {
   int32_t bins;
   Storage storage;
   bool categorical;
-  uint8_t stride;  // with `byte` and `offset`, places a dense column within its group's rows
+  uint8_t stride;  // with `byte` and `offset`, places a dense column within its block's rows
   uint8_t byte;
   int32_t number;  // in the data: see Binning::data_columns
   int64_t offset;
@@ -71,10 +71,10 @@ struct PageView {
   const int64_t* row_starts;  // of `cells`; null if no column is sparse
   const uint32_t* cells;      // ascending within each row
 
-  HB_PORTABLE uint8_t* group_at(int64_t offset) const { return dense + offset * padded_rows; }
+  HB_PORTABLE uint8_t* block_at(int64_t offset) const { return dense + offset * padded_rows; }
 
   HB_PORTABLE uint8_t* address(int64_t row, const BinnedColumn& column) const {
-    return group_at(column.offset) + row * column.stride + column.byte;
+    return block_at(column.offset) + row * column.stride + column.byte;
   }
 
   // Where a byte column starts in a copy of the page that is laid out column by column.

@@ -33,15 +33,15 @@ void append_cells(Binning& binning, int32_t index, const ColumnBins& bins) {
   }
 }
 
-void append_groups(Binning& binning, Storage storage, std::span<const ColumnBins> bins) {
+void append_blocks(Binning& binning, Storage storage, std::span<const ColumnBins> bins) {
   const int32_t code_bytes = storage == Storage::kBytes ? 1 : 2;
   std::vector<int32_t> members;
   for (int32_t index = 0; index < binning.schema.columns; ++index) {
     if (binning.columns[index].storage == storage) members.push_back(index);
   }
   for (std::span<const int32_t> rest = members; !rest.empty();) {
-    const int32_t count = lesser(static_cast<int32_t>(rest.size()), kGroupBytes / code_bytes);
-    const int32_t stride = group_stride(count * code_bytes);
+    const int32_t count = lesser(static_cast<int32_t>(rest.size()), kColumnBlockBytes / code_bytes);
+    const int32_t stride = block_stride(count * code_bytes);
     const int32_t first_cell = binning.cells();
     const auto first_dense = static_cast<int32_t>(binning.dense_columns.size());
     for (int32_t lane = 0; lane < count; ++lane) {
@@ -52,7 +52,7 @@ void append_groups(Binning& binning, Storage storage, std::span<const ColumnBins
       append_cells(binning, rest[lane], bins[rest[lane]]);
       binning.dense_columns.push_back(rest[lane]);
     }
-    binning.groups.push_back({storage, first_dense, count, stride, binning.row_bytes, first_cell,
+    binning.blocks.push_back({storage, first_dense, count, stride, binning.row_bytes, first_cell,
                               binning.cells() - first_cell});
     binning.row_bytes += stride;
     rest = rest.subspan(count);
@@ -81,8 +81,8 @@ Binning::Binning(Schema schema, int32_t max_bin, std::span<const ColumnBins> bin
   }
   // Cell 0 is the missing code of every column that has no values.
   edges.push_back(missing_value());
-  append_groups(*this, Storage::kBytes, bins);
-  append_groups(*this, Storage::kShorts, bins);
+  append_blocks(*this, Storage::kBytes, bins);
+  append_blocks(*this, Storage::kShorts, bins);
   first_sparse_cell = cells();
   for (int32_t index = 0; index < this->schema.columns; ++index) {
     if (columns[index].storage != Storage::kSparse) continue;
@@ -108,9 +108,9 @@ std::span<const float> Binning::edges_by_number(int32_t number) const {
   return place < schema.columns ? edges_of(place) : std::span<const float>();
 }
 
-int64_t Binning::byte_group_width() const {
-  const auto shorts = std::ranges::find(groups, Storage::kShorts, &ColumnGroup::storage);
-  return shorts == groups.end() ? row_bytes : shorts->offset;
+int64_t Binning::byte_block_width() const {
+  const auto shorts = std::ranges::find(blocks, Storage::kShorts, &ColumnBlock::storage);
+  return shorts == blocks.end() ? row_bytes : shorts->offset;
 }
 
 PageParts Binning::parts_holding(std::span<const int32_t> wanted) const {
@@ -118,15 +118,15 @@ PageParts Binning::parts_holding(std::span<const int32_t> wanted) const {
   for (const int32_t index : wanted) marked[lesser<size_t>(index, columns.size())] = true;
   const auto is_wanted = [&](int32_t index) -> bool { return marked[index]; };
   PageParts parts{{}, std::ranges::any_of(sparse_columns, is_wanted)};
-  for (int32_t group = 0; group < std::ssize(groups); ++group) {
-    if (std::ranges::any_of(columns_of(groups[group]), is_wanted)) parts.groups.push_back(group);
+  for (int32_t block = 0; block < std::ssize(blocks); ++block) {
+    if (std::ranges::any_of(columns_of(blocks[block]), is_wanted)) parts.blocks.push_back(block);
   }
   return parts;
 }
 
 PageParts Binning::all_parts() const {
-  PageParts parts{std::vector<int32_t>(groups.size()), !sparse_columns.empty()};
-  std::iota(parts.groups.begin(), parts.groups.end(), 0);
+  PageParts parts{std::vector<int32_t>(blocks.size()), !sparse_columns.empty()};
+  std::iota(parts.blocks.begin(), parts.blocks.end(), 0);
   return parts;
 }
 

@@ -20,8 +20,8 @@ constexpr int32_t bins_allowed(int32_t max_bin) {
   return lesser(max_bin, max_bin <= kByteCodes ? kByteCodes - 1 : kShortCodes - 1);
 }
 
-// The bytes per row of a group whose codes take this many.
-constexpr int32_t group_stride(int32_t bytes) {
+// The bytes per row of a block whose codes take this many.
+constexpr int32_t block_stride(int32_t bytes) {
   return static_cast<int32_t>(greater(8U, std::bit_ceil(static_cast<uint32_t>(bytes))));
 }
 
@@ -34,7 +34,7 @@ struct ColumnBins {
 
 // Which of a page's stored parts a pass reads.
 struct PageParts {
-  std::vector<int32_t> groups;  // ascending
+  std::vector<int32_t> blocks;  // ascending
   bool sparse = false;
 };
 
@@ -46,10 +46,10 @@ struct Binning {
   int32_t max_bin;
   std::vector<BinnedColumn> columns;
   std::vector<float> edges;  // by cell, as in BinningView
-  std::vector<ColumnGroup> groups;
-  std::vector<int32_t> dense_columns;   // in the order of the groups
+  std::vector<ColumnBlock> blocks;
+  std::vector<int32_t> dense_columns;   // in the order of the blocks
   std::vector<int32_t> sparse_columns;  // ascending; their cells come after all dense ones
-  int64_t row_bytes = 0;                // the strides of all groups
+  int64_t row_bytes = 0;                // the strides of all blocks
   int32_t first_sparse_cell = 0;
   // Hashed sparse data has millions of columns, nearly all empty. A narrowed binning leaves those
   // out: its schema, its lists and the kernels count only the others, by their places.
@@ -68,8 +68,8 @@ struct Binning {
 
   int32_t cells() const { return static_cast<int32_t>(edges.size()); }
 
-  std::span<const int32_t> columns_of(const ColumnGroup& group) const {
-    return std::span(dense_columns).subspan(group.first_dense, group.columns);
+  std::span<const int32_t> columns_of(const ColumnBlock& block) const {
+    return std::span(dense_columns).subspan(block.first_dense, block.columns);
   }
 
   // Empty if the column has no values.
@@ -80,10 +80,10 @@ struct Binning {
 
   // Dividing rows reads one column at a time, which is far cheaper from a copy of the byte columns
   // laid out one by one. With many columns histograms dominate, and a copy is not worth its memory.
-  bool wants_column_copy() const { return byte_group_width() <= int64_t{4} * kGroupBytes; }
+  bool wants_column_copy() const { return byte_block_width() <= int64_t{4} * kColumnBlockBytes; }
 
-  // The strides of the groups of bytes, which come first.
-  int64_t byte_group_width() const;
+  // The strides of the blocks of bytes, which come first.
+  int64_t byte_block_width() const;
 
   // The parts that hold these columns. Those that the binning lacks are passed over.
   PageParts parts_holding(std::span<const int32_t> wanted) const;

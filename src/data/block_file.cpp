@@ -189,20 +189,20 @@ int64_t BlockFile::change_time() const {
 }
 
 MappedBlocks::MappedBlocks(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
-                           std::vector<Block> blocks, size_t groups)
+                           std::vector<Block> blocks, size_t dense_blocks)
     : file_(std::move(file)),
       mapping_(std::move(mapping)),
       blocks_(std::move(blocks)),
-      groups_(groups),
-      trust_(blocks_.size()) {
+      dense_blocks_(dense_blocks),
+      verified_(blocks_.size()) {
   for (const Block& block : blocks_) file_->check_place(block);
 }
 
 template <class Use>
 void MappedBlocks::for_each_block(const PageParts& parts, const Use& use) const {
-  for (const int32_t group : parts.groups) use(blocks_[group], trust_[group]);
-  for (size_t index = groups_; parts.sparse && index < blocks_.size(); ++index) {
-    use(blocks_[index], trust_[index]);
+  for (const int32_t index : parts.blocks) use(blocks_[index], verified_[index]);
+  for (size_t index = dense_blocks_; parts.sparse && index < blocks_.size(); ++index) {
+    use(blocks_[index], verified_[index]);
   }
 }
 
@@ -227,14 +227,14 @@ bool MappedBlocks::is_cached(const Block& block) const {
 }
 
 // What comes from the disk is no longer what was verified.
-void MappedBlocks::fetch_unless_cached(const Block& block, Trust& trust) const {
+void MappedBlocks::fetch_unless_cached(const Block& block, Verified& verified) const {
   const int64_t now = nanoseconds_on<std::chrono::steady_clock>();
-  if (block.bytes == 0 || now - trust.seen_cached < kCachedFor) return;
+  if (block.bytes == 0 || now - verified.seen_cached < kCachedFor) return;
   if (is_cached(block)) {
-    trust.seen_cached = now;
+    verified.seen_cached = now;
     return;
   }
-  trust.verified_change = 0;
+  verified.verified_change = 0;
   for (int64_t offset = block.offset; offset < block.end(); offset += kPieceBytes) {
     posix_fadvise(file_->descriptor_, offset, lesser(kPieceBytes, block.end() - offset),
                   POSIX_FADV_WILLNEED);
@@ -242,8 +242,8 @@ void MappedBlocks::fetch_unless_cached(const Block& block, Trust& trust) const {
 }
 
 void MappedBlocks::prefetch(const PageParts& parts) const {
-  for_each_block(parts,
-                 [&](const Block& block, Trust& trust) { fetch_unless_cached(block, trust); });
+  for_each_block(
+      parts, [&](const Block& block, Verified& verified) { fetch_unless_cached(block, verified); });
 }
 
 void MappedBlocks::load(const PageParts& parts) const {
@@ -251,11 +251,11 @@ void MappedBlocks::load(const PageParts& parts) const {
   // A second change within the same tick would not show.
   const bool settled =
       std::abs(nanoseconds_on<std::chrono::system_clock>() - changed) > kFileClockTick;
-  for_each_block(parts, [&](const Block& block, Trust& trust) {
-    fetch_unless_cached(block, trust);
-    if (trust.verified_change != changed) {
+  for_each_block(parts, [&](const Block& block, Verified& verified) {
+    fetch_unless_cached(block, verified);
+    if (verified.verified_change != changed) {
       file_->verify(block);
-      if (settled) trust.verified_change = changed;
+      if (settled) verified.verified_change = changed;
     }
     // Threads that meet an unmapped huge page together put each other to sleep. Small pages are
     // left for them to map in parallel.

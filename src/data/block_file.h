@@ -87,13 +87,13 @@ class BlockFile {
   std::vector<std::byte> pending_;  // the file's last bytes, until they fill a piece
 };
 
-// Some blocks of a mapped file. The first `groups` are a page's column groups,
+// Some blocks of a mapped file. The first `dense_blocks` are a page's column blocks,
 // and the others are its sparse part. A block is verified when it is first loaded, and again
 // whenever the file has changed or the block has left the system's cache.
 class MappedBlocks final : public PageBacking {
  public:
   MappedBlocks(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
-               std::vector<Block> blocks, size_t groups = 0);
+               std::vector<Block> blocks, size_t dense_blocks = 0);
 
   // `size` elements from the start of a block, which may be read once it is loaded.
   template <class T>
@@ -106,7 +106,7 @@ class MappedBlocks final : public PageBacking {
   void load(const PageParts& parts) const override;
 
  private:
-  struct Trust {
+  struct Verified {
     std::atomic<int64_t> verified_change = 0;  // the file's change time when last verified
     std::atomic<int64_t> seen_cached = 0;      // when the whole block was last found in memory
   };
@@ -115,13 +115,13 @@ class MappedBlocks final : public PageBacking {
   void for_each_block(const PageParts& parts, const Use& use) const;
   std::byte* address_of(int64_t offset) const;
   bool is_cached(const Block& block) const;
-  void fetch_unless_cached(const Block& block, Trust& trust) const;
+  void fetch_unless_cached(const Block& block, Verified& verified) const;
 
   std::shared_ptr<const BlockFile> file_;
   std::shared_ptr<void> mapping_;
   std::vector<Block> blocks_;
-  size_t groups_;
-  mutable std::vector<Trust> trust_;
+  size_t dense_blocks_;
+  mutable std::vector<Verified> verified_;
 };
 
 }  // namespace hornbeam

@@ -28,12 +28,12 @@ class PageBacking {
 struct Page {
   int64_t first_row = 0;  // among this rank's rows
   int64_t rows = 0;
-  Buffer<uint8_t> dense;  // the groups, one after another
+  Buffer<uint8_t> dense;  // the column blocks, one after another
   Buffer<int64_t> row_starts;
   Buffer<uint32_t> cells;
   std::shared_ptr<const PageBacking> backing;  // null for a page in memory
 
-  // Keeps every group aligned, and lets kernels work in whole tiles of rows.
+  // Keeps every column block aligned, and lets kernels work in whole tiles of rows.
   static constexpr int64_t kRowMultiple = 64;
   int64_t padded_rows() const { return ceil_div(rows, kRowMultiple) * kRowMultiple; }
 

@@ -43,16 +43,16 @@ std::vector<SampledRow> sample_rows(const Table& table) {
 // Whether two different values become one float. Far cheaper than sorting them, and mostly false.
 template <class Value>
 bool any_collide(std::span<const Value> values) {
-  constexpr int kSlotBits = std::bit_width(uint64_t{2} * kRuns * kRunLength);
-  std::array<int16_t, 1 << kSlotBits> holders{};  // one more than a position in `values`
+  constexpr int kBucketBits = std::bit_width(uint64_t{2} * kRuns * kRunLength);
+  std::array<int16_t, 1 << kBucketBits> holders{};  // one more than a position in `values`
   for (size_t index = 0; index < values.size(); ++index) {
     const auto rounded = static_cast<float>(values[index]);
-    size_t slot = (order_key(rounded) * 0x9e3779b1U) >> (32 - kSlotBits);
-    while (holders[slot] != 0 && static_cast<float>(values[holders[slot] - 1]) != rounded) {
-      slot = (slot + 1) % holders.size();
+    size_t bucket = (order_key(rounded) * 0x9e3779b1U) >> (32 - kBucketBits);
+    while (holders[bucket] != 0 && static_cast<float>(values[holders[bucket] - 1]) != rounded) {
+      bucket = (bucket + 1) % holders.size();
     }
-    if (holders[slot] != 0 && values[holders[slot] - 1] != values[index]) return true;
-    holders[slot] = static_cast<int16_t>(index + 1);
+    if (holders[bucket] != 0 && values[holders[bucket] - 1] != values[index]) return true;
+    holders[bucket] = static_cast<int16_t>(index + 1);
   }
   return false;
 }

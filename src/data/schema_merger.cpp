@@ -15,15 +15,15 @@ Schema without_dictionaries(const Schema& schema) {
 
 }  // namespace
 
-// Merging only once the pile has doubled keeps both time and memory in step with the union.
-void SchemaMerger::Pile::add(const Categories& part, const std::string& column) {
+// Merging only once the values have doubled keeps both time and memory in step with the union.
+void SchemaMerger::Dictionaries::add(const Categories& part, const std::string& column) {
   if (!parts.empty() && parts.back() == part) return;
   if (!parts.empty()) later_values += part.size();
   parts.push_back(part);
   if (later_values > parts.front().size()) merge(column);
 }
 
-void SchemaMerger::Pile::merge(const std::string& column) {
+void SchemaMerger::Dictionaries::merge(const std::string& column) {
   if (parts.size() < 2) return;
   std::vector<const Categories*> all(parts.size());
   std::ranges::transform(parts, all.begin(), [](const Categories& part) { return &part; });
@@ -52,7 +52,7 @@ void SchemaMerger::add(const Schema& part) {
     return;
   }
   if (merged_.types.empty()) merged_.types.assign(merged_.columns, "float");
-  piles_.resize(merged_.columns);
+  dictionaries_.resize(merged_.columns);
   for (int32_t column = 0; column < merged_.columns; ++column) {
     const int32_t position = match.position_of(column);
     if (part.is_blank(position)) continue;
@@ -61,9 +61,9 @@ void SchemaMerger::add(const Schema& part) {
     // Whole numbers in one part and fractions in another make a column of fractions.
     if (was_blank || part.types[position] == "float") merged_.types[column] = part.types[position];
     if (const Categories* dictionary = dictionary_of(part, position)) {
-      piles_[column].add(*dictionary, merged_.describe(column));
+      dictionaries_[column].add(*dictionary, merged_.describe(column));
     } else {
-      piles_[column].has_plain_numbers = true;
+      dictionaries_[column].has_plain_numbers = true;
     }
   }
   has_dictionaries_ |= !part.categories.empty();
@@ -72,17 +72,17 @@ void SchemaMerger::add(const Schema& part) {
 Schema SchemaMerger::finish() && {
   if (has_dictionaries_) merged_.categories.resize(merged_.columns);
   for (int32_t column = 0; column < std::ssize(merged_.categories); ++column) {
-    Pile& pile = piles_[column];
-    pile.merge(merged_.describe(column));
-    if (pile.parts.empty()) continue;
-    if (pile.has_plain_numbers || has_untyped_part_) {
-      const CategoryIndex index(pile.parts.front());
+    Dictionaries& dictionaries = dictionaries_[column];
+    dictionaries.merge(merged_.describe(column));
+    if (dictionaries.parts.empty()) continue;
+    if (dictionaries.has_plain_numbers || has_untyped_part_) {
+      const CategoryIndex index(dictionaries.parts.front());
       if (!merged_.is_categorical(column) || (index.has_numbers() && !index.counts_from_zero())) {
         throw InputError(merged_.describe(column), " has categories in one part of the data, and ",
                          "in another has numbers that may be either values or codes");
       }
     }
-    merged_.categories[column] = std::move(pile.parts.front());
+    merged_.categories[column] = std::move(dictionaries.parts.front());
   }
   if (std::count(merged_.blank.begin(), merged_.blank.end(), true) == 0) merged_.blank.clear();
   return std::move(merged_);

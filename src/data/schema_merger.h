@@ -23,7 +23,7 @@ class SchemaMerger {
 
  private:
   // One column's dictionaries.
-  struct Pile {
+  struct Dictionaries {
     std::vector<Categories> parts;  // the first is the union of all that were there before
     int64_t later_values = 0;
     bool has_plain_numbers = false;
@@ -33,7 +33,7 @@ class SchemaMerger {
   };
 
   Schema merged_;  // without the dictionaries
-  std::vector<Pile> piles_;
+  std::vector<Dictionaries> dictionaries_;
   bool has_dictionaries_ = false;
   bool has_untyped_part_ = false;
 };

@@ -28,28 +28,31 @@ void check_counts(const BlockFile& file, const StoredPage& page) {
 Page map_page(const std::shared_ptr<const BlockFile>& file, const std::shared_ptr<void>& mapping,
               const Binning& binning, const StoredPage& stored, int64_t first_row) {
   check_counts(*file, stored);
-  const size_t groups = binning.groups.size();
+  const size_t dense_blocks = binning.blocks.size();
   const bool has_sparse = !binning.sparse_columns.empty();
   std::vector<int64_t> sizes;
-  sizes.reserve(groups + 2);
-  for (const ColumnGroup& group : binning.groups) sizes.push_back(stored.rows * group.stride);
+  sizes.reserve(dense_blocks + 2);
+  for (const ColumnBlock& column_block : binning.blocks)
+    sizes.push_back(stored.rows * column_block.stride);
   if (has_sparse) sizes.insert(sizes.end(), {(stored.rows + 1) * 8, stored.entries * 4});
   check_blocks(*file, stored, sizes);
 
   Page page{first_row, stored.rows};
-  const int64_t start = groups == 0 ? 0 : stored.blocks.front().offset;
-  for (size_t group = 0; group < groups; ++group) {
-    if (stored.blocks[group].offset != start + binning.groups[group].offset * page.padded_rows()) {
-      file->refuse_damage("the column groups of a page are out of place");
+  const int64_t start = dense_blocks == 0 ? 0 : stored.blocks.front().offset;
+  for (size_t number = 0; number < dense_blocks; ++number) {
+    if (stored.blocks[number].offset !=
+        start + binning.blocks[number].offset * page.padded_rows()) {
+      file->refuse_damage("the column blocks of a page are out of place");
     }
   }
   const int64_t dense_bytes = page.padded_rows() * binning.row_bytes;
   file->check_place({start, dense_bytes});
-  const auto mapped = std::make_shared<const MappedBlocks>(file, mapping, stored.blocks, groups);
+  const auto mapped =
+      std::make_shared<const MappedBlocks>(file, mapping, stored.blocks, dense_blocks);
   page.dense = mapped->array<uint8_t>(0, dense_bytes);
   if (has_sparse) {
-    page.row_starts = mapped->array<int64_t>(groups, stored.rows + 1);
-    page.cells = mapped->array<uint32_t>(groups + 1, stored.entries);
+    page.row_starts = mapped->array<int64_t>(dense_blocks, stored.rows + 1);
+    page.cells = mapped->array<uint32_t>(dense_blocks + 1, stored.entries);
   }
   page.backing = mapped;
   return page;
@@ -143,10 +146,11 @@ void add_packed_batches(const std::shared_ptr<const BlockFile>& file,
 
 // Unused lanes must hold 0.
 template <class Code>
-void check_group(const Binning& binning, const ColumnGroup& group, const PageView& page) {
-  constexpr int64_t kLanes = kGroupBytes / sizeof(Code);
-  const int64_t per_row = group.stride / int64_t{sizeof(Code)};
-  const auto* codes = reinterpret_cast<const Code*>(page.group_at(group.offset));
+void check_column_block(const Binning& binning, const ColumnBlock& column_block,
+                        const PageView& page) {
+  constexpr int64_t kLanes = kColumnBlockBytes / sizeof(Code);
+  const int64_t per_row = column_block.stride / int64_t{sizeof(Code)};
+  const auto* codes = reinterpret_cast<const Code*>(page.block_at(column_block.offset));
   std::array<Code, kLanes> largest{};
   in_steps(page.rows, [&](int64_t begin, int64_t end) {
     std::array<Code, kLanes> found = largest;
@@ -159,8 +163,9 @@ void check_group(const Binning& binning, const ColumnGroup& group, const PageVie
   });
   for (int64_t i = 0; i < kLanes; ++i) {
     const int64_t lane = i % per_row;
-    if (largest[i] >
-        (lane < group.columns ? binning.columns[binning.columns_of(group)[lane]].bins : 0)) {
+    if (largest[i] > (lane < column_block.columns
+                          ? binning.columns[binning.columns_of(column_block)[lane]].bins
+                          : 0)) {
       throw InputError("a page has code ", int{largest[i]}, ", which its column lacks");
     }
   }
@@ -196,9 +201,10 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
                        const PageView& page, int64_t first, int64_t rows) {
   StoredPage stored{rows};
   const int64_t padded_rows = Page{.rows = rows}.padded_rows();
-  for (const ColumnGroup& group : binning.groups) {
-    stored.blocks.push_back(file.append(memory, page.group_at(group.offset) + first * group.stride,
-                                        rows * group.stride, padded_rows * group.stride));
+  for (const ColumnBlock& column_block : binning.blocks) {
+    stored.blocks.push_back(
+        file.append(memory, page.block_at(column_block.offset) + first * column_block.stride,
+                    rows * column_block.stride, padded_rows * column_block.stride));
   }
   if (!binning.sparse_columns.empty()) {
     const Buffer<int64_t> starts(host_memory(), rows + 1, Residence::kResident);
@@ -280,9 +286,10 @@ void check_contents(const BinnedMatrix& matrix) {
   }
   matrix.for_each_page(binning.all_parts(), [&](size_t number) {
     const Page& page = matrix.pages[number];
-    for (const ColumnGroup& group : binning.groups) {
-      (group.storage == Storage::kBytes ? check_group<uint8_t>
-                                        : check_group<uint16_t>)(binning, group, page.view());
+    for (const ColumnBlock& column_block : binning.blocks) {
+      (column_block.storage == Storage::kBytes
+           ? check_column_block<uint8_t>
+           : check_column_block<uint16_t>)(binning, column_block, page.view());
     }
     if (!column_of_cell.empty()) check_cells(page, column_of_cell);
     poll_interrupt();

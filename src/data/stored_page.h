@@ -10,7 +10,7 @@
 // Pages of binned or raw rows in a BlockFile.
 namespace hornbeam {
 
-// Binned rows have a block for each column group, and then their row starts and cells if any
+// Binned rows have a Block for each column block, and then their row starts and cells if any
 // column is sparse. Raw rows have one block of planes, or their row starts, columns and values:
 // those of sparse data always, and those of dense data where that is smaller.
 struct StoredPage {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "fit/copies.h"
+#include "fit/duplicates.h"
 #include "matrix/matrix_export.h"
 
 namespace hornbeam {

@@ -51,11 +51,11 @@ class PageTaker {
     const Binning& binning = *matrix_.binning;
     page.dense = uncounted_zeros<uint8_t>(page.padded_rows() * binning.row_bytes);
     const PageView to = page.view();
-    for (int32_t number = 0; number < std::ssize(binning.groups); ++number) {
-      const ColumnGroup& group = binning.groups[number];
+    for (int32_t number = 0; number < std::ssize(binning.blocks); ++number) {
+      const ColumnBlock& block = binning.blocks[number];
       for_each_row({{number}}, [&](const PageView& from, int64_t row, int64_t place) {
-        std::memcpy(to.group_at(group.offset) + place * group.stride,
-                    from.group_at(group.offset) + row * group.stride, group.stride);
+        std::memcpy(to.block_at(block.offset) + place * block.stride,
+                    from.block_at(block.offset) + row * block.stride, block.stride);
       });
     }
   }

@@ -5,8 +5,8 @@
 
 namespace hornbeam {
 
-// A sum of up to 2^35 doubles that does not depend on their order or grouping. Terms are written in
-// signed digits of base 2^28, and each place is summed on its own as an integer. Only the four
+// A sum of up to 2^35 doubles that does not depend on the order of the additions. Terms are written
+// in signed digits of base 2^28, and each place is summed on its own as an integer. Only the four
 // highest places in use are kept, which reach at least 84 bits below the largest term.
 class ExactSum {
  public:

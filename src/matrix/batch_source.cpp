@@ -17,8 +17,8 @@ std::shared_ptr<Budget> current_budget() {
 
 }  // namespace
 
-Survey::Survey(const BatchSource& source, int threads,
-               const std::function<void(const Table&)>& inspect, EarlySample* early_sample)
+FirstPass::FirstPass(const BatchSource& source, int threads,
+                     const std::function<void(const Table&)>& inspect, EarlySample* early_sample)
     : source_(source), threads_(threads), early_sample_(early_sample) {
   int64_t batches = 0;
   int64_t rows = 0;
@@ -38,7 +38,7 @@ Survey::Survey(const BatchSource& source, int threads,
   fields_ = collector.replace_in(MatrixFields(rows), schema_.columns);
 }
 
-void Survey::add_batch(const Table& table, int64_t first_row) {
+void FirstPass::add_batch(const Table& table, int64_t first_row) {
   // An empty frame's columns often have types that say nothing about the others'.
   if (first_row == 0) {
     merger_.emplace(table.schema);
@@ -65,7 +65,7 @@ void Survey::add_batch(const Table& table, int64_t first_row) {
   entries_ += count_entries(table).value_or(0);
 }
 
-Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) const {
+FirstPass::Tallies FirstPass::read(bool first_pass, const BatchSource::Visit& visit) const {
   Tallies tallies;
   const auto count = [&](const std::string& name, const Table& table) {
     // Each batch may repeat the feature weights.
@@ -87,7 +87,7 @@ Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) c
   return tallies;
 }
 
-RowSource Survey::rows_following(const Schema& schema) const {
+RowSource FirstPass::rows_following(const Schema& schema) const {
   const auto for_each_batch = [this, known = KnownSchema(schema)](
                                   const std::function<void(const Batch&)>& visit) {
     Tallies tallies = read(false, [&](const Table& table, const FieldTables& /*fields*/) {

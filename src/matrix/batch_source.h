@@ -19,12 +19,12 @@ struct BatchSource {
 };
 
 // What the first pass over a source tells.
-class Survey {
+class FirstPass {
  public:
   // Shows `inspect` the first batch that has rows. Fills `early_sample`, if there is one, for the
-  // later passes to offer. It and the source must outlive the survey.
-  Survey(const BatchSource& source, int threads, const std::function<void(const Table&)>& inspect,
-         EarlySample* early_sample = nullptr);
+  // later passes to offer. It and the source must outlive this.
+  FirstPass(const BatchSource& source, int threads,
+            const std::function<void(const Table&)>& inspect, EarlySample* early_sample = nullptr);
 
   const Schema& schema() const { return schema_; }
   bool is_sparse() const { return sparse_; }
@@ -32,7 +32,7 @@ class Survey {
   const MatrixFields& fields() const { return fields_; }
 
   // Later passes, in the columns and codes of `schema`. One that differs from the first ends in an
-  // InputError. Borrows the survey.
+  // InputError. Borrows this.
   RowSource rows_following(const Schema& schema) const;
 
  private:

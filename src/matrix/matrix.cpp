@@ -121,18 +121,18 @@ std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const M
   const BudgetScope scope(paging.budget);
   const std::shared_ptr<BlockFile> cache = paging.new_cache(environment);
   const BatchSource share = as_a_share(source, environment);
-  const Survey survey(share, environment.threads, [&](const Table& batch) {
+  const FirstPass first(share, environment.threads, [&](const Table& batch) {
     paging.require_room_for(batch, Params().max_bin);
   });
   // What training needs is known only once there are bins.
   paging.budget->require(0);
-  const std::vector<StoredPage> pages = store_values(
-      *cache, *make_backend(survey.device(), environment.threads),
-      survey.rows_following(survey.schema()), survey.is_sparse(), environment.page_rows);
+  const std::vector<StoredPage> pages =
+      store_values(*cache, *make_backend(first.device(), environment.threads),
+                   first.rows_following(first.schema()), first.is_sparse(), environment.page_rows);
   return std::make_unique<Matrix>(
-      MatrixContent{survey.schema(), survey.is_sparse(),
-                    map_values(cache, survey.schema(), survey.is_sparse(), pages),
-                    survey.fields().in_runs(environment.row_runs), paging});
+      MatrixContent{first.schema(), first.is_sparse(),
+                    map_values(cache, first.schema(), first.is_sparse(), pages),
+                    first.fields().in_runs(environment.row_runs), paging});
 }
 
 std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
@@ -152,14 +152,15 @@ std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
   // Only an iterator's passes cost enough to be worth the sample's copy.
   const bool samples_early = source.may_change && !binning && !has_other_ranks(environment);
   const BatchSource share = as_a_share(source, environment);
-  const Survey survey(share, environment.threads, inspect, samples_early ? &early_sample : nullptr);
-  MatrixContent content{reference == nullptr ? survey.schema() : reference->content()->schema,
-                        survey.is_sparse(), Table(), survey.fields().in_runs(environment.row_runs),
+  const FirstPass first(share, environment.threads, inspect,
+                        samples_early ? &early_sample : nullptr);
+  MatrixContent content{reference == nullptr ? first.schema() : reference->content()->schema,
+                        first.is_sparse(), Table(), first.fields().in_runs(environment.row_runs),
                         paging};
   if (reference == nullptr && has_other_ranks(environment)) agree_on_columns(content, environment);
   content.rows =
-      pages_from(*make_backend(survey.device(), environment.threads),
-                 survey.rows_following(content.schema), content, bins, binning, cache, environment);
+      pages_from(*make_backend(first.device(), environment.threads),
+                 first.rows_following(content.schema), content, bins, binning, cache, environment);
   return std::make_unique<Matrix>(std::move(content));
 }
 

@@ -111,7 +111,7 @@ class DocumentBuilder {
     return append(open_.back()->value.emplace<Document::Floats>(std::move(floats)), value);
   }
 
-  Document& next_slot() {
+  Document& next_value() {
     count_value();
     if (open_.empty()) return root_;
     if (!in_array()) return (*open_.back())[key_];
@@ -122,7 +122,7 @@ class DocumentBuilder {
 
   template <class Value>
   bool add(Value value) {
-    next_slot().value = std::move(value);
+    next_value().value = std::move(value);
     return true;
   }
 
@@ -131,9 +131,9 @@ class DocumentBuilder {
     if (open_.size() == kDeepestNesting) {
       throw InputError("it is nested more than ", kDeepestNesting, " deep");
     }
-    Document& slot = next_slot();
-    slot.value = std::move(empty);
-    open_.push_back(&slot);
+    Document& opened = next_value();
+    opened.value = std::move(empty);
+    open_.push_back(&opened);
     return true;
   }
 

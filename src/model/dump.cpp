@@ -170,32 +170,32 @@ struct DotStyle {
   std::string yes_color = "#0000FF";
   std::string no_color = "#FF0000";
 
-  void set(const std::string& group, const std::string& name, const std::string& value) {
+  void set(const std::string& section, const std::string& name, const std::string& value) {
     constexpr std::string_view kNameLetters =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
     if (name.empty() || name.find_first_not_of(kNameLetters) != std::string::npos) {
       throw InputError("'", name, "' is not the name of a Graphviz attribute");
     }
     const std::string attribute = name + "=\"" + escaped(value) + "\" ";
-    if (group == "graph_attrs") {
+    if (section == "graph_attrs") {
       append(graph, "    graph [ ", attribute, "]\n");
-    } else if (group == "condition_node_params") {
+    } else if (section == "condition_node_params") {
       split += attribute;
-    } else if (group == "leaf_node_params") {
+    } else if (section == "leaf_node_params") {
       leaf += attribute;
-    } else if (group == "edge" && (name == "yes_color" || name == "no_color")) {
+    } else if (section == "edge" && (name == "yes_color" || name == "no_color")) {
       (name == "yes_color" ? yes_color : no_color) = escaped(value);
     } else {
-      throw InputError("'", name, "' of '", group, "' is unknown");
+      throw InputError("'", name, "' of '", section, "' is unknown");
     }
   }
 };
 
-std::string option_text(const Document& group, const std::string& name) {
-  const auto& value = group.find(name)->value;
+std::string option_text(const Document& section, const std::string& name) {
+  const auto& value = section.find(name)->value;
   if (const auto* whole = std::get_if<int64_t>(&value)) return std::to_string(*whole);
   if (const auto* real = std::get_if<float>(&value)) return shortest_text(*real);
-  return group.text(name);
+  return section.text(name);
 }
 
 DotStyle read_dot_style(std::string_view json) {
@@ -205,9 +205,9 @@ DotStyle read_dot_style(std::string_view json) {
     Document root;
     root["options"] = parse_document(json, ModelFormat::kJson);
     const Document& options = root.object("options");
-    for (const auto& [key, group] : root.members("options")) {
+    for (const auto& [key, section] : root.members("options")) {
       for (const auto& [name, value] : options.members(key)) {
-        style.set(key, name, option_text(group, name));
+        style.set(key, name, option_text(section, name));
       }
     }
   } catch (const InputError& error) {

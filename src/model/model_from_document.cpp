@@ -28,19 +28,20 @@ Version read_version(const Document& document) {
   return {numbers[0], numbers[1], numbers[2]};
 }
 
-void append_settings(const Document& group, std::vector<Setting>& settings) {
-  const auto* members = std::get_if<Document::Object>(&group.value);
+void append_settings(const Document& section, std::vector<Setting>& settings) {
+  const auto* members = std::get_if<Document::Object>(&section.value);
   if (members == nullptr) return;
   for (const auto& [name, member] : *members) {
-    if (find_declaration(name) != nullptr) settings.push_back({name, group.text(name)});
+    if (find_declaration(name) != nullptr) settings.push_back({name, section.text(name)});
   }
 }
 
-// Groups are read whatever their names, which have changed between versions.
+// Sections are read whatever their names, which have changed between versions.
 Params read_params(const Document& learner, const Document& forest) {
   std::vector<Setting> settings{{"verbosity", "0"},
                                 {"objective", learner.object("objective").text("name")}};
-  for (const auto& [name, group] : learner.members("objective")) append_settings(group, settings);
+  for (const auto& [name, section] : learner.members("objective"))
+    append_settings(section, settings);
   append_settings(learner.object("learner_model_param"), settings);
   append_settings(forest.object("gbtree_model_param"), settings);
   Params params;

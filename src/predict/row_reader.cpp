@@ -62,11 +62,11 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
 
   const auto* table = std::get_if<const Table*>(&rows_);
   if (table == nullptr || !(*table)->is_sparse() || positions_.empty()) return;
-  std::vector<int32_t> slot_of(positions_.back() + 1, -1);
-  for (int32_t slot = 0; slot < std::ssize(wanted); ++slot) {
-    if (wanted[slot].position >= 0) slot_of[wanted[slot].position] = slot;
+  std::vector<int32_t> index_of(positions_.back() + 1, -1);
+  for (int32_t index = 0; index < std::ssize(wanted); ++index) {
+    if (wanted[index].position >= 0) index_of[wanted[index].position] = index;
   }
-  slot_of_ = Buffer<int32_t>::from_host(kernels.memory(), slot_of);
+  index_of_ = Buffer<int32_t>::from_host(kernels.memory(), index_of);
 }
 
 RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
@@ -77,7 +77,7 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
 }
 
 int64_t RowReader::run_length(int64_t row_bytes) const {
-  auto [rows, bytes] = kernels_.appetite();
+  auto [rows, bytes] = kernels_.best_run_size();
   if (const Budget* budget = Budget::current()) {
     bytes = lesser(bytes, budget->share(kernels_.memory()) / 4);
   }
@@ -91,8 +91,8 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
   TileWriter writer{wanted_.data(),
                     wanted_.size(),
                     known_codes_.data(),
-                    slot_of_.data(),
-                    static_cast<int32_t>(slot_of_.size()),
+                    index_of_.data(),
+                    static_cast<int32_t>(index_of_.size()),
                     tiles,
                     0};
   int64_t done = 0;

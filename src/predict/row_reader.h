@@ -46,7 +46,7 @@ class RowReader {
   std::vector<int32_t> positions_;  // of the columns that the data has, ascending
   Buffer<WantedColumn> wanted_;
   Buffer<int32_t> known_codes_;
-  Buffer<int32_t> slot_of_;
+  Buffer<int32_t> index_of_;
 };
 
 // Throws an InputError if the rows are binned and some derived column is in use.

@@ -29,7 +29,7 @@ class Grower::Growth {
 
   Tree grow(const TreeRequest& request) {
     const Exchange* exchange = context_.group.exchange();
-    const PatienceScope patience(exchange != nullptr ? exchange->patience() : kUsualPatience);
+    const SpinTimeScope spin_time(exchange != nullptr ? exchange->spin_time() : kUsualSpinTime);
     start(request);
     TreeWriter writer(state_, request.learning_rate);
     make_splits(writer);
@@ -52,15 +52,15 @@ class Grower::Growth {
     state_.set_scales(std::move(scale.planes));
     state_.reserve_nodes(1);
     builder_->start_tree(state_.on_device(),
-                         {gradients, scale.wide, rows_.drops_rows(), state_.pool()});
-    state_.pool_root_sums();
+                         {gradients, scale.wide, rows_.drops_rows(), state_.sink()});
+    state_.reduce_root_sums();
     explorer_.start(key(Draw::kNodeColumns));
   }
 
   // Splits leaves in the order of their numbers or, for lossguide, of their gains.
   void make_splits(TreeWriter& writer) {
-    using Turn = std::pair<double, int32_t>;
-    std::priority_queue<Turn, std::vector<Turn>, std::greater<>> leaves;
+    using Priority = std::pair<double, int32_t>;
+    std::priority_queue<Priority, std::vector<Priority>, std::greater<>> leaves;
     const auto offer = [&](int32_t leaf) {
       const Split& split = state_.on_host().nodes[writer.growth_node(leaf)].split;
       if (split.exists()) leaves.emplace(by_gain_ ? -split.gain : 0, leaf);

@@ -16,7 +16,7 @@ MarginCache::MarginCache(Backend& backend, StoredRows rows, RowFields fields, Tr
 
 float* MarginCache::margins(const Model& model, const Objective& objective) {
   std::vector<float> intercept = objective.to_margin(model.base_score);
-  // Until the work below has succeeded the margins are worth nothing.
+  // The margins count as invalid until the work below has succeeded.
   int64_t scored = std::exchange(scored_trees_, kNothing);
   if (scored == kNothing || intercept != intercept_ || !has_weights_of(model)) {
     restart(std::move(intercept));

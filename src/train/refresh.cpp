@@ -37,9 +37,9 @@ Tree without_unreached_nodes(const Tree& tree) {
       kept.categories.insert(kept.categories.end(), codes.begin(), codes.end());
     }
     kept.nodes.push_back(node);
-    for (int64_t slot = number * width; slot < (number + 1) * width; ++slot) {
-      kept.leaf_values.push_back(tree.leaf_values[slot]);
-      kept.base_weights.push_back(tree.base_weights[slot]);
+    for (int64_t index = number * width; index < (number + 1) * width; ++index) {
+      kept.leaf_values.push_back(tree.leaf_values[index]);
+      kept.base_weights.push_back(tree.base_weights[index]);
     }
   }
   return kept;
@@ -94,12 +94,13 @@ std::vector<NodeSums> sum_by_leaf(const Context& context, MarginCache& rows, con
   std::vector<int64_t> fixed = totals.to_host();
   context.group.sum(fixed);
   std::vector<NodeSums> sums(nodes * tree.leaf_width);
-  for (int64_t slot = 0; slot < std::ssize(sums); ++slot) {
+  for (int64_t index = 0; index < std::ssize(sums); ++index) {
     const auto total = [&](int64_t number) {
-      return static_cast<double>(fixed[number * nodes + slot / tree.leaf_width]) / per_unit[number];
+      return static_cast<double>(fixed[number * nodes + index / tree.leaf_width]) /
+             per_unit[number];
     };
-    const int64_t target = slot % tree.leaf_width;
-    sums[slot] = {total(2 * target), total(2 * target + 1)};
+    const int64_t target = index % tree.leaf_width;
+    sums[index] = {total(2 * target), total(2 * target + 1)};
   }
   return sums;
 }
@@ -112,8 +113,8 @@ void refresh(std::vector<NodeSums> sums, const Params& params, float learning_ra
     TreeNode& node = tree.nodes[visit.node];
     double cover = 0;
     for (int64_t target = 0; target < width; ++target) {
-      const int64_t slot = visit.node * width + target;
-      NodeSums& sum = sums[slot];
+      const int64_t index = visit.node * width + target;
+      NodeSums& sum = sums[index];
       if (!node.is_leaf()) {
         const NodeSums left = sums[node.left * width + target];
         const NodeSums right = sums[node.right * width + target];
@@ -121,9 +122,9 @@ void refresh(std::vector<NodeSums> sums, const Params& params, float learning_ra
       }
       scores[visit.node] += rules.score(sum, {});
       cover += sum.hessian;
-      tree.base_weights[slot] = to_stored(rules.weight(sum, {}));
+      tree.base_weights[index] = to_stored(rules.weight(sum, {}));
       if (node.is_leaf() && params.refresh_leaf) {
-        tree.leaf_values[slot] = tree.base_weights[slot] * learning_rate;
+        tree.leaf_values[index] = tree.base_weights[index] * learning_rate;
       }
     }
     node.cover = to_stored(cover);
@@ -144,8 +145,8 @@ Tree pruned(const Tree& tree, const Params& params, float learning_rate) {
     const bool too_deep = params.max_depth > 0 && visit.depth >= params.max_depth;
     if (!too_deep && node.gain > 0 && node.gain >= params.min_split_loss) continue;
     node = TreeNode{.cover = node.cover};
-    for (int64_t slot = visit.node * width; slot < (visit.node + 1) * width; ++slot) {
-      cut.leaf_values[slot] = cut.base_weights[slot] * learning_rate;
+    for (int64_t index = visit.node * width; index < (visit.node + 1) * width; ++index) {
+      cut.leaf_values[index] = cut.base_weights[index] * learning_rate;
     }
   }
   return without_unreached_nodes(cut);

@@ -42,7 +42,7 @@ class TreeTotals {
 
   Buffer<int64_t> totals_;
   Buffer<float> leaves_;
-  double unit_ = 0;             // 0 while the totals are worth nothing
+  double unit_ = 0;             // 0 while the totals are invalid
   std::vector<float> weights_;  // with which each tree is in the totals
   std::vector<float> largest_leaves_;
 };

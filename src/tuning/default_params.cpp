@@ -20,7 +20,8 @@ constexpr double kSmallestStep = 0.005;
 constexpr double kLargestStepOfFour = 0.12;  // beyond which two models do better
 constexpr double kLargestStep = 0.25;
 
-// Small steps go further than a trial's before the score turns, and then comes the patience.
+// The final steps add up to this many times a trial's: with smaller steps the score improves for
+// longer, and early stopping then waits for some more rounds.
 constexpr double kOvershoot = 1.4;
 
 }  // namespace

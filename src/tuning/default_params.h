@@ -46,11 +46,12 @@ class DefaultParams {
   // In trees of depth 6.
   double budget() const;
 
-  // Spends `work` on as many models, with as small a step, as pays.
+  // Chooses how many models to train within `work`, and their step. More models and a smaller step
+  // both cost more, and each is taken only as far as it still improves the score.
   Schedule schedule(const Convergence& convergence, double work, std::optional<int32_t> models,
                     std::optional<int32_t> rounds) const;
 
-  // Each of this many models holds out one fold of so many.
+  // Into how many folds to divide the rows, if each of this many models holds one out.
   int32_t folds_for(int32_t models) const;
 
  private:

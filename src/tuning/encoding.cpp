@@ -114,7 +114,7 @@ FoldMatrices Encoder::matrices_for(const Fold& fold, RandomKey order_key) {
 
 Params Encoder::encoded(const Params& params) const {
   if (is_identity()) return params;
-  // A column that gave way to its statistics hands its interactions on to them.
+  // An interaction constraint that allows all the sources of some statistics allows those too.
   const auto kept = static_cast<int32_t>(encoding_.columns.size());
   SchemaMatch to_encoding{std::vector<int32_t>(examples_.schema().columns, -1)};
   for (int32_t place = 0; place < kept; ++place) {

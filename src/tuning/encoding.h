@@ -35,7 +35,7 @@ class Encoder {
 
   const Encoding& encoding() const { return encoding_; }
 
-  // `order_key` decides in which order the training rows meet each other's labels.
+  // `order_key` shuffles the training rows. A row's statistics use only the labels before it.
   FoldMatrices matrices_for(const Fold& fold, RandomKey order_key);
 
   // Moves the constraints to the encoding's columns.

@@ -10,7 +10,8 @@
 namespace hornbeam {
 namespace {
 
-// Members meet after this many rounds. It is fixed, because it decides where a budget ends.
+// Members wait for each other after this many rounds. It is fixed, because it decides where a
+// budget ends.
 constexpr int32_t kRoundsPerStep = 5;
 
 // The share by which a loss has fallen.

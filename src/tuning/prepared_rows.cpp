@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "fit/copies.h"
+#include "fit/duplicates.h"
 #include "ingest/conform.h"
 #include "matrix/matrix_export.h"
 #include "train/objective.h"
@@ -25,7 +25,7 @@ PreparedRows::PreparedRows(const GivenRows& given, const InputReader& inputs, co
   keep(counting, environment);
 }
 
-void PreparedRows::merge_copies(const Environment& environment) {
+void PreparedRows::merge_duplicates(const Environment& environment) {
   const std::vector<int64_t> originals =
       find_originals({content.schema, std::get<Table>(content.rows).batches}, labels);
   std::vector<int64_t> kept;
@@ -39,17 +39,17 @@ void PreparedRows::merge_copies(const Environment& environment) {
   keep(kept, environment);
 }
 
-std::vector<int64_t> PreparedRows::copies_of(const PreparedRows& others) const {
+std::vector<int64_t> PreparedRows::duplicates_of(const PreparedRows& others) const {
   Table both{others.content.schema, std::get<Table>(others.content.rows).batches};
   const Table own = conform({content.schema, std::get<Table>(content.rows).batches}, both.schema,
                             content.match_rules());
   both.batches.insert(both.batches.end(), own.batches.begin(), own.batches.end());
   const std::vector<int64_t> originals = find_originals(both, others.labels.followed_by(labels));
-  std::vector<int64_t> copies;
+  std::vector<int64_t> duplicates;
   for (int64_t row = 0; row < labels.rows; ++row) {
-    if (originals[others.labels.rows + row] < others.labels.rows) copies.push_back(row);
+    if (originals[others.labels.rows + row] < others.labels.rows) duplicates.push_back(row);
   }
-  return copies;
+  return duplicates;
 }
 
 void PreparedRows::keep(std::span<const int64_t> rows, const Environment& environment) {

@@ -18,12 +18,12 @@ struct PreparedRows {
   PreparedRows(const GivenRows& given, const InputReader& inputs, const Params& params,
                const Environment& environment);
 
-  // Keeps one of each set of copies, with the weight of them all. Copies then cannot lie on both
-  // sides of a hold-out, nor see each other's labels in target statistics.
-  void merge_copies(const Environment& environment);
+  // Keeps one of each set of duplicates, with the weight of them all. Duplicates then cannot lie on
+  // both sides of a hold-out, nor see each other's labels in target statistics.
+  void merge_duplicates(const Environment& environment);
 
-  // The rows that are copies of some row of `others`, which has the same targets, ascending.
-  std::vector<int64_t> copies_of(const PreparedRows& others) const;
+  // The rows that are duplicates of some row of `others`, which has the same targets, ascending.
+  std::vector<int64_t> duplicates_of(const PreparedRows& others) const;
 
   MatrixContent content;  // its fields are not kept current
   Labels labels;

@@ -22,7 +22,7 @@ class Rescaling {
   // What to subtract from the labels.
   double origin() const { return scale_ ? scale_->origin(0) : 0; }
 
-  // The one label that is wild among these, if there is just one. Several might be a kind of row
+  // The outlier among these labels, if there is just one. Several might be a kind of row
   // that the features can tell.
   std::optional<double> lone_outlier(std::vector<double> labels) const;
 

@@ -139,8 +139,8 @@ void TargetStatistics::write_ordered(const Buckets& buckets, std::span<const int
       return is_missing(planes[row]) ? means.of(bucket) : planes[row];
     });
   }
-  // A row that the model meets later is not in its bucket's count, so neither is this one. A row
-  // alone in its bucket stands for the unseen buckets, which have no code.
+  // A new row is not part of its bucket's count, so a training row is left out of its own too. A
+  // row alone in its bucket stands for the unseen buckets, which have no code.
   std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 1;
   write_plane(

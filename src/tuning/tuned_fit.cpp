@@ -246,7 +246,7 @@ TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluat
                            training.features->schema);
   PreparedRows rows(training, inputs, given, environment);
   if (rows.labels.rows == 0) throw InputError("every weight in the training data is zero");
-  rows.merge_copies(environment);
+  rows.merge_duplicates(environment);
   std::vector<PreparedRows> sets;
   sets.reserve(evaluation_sets.size());
   for (const GivenRows& set : evaluation_sets) {

@@ -44,16 +44,18 @@ std::optional<Labels> guiding_labels(const PreparedRows& set, const PreparedRows
   if (params.traits().scaling != Scaling::kFixed) {
     if (auto outliers = find_outliers(set.labels)) labels = std::move(outliers->clipped);
   }
-  const std::vector<int64_t> copies = set.copies_of(training);
+  const std::vector<int64_t> duplicates = set.duplicates_of(training);
   // A set of nothing else is the training data, which the user has chosen to be guided by.
-  if (copies.empty() || set.labels.rows - std::ssize(copies) < kFewestValidationRows) return labels;
-  if (20 * std::ssize(copies) >= set.labels.rows) {
-    warn(join_text(copies.size(), " rows of the last evaluation set are copies of training rows. ",
+  if (duplicates.empty() || set.labels.rows - std::ssize(duplicates) < kFewestValidationRows)
+    return labels;
+  if (20 * std::ssize(duplicates) >= set.labels.rows) {
+    warn(join_text(duplicates.size(),
+                   " rows of the last evaluation set are copies of training rows. ",
                    "They guide no choice, but they make its score look better than it is"));
   }
   if (!labels) labels = set.labels;
   labels->weights.resize(labels->rows, 1);
-  for (const int64_t row : copies) labels->weights[row] = 0;
+  for (const int64_t row : duplicates) labels->weights[row] = 0;
   return labels;
 }
 

@@ -12,8 +12,8 @@ namespace hornbeam {
 // The labels of rows that a model is scored on.
 struct ValidationLabels {
   Labels given;
-  // What guides choices, if that differs: outliers are clipped, and copies of training rows weigh
-  // 0.
+  // What guides choices, if that differs: outliers are clipped, and duplicates of training rows
+  // weigh 0.
   std::optional<Labels> guiding;
 };
 

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "ranks.h"
-#include "train/growing/histogram_pool.h"
+#include "train/growing/histogram_reducer.h"
 
 namespace hornbeam {
 namespace {
@@ -82,7 +82,7 @@ std::vector<GradientSum> cells_of(int rank, int64_t count) {
   return cells;
 }
 
-void check_pool(int ranks, int64_t histograms, bool exchanges) {
+void check_reducer(int ranks, int64_t histograms, bool exchanges) {
   Schema schema;
   std::vector<ColumnBins> bins;
   for (const int count : {256, 2, 3, 700, 40, 255, 1}) {
@@ -100,19 +100,19 @@ void check_pool(int ranks, int64_t histograms, bool exchanges) {
   std::vector<int32_t> owned;
   for (const std::vector<int32_t>& own : run_ranks(ranks, [&](Communicator& group) {
          SumsOnly plain(group);
-         HistogramPool pool(exchanges ? group : plain);
-         const std::span<const int32_t> mine = pool.use_columns(binning, columns);
+         HistogramReducer reducer(exchanges ? group : plain);
+         const std::span<const int32_t> mine = reducer.use_columns(binning, columns);
          std::vector<GradientSum> cells = cells_of(group.rank(), count);
          std::vector<GradientSum*> slots;
          for (int64_t at = 0; at < count; at += binning.cells()) slots.push_back(&cells[at]);
-         pool.expect(slots);
-         if (pool.is_open()) {
+         reducer.expect(slots);
+         if (reducer.is_open()) {
            GradientSum* slot = slots[group.rank()];
            const std::vector<GradientSum> apart(slot, slot + binning.cells());
            std::fill_n(slot, binning.cells(), GradientSum{7, 7});
-           pool.take(slot, apart.data());
+           reducer.take(slot, apart.data());
          }
-         pool.add_up(Threads(2));
+         reducer.add_up(Threads(2));
          int64_t wrong = 0;
          for (int64_t at = 0; at < count; at += binning.cells()) {
            for (const int32_t index : mine) {
@@ -131,11 +131,11 @@ void check_pool(int ranks, int64_t histograms, bool exchanges) {
   EXPECT_EQ(owned, columns);
 }
 
-TEST(HistogramPoolTest, EachColumnHasOneOwnerWhichGetsItsSums) {
-  check_pool(2, 9, true);
-  check_pool(7, 9, true);    // some ranks own nothing
-  check_pool(3, 401, true);  // several steps
-  check_pool(3, 9, false);
+TEST(HistogramReducerTest, EachColumnHasOneOwnerWhichGetsItsSums) {
+  check_reducer(2, 9, true);
+  check_reducer(7, 9, true);    // some ranks own nothing
+  check_reducer(3, 401, true);  // several steps
+  check_reducer(3, 9, false);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ const std::vector<Case>& cases() {
       {"stump", [](Case& c) { c.params.max_depth = 1; }},
       {"no_split", [](Case& c) { c.params.min_split_loss = 1e30F; }},
       {"one_column", [](Case& c) { c.columns = 1; }},
-      {"three_groups", [](Case& c) { c.columns = 70, c.params.max_depth = 3; }},
+      {"three_blocks", [](Case& c) { c.columns = 70, c.params.max_depth = 3; }},
       {"no_column_copy", [](Case& c) { c.columns = 150, c.rows = 500, c.params.max_depth = 3; }},
       {"sparse",
        [](Case& c) { c.columns = 400, c.first_scarce = 3, c.rows = 400, c.params.max_depth = 4; }},

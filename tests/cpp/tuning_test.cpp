@@ -51,7 +51,7 @@ class TuningTest : public testing::Test {
   std::vector<float> weights = std::vector<float>(kRows);
 };
 
-TEST_F(TuningTest, GroupsAreTheDistinctPairsInOrder) {
+TEST_F(TuningTest, BucketsAreTheDistinctPairsInOrder) {
   const Buckets buckets = pairs();
   std::map<std::pair<float, float>, std::vector<int64_t>> expected;
   for (int64_t row = 0; row < kRows; ++row) {
@@ -67,7 +67,7 @@ TEST_F(TuningTest, GroupsAreTheDistinctPairsInOrder) {
   EXPECT_FALSE(levels_of_values(table(), 1, 4));
 }
 
-TEST_F(TuningTest, TheLargestGroupsAreKept) {
+TEST_F(TuningTest, TheLargestBucketsAreKept) {
   const Buckets all = pairs();
   const Buckets kept = with_largest_buckets(all, 60);
   ASSERT_GT(kept.others(), 0);

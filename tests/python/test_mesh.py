@@ -64,7 +64,7 @@ def test_short_and_long_messages_arrive(on_mesh, shared_memory, size):
     ] * size
 
 
-def rooms_of_this_process():
+def segments_of_this_process():
     descriptors = [os.path.realpath(path) for path in Path("/proc/self/fd").iterdir()]
     mappings = Path("/proc/self/maps").read_text().splitlines()
     return [sum("memfd:hornbeam" in name for name in names) for names in (descriptors, mappings)]
@@ -75,33 +75,33 @@ def test_shared_memory_cannot_be_entered_later_and_ends_with_the_job():
 
     def work(mesh):
         gather(mesh)
-        rooms = rooms_of_this_process()
+        segments = segments_of_this_process()
         gather(mesh)
-        return rooms
+        return segments
 
     assert [done.result() for done in run_workers(2, work)] == [[0, 2]] * 2
-    assert rooms_of_this_process() == [0, 0]
+    assert segments_of_this_process() == [0, 0]
 
 
-def test_a_room_is_not_mistaken_for_what_has_its_place_on_another_machine(tmp_path):
-    room = _native.SharedRoom.create(2, "ours")
-    assert _native.SharedRoom.enter(2, "ours", room.place) is not None
-    assert _native.SharedRoom.enter(2, "theirs", room.place) is None
+def test_a_segment_is_not_mistaken_for_what_has_its_path_on_another_machine(tmp_path):
+    segment = _native.SharedSegment.create(2, "ours")
+    assert _native.SharedSegment.attach(2, "ours", segment.path) is not None
+    assert _native.SharedSegment.attach(2, "theirs", segment.path) is None
     with (tmp_path / "file").open("w") as file:
-        assert _native.SharedRoom.enter(2, "ours", f"/proc/self/fd/{file.fileno()}") is None
+        assert _native.SharedSegment.attach(2, "ours", f"/proc/self/fd/{file.fileno()}") is None
 
 
 def test_all_use_the_network_if_one_is_on_another_machine(monkeypatch):
     class Elsewhere:
-        create = staticmethod(_native.SharedRoom.create)
-        entries = [_native.SharedRoom.enter, lambda *_: None]  # noqa: RUF012
+        create = staticmethod(_native.SharedSegment.create)
+        entries = [_native.SharedSegment.attach, lambda *_: None]  # noqa: RUF012
 
         @classmethod
-        def enter(cls, *arguments):
+        def attach(cls, *arguments):
             return cls.entries.pop()(*arguments)
 
-    monkeypatch.setattr("hornbeam._group.mesh.SharedRoom", Elsewhere)
-    results = run_workers(3, lambda mesh: (mesh.room, gather(mesh)))
+    monkeypatch.setattr("hornbeam._group.mesh.SharedSegment", Elsewhere)
+    results = run_workers(3, lambda mesh: (mesh.segment, gather(mesh)))
     assert [done.result() for done in results] == [(None, [b"", b"x", b"xx"])] * 3
 
 
@@ -179,7 +179,7 @@ time.sleep(100)
 
     def take_part(other):
         with _group.member_of(mesh.connect(0, [mesh.address, other.stdout.readline().strip()])):
-            assert (mesh.room is not None) == shared_memory
+            assert (mesh.segment is not None) == shared_memory
             assert gather(mesh) == [b"", b""]  # a long computation is no fault
             other.stdout.readline()
             other.send_signal(fault)

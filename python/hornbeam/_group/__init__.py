@@ -24,7 +24,7 @@ class WorkerLost(WorkerFailure):
 class Transport(Protocol):
     """One worker's place in a group. Every worker makes the same calls in the same order.
 
-    If its `room` is not None, the engine sends messages through that shared memory instead, and
+    If its `segment` is not None, the engine sends messages through that shared memory instead, and
     calls the transport's `watch` to detect failures.
     """
 

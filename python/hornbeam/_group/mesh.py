@@ -17,7 +17,7 @@ from enum import IntEnum
 from typing import Any
 
 from .._base.optional import require
-from .._native import SharedRoom
+from .._native import SharedSegment
 from . import WorkerFailure, WorkerLost
 
 DEFAULT_TIMEOUT = 30.0
@@ -75,7 +75,7 @@ class Mesh:
         self.address: str = self._inbox.last_endpoint.decode()
         self.rank = 0
         self.size = 1
-        self.room: SharedRoom | None = None
+        self.segment: SharedSegment | None = None
         self.messages_sent = 0
         self.bytes_sent = 0
         self._addresses: Sequence[str] = ()
@@ -94,7 +94,7 @@ class Mesh:
                 self._connect_to((rank + step) % self.size)
             self._greet()
             if self._shared_memory:
-                self.room = self._find_room()
+                self.segment = self._find_segment()
         except BaseException as failure:
             self.leave(failure)
             raise
@@ -131,7 +131,7 @@ class Mesh:
             self.close()
 
     def close(self) -> None:
-        self.room = None
+        self.segment = None
         self._context.destroy()
 
     def _password(self, address: str) -> bytes:
@@ -176,18 +176,18 @@ class Mesh:
     def _name(self, peer: int) -> str:
         return f"worker {peer} ({self._addresses[peer]})"
 
-    def _find_room(self) -> SharedRoom | None:
+    def _find_segment(self) -> SharedSegment | None:
         """Shared memory that worker 0 creates, or None if any other worker cannot open it."""
         token = secrets.token_hex(16)
-        room = SharedRoom.create(self.size, token) if self.rank == 0 else None
-        offer = f"{token} {room.place}".encode() if room else b""
+        segment = SharedSegment.create(self.size, token) if self.rank == 0 else None
+        offer = f"{token} {segment.path}".encode() if segment else b""
         offer = self.exchange([offer] * self.size)[0]
-        if offer and not room:
-            room = SharedRoom.enter(self.size, *str(offer, "ascii").split())
-        answers = self.exchange([b"in" if room else b""] * self.size)
-        if room:
-            room.close_door()
-        return room if all(answers) else None
+        if offer and not segment:
+            segment = SharedSegment.attach(self.size, *str(offer, "ascii").split())
+        answers = self.exchange([b"in" if segment else b""] * self.size)
+        if segment:
+            segment.close_descriptor()
+        return segment if all(answers) else None
 
     def _send(self, peer: int, kind: _Kind, payload: bytes | memoryview) -> None:
         outbox = self._outboxes[peer]

@@ -46,9 +46,9 @@ class CpuBinner final : public Binner {
     }
 
     std::vector outputs{as_writable_bytes(std::span(codes.cells.data(), codes.cells.size()))};
-    for (const ColumnGroup& group : binning_->groups) {
-      uint8_t* first = page.group_at(group.offset) + first_row * group.stride;
-      outputs.push_back(as_writable_bytes(std::span(first, batch.rows * group.stride)));
+    for (const ColumnBlock& block : binning_->blocks) {
+      uint8_t* first = page.block_at(block.offset) + first_row * block.stride;
+      outputs.push_back(as_writable_bytes(std::span(first, batch.rows * block.stride)));
     }
     touch_pages(threads, outputs);
     threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {

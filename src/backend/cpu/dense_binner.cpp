@@ -11,8 +11,8 @@ namespace {
 constexpr int kBinnedRows = TileReader::kRows;
 static_assert(kBinnedRows == EdgeSearch::kTile);
 
-// Each byte of a group's row, for all rows of a tile.
-using BytePlanes = uint8_t[kGroupBytes][kBinnedRows];
+// Each byte of a column block's row, for all rows of a tile.
+using BytePlanes = uint8_t[kColumnBlockBytes][kBinnedRows];
 using SixteenBytes = uint8_t __attribute__((vector_size(16)));
 
 template <int kStride>
@@ -32,13 +32,13 @@ void planes_to_rows(const BytePlanes& planes, uint8_t* rows) {
   }
 }
 
-void write_group_rows(Simd simd, const BytePlanes& planes, int stride, int count, uint8_t* rows) {
-  alignas(64) uint8_t whole_tile[kBinnedRows * kGroupBytes];
+void write_block_rows(Simd simd, const BytePlanes& planes, int stride, int count, uint8_t* rows) {
+  alignas(64) uint8_t whole_tile[kBinnedRows * kColumnBlockBytes];
   uint8_t* out = count == kBinnedRows ? rows : whole_tile;
   with_simd(simd, [&planes, stride, out](auto) {
     if (stride == 8) return planes_to_rows<8>(planes, out);
     if (stride == 16) return planes_to_rows<16>(planes, out);
-    planes_to_rows<kGroupBytes>(planes, out);
+    planes_to_rows<kColumnBlockBytes>(planes, out);
   });
   if (out != rows) std::copy_n(out, count * stride, rows);
 }
@@ -93,8 +93,8 @@ void DenseBinner::bin(TileReader reader, int64_t begin, int64_t end,
   reader.select_columns(columns_);
   reader.for_each_tile(begin, end, [&](int64_t first, int count) {
     const int64_t page_row = target.first_page_row + first;
-    for (const ColumnGroup& group : binning_.groups) {
-      bin_group(reader, group, count, target.page.group_at(group.offset) + page_row * group.stride);
+    for (const ColumnBlock& block : binning_.blocks) {
+      bin_block(reader, block, count, target.page.block_at(block.offset) + page_row * block.stride);
     }
     if (target.cells != nullptr) {
       append_cells(reader, count, target.next_cells + first, target.cells);
@@ -112,18 +112,18 @@ void DenseBinner::find_codes(int64_t position, const float* values, int32_t* cod
   });
 }
 
-void DenseBinner::bin_group(TileReader& reader, const ColumnGroup& group, int count,
+void DenseBinner::bin_block(TileReader& reader, const ColumnBlock& block, int count,
                             uint8_t* rows) const {
-  const int code_bytes = group.storage == Storage::kBytes ? 1 : 2;
+  const int code_bytes = block.storage == Storage::kBytes ? 1 : 2;
   alignas(64) BytePlanes planes;
   alignas(64) int32_t codes[kBinnedRows];
-  for (int64_t lane = 0; lane < group.columns; ++lane) {
+  for (int64_t lane = 0; lane < block.columns; ++lane) {
     // The rows are fetched for writing while their codes are being found.
-    for (int64_t line = 64 * lane; line < int64_t{count} * group.stride;
-         line += 64L * group.columns) {
+    for (int64_t line = 64 * lane; line < int64_t{count} * block.stride;
+         line += 64L * block.columns) {
       __builtin_prefetch(rows + line, 1);
     }
-    find_codes(group.first_dense + lane, reader.values(group.first_dense + lane), codes);
+    find_codes(block.first_dense + lane, reader.values(block.first_dense + lane), codes);
     with_simd(simd_, [from = +codes, to = planes + lane * code_bytes, code_bytes](auto) {
       const int32_t* __restrict found = from;
       uint8_t* __restrict low = to[0];
@@ -133,9 +133,9 @@ void DenseBinner::bin_group(TileReader& reader, const ColumnGroup& group, int co
       for (int i = 0; i < kBinnedRows; ++i) high[i] = static_cast<uint8_t>(found[i] >> 8);
     });
   }
-  const int used = group.columns * code_bytes;
-  std::memset(planes + used, 0, (group.stride - used) * sizeof planes[0]);
-  write_group_rows(simd_, planes, group.stride, count, rows);
+  const int used = block.columns * code_bytes;
+  std::memset(planes + used, 0, (block.stride - used) * sizeof planes[0]);
+  write_block_rows(simd_, planes, block.stride, count, rows);
 }
 
 void DenseBinner::append_cells(TileReader& reader, int count, int64_t* next_cells,

@@ -22,7 +22,7 @@ class DenseBinner {
 
  private:
   void find_codes(int64_t position, const float* values, int32_t* codes) const;
-  void bin_group(TileReader& reader, const ColumnGroup& group, int count, uint8_t* rows) const;
+  void bin_block(TileReader& reader, const ColumnBlock& block, int count, uint8_t* rows) const;
   void append_cells(TileReader& reader, int count, int64_t* next_cells, uint32_t* cells) const;
 
   Simd simd_;

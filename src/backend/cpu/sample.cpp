@@ -128,7 +128,7 @@ class CpuSample final : public ValueSample {
       if (worker.tally) tallies.push_back(worker.tally.get());
     }
     if (tallies.empty()) return;
-    ValueTally::pool(machine_.threads, tallies);
+    ValueTally::merge(machine_.threads, tallies);
     machine_.threads.run(std::ssize(workers_), [&](int64_t worker, int) {
       if (const auto tally = std::move(workers_[worker].tally)) tally->flush();
     });

@@ -119,37 +119,38 @@ std::vector<SampledValue> SampledColumns::take() {
 ValueTally::ValueTally(const SamplePlan& plan, SampledColumns& columns)
     : plan_(plan),
       columns_(columns),
-      slots_(std::bit_ceil(clamped<size_t>(plan.columns.size() * 3 / 2, 1 << 10, 1 << 16))),
-      slot_mask_(slots_.size() - 1) {}
+      counters_(std::bit_ceil(clamped<size_t>(plan.columns.size() * 3 / 2, 1 << 10, 1 << 16))),
+      counter_mask_(counters_.size() - 1) {}
 
-void ValueTally::refill(Slot& slot, SampledValue value) {
-  evict(slot);
+void ValueTally::refill(Counter& counter, SampledValue value) {
+  evict(counter);
   const ColumnSampling& sampling = plan_.columns[value.column];
   const bool is_extra = sampling.is_extra(from_order_key(value.key), plan_.known_values.data());
-  slot = {{value, 0}, is_extra ? kAllDraws : sampling.draws_below};
+  counter = {{value, 0}, is_extra ? kAllDraws : sampling.draws_below};
 }
 
-void ValueTally::evict(Slot& slot) {
+void ValueTally::evict(Counter& counter) {
   constexpr size_t kAppendedTogether = 256;
-  if (slot.seen.count == 0) return;
-  std::vector<RepeatedValue>& evicted = evicted_[slot.seen.value.column % SampledColumns::kLocks];
-  evicted.push_back(slot.seen);
-  slot.seen.count = 0;
+  if (counter.seen.count == 0) return;
+  std::vector<RepeatedValue>& evicted =
+      evicted_[counter.seen.value.column % SampledColumns::kLocks];
+  evicted.push_back(counter.seen);
+  counter.seen.count = 0;
   if (evicted.size() < kAppendedTogether) return;
   columns_.append(evicted);
   evicted.clear();
 }
 
-void ValueTally::pool(const Threads& threads, std::span<ValueTally* const> tallies) {
+void ValueTally::merge(const Threads& threads, std::span<ValueTally* const> tallies) {
   constexpr int64_t kGrain = 512;
-  const int64_t slots = std::ssize(tallies.front()->slots_);
-  threads.run_ranges(slots, kGrain, [&](int64_t begin, int64_t end, int) {
+  const int64_t counters = std::ssize(tallies.front()->counters_);
+  threads.run_ranges(counters, kGrain, [&](int64_t begin, int64_t end, int) {
     // The tallies take turns to receive, so that all have as much to flush.
     ValueTally* receiver = tallies[begin / kGrain % tallies.size()];
     for (ValueTally* giver : tallies) {
       for (int64_t index = begin; giver != receiver && index < end; ++index) {
-        Slot& to = receiver->slots_[index];
-        Slot& from = giver->slots_[index];
+        Counter& to = receiver->counters_[index];
+        Counter& from = giver->counters_[index];
         if (to.seen.count == 0) {
           std::swap(to, from);
         } else if (to.seen.value == from.seen.value &&
@@ -162,7 +163,7 @@ void ValueTally::pool(const Threads& threads, std::span<ValueTally* const> talli
 }
 
 void ValueTally::flush() {
-  for (Slot& slot : slots_) evict(slot);
+  for (Counter& counter : counters_) evict(counter);
   for (std::vector<RepeatedValue>& evicted : evicted_) columns_.append(std::exchange(evicted, {}));
 }
 

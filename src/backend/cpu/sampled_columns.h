@@ -65,34 +65,35 @@ class ValueTally {
   // Keeps the value if the plan wants it. It is present and has been through as_feature.
   void consider(int32_t column, float feature, uint32_t draw, uint32_t weight) {
     const uint32_t key = order_key(feature);
-    // The columns of one value take neighbouring slots, and so never evict each other.
-    Slot& slot = slots_[(column + (((key + weight) * 0x9e3779b97f4a7c15) >> 40)) & slot_mask_];
+    // The columns of one value take neighbouring counters, and so never evict each other.
+    Counter& counter =
+        counters_[(column + (((key + weight) * 0x9e3779b97f4a7c15) >> 40)) & counter_mask_];
     const SampledValue value{column, key, weight};
-    if (slot.seen.value != value || slot.seen.count == UINT32_MAX) [[unlikely]] {
-      refill(slot, value);
+    if (counter.seen.value != value || counter.seen.count == UINT32_MAX) [[unlikely]] {
+      refill(counter, value);
     }
-    slot.seen.count += draw < slot.draws_below ? 1 : 0;
+    counter.seen.count += draw < counter.draws_below ? 1 : 0;
   }
 
   // Adds up the counts that several tallies of one plan hold of a value, leaving less to flush.
-  static void pool(const Threads& threads, std::span<ValueTally* const> tallies);
+  static void merge(const Threads& threads, std::span<ValueTally* const> tallies);
 
   // Passes on all that it holds.
   void flush();
 
  private:
-  struct Slot {
+  struct Counter {
     RepeatedValue seen{{-1, 0, 0}, 0};
     int64_t draws_below = 0;  // as for the column, unless the value is one of its extras
   };
 
-  void refill(Slot& slot, SampledValue value);
-  void evict(Slot& slot);
+  void refill(Counter& counter, SampledValue value);
+  void evict(Counter& counter);
 
   const SamplePlan& plan_;
   SampledColumns& columns_;
-  std::vector<Slot> slots_;
-  uint64_t slot_mask_;
+  std::vector<Counter> counters_;
+  uint64_t counter_mask_;
   std::array<std::vector<RepeatedValue>, SampledColumns::kLocks> evicted_;  // by lock
 };
 

@@ -38,9 +38,9 @@ void SparseBinner::count_cells(const SparseView& rows, int64_t begin, int64_t en
 void SparseBinner::bin(const SparseView& rows, int64_t begin, int64_t end,
                        const CodeTarget& target) const {
   const PageView page = target.page;
-  for (const ColumnGroup& group : binning_.groups) {
-    std::memset(page.group_at(group.offset) + (target.first_page_row + begin) * group.stride, 0,
-                (end - begin) * group.stride);
+  for (const ColumnBlock& block : binning_.blocks) {
+    std::memset(page.block_at(block.offset) + (target.first_page_row + begin) * block.stride, 0,
+                (end - begin) * block.stride);
   }
   const Shortcut* shortcuts = shortcuts_.data();
   const BinningView binning = binning_.view();

@@ -4,22 +4,22 @@
 namespace hornbeam::cuda {
 namespace {
 
-// A thread writes one row of a group, eight bytes at a time. A warp then searches one column's
-// edges together, which keeps those loads to a few cache lines.
-__global__ void bin_groups(const __grid_constant__ EntryBinner job, const ColumnGroup* groups,
-                           int32_t group_count, const int32_t* dense_columns) {
-  for (int32_t number = blockIdx.y; number < group_count; number += gridDim.y) {
-    const ColumnGroup group = groups[number];
-    const int32_t per_word = group.storage == Storage::kBytes ? 8 : 4;
+// A thread writes one row of a column block, eight bytes at a time. A warp then searches one
+// column's edges together, which keeps those loads to a few cache lines.
+__global__ void bin_blocks(const __grid_constant__ EntryBinner job, const ColumnBlock* blocks,
+                           int32_t block_count, const int32_t* dense_columns) {
+  for (int32_t number = blockIdx.y; number < block_count; number += gridDim.y) {
+    const ColumnBlock block = blocks[number];
+    const int32_t per_word = block.storage == Storage::kBytes ? 8 : 4;
     for (const int64_t row : each_index(job.batch.rows)) {
-      auto* words = reinterpret_cast<uint64_t*>(job.page.group_at(group.offset) +
-                                                (job.first_page_row + row) * group.stride);
-      for (int32_t word = 0; word < group.stride / 8; ++word) {
+      auto* words = reinterpret_cast<uint64_t*>(job.page.block_at(block.offset) +
+                                                (job.first_page_row + row) * block.stride);
+      for (int32_t word = 0; word < block.stride / 8; ++word) {
         const int32_t end =
-            job.batch.is_sparse() ? 0 : lesser((word + 1) * per_word, group.columns);
+            job.batch.is_sparse() ? 0 : lesser((word + 1) * per_word, block.columns);
         uint64_t codes = 0;
         for (int32_t lane = word * per_word; lane < end; ++lane) {
-          const int32_t index = dense_columns[group.first_dense + lane];
+          const int32_t index = dense_columns[block.first_dense + lane];
           const BinnedColumn& column = job.binning.columns[index];
           const uint64_t code =
               code_of(job.batch.columns[index].at(row), column, job.binning.edges);
@@ -52,7 +52,7 @@ class GpuBinner final : public Binner {
   GpuBinner(Gpu& gpu, std::shared_ptr<const Binning> binning)
       : gpu_(gpu),
         binning_(gpu, std::move(binning)),
-        groups_(gpu.upload(binning_.host->groups)),
+        blocks_(gpu.upload(binning_.host->blocks)),
         dense_columns_(gpu.upload(binning_.host->dense_columns)),
         sparse_columns_(gpu.upload(binning_.host->sparse_columns)) {}
 
@@ -61,8 +61,8 @@ class GpuBinner final : public Binner {
     const EntryBinner job{
         resident.view(), binning_.view(), sparse_columns_.data(), sparse_columns_.size(), page,
         first_row};
-    gpu_.launch(bin_groups, gpu_.grid_for(batch.rows, lesser<int64_t>(groups_.size(), 1024)), job,
-                groups_.data(), static_cast<int32_t>(groups_.size()), dense_columns_.data());
+    gpu_.launch(bin_blocks, gpu_.grid_for(batch.rows, lesser<int64_t>(blocks_.size(), 1024)), job,
+                blocks_.data(), static_cast<int32_t>(blocks_.size()), dense_columns_.data());
     const Grid grid = gpu_.grid_for(batch.rows);
     if (sparse_columns_.empty()) {
       if (batch.sparse) gpu_.launch(count_entries, grid, job, nullptr);
@@ -79,7 +79,7 @@ class GpuBinner final : public Binner {
  private:
   Gpu& gpu_;
   ResidentBinning binning_;
-  Buffer<ColumnGroup> groups_;
+  Buffer<ColumnBlock> blocks_;
   Buffer<int32_t> dense_columns_;
   Buffer<int32_t> sparse_columns_;
 };

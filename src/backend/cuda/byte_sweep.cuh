@@ -4,16 +4,16 @@
 
 namespace hornbeam::cuda {
 
-// Sums a group of bytes. Counters are laid out [code][half][bank]. A thread takes eight of a row's
-// codes, in an order of its own, so that a warp's 32 additions always fall into 32 banks, however
-// skewed the codes. A group narrower than 32 bytes fills the banks with several copies.
+// Sums a column block of bytes. Counters are laid out [code][half][bank]. A thread takes eight of a
+// row's codes, in an order of its own, so that a warp's 32 additions always fall into 32 banks,
+// however skewed the codes. A block narrower than 32 bytes fills the banks with several copies.
 class ByteSweep {
  public:
-  static constexpr int32_t kCounters = kByteCodes * 2 * kGroupBytes;
+  static constexpr int32_t kCounters = kByteCodes * 2 * kColumnBlockBytes;
 
   template <class Limb>
   __device__ static void run(const PageView& page, const Piece<Limb>& piece) {
-    // The missing code counts there, and would seem to have strayed.
+    // The missing code counts there, and would seem to need emptying.
     if (threadIdx.x < kSpareCounters) atomicExch(counters + threadIdx.x, kZero);
     add_rows(page, piece);
     __syncthreads();
@@ -47,7 +47,7 @@ class ByteSweep {
   __device__ static void add_rows(const PageView& page, const Piece<Limb>& piece) {
     const uint32_t word_shift = piece.set.stride / 16;  // log2 of the words in a row
     const uint32_t rows_per_step = kSweepThreads >> word_shift;
-    const uint2* words = reinterpret_cast<const uint2*>(page.group_at(piece.set.offset)) +
+    const uint2* words = reinterpret_cast<const uint2*>(page.block_at(piece.set.offset)) +
                          (threadIdx.x & ((1 << word_shift) - 1));
     const uint2 banks{banks_of(0x03020100), banks_of(0x07060504)};
     const uint32_t order = 0x3210 ^ (turn() * 0x1111);
@@ -106,21 +106,21 @@ class ByteSweep {
 #pragma unroll
     for (uint32_t step = 0; step < 8; ++step) {
       int32_t* counter = counter_at(offset_at(step));
-      signs[step] = atomicAdd(counter, pair.x) | atomicAdd(counter + kGroupBytes, pair.y);
+      signs[step] = atomicAdd(counter, pair.x) | atomicAdd(counter + kColumnBlockBytes, pair.y);
       any_sign |= signs[step];
     }
     if (__builtin_expect(!__any_sync(kAllLanes, any_sign < 0), 1)) return;
-    uint32_t strayed = 0;  // a bit for each step
+    uint32_t negative = 0;  // a bit for each step
 #pragma unroll
-    for (int step = 7; step >= 0; --step) strayed = __funnelshift_l(signs[step], strayed, 1);
-    for (; strayed != 0; strayed &= strayed - 1) {
-      const uint32_t offset = offset_at(__ffs(strayed) - 1);
+    for (int step = 7; step >= 0; --step) negative = __funnelshift_l(signs[step], negative, 1);
+    for (; negative != 0; negative &= negative - 1) {
+      const uint32_t offset = offset_at(__ffs(negative) - 1);
       const auto cell = [&] {
         const int32_t first_cell = first_cell_of(piece.set, offset % 256 / 4);
         const int32_t code = offset / 256;
         return first_cell < 0 || code == 0 ? -1 : first_cell + code;
       };
-      piece.empty_if_strayed(counter_at(offset), kGroupBytes, cell);
+      piece.empty_if_negative(counter_at(offset), kColumnBlockBytes, cell);
     }
     __syncwarp();
   }
@@ -138,7 +138,7 @@ class ByteSweep {
 #pragma unroll 1
     for (uint32_t code = 1 + threadIdx.x / kWarp * 4 + mine / 2; code < kByteCodes;
          code += kSweepThreads / kWarp * 4) {
-      int32_t* row = counters + (2 * code + mine % 2) * kGroupBytes + first_bank;
+      int32_t* row = counters + (2 * code + mine % 2) * kColumnBlockBytes + first_bank;
       int32_t amounts[8];
 #pragma unroll
       for (uint32_t i = 0; i < 8; ++i) {

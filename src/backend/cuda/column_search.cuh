@@ -70,7 +70,7 @@ class ThresholdScreen {
         if (any_missing) bounds[step] = fmaxf(bounds[step], bound(left + missing));
         if (last_left >= column.bins) bounds[step] = kRuledOut;
       }
-      // The likeliest go first, so that they raise the bar for the others.
+      // Those with the highest bounds are tried first, so that their scores rule others out.
       while (true) {
         int top_step = 0;
         float top = bounds[0];

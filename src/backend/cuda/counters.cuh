@@ -5,8 +5,8 @@
 
 // Blocks sum rows into 32-bit counters in shared memory, and then add those to the 64-bit
 // histograms. A counter starts at kZero, in the middle of the positive numbers. A thread that finds
-// one negative empties it before going on to its next row, so none can stray far enough to lose a
-// bit, and the sums are exact for any number of rows.
+// one negative empties it before going on to its next row, so none can move far enough to overflow,
+// and the sums are exact for any number of rows.
 namespace hornbeam::cuda {
 
 constexpr int kSweepThreads = 1024;
@@ -14,10 +14,10 @@ constexpr int32_t kZero = 1 << 30;
 static_assert(int64_t{kSweepThreads + 1} * kLargestLimb < kZero);
 
 // The first words hold no sums, and serve for planning between sweeps.
-constexpr int32_t kSpareCounters = 2 * kGroupBytes;
+constexpr int32_t kSpareCounters = 2 * kColumnBlockBytes;
 extern __shared__ __align__(16) int32_t counters[];
 
-// Columns that a block sums in one sweep over the rows.
+// Columns that a thread block sums in one sweep over the rows.
 struct ColumnSet {
   Storage storage;
   int32_t stride;
@@ -27,9 +27,10 @@ struct ColumnSet {
   int32_t first_cell;
   int32_t cells;
   bool takes_later_cells;
-  int32_t first_lane;  // for shorts: the span of the group's columns that the set has
+  int32_t first_lane;  // for shorts: the span of the column block's columns that the set has
   int32_t lanes;
-  int32_t first_cells[kGroupBytes];  // by column of the group; -1 if the tree does not use it
+  int32_t first_cells[kColumnBlockBytes];  // by column of the column block; -1 if the tree does not
+                                           // use it
 };
 
 // Some rows of one node, for one column set and one limb of one plane.
@@ -50,7 +51,7 @@ struct Piece {
 
   // Of a gradient's counter and its hessian's. cell_of() gives -1 if no cell needs them.
   template <class CellOf>
-  __device__ void empty_if_strayed(int32_t* counter, uint32_t to_hessian, CellOf cell_of) const {
+  __device__ void empty_if_negative(int32_t* counter, uint32_t to_hessian, CellOf cell_of) const {
     const volatile int32_t* now = counter;
     if ((now[0] | now[to_hessian]) >= 0) return;  // another thread has seen to it
     const int32_t gradient = amount_in(atomicExch(counter, kZero));

@@ -68,7 +68,7 @@ class GpuExplainKernels final : public ExplainKernels {
 
   Memory& memory() const override { return gpu_; }
   Arrays& arrays() override { return arrays_; }
-  Appetite appetite() const override { return {1 << 20, 256 << 20}; }
+  RunSize best_run_size() const override { return {1 << 20, 256 << 20}; }
 
   void read(const TileWriter& writer, const Batch& batch) override {
     if (batch.sparse) return read_rows(writer, batch.rows, *batch.sparse);

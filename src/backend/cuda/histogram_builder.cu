@@ -121,22 +121,22 @@ __global__ void __launch_bounds__(kSweepThreads, 1) build(const __grid_constant_
 
 ColumnSet empty_set(Storage storage, int32_t stride, int64_t offset) {
   ColumnSet set{storage, stride, offset};
-  std::fill_n(set.first_cells, kGroupBytes, -1);
+  std::fill_n(set.first_cells, kColumnBlockBytes, -1);
   return set;
 }
 
-// A group of shorts is cut into runs of columns that fit a window.
-void append_sets(const Binning& binning, const ColumnGroup& group, const std::vector<bool>& is_used,
+// A column block of shorts is cut into runs of columns that fit a window.
+void append_sets(const Binning& binning, const ColumnBlock& block, const std::vector<bool>& is_used,
                  int32_t window, std::vector<ColumnSet>& sets) {
   bool is_open = false;
-  for (int32_t lane = 0; lane < group.columns; ++lane) {
-    const int32_t index = binning.columns_of(group)[lane];
+  for (int32_t lane = 0; lane < block.columns; ++lane) {
+    const int32_t index = binning.columns_of(block)[lane];
     if (!is_used[index]) continue;
     const BinnedColumn& column = binning.columns[index];
     const int32_t end_cell = column.first_cell + column.bins + 1;
     if (!is_open ||
-        (group.storage == Storage::kShorts && end_cell - sets.back().first_cell > window)) {
-      sets.push_back(empty_set(group.storage, group.stride, group.offset));
+        (block.storage == Storage::kShorts && end_cell - sets.back().first_cell > window)) {
+      sets.push_back(empty_set(block.storage, block.stride, block.offset));
       sets.back().first_cell = column.first_cell;
       sets.back().first_lane = lane;
       sets.back().takes_later_cells = true;
@@ -151,9 +151,9 @@ void append_sets(const Binning& binning, const ColumnGroup& group, const std::ve
 
 void append_packed_sets(const Binning& binning, const PackedColumns& packed,
                         std::vector<ColumnSet>& sets) {
-  for (const PackedColumns::Group& group : packed.groups()) {
-    sets.push_back(empty_set(Storage::kBytes, group.stride, group.offset));
-    std::ranges::transform(group.columns, sets.back().first_cells,
+  for (const PackedColumns::Block& block : packed.blocks()) {
+    sets.push_back(empty_set(Storage::kBytes, block.stride, block.offset));
+    std::ranges::transform(block.columns, sets.back().first_cells,
                            [&](int32_t index) { return binning.columns[index].first_cell; });
   }
 }
@@ -198,9 +198,9 @@ void HistogramBuilder::use_columns(std::span<const int32_t> tree_columns, bool i
 
   std::vector<ColumnSet> sets;
   append_packed_sets(binning, packed_, sets);
-  for (const ColumnGroup& group : binning.groups) {
-    if (group.storage == Storage::kBytes && packed_.is_in_use()) continue;
-    append_sets(binning, group, is_used, window, sets);
+  for (const ColumnBlock& block : binning.blocks) {
+    if (block.storage == Storage::kBytes && packed_.is_in_use()) continue;
+    append_sets(binning, block, is_used, window, sets);
   }
   if (std::ranges::any_of(binning.sparse_columns, [&](int32_t index) { return is_used[index]; })) {
     append_sparse_sets(binning, window, sets);

@@ -21,7 +21,7 @@ class HistogramBuilder {
   Gpu& gpu_;
   const BinnedMatrix& matrix_;
   PackedColumns packed_;
-  Buffer<ColumnSet> sets_;  // groups of bytes first
+  Buffer<ColumnSet> sets_;  // column blocks of bytes first
   int32_t byte_sets_ = 0;
   int32_t window_sets_ = 0;
   int32_t widest_window_ = 0;

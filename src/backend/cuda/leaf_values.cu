@@ -32,12 +32,12 @@ PageParts LeafValues::parts_read(const Binning& binning, const FinishedTree& fin
       parts.sparse = true;
       continue;
     }
-    const auto group =
-        std::ranges::lower_bound(binning.groups, column.offset, {}, &ColumnGroup::offset);
-    parts.groups.push_back(static_cast<int32_t>(group - binning.groups.begin()));
+    const auto block =
+        std::ranges::lower_bound(binning.blocks, column.offset, {}, &ColumnBlock::offset);
+    parts.blocks.push_back(static_cast<int32_t>(block - binning.blocks.begin()));
   }
-  std::ranges::sort(parts.groups);
-  parts.groups.erase(std::unique(parts.groups.begin(), parts.groups.end()), parts.groups.end());
+  std::ranges::sort(parts.blocks);
+  parts.blocks.erase(std::unique(parts.blocks.begin(), parts.blocks.end()), parts.blocks.end());
   return parts;
 }
 

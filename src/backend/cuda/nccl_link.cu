@@ -108,15 +108,15 @@ class NcclLink final : public DeviceLink {
 
  private:
   void await_stream() const {
-    constexpr std::chrono::seconds kPatience{60};
+    constexpr std::chrono::seconds kTimeLimit{60};
     const Nccl& nccl = Nccl::loaded();
-    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    const auto deadline = std::chrono::steady_clock::now() + kTimeLimit;
     while (cudaStreamQuery(gpu_.stream()) == cudaErrorNotReady) {
       int status = 0;
       nccl.check(nccl.get_async_error(group_, &status));
       nccl.check(status);
       if (std::chrono::steady_clock::now() > deadline) {
-        throw DeviceError("NCCL did not finish a sum within ", kPatience.count(), " s");
+        throw DeviceError("NCCL did not finish a sum within ", kTimeLimit.count(), " s");
       }
       std::this_thread::yield();
     }

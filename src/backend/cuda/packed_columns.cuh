@@ -8,11 +8,11 @@
 
 namespace hornbeam::cuda {
 
-// A sweep costs the same however few of a group's columns a tree uses. So when it samples few
-// enough, its byte columns are copied into full groups of their own.
+// A sweep costs the same however few of a column block's columns a tree uses. So when it samples
+// few enough, its byte columns are copied into full blocks of their own.
 class PackedColumns {
  public:
-  struct Group {
+  struct Block {
     int32_t stride;
     int64_t offset;
     std::span<const int32_t> columns;
@@ -24,10 +24,10 @@ class PackedColumns {
   // Makes the copy if it pays and there is room. All pages must lie on the GPU.
   void use_columns(std::span<const int32_t> tree_columns);
 
-  bool is_in_use() const { return !groups_.empty(); }
-  const std::vector<Group>& groups() const { return groups_; }
+  bool is_in_use() const { return !blocks_.empty(); }
+  const std::vector<Block>& blocks() const { return blocks_; }
 
-  // Has only those groups.
+  // Has only those blocks.
   PageView view(size_t page_number) const {
     const Page& page = matrix_.pages[page_number];
     return {page.rows, page.padded_rows(), pages_[page_number].data()};
@@ -46,7 +46,7 @@ class PackedColumns {
   Gpu& gpu_;
   const BinnedMatrix& matrix_;
   std::vector<int32_t> columns_;
-  std::vector<Group> groups_;
+  std::vector<Block> blocks_;
   Buffer<Source> sources_;
   std::vector<Buffer<uint8_t>> pages_;
 };

@@ -7,15 +7,15 @@ namespace {
 
 constexpr const char* kStreaming = "streaming a page";
 
-// Calls use(first byte, bytes) for the dense codes of those parts. Neighbouring groups go together.
+// Calls use(first byte, bytes) for the dense codes of those parts. Neighbouring blocks go together.
 template <class Use>
 void for_each_run(const Binning& binning, const Page& page, const PageParts& parts,
                   const Use& use) {
-  for (auto next = parts.groups.begin(); next != parts.groups.end();) {
-    const int64_t first = binning.groups[*next].offset;
+  for (auto next = parts.blocks.begin(); next != parts.blocks.end();) {
+    const int64_t first = binning.blocks[*next].offset;
     int64_t end = first;
-    for (; next != parts.groups.end() && binning.groups[*next].offset == end; ++next) {
-      end += binning.groups[*next].stride;
+    for (; next != parts.blocks.end() && binning.blocks[*next].offset == end; ++next) {
+      end += binning.blocks[*next].stride;
     }
     use(first * page.padded_rows(), (end - first) * page.padded_rows());
   }

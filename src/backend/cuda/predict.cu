@@ -60,7 +60,7 @@ __global__ void shrink_nodes(const ForestView forest, SmallNode* small) {
 }
 
 // Trees that a thread walks at once. Places after `count` repeat a tree.
-struct alignas(16) TreeGroup {
+struct alignas(16) TreeBatch {
   uint32_t roots[kTogether];
   uint32_t to_values[kTogether];  // from a node's number to its leaf value, modulo 2^32
   int32_t count;
@@ -72,24 +72,24 @@ struct alignas(16) TreeGroup {
 
 struct SmallForest {
   const SmallNode* nodes;
-  const TreeGroup* groups;
-  int32_t group_count;
+  const TreeBatch* batches;
+  int32_t batch_count;
   int32_t columns;
 };
 
 template <bool kHasCategories, class Value>
-__device__ void walk_groups(const ForestPass& pass, const ForestView& forest,
-                            const SmallForest& small, int64_t row, const Value& value_at) {
+__device__ void walk_tree_batches(const ForestPass& pass, const ForestView& forest,
+                                  const SmallForest& small, int64_t row, const Value& value_at) {
   constexpr int32_t kStepsBetweenChecks = 4;
   constexpr int32_t kStepsBeforeChecks = 10;
   int32_t output = -1;
   float sum = 0;
-  for (int32_t number = 0; number < small.group_count; ++number) {
-    const TreeGroup& group = small.groups[number];
+  for (int32_t number = 0; number < small.batch_count; ++number) {
+    const TreeBatch& batch = small.batches[number];
     uint32_t at[kTogether];
 #pragma unroll
-    for (int i = 0; i < kTogether; ++i) at[i] = group.roots[i];
-    for (int32_t left = group.depth, steps = kStepsBeforeChecks; left > 0;
+    for (int i = 0; i < kTogether; ++i) at[i] = batch.roots[i];
+    for (int32_t left = batch.depth, steps = kStepsBeforeChecks; left > 0;
          steps = kStepsBetweenChecks) {
       uint32_t jumps = 0;
       for (steps = lesser(steps, left), left -= steps; steps > 0; --steps) {
@@ -107,18 +107,18 @@ __device__ void walk_groups(const ForestPass& pass, const ForestView& forest,
       }
       if (jumps >> 16 == 0) break;
     }
-    if (group.output != output) {
+    if (batch.output != output) {
       if (output >= 0) pass.out[output * pass.plane_stride + row] = sum;
-      output = group.output;
+      output = batch.output;
       if (output >= 0) sum = pass.out[output * pass.plane_stride + row];
     }
 #pragma unroll
     for (int i = 0; i < kTogether; ++i) {
-      if (i >= group.count) continue;
+      if (i >= batch.count) continue;
       if (output >= 0) {
-        sum += __ldg(forest.leaf_values + (at[i] + group.to_values[i]));
+        sum += __ldg(forest.leaf_values + (at[i] + batch.to_values[i]));
       } else {
-        pass.record(forest, group.indices[i], row, static_cast<int32_t>(at[i] - group.roots[i]));
+        pass.record(forest, batch.indices[i], row, static_cast<int32_t>(at[i] - batch.roots[i]));
       }
     }
   }
@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(kMostBlockRows)
   for (int32_t column = 0; column < small.columns; ++column) {
     mine[column * blockDim.x] = as_feature(values(row, column));
   }
-  walk_groups<kHasCategories>(pass, forest, small, row, [&](const SmallNode& node) {
+  walk_tree_batches<kHasCategories>(pass, forest, small, row, [&](const SmallNode& node) {
     return *reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(mine) +
                                            node.column_times_four() * blockDim.x);
   });
@@ -148,7 +148,7 @@ __global__ void pass_wide_rows(const ForestPass pass, const ForestView forest,
                                int64_t end_row) {
   for (const int64_t offset : each_index(end_row - first_row)) {
     const int64_t row = first_row + offset;
-    walk_groups<true>(pass, forest, small, row, [&](const SmallNode& node) {
+    walk_tree_batches<true>(pass, forest, small, row, [&](const SmallNode& node) {
       return node.jump() == 0 ? 0 : as_feature(values(row, node.column_times_four() / 4));
     });
   }
@@ -181,26 +181,26 @@ bool suits_small_nodes(const ForestPass& pass) {
          });
 }
 
-std::vector<TreeGroup> group_trees(const ForestPass& pass) {
+std::vector<TreeBatch> batch_trees(const ForestPass& pass) {
   const auto trees = pass.forest->trees(pass.first_tree, pass.end_tree);
-  std::vector<TreeGroup> groups;
+  std::vector<TreeBatch> batches;
   for (const int32_t index : pass.forest->order_by_output(pass.first_tree, pass.end_tree)) {
     const PackedTree& tree = trees[index];
     const bool adds_one = pass.result == ForestPass::Result::kAddValues && tree.width == 1;
     const int32_t output = adds_one ? tree.output : -1;
-    if (groups.empty() || groups.back().count == kTogether || groups.back().output != output) {
-      groups.push_back({.output = output});
+    if (batches.empty() || batches.back().count == kTogether || batches.back().output != output) {
+      batches.push_back({.output = output});
     }
-    TreeGroup& group = groups.back();
-    for (int i = group.count; i < kTogether; ++i) {
-      group.roots[i] = small_root(trees.data(), index);
-      group.to_values[i] = static_cast<uint32_t>(tree.first_value) - group.roots[i];
-      group.indices[i] = index;
+    TreeBatch& batch = batches.back();
+    for (int i = batch.count; i < kTogether; ++i) {
+      batch.roots[i] = small_root(trees.data(), index);
+      batch.to_values[i] = static_cast<uint32_t>(tree.first_value) - batch.roots[i];
+      batch.indices[i] = index;
     }
-    ++group.count;
-    group.depth = greater(group.depth, tree.depth);
+    ++batch.count;
+    batch.depth = greater(batch.depth, tree.depth);
   }
-  return groups;
+  return batches;
 }
 
 int most_shared_bytes(Gpu& gpu) {
@@ -253,8 +253,8 @@ void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
       gpu, small_root(trees.data(), forest.tree_count - 1) + trees.back().nodes,
       Residence::kResident);
   gpu.launch(shrink_nodes, {static_cast<unsigned>(forest.tree_count)}, forest, nodes.data());
-  const Buffer<TreeGroup> groups = gpu.upload(group_trees(pass));
-  const SmallForest small{nodes.data(), groups.data(), static_cast<int32_t>(groups.size()),
+  const Buffer<TreeBatch> batches = gpu.upload(batch_trees(pass));
+  const SmallForest small{nodes.data(), batches.data(), static_cast<int32_t>(batches.size()),
                           static_cast<int32_t>(pass.forest->used_columns().size())};
 
   const int shared_bytes = most_shared_bytes(gpu);

@@ -11,12 +11,12 @@ constexpr int64_t kDividingBlocksEach = 4;  // on a multiprocessor
 constexpr int kLongChunk = 16 * kBlock;
 constexpr int kShortChunk = 4 * kBlock;
 
-__global__ void copy_by_column(PageView page, ColumnGroup group, uint8_t* by_column) {
+__global__ void copy_by_column(PageView page, ColumnBlock block, uint8_t* by_column) {
   for (const int64_t row : each_index(page.rows)) {
     const auto* words =
-        reinterpret_cast<const uint64_t*>(page.group_at(group.offset) + row * group.stride);
-    for (int32_t lane = 0; lane < group.columns; ++lane) {
-      by_column[(group.offset + lane) * page.padded_rows + row] = words[lane / 8] >> (lane % 8 * 8);
+        reinterpret_cast<const uint64_t*>(page.block_at(block.offset) + row * block.stride);
+    for (int32_t lane = 0; lane < block.columns; ++lane) {
+      by_column[(block.offset + lane) * page.padded_rows + row] = words[lane / 8] >> (lane % 8 * 8);
     }
   }
 }
@@ -170,10 +170,10 @@ RowPartition::RowPartition(Gpu& gpu, const Page& page)
 }
 
 void RowPartition::copy_columns(const Binning& binning) {
-  by_column_ = {gpu_, binning.byte_group_width() * page_.padded_rows, Residence::kResident};
-  for (const ColumnGroup& group : binning.groups) {
-    if (group.storage != Storage::kBytes) continue;
-    gpu_.launch(copy_by_column, gpu_.grid_for(page_.rows), page_, group, by_column_.data());
+  by_column_ = {gpu_, binning.byte_block_width() * page_.padded_rows, Residence::kResident};
+  for (const ColumnBlock& block : binning.blocks) {
+    if (block.storage != Storage::kBytes) continue;
+    gpu_.launch(copy_by_column, gpu_.grid_for(page_.rows), page_, block, by_column_.data());
   }
 }
 

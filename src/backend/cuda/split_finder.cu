@@ -194,7 +194,7 @@ __device__ __forceinline__ void record_splits(const Search& work, const TreeView
 
 // Most trees have one plane and no constraints. Told so, the compiler drops most of the search.
 bool is_plain(const TreeView& tree) {
-  return tree.planes() == 1 && tree.monotone == nullptr && tree.interaction_groups == nullptr &&
+  return tree.planes() == 1 && tree.monotone == nullptr && tree.interaction_sets == nullptr &&
          tree.rules.random_thresholds == 0;
 }
 
@@ -205,7 +205,7 @@ __device__ TreeView specialised(TreeView tree) {
     tree.rules.regularisation.bounded = false;
     tree.rules.random_thresholds = 0;
     tree.monotone = nullptr;
-    tree.interaction_groups = nullptr;
+    tree.interaction_sets = nullptr;
   }
   return tree;
 }

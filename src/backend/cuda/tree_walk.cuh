@@ -15,7 +15,7 @@ struct alignas(8) Step {
   uint32_t uses_router : 1 = 0;
   uint32_t offset_words : 14 = 0;
 
-  static constexpr int32_t kWord = 8;  // divides the stride and offset of every group
+  static constexpr int32_t kWord = 8;  // divides the stride and offset of every column block
 
   Step() = default;
   __host__ __device__ Step(int32_t left, const Router& router)

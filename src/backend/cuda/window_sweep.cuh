@@ -45,7 +45,7 @@ class WindowSweep {
       return counters + kSpareCounters + position;
     }
 
-    // Returns a negative number if a counter has strayed.
+    // Returns a negative number if a counter has turned negative.
     __device__ int32_t add(int32_t cell, int2 pair) const {
       const uint32_t position = cell - first_cell;
       if (takes_later_cells && cell - first_cell >= static_cast<int32_t>(cells)) {
@@ -56,9 +56,9 @@ class WindowSweep {
       return atomicAdd(counter(position), pair.x) | atomicAdd(counter(position) + cells, pair.y);
     }
 
-    __device__ void empty_if_strayed(int32_t cell) const {
+    __device__ void empty_if_negative(int32_t cell) const {
       const uint32_t position = cell - first_cell;
-      if (position < cells) piece.empty_if_strayed(counter(position), cells, [&] { return cell; });
+      if (position < cells) piece.empty_if_negative(counter(position), cells, [&] { return cell; });
     }
   };
 
@@ -71,7 +71,7 @@ class WindowSweep {
     const int32_t first_cell =
         threadIdx.x < rows_per_step * lanes ? piece.set.first_cells[column] : -1;
     const auto* shorts =
-        reinterpret_cast<const uint16_t*>(page.group_at(piece.set.offset)) + column;
+        reinterpret_cast<const uint16_t*>(page.block_at(piece.set.offset)) + column;
     const uint64_t row_stride = piece.set.stride / 2;
     for (uint32_t first = 0; first < piece.count; first += kTogether * rows_per_step) {
       const auto position = [&](int i) { return first + i * rows_per_step + threadIdx.x / lanes; };
@@ -87,7 +87,7 @@ class WindowSweep {
       for (int i = 0; i < kTogether; ++i) {
         const bool counts = first_cell >= 0 && position(i) < piece.count && codes[i] > 0;
         const int32_t cell = counts ? first_cell + codes[i] : kNoCell;
-        if (window.add(cell, piece.limb.of(pairs[i])) < 0) window.empty_if_strayed(cell);
+        if (window.add(cell, piece.limb.of(pairs[i])) < 0) window.empty_if_negative(cell);
         __syncwarp();
       }
     }
@@ -150,7 +150,7 @@ class WindowSweep {
         }
         if (__builtin_expect(signs >= 0, 1)) continue;
 #pragma unroll
-        for (const int32_t cell : four) window.empty_if_strayed(cell);
+        for (const int32_t cell : four) window.empty_if_negative(cell);
       }
     }
   }

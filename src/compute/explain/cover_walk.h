@@ -28,9 +28,9 @@
 
 namespace hornbeam {
 
-// A number for each point of a group.
+// A number for each point of a batch.
 struct alignas(16) AtPoints {
-  float at[PointGroup::kMost];
+  float at[PointBatch::kMost];
 };
 
 // A player on the way down, with the level of its latest split, whose slope covers the others.
@@ -40,24 +40,24 @@ struct PathPlayer {
 };
 
 // A tile has kLanes rows, and gives for each of them
-//   add(slot, lane, units), lean(level, lane),
+//   add(index, lane, units), lean(level, lane),
 //   load<kPoints>(cell, lane), store<kPoints>(cell, lane, AtPoints),
 // and for all of them
 //   path_player(index), set_leans(level, test, category words, if left, if right).
 // Held is how it keeps hold of a split: by value or by reference. With kPointsInVector it works on
-// whole groups, whose unused points have no weight. A level takes this many cells.
+// whole batches, whose unused points have no weight. A level takes this many cells.
 HB_PORTABLE constexpr int cells_per_level(bool pairs) { return pairs ? 3 : 2; }
 
 template <int kPoints, bool kPairs, class Tile>
 class CoverWalk {
  public:
-  HB_PORTABLE CoverWalk(const ExplainPass& pass, const Walk& walk, const PointGroup& points,
+  HB_PORTABLE CoverWalk(const ExplainPass& pass, const Walk& walk, const PointBatch& points,
                         const Tile& tile)
       : splits_(pass.trees.splits + walk.first_split),
         values_(pass.trees.values + walk.first_value),
         trees_(pass.trees),
         count_(walk.splits),
-        slots_(pass.slots),
+        layout_(pass.layout),
         points_(points),
         tile_(tile) {}
 
@@ -234,12 +234,12 @@ class CoverWalk {
           tile_.path_player(index).level = split.earlier_place >> 1;
           continue;
         }
-        const int64_t slot = slots_.pair(player, other.player);
+        const int64_t pair = layout_.pair(player, other.player);
         HB_EACH_LANE {
           const AtPoints slope = load(slope_cell(other.level), lane);
           float integral = slope.at[0] * derivatives[0][lane];
           for (int q = 1; q < kPoints; ++q) integral += slope.at[q] * derivatives[q][lane];
-          tile_.add(slot, lane, whole_units(integral));
+          tile_.add(pair, lane, whole_units(integral));
         }
       }
     }
@@ -249,18 +249,18 @@ class CoverWalk {
   const float* values_;
   ExplainedTrees trees_;
   int32_t count_;
-  SumSlots slots_;
-  PointGroup points_;
+  SumLayout layout_;
+  PointBatch points_;
   Tile tile_;
   int32_t path_players_ = 0;
 };
 
 template <bool kPairs, class Tile>
 HB_PORTABLE void walk_by_cover(const ExplainPass& pass, const Walk& walk, const Tile& tile) {
-  for (int32_t group = 0; group < walk.groups; ++group) {
-    const PointGroup& points = pass.trees.groups[walk.first_group + group];
+  for (int32_t batch = 0; batch < walk.batches; ++batch) {
+    const PointBatch& points = pass.trees.batches[walk.first_batch + batch];
     if constexpr (Tile::kPointsInVector) {
-      CoverWalk<PointGroup::kMost, kPairs, Tile>(pass, walk, points, tile).run();
+      CoverWalk<PointBatch::kMost, kPairs, Tile>(pass, walk, points, tile).run();
     } else if (points.count == 2) {
       CoverWalk<2, kPairs, Tile>(pass, walk, points, tile).run();
     } else if (points.count == 3) {

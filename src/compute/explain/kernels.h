@@ -17,18 +17,18 @@ struct WantedColumn {
   int64_t first_code;
 };
 
-// Copies some rows' wanted columns to the first slots of tiles, with the model's category codes.
+// Copies some rows' wanted columns to the start of packed rows, with the model's category codes.
 struct TileWriter {
   const WantedColumn* wanted;
   int64_t wanted_count;
   const int32_t* known_codes;
-  const int32_t* slot_of;  // of each of the data's columns, or -1; only for sparse rows
+  const int32_t* index_of;  // in `wanted`, by column of the data, or -1; only for sparse rows
   int32_t data_columns;
   Tiled<float> tiles;
   int64_t first_row;  // of the tiles
 
-  HB_PORTABLE float translated(int64_t slot, float value) const {
-    const WantedColumn column = wanted[slot];
+  HB_PORTABLE float translated(int64_t index, float value) const {
+    const WantedColumn column = wanted[index];
     if (column.codes == 0) return as_feature(value);
     if (!(value >= 0 && value < static_cast<float>(column.codes))) return missing_value();
     const int32_t code = known_codes[column.first_code + static_cast<int32_t>(value)];
@@ -39,9 +39,9 @@ struct TileWriter {
   template <class Read>
   HB_PORTABLE void gather(int64_t row, const Read& read) const {
     float* out = tiles.of(first_row + row);
-    for (int64_t slot = 0; slot < wanted_count; ++slot) {
-      const int32_t position = wanted[slot].position;
-      out[slot * tiles.lanes] = position < 0 ? missing_value() : translated(slot, read(position));
+    for (int64_t index = 0; index < wanted_count; ++index) {
+      const int32_t position = wanted[index].position;
+      out[index * tiles.lanes] = position < 0 ? missing_value() : translated(index, read(position));
     }
   }
 
@@ -54,8 +54,8 @@ struct TileWriter {
     float* out = tiles.of(first_row + row);
     for (int64_t entry = sparse.row_starts[row]; entry < sparse.row_starts[row + 1]; ++entry) {
       const int32_t position = sparse.columns[entry];
-      const int32_t slot = position < data_columns ? slot_of[position] : -1;
-      if (slot >= 0) out[slot * tiles.lanes] = translated(slot, sparse.entries.at(entry));
+      const int32_t index = position < data_columns ? index_of[position] : -1;
+      if (index >= 0) out[index * tiles.lanes] = translated(index, sparse.entries.at(entry));
     }
   }
 
@@ -76,31 +76,31 @@ struct TileWriter {
 // Turns one output's sums into floats, in a result that starts as zeros.
 struct ResultWriter {
   Tiled<const int64_t> sums;
-  SumSlots slots;
+  SumLayout layout;
   const int32_t* used_columns;
   int64_t used_count;  // the other players' credit has been shared out
   int64_t columns;     // the model's
   bool square;         // a matrix for each row, whose diagonal holds what the pairs leave over
   double unit;
-  double bias;                // beyond what its slot holds
+  double bias;                // beyond what its sum holds
   const float* base_margins;  // may be null
   float* out;
   int64_t row_stride;
 
   // `used` counts the used columns, and then the bias.
   HB_PORTABLE void write(int64_t row, int64_t used) const {
-    const int64_t slot = used < used_count ? used : slots.bias();
+    const int64_t index = used < used_count ? used : layout.bias();
     const int64_t* own = sums.of(row);
-    const int64_t column = slot == slots.bias() ? columns : used_columns[slot];
+    const int64_t column = index == layout.bias() ? columns : used_columns[index];
     float* line = out + row * row_stride + (square ? column * (columns + 1) : 0);
-    double total = static_cast<double>(own[slot * sums.lanes]) * unit;
-    if (slot == slots.bias()) {
+    double total = static_cast<double>(own[index * sums.lanes]) * unit;
+    if (index == layout.bias()) {
       total += base_margins == nullptr ? bias : bias + base_margins[row];
-    } else if (slots.pairs) {
+    } else if (layout.pairs) {
       for (int64_t other = 0; other < used_count; ++other) {
-        if (other == slot) continue;
+        if (other == index) continue;
         const double half =
-            static_cast<double>(own[slots.pair(slot, other) * sums.lanes]) * unit * 0.5;
+            static_cast<double>(own[layout.pair(index, other) * sums.lanes]) * unit * 0.5;
         line[used_columns[other]] = static_cast<float>(half);
         total -= half;
       }
@@ -118,11 +118,11 @@ class ExplainKernels {
   virtual Arrays& arrays() = 0;
 
   // About how many rows, and bytes of arrays, to work on at once.
-  struct Appetite {
+  struct RunSize {
     int64_t rows;
     int64_t bytes;
   };
-  virtual Appetite appetite() const = 0;
+  virtual RunSize best_run_size() const = 0;
 
   virtual void read(const TileWriter& writer, const Batch& batch) = 0;
 

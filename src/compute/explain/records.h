@@ -18,7 +18,7 @@ namespace hornbeam {
 // A tree's splits lie in depth-first order, side 0 first.
 struct alignas(16) ExplainedSplit {
   float threshold;  // as in PackedNode
-  int32_t column;   // its slot, as in ColumnsInUse
+  int32_t column;   // its index in a packed row: see ColumnsInUse
   float share;      // of side 0 in the cover: above 0, and at most a half
   int32_t parent;
   int32_t second_child;  // if that is a split
@@ -60,7 +60,7 @@ struct alignas(16) ExplainedSplit {
 };
 
 // Some of the points of a Gauss-Legendre rule on [0, 1].
-struct PointGroup {
+struct PointBatch {
   static constexpr int kMost = 4;
 
   float at[kMost];
@@ -76,8 +76,8 @@ struct Walk {
   int32_t splits;
   int32_t levels;
   int32_t players;  // the most on one path
-  int32_t first_group;
-  int32_t groups;
+  int32_t first_batch;
+  int32_t batches;
   int32_t tree;
 };
 
@@ -86,8 +86,8 @@ struct ExplainedTrees {
   const ExplainedSplit* splits;  // a root follows every tree, even the last
   const float* values;
   const uint32_t* category_words;
-  const PointGroup* groups;
-  const int32_t* derived_players;  // for each slot from `columns` on
+  const PointBatch* batches;
+  const int32_t* derived_players;  // for each index of a packed row from `columns` on
   int32_t columns;
 
   HB_PORTABLE int32_t player_of(const ExplainedSplit& split) const {
@@ -95,23 +95,24 @@ struct ExplainedTrees {
   }
 };
 
-// An array of rows by slots, stored slot by slot within tiles of `lanes` rows.
+// Rows of `width` values, stored in tiles of `lanes` rows. A tile holds the first value of each of
+// its rows, then the second value of each, and so on.
 template <class T>
 struct Tiled {
   T* data;
-  int64_t slots;
+  int64_t width;
   int64_t lanes;
 
-  // The row's first slot. The next is `lanes` further on.
-  HB_PORTABLE T* of(int64_t row) const { return data + row / lanes * lanes * slots + row % lanes; }
+  // The row's first value. The next is `lanes` further on.
+  HB_PORTABLE T* of(int64_t row) const { return data + row / lanes * lanes * width + row % lanes; }
 };
 
 // The lanes that kernels are fast with. They also take a single one.
 constexpr int kExplainedLanes = 32;
 
-// A row's sums have a slot for each player, one for the bias, and for interactions one for each
-// pair of players. The used columns are the first players.
-struct SumSlots {
+// Where each of a row's sums lies. There is one for each player, one for the bias, and for
+// interactions one for each pair of players. The used columns are the first players.
+struct SumLayout {
   int64_t players;
   bool pairs;
 
@@ -129,8 +130,8 @@ HB_PORTABLE int64_t whole_units(double term) {
   return bits_as<int64_t>(term + kShift) - bits_as<int64_t>(kShift);
 }
 
-// What a leaf pays to a column when the leaf is reached exactly if `own` columns, that one among
-// them, all come from one row and `other` columns all come from another: Shapley's weight
+// What a leaf contributes to a column when the leaf is reached exactly if `own` columns, that one
+// among them, all come from one row and `other` columns all come from another: Shapley's weight
 // (own - 1)! other! / (own + other)!. All are scaled by the same power of two, which is also the
 // entry for an `own` of 0.
 struct CoalitionWeights {
@@ -160,7 +161,7 @@ enum class Attribution : uint8_t {
 struct ExplainPass {
   Attribution attribution;
   ExplainedTrees trees;
-  SumSlots slots;
+  SumLayout layout;
   int64_t rows;
   Tiled<const float> values;
   Tiled<int64_t> sums;  // with as many lanes as the values

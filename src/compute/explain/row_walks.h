@@ -18,8 +18,8 @@ static_assert(sizeof(Fork) == sizeof(AtPoints));
 HB_PORTABLE int64_t row_scratch_bytes(const ExplainPass& pass, int64_t levels) {
   if (pass.attribution == Attribution::kAlongPath) return 0;
   if (pass.attribution == Attribution::kByBackground) return levels * int64_t{sizeof(Fork)};
-  const int64_t cells = cells_per_level(pass.slots.pairs) * int64_t{sizeof(AtPoints)};
-  return levels * (cells + 4 + (pass.slots.pairs ? int64_t{sizeof(PathPlayer)} : 0));
+  const int64_t cells = cells_per_level(pass.layout.pairs) * int64_t{sizeof(AtPoints)};
+  return levels * (cells + 4 + (pass.layout.pairs ? int64_t{sizeof(PathPlayer)} : 0));
 }
 
 // A tile of one lane. The processor says how to add(address, units), and what suits it otherwise.
@@ -40,14 +40,14 @@ class OneRow {
         sharers_(sharers) {
     if (pass.attribution != Attribution::kByCover) return;
     auto* leans =
-        reinterpret_cast<float*>(scratch + levels * cells_per_level(pass.slots.pairs) * sharers);
+        reinterpret_cast<float*>(scratch + levels * cells_per_level(pass.layout.pairs) * sharers);
     leans_ = leans + sharer;
-    if (pass.slots.pairs) path_ = reinterpret_cast<PathPlayer*>(leans + levels * sharers) + sharer;
+    if (pass.layout.pairs) path_ = reinterpret_cast<PathPlayer*>(leans + levels * sharers) + sharer;
   }
 
   HB_PORTABLE float value(int32_t column) const { return values_[int64_t{column} * step_]; }
-  HB_PORTABLE void add(int64_t slot, int /*lane*/, int64_t units) const {
-    Processor::add(sums_ + slot * step_, units);
+  HB_PORTABLE void add(int64_t index, int /*lane*/, int64_t units) const {
+    Processor::add(sums_ + index * step_, units);
   }
 
   template <int kPoints>
@@ -100,7 +100,7 @@ struct PathWalker {
   }
 };
 
-// The interactions that a leaf pays when `own` of the forks follow the row.
+// The interactions that a leaf contributes when `own` of the forks follow the row.
 template <class Row>
 HB_PORTABLE void add_pairs_of_forks(const ExplainPass& pass, const Row& row, float value,
                                     int32_t forks, int32_t own) {
@@ -114,14 +114,14 @@ HB_PORTABLE void add_pairs_of_forks(const ExplainPass& pass, const Row& row, flo
     for (int32_t earlier = 0; earlier < later; ++earlier) {
       const Fork another = row.fork(earlier);
       const bool are_alike = (one.pending_edge >= 0) == (another.pending_edge >= 0);
-      row.add(pass.slots.pair(one.player, another.player), 0, are_alike ? alike : mixed);
+      row.add(pass.layout.pair(one.player, another.player), 0, are_alike ? alike : mixed);
     }
   }
 }
 
-// Visits the leaves that some mixture of the row and one background row reaches. Each pays the same
-// to all forks that follow the row, and takes the same from all others, so a fork gets the
-// difference of two running totals.
+// Visits the leaves that some mixture of the row and one background row reaches. Each adds one
+// amount to the players of all forks that follow the row, and subtracts another from the rest, so a
+// fork gets the difference of two running totals.
 template <class Row>
 HB_PORTABLE void walk_by_background(const ExplainPass& pass, const Walk& walk, const Row& row,
                                     const float* background) {
@@ -151,10 +151,10 @@ HB_PORTABLE void walk_by_background(const ExplainPass& pass, const Walk& walk, c
          number = splits[edge >> 1].child(edge >> 1, edge & 1)) {
       const float value = pass.trees.values[walk.first_value + edge];
       const int64_t payment = pass.weights.term(value, own, forks - own);
-      if (own == 0) row.add(pass.slots.bias(), 0, payment);
+      if (own == 0) row.add(pass.layout.bias(), 0, payment);
       paid += payment;
       if (forks > own) taken += pass.weights.term(value, forks - own, own);
-      if (pass.slots.pairs) add_pairs_of_forks(pass, row, value, forks, own);
+      if (pass.layout.pairs) add_pairs_of_forks(pass, row, value, forks, own);
       for (; forks > 0 && row.fork(forks - 1).pending_edge < 0; --forks) {
         row.add(row.fork(forks - 1).player, 0, row.fork(forks - 1).carried - taken);
       }
@@ -181,7 +181,7 @@ HB_PORTABLE void walk_row(const ExplainPass& pass, const Walk& walk, const Row& 
     }
   } else {
     for (int64_t first = 0; first < pass.background_rows; first += pass.background.lanes) {
-      const float* tile = pass.background.data + first * pass.background.slots;
+      const float* tile = pass.background.data + first * pass.background.width;
       const int64_t lanes = lesser(pass.background.lanes, pass.background_rows - first);
       for (int64_t lane = 0; lane < lanes; ++lane) walk_by_background(pass, walk, row, tile + lane);
     }
@@ -195,7 +195,7 @@ void with_walk_kind(const ExplainPass& pass, const Use& use) {
     use.template operator()<Attribution::kAlongPath, false>();
   } else if (pass.attribution == Attribution::kByBackground) {
     use.template operator()<Attribution::kByBackground, false>();
-  } else if (pass.slots.pairs) {
+  } else if (pass.layout.pairs) {
     use.template operator()<Attribution::kByCover, true>();
   } else {
     use.template operator()<Attribution::kByCover, false>();
@@ -206,9 +206,9 @@ void with_walk_kind(const ExplainPass& pass, const Use& use) {
 inline int64_t effort_of(const ExplainPass& pass, const Walk& walk) {
   if (pass.attribution == Attribution::kAlongPath) return 4 * int64_t{walk.levels};
   const int64_t visits = pass.attribution == Attribution::kByCover
-                             ? int64_t{walk.splits} * walk.groups
+                             ? int64_t{walk.splits} * walk.batches
                              : 16 * pass.background_rows * walk.levels;
-  return pass.slots.pairs ? visits * (1 + walk.players / 3) : visits;
+  return pass.layout.pairs ? visits * (1 + walk.players / 3) : visits;
 }
 
 }  // namespace hornbeam

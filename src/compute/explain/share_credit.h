@@ -5,13 +5,14 @@
 
 namespace hornbeam {
 
-// The player that stands for all derived columns with the same several sources.
+// For Shapley values, a split on a derived column counts towards the column that it was computed
+// from. Derived columns with the same several sources count together as one more player: this one.
 struct JointPlayer {
   int32_t parts[kMostSources];  // the columns' own players
   int32_t part_count;
 };
 
-// Shares out each joint player's sums equally among its parts. Runs over rows.
+// Divides each joint player's sums equally among its source columns. Runs over rows.
 //
 // Interactions follow on both axes: with A the matrix of shares, M becomes A' M A. A diagonal cell
 // is never stored, being what a player's pairs leave of its value.
@@ -20,14 +21,14 @@ struct ShareCredit {
 
   const JointPlayer* joint;
   int64_t first_joint;  // the players before it are columns
-  SumSlots slots;
+  SumLayout layout;
   Tiled<int64_t> sums;
 
   HB_PORTABLE void operator()(int64_t row) const {
     int64_t* own = sums.of(row);
-    for (int64_t player = slots.players - 1; player >= first_joint; --player) {
+    for (int64_t player = layout.players - 1; player >= first_joint; --player) {
       const JointPlayer& shared = joint[player - first_joint];
-      if (slots.pairs) share_pairs(own, player, shared);
+      if (layout.pairs) share_pairs(own, player, shared);
       const int64_t share = own[player * sums.lanes] / shared.part_count;
       for (int32_t at = 0; at < shared.part_count; ++at)
         own[shared.parts[at] * sums.lanes] += share;
@@ -38,7 +39,7 @@ struct ShareCredit {
   // The players after this one have been shared out already. A pair's sum stands for both cells.
   HB_PORTABLE void share_pairs(int64_t* own, int64_t player, const JointPlayer& shared) const {
     const auto pair = [&](int64_t one, int64_t other) -> int64_t& {
-      return own[slots.pair(one, other) * sums.lanes];
+      return own[layout.pair(one, other) * sums.lanes];
     };
     const int32_t count = shared.part_count;
     int64_t diagonal = own[player * sums.lanes];

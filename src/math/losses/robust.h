@@ -4,7 +4,7 @@
 #include "math/kernel_list.h"
 #include "math/losses/pointwise.h"
 
-// Losses whose slope is bounded, so that a wild label pulls no harder than another. They have next
+// Losses whose slope is bounded, so that an outlier pulls no harder than another. They have next
 // to no curvature, so the hessian is that of a parabola that touches the loss from above, with
 // which a Newton step does not overshoot. Both derivatives are scaled to give a typical row a
 // hessian near 1, which makes `lambda` and `min_child_weight` mean the same in any unit.

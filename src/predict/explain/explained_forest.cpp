@@ -72,7 +72,7 @@ class ExplainedForest::Builder {
     forest_.splits_ = Buffer<ExplainedSplit>::from_host(memory, splits_);
     forest_.values_ = Buffer<float>::from_host(memory, values_);
     forest_.category_words_ = Buffer<uint32_t>::from_host(memory, category_words_);
-    forest_.groups_ = Buffer<PointGroup>::from_host(memory, groups_);
+    forest_.batches_ = Buffer<PointBatch>::from_host(memory, batches_);
   }
 
  private:
@@ -174,10 +174,10 @@ class ExplainedForest::Builder {
 
   void choose_rule(Walk& walk) {
     const int32_t points = greater(2, ceil_div(walk.players, 2));
-    const auto [rule, is_new] = rules_.try_emplace(points, groups_.size());
-    if (is_new) append_rule(points, groups_);
-    walk.first_group = rule->second;
-    walk.groups = ceil_div(points, PointGroup::kMost);
+    const auto [rule, is_new] = rules_.try_emplace(points, batches_.size());
+    if (is_new) append_rule(points, batches_);
+    walk.first_batch = rule->second;
+    walk.batches = ceil_div(points, PointBatch::kMost);
     forest_.most_players_ = greater(forest_.most_players_, walk.players);
   }
 
@@ -216,17 +216,17 @@ class ExplainedForest::Builder {
   const Model& model_;
   const ColumnsInUse& in_use_;
   std::vector<JointPlayer> joint_players_;
-  std::vector<int32_t> player_of_;   // by slot
+  std::vector<int32_t> player_of_;   // by index in a packed row
   std::vector<int32_t> last_edges_;  // by player, on the way down
   std::vector<int32_t> edge_nodes_;  // of the latest tree
   std::vector<double> means_;
   std::vector<double> largest_;       // by output
-  std::map<int32_t, int32_t> rules_;  // the first group for each number of points
+  std::map<int32_t, int32_t> rules_;  // the first batch for each number of points
   bool has_cover_ = false;
   std::vector<ExplainedSplit> splits_;
   std::vector<float> values_;
   std::vector<uint32_t> category_words_;
-  std::vector<PointGroup> groups_;
+  std::vector<PointBatch> batches_;
 };
 
 ExplainedForest::ExplainedForest(Memory& memory, const Model& model, const ColumnsInUse& in_use)
@@ -254,7 +254,7 @@ ExplainedForest::Part ExplainedForest::part(int32_t output, int32_t first_tree,
     if (tree >= first_tree && tree < end_tree) constant += value;
   }
   return {{walks_.data() + own.first_walk + (first - own.walks.begin()), splits_.data(),
-           values_.data(), category_words_.data(), groups_.data(), derived_players_.data(),
+           values_.data(), category_words_.data(), batches_.data(), derived_players_.data(),
            static_cast<int32_t>(used_columns_.size())},
           {first, end},
           own.unit,

@@ -10,14 +10,14 @@
 
 namespace hornbeam {
 
-// A model's trees, laid out for explanations in one device's memory. They read the slots of
-// ColumnsInUse, with the model's codes. Immutable, so threads may share it.
+// A model's trees, laid out for explanations in one device's memory. They read packed rows (see
+// ColumnsInUse) with the model's codes. Immutable, so threads may share it.
 class ExplainedForest {
  public:
   // Throws an InputError if a leaf is not finite.
   ExplainedForest(Memory& memory, const Model& model, const ColumnsInUse& in_use);
 
-  // The players are these, and then those.
+  // The players of the Shapley values: first the used columns, and then the joint players.
   const Buffer<int32_t>& used_columns() const { return used_columns_; }
   const Buffer<JointPlayer>& joint_players() const { return joint_players_; }
 
@@ -64,7 +64,7 @@ class ExplainedForest {
   Buffer<ExplainedSplit> splits_;
   Buffer<float> values_;
   Buffer<uint32_t> category_words_;
-  Buffer<PointGroup> groups_;
+  Buffer<PointBatch> batches_;
 };
 
 }  // namespace hornbeam

@@ -17,19 +17,19 @@ constexpr int64_t kFewestForTiles = 2;
 template <class T>
 struct TiledBuffer {
   Buffer<T> buffer;
-  int64_t slots = 0;
+  int64_t width = 0;
   int64_t lanes = 1;
 
   TiledBuffer() = default;
 
   // Kernels also work on the lanes past the last row, which must hold something.
-  TiledBuffer(Memory& memory, int64_t rows, int64_t slots, int64_t lanes)
-      : buffer(Buffer<T>::zeros(memory, ceil_div(rows, lanes) * lanes * slots)),
-        slots(slots),
+  TiledBuffer(Memory& memory, int64_t rows, int64_t width, int64_t lanes)
+      : buffer(Buffer<T>::zeros(memory, ceil_div(rows, lanes) * lanes * width)),
+        width(width),
         lanes(lanes) {}
 
-  Tiled<T> view() const { return {buffer.data(), slots, lanes}; }
-  Tiled<const T> read_only() const { return {buffer.data(), slots, lanes}; }
+  Tiled<T> view() const { return {buffer.data(), width, lanes}; }
+  Tiled<const T> read_only() const { return {buffer.data(), width, lanes}; }
 };
 
 // Refuses at once what could only end with the system killing the process.
@@ -54,8 +54,8 @@ class Explainer::Job {
     pass_.attribution = request.background    ? Attribution::kByBackground
                         : request.approximate ? Attribution::kAlongPath
                                               : Attribution::kByCover;
-    pass_.slots = {forest_.used_columns().size() + forest_.joint_players().size(),
-                   request.interactions && !request.approximate};
+    pass_.layout = {forest_.used_columns().size() + forest_.joint_players().size(),
+                    request.interactions && !request.approximate};
     width_ = int64_t{explainer.schema().columns} + 1;
     if (request.interactions) width_ *= width_;
   }
@@ -74,15 +74,15 @@ class Explainer::Job {
     const bool staged = &destination != &memory;
     const int64_t row_stride = explainer_.outputs() * width_;
     const RowReader reader(kernels_, request_.rows, explainer_.derived_);
-    const int64_t length = reader.run_length(4 * packed_width() + 8 * pass_.slots.count() +
+    const int64_t length = reader.run_length(4 * packed_width() + 8 * pass_.layout.count() +
                                              (staged ? 4 * row_stride : 0));
     const bool tiles_fit = length == rows || length >= kExplainedLanes;
     const bool wastes_much =
-        length < kExplainedLanes && 8 * kExplainedLanes * pass_.slots.count() > kMostIdleBytes;
+        length < kExplainedLanes && 8 * kExplainedLanes * pass_.layout.count() > kMostIdleBytes;
     const int64_t lanes =
         rows >= kFewestForTiles && tiles_fit && !wastes_much ? kExplainedLanes : 1;
     const TiledBuffer<float> values(memory, length, packed_width(), lanes);
-    sums_ = {memory, length, pass_.slots.count(), lanes};
+    sums_ = {memory, length, pass_.layout.count(), lanes};
     pass_.values = values.read_only();
     pass_.sums = sums_.view();
     const Buffer<float> stage(memory, staged ? length * row_stride : 0);
@@ -153,9 +153,9 @@ class Explainer::Job {
     if (!part.walks.empty()) add(part.walks);
     const Buffer<int32_t>& used = forest_.used_columns();
     if (const Buffer<JointPlayer>& joint = forest_.joint_players(); !joint.empty()) {
-      kernels_.arrays().run(ShareCredit{joint.data(), used.size(), pass_.slots, pass_.sums}, rows);
+      kernels_.arrays().run(ShareCredit{joint.data(), used.size(), pass_.layout, pass_.sums}, rows);
     }
-    kernels_.write({sums_.read_only(), pass_.slots, used.data(), used.size(),
+    kernels_.write({sums_.read_only(), pass_.layout, used.data(), used.size(),
                     explainer_.schema().columns, request_.interactions, part.unit / divisor_, bias,
                     base_margins, out, explainer_.outputs() * width_},
                    rows);

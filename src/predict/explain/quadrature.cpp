@@ -40,19 +40,19 @@ RulePoint rule_point(int32_t points, int32_t index) {
 
 }  // namespace
 
-void append_rule(int32_t points, std::vector<PointGroup>& groups) {
+void append_rule(int32_t points, std::vector<PointBatch>& batches) {
   constexpr float kBelowOne = 0x1.fffffep-1F;
   int32_t done = 0;
-  for (int32_t left = ceil_div(points, PointGroup::kMost); left > 0; --left) {
+  for (int32_t left = ceil_div(points, PointBatch::kMost); left > 0; --left) {
     poll_interrupt();
-    PointGroup group{.at = {0.5, 0.5, 0.5, 0.5}, .count = ceil_div(points - done, left)};
-    for (int32_t q = 0; q < group.count; ++q) {
+    PointBatch batch{.at = {0.5, 0.5, 0.5, 0.5}, .count = ceil_div(points - done, left)};
+    for (int32_t q = 0; q < batch.count; ++q) {
       const RulePoint point = rule_point(points, done++);
-      group.at[q] = lesser(static_cast<float>(point.at), kBelowOne);
-      group.weight[q] = static_cast<float>(point.weight);
-      group.astray_slope[q] = -1 / (1 - group.at[q]);
+      batch.at[q] = lesser(static_cast<float>(point.at), kBelowOne);
+      batch.weight[q] = static_cast<float>(point.weight);
+      batch.astray_slope[q] = -1 / (1 - batch.at[q]);
     }
-    groups.push_back(group);
+    batches.push_back(batch);
   }
 }
 

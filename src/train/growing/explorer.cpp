@@ -10,8 +10,9 @@
 namespace hornbeam {
 namespace {
 
-// Beyond this, a level has so many nodes that may not exist that a wait for the device is cheaper.
-constexpr int32_t kWidestUnseenLevel = 2048;
+// In a wider level, so many of the queued nodes may not exist that it is cheaper to wait for the
+// device and learn which do.
+constexpr int32_t kWidestQueuedLevel = 2048;
 constexpr int64_t kLargestWave = 16384;
 
 }  // namespace
@@ -36,14 +37,14 @@ void Explorer::start(RandomKey root_key) {
   waiting_.clear();
   run({{-1, 0, 0, -1, !allows_grandchildren(0)}}, 0);
   if (builder_.queues_work() && context_.group.size() == 1 && !limits_leaves_) {
-    expand_levels_unseen();
+    queue_whole_levels();
   }
   read_results(0);
 }
 
 // Queues whole levels without waiting to learn which nodes split; the back end skips the others.
-void Explorer::expand_levels_unseen() {
-  for (int32_t width = 1; width <= kWidestUnseenLevel && 2 * width <= state_.slots(); width *= 2) {
+void Explorer::queue_whole_levels() {
+  for (int32_t width = 1; width <= kWidestQueuedLevel && 2 * width <= state_.slots(); width *= 2) {
     const int32_t first = width - 1;
     if (!allows_grandchildren(first)) return;
     std::vector<Expansion> wave;
@@ -90,8 +91,9 @@ Expansion Explorer::open(int32_t parent, int32_t slot, int32_t second_slot) {
   return {parent, left, slot, second_slot, !allows_grandchildren(left)};
 }
 
-// Enough for the first `wave_size` waiting nodes, lowest last. If need be, the nodes furthest from
-// their turn give up their histograms, and will build both their children's.
+// Enough for the first `wave_size` waiting nodes, lowest last. If need be, the nodes that will be
+// expanded last give up their slots, and must then build both their children's histograms from
+// rows.
 std::vector<int32_t> Explorer::free_slots(size_t wave_size) {
   size_t needed = 0;
   std::vector<bool> held(state_.slots());
@@ -137,7 +139,7 @@ void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
   }
   state_.expect_histograms(std::move(built_slots));
   builder_.build_histograms();
-  state_.pool_histograms(has_rows_, builder_.host_threads());
+  state_.reduce_histograms(has_rows_, builder_.host_threads());
   builder_.find_splits();
 }
 
@@ -161,7 +163,7 @@ const uint32_t* Explorer::upload_column_masks(const std::vector<Expansion>& wave
 void Explorer::read_results(int32_t first_node) {
   const auto end = static_cast<int32_t>(nodes_.size());
   state_.fetch_nodes(first_node, end);
-  state_.pool_splits(first_node, end);
+  state_.reduce_splits(first_node, end);
   for (int32_t number = first_node; number < end; ++number) {
     const GrowthNode& found = state_.on_host().nodes[number];
     Node& node = nodes_[number];

@@ -34,10 +34,10 @@ class Explorer {
     int32_t depth = 0;
     int32_t left = -1;
     int32_t slot = -1;    // while it waits; -1 if its histogram had to make room
-    double priority = 0;  // the lowest gain on its path, which is what decides its turn
+    double priority = 0;  // the lowest gain on its path, which decides when it is expanded
   };
 
-  void expand_levels_unseen();
+  void queue_whole_levels();
   Expansion open(int32_t parent, int32_t slot, int32_t second_slot);
   std::vector<int32_t> free_slots(size_t wave_size);
   // `level` is the children's depth if the wave is a whole level, otherwise -1.

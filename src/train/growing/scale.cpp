@@ -10,7 +10,7 @@ namespace {
 constexpr int32_t kInfinityBits = 0x7f800000;
 constexpr int64_t kFewRows = 256;
 
-void pool(Communicator& group, std::vector<GradientRange>& ranges) {
+void merge_over_group(Communicator& group, std::vector<GradientRange>& ranges) {
   if (group.size() == 1) return;
   const std::vector<GradientRange> all = group.gather<GradientRange>(ranges);
   std::ranges::fill(ranges, GradientRange());
@@ -54,7 +54,7 @@ bool needs_wide(const GradientRange& range, const SplitRules& rules) {
 
 TreeScale choose_scale(const Context& context, const SplitRules& rules, const RowShare& share,
                        const GradientPair* gradients, std::vector<GradientRange> ranges) {
-  pool(context.group, ranges);
+  merge_over_group(context.group, ranges);
   const int row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(share.global_rows())));
   // With few rows precision costs no time. With very many, narrow sums could pass 2^51, which the
   // kernels do not allow for.

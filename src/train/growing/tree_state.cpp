@@ -62,21 +62,21 @@ std::vector<int32_t> monotone_directions(const Params& params, const Binning& bi
   return by_place;
 }
 
-std::vector<uint32_t> interaction_groups(const Params& params, const Binning& binning,
-                                         int32_t words) {
+std::vector<uint32_t> interaction_sets(const Params& params, const Binning& binning,
+                                       int32_t words) {
   const int32_t columns = binning.data_columns;
-  std::vector<uint32_t> groups(binning.columns.size() * words);
-  for (uint32_t group = 0; group < params.interaction_constraints.size(); ++group) {
-    for (const int32_t column : params.interaction_constraints[group]) {
+  std::vector<uint32_t> sets(binning.columns.size() * words);
+  for (uint32_t set = 0; set < params.interaction_constraints.size(); ++set) {
+    for (const int32_t column : params.interaction_constraints[set]) {
       if (column < 0 || column >= columns) {
         throw InputError("interaction_constraints names column ", column, ", but the data has ",
                          columns, " columns");
       }
       const int64_t place = binning.place_of(column);
-      if (place < binning.schema.columns) set_bit(&groups[place * words], group);
+      if (place < binning.schema.columns) set_bit(&sets[place * words], set);
     }
   }
-  return groups;
+  return sets;
 }
 
 int32_t category_words(const Binning& binning) {
@@ -105,7 +105,7 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
       device_scales_(context.backend.tree_memory(), planes),
       histograms_(context.backend.tree_memory(), int64_t{slots_} * planes * binning_->cells(),
                   Residence::kResident),
-      pool_(context.group) {
+      reducer_(context.group) {
   host_.binning = binning_->view();
   host_.rules = {
       {params.reg_lambda, params.reg_alpha, params.delta_step_limit(), !monotone_.empty()},
@@ -132,8 +132,7 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
   device_.monotone = upload(monotone_);
   device_.interaction_words =
       ceil_div(static_cast<int32_t>(params.interaction_constraints.size()), 32);
-  device_.interaction_groups =
-      upload(interaction_groups(params, *binning_, device_.interaction_words));
+  device_.interaction_sets = upload(interaction_sets(params, *binning_, device_.interaction_words));
 }
 
 void TreeState::set_scales(std::vector<FixedScale> scales) {
@@ -155,7 +154,7 @@ void TreeState::fetch_nodes(int32_t first, int32_t end) {
                                       (end - first) * host_.nodes.stride());
 }
 
-void TreeState::pool_root_sums() {
+void TreeState::reduce_root_sums() {
   if (context_.group.size() == 1) return;
   std::vector<GradientSum> sums(device_.planes());
   const size_t bytes = sums.size() * sizeof(GradientSum);
@@ -182,10 +181,10 @@ void TreeState::expect_histograms(std::vector<int32_t> slots) {
       histograms.push_back(built_on_host(number) + plane * device_.cells);
     }
   }
-  pool_.expect(std::move(histograms));
+  reducer_.expect(std::move(histograms));
 }
 
-void TreeState::pool_histograms(bool has_rows, const Threads& threads) {
+void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
   const std::span<const int32_t> slots = built_slots_;
   if (context_.group.size() == 1 && has_rows && !link_) return;
   Memory& memory = context_.backend.tree_memory();
@@ -205,13 +204,13 @@ void TreeState::pool_histograms(bool has_rows, const Threads& threads) {
   for (size_t number = 0; stages() && number < slots.size(); ++number) {
     memory.copy(built_on_host(number), device_.histogram(slots[number]), bytes);
   }
-  pool_.add_up(threads);
+  reducer_.add_up(threads);
   for (size_t number = 0; stages() && number < slots.size(); ++number) {
     memory.copy(device_.histogram(slots[number]), built_on_host(number), bytes);
   }
 }
 
-void TreeState::pool_splits(int32_t first, int32_t end) {
+void TreeState::reduce_splits(int32_t first, int32_t end) {
   if (context_.group.size() == 1 || link_) return;
   const NodeTable& nodes = host_.nodes;
   const size_t bytes = (end - first) * nodes.stride();

@@ -8,7 +8,7 @@
 #include "compute/growth.h"
 #include "data/page.h"
 #include "params/params.h"
-#include "train/growing/histogram_pool.h"
+#include "train/growing/histogram_reducer.h"
 
 namespace hornbeam {
 
@@ -40,21 +40,21 @@ class TreeState {
 
   // Those of the tree's columns whose histograms this rank will get whole, and must search.
   std::span<const int32_t> share_columns(std::span<const int32_t> columns) {
-    return link_ ? columns : pool_.use_columns(*binning_, columns);
+    return link_ ? columns : reducer_.use_columns(*binning_, columns);
   }
 
   // Null in a group of one.
-  HistogramSink* pool() { return context_.group.size() > 1 ? &pool_ : nullptr; }
+  HistogramSink* sink() { return context_.group.size() > 1 ? &reducer_ : nullptr; }
 
   // Names the slots that a wave is about to build.
   void expect_histograms(std::vector<int32_t> slots);
 
   // Collective: each adds up what the ranks have summed over their own rows.
-  void pool_root_sums();
-  void pool_histograms(bool has_rows, const Threads& threads);
+  void reduce_root_sums();
+  void reduce_histograms(bool has_rows, const Threads& threads);
 
   // Collective. Gives nodes that have just been fetched the best of all ranks' splits.
-  void pool_splits(int32_t first, int32_t end);
+  void reduce_splits(int32_t first, int32_t end);
 
  private:
   template <class T>
@@ -75,9 +75,9 @@ class TreeState {
   Buffer<GradientSum> histograms_;
   Buffer<std::byte> device_nodes_;
   Buffer<std::byte> host_nodes_;
-  Buffer<GradientSum> staged_;  // a GPU's histograms while they are pooled
+  Buffer<GradientSum> staged_;  // a GPU's histograms while they are reduced
   std::vector<int32_t> built_slots_;
-  HistogramPool pool_;
+  HistogramReducer reducer_;
   std::unique_ptr<DeviceLink> link_;
 };
 

@@ -51,7 +51,7 @@ class MeanOverQueries final : public NamedMetric {
     for (const QueryView& slice : prepared.queries.slices()) {
       weight.add(context.arrays().sum(weights_in(slice, fields), slice.count));
     }
-    prepared.weight = pooled(context.group, weight).value();
+    prepared.weight = sum_over_group(context.group, weight).value();
     return prepared;
   }
 
@@ -80,7 +80,7 @@ class MeanOverQueries final : public NamedMetric {
                                         scoring_.cutoff, scoring_.score_without_relevant, ideals},
                            slice.count));
     }
-    return lesser(pooled(context.group, total).value() / weight, 1.0);
+    return lesser(sum_over_group(context.group, total).value() / weight, 1.0);
   }
 
   std::string cause_of_nan() const override {

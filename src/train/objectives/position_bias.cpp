@@ -28,7 +28,7 @@ void update(Communicator& group, std::vector<float>& propensities,
             const std::vector<ExactSum>& my_losses, double exponent) {
   std::vector<double> losses;
   losses.reserve(my_losses.size());
-  for (const ExactSum& loss : my_losses) losses.push_back(pooled(group, loss).value());
+  for (const ExactSum& loss : my_losses) losses.push_back(sum_over_group(group, loss).value());
   if (losses.empty() || losses[0] < PositionBias::kLeastPropensity) return;
   for (size_t position = 0; position < losses.size(); ++position) {
     const double propensity = portable_pow(losses[position] / losses[0], exponent);

@@ -49,7 +49,9 @@ Queries::Queries(const Context& context, const RowFields& fields, int64_t scratc
   const auto mine = [&](QueryStatistic::Kind kind) {
     return arrays.sum(QueryStatistic{all, kind}, count());
   };
-  const auto of_all = [&](QueryStatistic::Kind kind) { return pooled(context.group, mine(kind)); };
+  const auto of_all = [&](QueryStatistic::Kind kind) {
+    return sum_over_group(context.group, mine(kind));
+  };
   orders_by_counting_ = mine(QueryStatistic::kSquaredSize).value() <=
                         kMostComparisonsPerRow * static_cast<double>(fields.rows);
   longest_ = static_cast<int64_t>(of_all(QueryStatistic::kLiveSize).largest());

@@ -9,7 +9,7 @@
 
 namespace hornbeam {
 
-// Measures labels and residuals in ways that a few wild labels cannot move. Collective.
+// Measures labels and residuals in ways that a few outliers cannot move. Collective.
 class ResidualScales {
  public:
   // Weighted. Of two middle labels it is the lower.

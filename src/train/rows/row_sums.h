@@ -32,7 +32,7 @@ inline double total_weight(const Context& context, const RowFields& fields) {
   } else {
     mine = context.arrays().sum(WeightTerms{fields.weights.data(), false}, fields.rows);
   }
-  return pooled(context.group, mine).value();
+  return sum_over_group(context.group, mine).value();
 }
 
 // The weighted mean of a term of one label column; 0 if no row has weight. Collective.

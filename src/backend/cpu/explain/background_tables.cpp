@@ -45,7 +45,7 @@ const std::array<PlayerSums, kMissPatterns> kPlayerMasks = [] {
 }();
 
 bool tables_pay(const ExplainPass& pass, const Walk& walk) {
-  if (pass.slots.pairs || walk.players > kTabledPlayers || walk.levels > kTabledLevels ||
+  if (pass.layout.pairs || walk.players > kTabledPlayers || walk.levels > kTabledLevels ||
       pass.values.lanes != kExplainedLanes) {
     return false;
   }
@@ -76,7 +76,7 @@ class Misses {
     uint8_t* right = split.first_is_left != 0 ? first + padded_ : first;
     const auto bit = static_cast<uint8_t>(1 << player);
     for (int64_t row = 0, end = padded_; row < end; row += kLanes) {
-      const float* values = values_.data + row * values_.slots + int64_t{test.column} * kLanes;
+      const float* values = values_.data + row * values_.width + int64_t{test.column} * kLanes;
       std::array<uint8_t, kLanes> sides{};
       route_lanes(test, values, category_words, [&](int i, bool goes) { sides[i] = goes; });
 #pragma GCC ivdep
@@ -96,12 +96,12 @@ class Misses {
   std::vector<uint8_t> patterns_;
 };
 
-// Threads work on different trees, and take turns at a slot of the sums.
-using SlotLocks = std::array<std::mutex, 64>;
+// Threads work on different trees, and lock a player's sums while they add to them.
+using SumLocks = std::array<std::mutex, 64>;
 
 class TableWalker {
  public:
-  TableWalker(const ExplainPass& pass, SlotLocks& locks)
+  TableWalker(const ExplainPass& pass, SumLocks& locks)
       : pass_(pass),
         locks_(locks),
         rows_(pass.values, pass.rows),
@@ -132,7 +132,7 @@ class TableWalker {
         if (open > 0) split = splits + split->parent;
       }
     }
-    add_to_slot(pass_.slots.bias(), [&](int64_t) { return bias; });
+    add_to_sum(pass_.layout.bias(), [&](int64_t) { return bias; });
   }
 
  private:
@@ -203,9 +203,9 @@ class TableWalker {
     }
   }
 
-  void close_player(int player, int32_t slot) {
+  void close_player(int player, int32_t index) {
     PlayerSums* sums = open_sums_.data();
-    add_to_slot(slot, [&](int64_t row) {
+    add_to_sum(index, [&](int64_t row) {
       const int64_t units = sums[row].of[player];
       sums[row].of[player] = 0;
       return units;
@@ -213,17 +213,17 @@ class TableWalker {
   }
 
   template <class Units>
-  void add_to_slot(int64_t slot, const Units& units_of) {
-    const std::lock_guard lock(locks_[slot % locks_.size()]);
+  void add_to_sum(int64_t index, const Units& units_of) {
+    const std::lock_guard lock(locks_[index % locks_.size()]);
     for (int64_t first = 0, rows = pass_.rows; first < rows; first += kExplainedLanes) {
-      int64_t* sums = pass_.sums.data + first * pass_.sums.slots + slot * kExplainedLanes;
+      int64_t* sums = pass_.sums.data + first * pass_.sums.width + index * kExplainedLanes;
       const int64_t lanes = lesser<int64_t>(kExplainedLanes, rows - first);
       for (int64_t lane = 0; lane < lanes; ++lane) sums[lane] += units_of(first + lane);
     }
   }
 
   const ExplainPass& pass_;
-  SlotLocks& locks_;
+  SumLocks& locks_;
   Misses rows_;
   Misses background_;
   std::vector<PlayerSums> open_sums_;  // by row, for the columns on the current path
@@ -243,7 +243,7 @@ std::vector<Walk> add_by_background_tables(const Machine& machine, const Explain
   std::vector<Walk> tabled;
   std::vector<Walk> others;
   for (const Walk& walk : walks) (tables_pay(pass, walk) ? tabled : others).push_back(walk);
-  SlotLocks locks;
+  SumLocks locks;
   std::vector<std::unique_ptr<TableWalker>> walkers(machine.threads.count());
   machine.threads.run(std::ssize(tabled), [&](int64_t index, int worker) {
     if (!walkers[worker]) walkers[worker] = std::make_unique<TableWalker>(pass, locks);

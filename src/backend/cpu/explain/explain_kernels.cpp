@@ -39,7 +39,7 @@ struct RowsInLanes {
   LaneNumbers* leans;
   PathPlayer* path;
 
-  void add(int64_t slot, int lane, int64_t units) const { sums[slot * kLanes + lane] += units; }
+  void add(int64_t index, int lane, int64_t units) const { sums[index * kLanes + lane] += units; }
   float& lean(int64_t level, int lane) const { return leans[level].of[lane]; }
   PathPlayer& path_player(int64_t index) const { return path[index]; }
 
@@ -70,11 +70,12 @@ class TileWalker {
     const int32_t levels = std::ranges::max(walks, {}, &Walk::levels).levels;
     const float* values = pass.values.of(first_row);
     if (pass.attribution == Attribution::kByCover && pass.values.lanes > 1) {
-      const int64_t cells = int64_t{levels} * cells_per_level(pass.slots.pairs) * PointGroup::kMost;
+      const int64_t cells =
+          int64_t{levels} * cells_per_level(pass.layout.pairs) * PointBatch::kMost;
       numbers_.resize(cells + levels);
       path_.resize(levels);
       const RowsInLanes tile{values, sums, numbers_.data(), numbers_.data() + cells, path_.data()};
-      return (pass.slots.pairs ? walk_lanes<true> : walk_lanes<false>)(simd, pass, walks, tile);
+      return (pass.layout.pairs ? walk_lanes<true> : walk_lanes<false>)(simd, pass, walks, tile);
     }
     if (pass.attribution == Attribution::kAlongPath && pass.values.lanes > 1) {
       for (const Walk& walk : walks) walk_paths(pass, walk, values, sums);
@@ -136,7 +137,7 @@ class CpuExplainKernels final : public ExplainKernels {
   Memory& memory() const override { return host_memory(); }
   Arrays& arrays() override { return arrays_; }
 
-  Appetite appetite() const override {
+  RunSize best_run_size() const override {
     const int64_t threads = machine_.threads.count();
     return {greater<int64_t>(8192, 16 * kExplainedLanes * threads), (32 + 4 * threads) << 20};
   }
@@ -158,15 +159,15 @@ class CpuExplainKernels final : public ExplainKernels {
   }
 
   void write(const ResultWriter& writer, int64_t rows) override {
-    for_each_row(rows, writer.slots.count(), [&](int64_t row) {
+    for_each_row(rows, writer.layout.count(), [&](int64_t row) {
       for (int64_t used = 0; used <= writer.used_count; ++used) writer.write(row, used);
     });
   }
 
  private:
   template <class Use>
-  void for_each_row(int64_t rows, int64_t slots, const Use& use) const {
-    const int64_t grain = kExplainedLanes * (1 + 512 / (slots + 1));
+  void for_each_row(int64_t rows, int64_t width, const Use& use) const {
+    const int64_t grain = kExplainedLanes * (1 + 512 / (width + 1));
     machine_.threads.run_ranges(rows, grain, [&](int64_t begin, int64_t end, int) {
       for (int64_t row = begin; row < end; ++row) use(row);
     });
@@ -188,7 +189,7 @@ class CpuExplainKernels final : public ExplainKernels {
     for (const Walk& walk : walks) total += effort_of(pass, walk);
     const int64_t wanted = threads == 1 ? 1 : ceil_div(8 * threads, tiles);
     const int64_t effort = greater(lesser(ceil_div(total, wanted), kMostEffort),
-                                   kLeastEffort + 2 * pass.slots.count());
+                                   kLeastEffort + 2 * pass.layout.count());
     std::vector<std::span<const Walk>> shares;
     while (!walks.empty()) {
       size_t count = 0;
@@ -212,7 +213,7 @@ class CpuExplainKernels final : public ExplainKernels {
       int64_t* const sums = pass.sums.of(first_row);
       TileWalker& walker = walkers_[worker];
       if (shares.size() == 1) return walker.run(machine_.simd, pass, walks, first_row, sums);
-      std::vector<int64_t>& own = walker.own_sums(lanes * pass.sums.slots);
+      std::vector<int64_t>& own = walker.own_sums(lanes * pass.sums.width);
       walker.run(machine_.simd, pass, shares[task / tiles], first_row, own.data());
       const std::lock_guard lock(adding);
       std::transform(own.begin(), own.end(), sums, sums, std::plus());

@@ -22,7 +22,7 @@ struct Pass {
 // A pass's share of copying the next tile's rows from the page.
 struct Gathering {
   const uint32_t* rows;
-  const uint8_t* group;
+  const uint8_t* block;
   const GradientPair* gradients;
   ByteHistogram::Gathered* into;
   size_t next;
@@ -32,12 +32,12 @@ struct Gathering {
   void take_one() {
     constexpr size_t kStride = kWords * kPassLanes;
     const size_t ahead = rows[next + RowTile::kLookAhead];
-    __builtin_prefetch(group + ahead * kStride);
+    __builtin_prefetch(block + ahead * kStride);
     __builtin_prefetch(gradients + ahead);
     const size_t row = rows[next];
     std::memcpy(&into->pairs[next], gradients + row, sizeof(GradientPair));
     for (size_t word = 0; word < kWords; ++word) {
-      std::memcpy(&into->codes[word][next], group + row * kStride + word * kPassLanes, kPassLanes);
+      std::memcpy(&into->codes[word][next], block + row * kStride + word * kPassLanes, kPassLanes);
     }
     ++next;
   }
@@ -56,7 +56,7 @@ __attribute__((always_inline)) inline void add_to_leading_lanes(const uint8_t* c
   }
 }
 
-// A group of more words has more passes to share the gathering, so each spreads it more thinly.
+// A block of more words has more passes to share the gathering, so each spreads it more thinly.
 template <size_t kLanes, bool kLeading, size_t kWords>
 void sum_pass(Pass pass, Gathering gathering) {
   std::array<size_t, kLanes> bytes{};
@@ -99,16 +99,16 @@ auto pass_for(std::span<const LaneSums> lanes, size_t stride) {
 template <size_t kLanes>
 void sum_in_place(const ByteHistogram::Job& job, RowTile tile, PackedPair* table) {
   using Packer = PairPacker<Simd::kBaseline>;
-  constexpr size_t kStride = group_stride(kLanes);
+  constexpr size_t kStride = block_stride(kLanes);
   const Packer pack{PackingFactors(job.gradients.scale)};
-  const uint8_t* group = job.group.first;
+  const uint8_t* block = job.block.first;
   const GradientPair* gradients = job.gradients.pairs;
   const auto pair_at = [=](size_t i) { return bits_as<uint64_t>(gradients[tile.rows[i]]); };
   const auto add = [=](size_t i, uint64_t term) __attribute__((always_inline)) {
     const size_t ahead = tile.rows[i + RowTile::kLookAhead];
-    __builtin_prefetch(group + ahead * kStride);
+    __builtin_prefetch(block + ahead * kStride);
     __builtin_prefetch(gradients + ahead);
-    add_to_leading_lanes<kLanes>(group + tile.rows[i] * kStride, term, table);
+    add_to_leading_lanes<kLanes>(block + tile.rows[i] * kStride, term, table);
   };
   size_t i = 0;
   for (; i + 2 <= tile.count; i += 2) {
@@ -117,7 +117,7 @@ void sum_in_place(const ByteHistogram::Job& job, RowTile tile, PackedPair* table
     add(i + 1, terms[1]);
   }
   if (i == tile.count) return;
-  add_to_leading_lanes<kLanes>(group + tile.rows[i] * kStride,
+  add_to_leading_lanes<kLanes>(block + tile.rows[i] * kStride,
                                pack(Packer::Words{pair_at(i), 0})[0], table);
 }
 
@@ -128,7 +128,7 @@ constexpr auto kSumsInPlace = []<size_t... kIndex>(std::index_sequence<kIndex...
 bool fills_short_rows(const ByteHistogram::Job& job) {
   const size_t lanes = job.lanes.size();
   return lanes <= kSumsInPlace.size() && job.lanes.back().byte == lanes - 1 &&
-         std::cmp_equal(job.group.step, group_stride(static_cast<int32_t>(lanes)));
+         std::cmp_equal(job.block.step, block_stride(static_cast<int32_t>(lanes)));
 }
 
 // Judged by a sample, since only the speed depends on it.
@@ -190,8 +190,8 @@ void ByteHistogram::add(RowTile tile) {
       pass.codes = present_codes_.data();
       pass.pairs = present_pairs_.data();
     }
-    pass_for(job_.lanes.subspan(first, end - first), job_.group.step)(
-        pass, {tile.rows, job_.group.first, job_.gradients.pairs, &next, tile.count * first / lanes,
+    pass_for(job_.lanes.subspan(first, end - first), job_.block.step)(
+        pass, {tile.rows, job_.block.first, job_.gradients.pairs, &next, tile.count * first / lanes,
                tile.count * end / lanes});
   }
 

@@ -18,15 +18,15 @@ struct RowTile {
   size_t count;
 };
 
-// Where one lane or dense column of a group is summed.
+// Where one lane or dense column of a block is summed.
 struct LaneSums {
-  size_t byte;  // within a row of the group
+  size_t byte;  // within a row of the block
   int32_t codes;
   bool replace;  // or else add to the cells
   GradientSum* cells;
 };
 
-// The histograms of one group of lanes with narrow gradients, which is where training spends most
+// The histograms of one block of lanes with narrow gradients, which is where training spends most
 // of its time. A tile's scattered rows are first gathered side by side. It is then summed in passes
 // of eight lanes, whose packed sums fit the first-level cache. Each pass also gathers a share of
 // the next tile, so that waiting for memory overlaps with adding. Rows of up to 16 lanes are not
@@ -36,7 +36,7 @@ class ByteHistogram {
   struct Job {
     Simd simd;
     std::span<LaneSums> lanes;  // ascending
-    ByteRows group;
+    ByteRows block;
     FixedGradients gradients;
   };
 
@@ -46,7 +46,7 @@ class ByteHistogram {
     // The padding keeps the arrays' equal positions in different cache sets.
     using Words = std::array<uint64_t, RowTile::kRows + 17>;
 
-    alignas(64) std::array<Words, kGroupBytes / kPassLanes> codes;
+    alignas(64) std::array<Words, kColumnBlockBytes / kPassLanes> codes;
     Words pairs;  // the bits of a GradientPair, and then of a PackedPair
     size_t count;
   };
@@ -70,7 +70,7 @@ class ByteHistogram {
   Gathered::Words present_codes_{};
   Gathered::Words present_pairs_{};
   int64_t rows_in_table_ = 0;
-  alignas(64) std::array<PackedPair, kGroupBytes * kTableStride> table_{};
+  alignas(64) std::array<PackedPair, kColumnBlockBytes * kTableStride> table_{};
 };
 
 }  // namespace hornbeam::cpu

@@ -32,13 +32,13 @@ std::vector<ColumnSet> column_sets(const Binning& binning, const LaneLayout& lay
   };
 
   for (int32_t lane = 0; lane < std::ssize(layout.lanes); ++lane) {
-    if (lane % kGroupBytes == 0) open(Storage::kBytes, lane, 0);
-    add(lane % kGroupBytes, layout.lanes[lane]);
+    if (lane % kColumnBlockBytes == 0) open(Storage::kBytes, lane, 0);
+    add(lane % kColumnBlockBytes, layout.lanes[lane]);
   }
-  for (const ColumnGroup& group : binning.groups) {
-    if (group.storage != Storage::kShorts) continue;
-    open(Storage::kShorts, group.offset, group.stride);
-    for (const int32_t index : binning.columns_of(group)) add(binning.columns[index].byte, {index});
+  for (const ColumnBlock& block : binning.blocks) {
+    if (block.storage != Storage::kShorts) continue;
+    open(Storage::kShorts, block.offset, block.stride);
+    for (const int32_t index : binning.columns_of(block)) add(binning.columns[index].byte, {index});
   }
   open(Storage::kNone, 0, 0);
   if (binning.parts_holding(tree_columns).sparse) {

@@ -47,7 +47,7 @@ void HistogramBuilder::start_wave(const TreeView& tree, const WaveView& wave,
   tree_ = tree;
   wave_ = wave;
   wide_ = start.wide;
-  pool_ = start.pool;
+  sink_ = start.sink;
   if (std::exchange(columns_are_new_, false)) {
     search_plan_.use_columns(searched_columns_, tree.planes() == 1);
     if (!whole_plan_ && searched_columns_ != tree_columns_) whole_plan_.emplace(binning_);
@@ -63,7 +63,8 @@ void HistogramBuilder::start_wave(const TreeView& tree, const WaveView& wave,
   partials_in_use_ = 0;
 }
 
-// Children are opened by weight, which all pages and ranks agree on. Here their rows are known.
+// The child to build was chosen by its hessians, which all pages and ranks agree on. Here the
+// numbers of rows are known, and are a better guide.
 void HistogramBuilder::choose_smaller_children(const RowPartition& page) const {
   for (const Expansion& expansion : std::span(wave_.expansions, wave_.size)) {
     if (expansion.children() == 1) continue;
@@ -133,7 +134,7 @@ void HistogramBuilder::plan(const PageRows& rows) {
   const double fair_cost =
       clamped(total_cost / (threads == 1 ? 1 : 2 * threads), kShortestTask, kLongestTask);
 
-  const bool may_hand_over = rows.is_whole && pool_ != nullptr && pool_->is_open() &&
+  const bool may_hand_over = rows.is_whole && sink_ != nullptr && sink_->is_open() &&
                              may_sum_apart(rows) && tree_.cells <= kMostOwnCells;
 
   for (int32_t number = 0; number < wave_.size; ++number) {
@@ -210,7 +211,7 @@ void HistogramBuilder::build_for_pool(Task task, const PageRows& rows, Worker& w
     job.sums = &worker.sums[set.first_cell];
     worker.kernels.add(job);
   }
-  pool_->take(histogram(task.expansion, task.side, 0, 0), worker.sums.data());
+  sink_->take(histogram(task.expansion, task.side, 0, 0), worker.sums.data());
 }
 
 void HistogramBuilder::build_and_search(const Task& task, const PageRows& rows, Worker& worker) {
@@ -261,34 +262,35 @@ void HistogramBuilder::add(const PageRows& rows) {
     plan_small_expansions(rows.page);
   }
   const int64_t stripes = rows.end_stripe - rows.first_stripe;
-  const int64_t blocks = greater<int64_t>(stripes / stripes_per_block(rows.page), 1);
-  for (int64_t number = 0; number < blocks; ++number) {
-    PageRows block = rows;
-    block.first_stripe = rows.first_stripe + number * stripes / blocks;
-    block.end_stripe = rows.first_stripe + (number + 1) * stripes / blocks;
-    block.is_whole = rows.is_whole && blocks == 1;
-    add_block(block);
+  const int64_t ranges = greater<int64_t>(stripes / stripes_per_range(rows.page), 1);
+  for (int64_t number = 0; number < ranges; ++number) {
+    PageRows range = rows;
+    range.first_stripe = rows.first_stripe + number * stripes / ranges;
+    range.end_stripe = rows.first_stripe + (number + 1) * stripes / ranges;
+    range.is_whole = rows.is_whole && ranges == 1;
+    add_row_range(range);
   }
 }
 
-// Short rows of different nodes share cache lines, which are fetched once if all nodes take their
-// turn at a block of rows that fits the last-level cache. Each turn must outweigh the node's cells.
-// A virtual machine reports the cache of the whole processor, so a core's usual share stands in.
-int64_t HistogramBuilder::stripes_per_block(const RowPartition& page) const {
+// Short rows of different nodes share cache lines, which are fetched only once if all nodes finish
+// a range of rows that fits the last-level cache before any starts the next. A node's rows in a
+// range must still cost more than its histogram cells. A virtual machine reports the cache of the
+// whole processor, so a core's usual share stands in.
+int64_t HistogramBuilder::stripes_per_range(const RowPartition& page) const {
   constexpr int64_t kRowsPerTurn = 2048;
   constexpr int64_t kCachePerThread = 3 << 19;
   const auto has_short_rows = [&](const ColumnSet& set) {
     return set.storage == Storage::kBytes &&
-           page.lanes().group(static_cast<int32_t>(set.place)).step < kGroupBytes;
+           page.lanes().block(static_cast<int32_t>(set.place)).step < kColumnBlockBytes;
   };
   if (wave_.size < 4 || sets_.size() != 1 || !has_short_rows(sets_[0])) return page.stripes();
-  const auto row_bytes = static_cast<int64_t>(page.lanes().group(0).step + sizeof(GradientPair));
+  const auto row_bytes = static_cast<int64_t>(page.lanes().block(0).step + sizeof(GradientPair));
   const int64_t rows =
       greater(kCachePerThread * machine_.threads.count() / row_bytes, kRowsPerTurn * wave_.size);
   return ceil_div(rows, page.stripe_begin(1));
 }
 
-void HistogramBuilder::add_block(const PageRows& rows) {
+void HistogramBuilder::add_row_range(const PageRows& rows) {
   plan(rows);
   machine_.threads.run(std::ssize(tasks_), [&](int64_t index, int number) {
     std::unique_ptr<Worker>& worker = workers_[number];

@@ -44,7 +44,7 @@ class HistogramBuilder {
     int32_t side;  // -1 builds and searches the whole expansion
     int32_t part;
     int32_t parts;
-    const ColumnSet* set;  // null builds all sets, for the pool
+    const ColumnSet* set;  // null builds all sets, for the sink
     double cost;
     bool by_rows = false;  // searches a small expansion without histograms
   };
@@ -63,10 +63,10 @@ class HistogramBuilder {
     std::vector<GradientSum> sums;
   };
 
-  bool is_all(const PageRows& rows) const { return rows.is_whole && pool_ == nullptr; }
+  bool is_all(const PageRows& rows) const { return rows.is_whole && sink_ == nullptr; }
   void choose_smaller_children(const RowPartition& page) const;
-  int64_t stripes_per_block(const RowPartition& page) const;
-  void add_block(const PageRows& rows);
+  int64_t stripes_per_range(const RowPartition& page) const;
+  void add_row_range(const PageRows& rows);
   void plan_small_expansions(const RowPartition& page);
   void plan(const PageRows& rows);
   int32_t grant_parts(NodeParts& node, int64_t wanted);
@@ -95,7 +95,7 @@ class HistogramBuilder {
   TreeView tree_{};
   WaveView wave_{};
   bool wide_ = false;
-  HistogramSink* pool_ = nullptr;
+  HistogramSink* sink_ = nullptr;
   std::vector<Task> tasks_;
   std::vector<NodeParts> parts_;  // two for each expansion
   std::vector<bool> searched_;    // by expansion

@@ -13,17 +13,17 @@ CellVector as_vector(GradientSum sum) { return CellVector{sum.gradient, sum.hess
 // Adds a tile's terms to a few lanes, whose cells the cache can hold. The first pass over a tile
 // fetches its rows, and makes the terms.
 template <class Code, size_t kLanes, bool kFirst>
-void add_unpacked_pass(const LaneSums* lanes, ByteRows group, FixedGradients gradients,
+void add_unpacked_pass(const LaneSums* lanes, ByteRows block, FixedGradients gradients,
                        RowTile tile, CellVector* terms) {
   std::array<LaneSums, kLanes> own{};
   std::copy_n(lanes, kLanes, own.begin());
   for (size_t i = 0; i < tile.count; ++i) {
     if (kFirst) {
-      __builtin_prefetch(group.first + tile.rows[i + kLookAhead] * group.step);
+      __builtin_prefetch(block.first + tile.rows[i + kLookAhead] * block.step);
       __builtin_prefetch(gradients.pairs + tile.rows[i + kLookAhead]);
       terms[i] = as_vector(gradients.scale.to_fixed(gradients.pairs[tile.rows[i]]));
     }
-    const uint8_t* codes = group.first + tile.rows[i] * group.step;
+    const uint8_t* codes = block.first + tile.rows[i] * block.step;
     const CellVector term = terms[i];
 #pragma GCC unroll 4
     for (const LaneSums& lane : own) {
@@ -34,7 +34,7 @@ void add_unpacked_pass(const LaneSums* lanes, ByteRows group, FixedGradients gra
 }
 
 template <class Code>
-void add_unpacked(std::span<const LaneSums> lanes, ByteRows group, FixedGradients gradients,
+void add_unpacked(std::span<const LaneSums> lanes, ByteRows block, FixedGradients gradients,
                   RowTile tile) {
   constexpr size_t kPassLanes = 4;
   constexpr auto kPasses = []<size_t... kLess>(std::index_sequence<kLess...>) {
@@ -44,7 +44,7 @@ void add_unpacked(std::span<const LaneSums> lanes, ByteRows group, FixedGradient
   CellVector terms[RowTile::kRows];
   for (size_t first = 0; first < lanes.size(); first += kPassLanes) {
     const size_t count = lesser(kPassLanes, lanes.size() - first);
-    kPasses[first == 0 ? 0 : 1][count - 1](&lanes[first], group, gradients, tile, terms);
+    kPasses[first == 0 ? 0 : 1][count - 1](&lanes[first], block, gradients, tile, terms);
   }
 }
 
@@ -104,7 +104,7 @@ void HistogramKernels::add(const Job& job) {
 
 void HistogramKernels::add_dense(const Job& job) {
   const ColumnSet& set = job.set;
-  std::array<LaneSums, kGroupBytes> all_lanes{};
+  std::array<LaneSums, kColumnBlockBytes> all_lanes{};
   const std::span<LaneSums> lanes = std::span(all_lanes).first(set.parts.size());
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
     const ColumnSet::Part& part = set.parts[lane];
@@ -112,17 +112,17 @@ void HistogramKernels::add_dense(const Job& job) {
       lanes[lane] = {part.byte, part.codes, job.replace,
                      job.sums + (part.first_cell - set.first_cell)};
     } else {
-      tuple_sums_.resize(size_t{kGroupBytes} * kByteCodes);
+      tuple_sums_.resize(size_t{kColumnBlockBytes} * kByteCodes);
       lanes[lane] = {part.byte, part.codes, true, &tuple_sums_[lane * kByteCodes]};
     }
   }
 
   const bool has_bytes = set.storage == Storage::kBytes;
-  const ByteRows group =
-      has_bytes ? job.page.lanes().group(static_cast<int32_t>(set.place))
-                : ByteRows{job.page.view().group_at(set.place), static_cast<size_t>(set.stride)};
+  const ByteRows block =
+      has_bytes ? job.page.lanes().block(static_cast<int32_t>(set.place))
+                : ByteRows{job.page.view().block_at(set.place), static_cast<size_t>(set.stride)};
   if (has_bytes && !job.gradients.wide) {
-    bytes_.start({simd_, lanes, group, job.gradients});
+    bytes_.start({simd_, lanes, block, job.gradients});
     for_each_tile(job, [&](RowTile tile) { bytes_.add(tile); });
     bytes_.finish();
   } else {
@@ -130,7 +130,7 @@ void HistogramKernels::add_dense(const Job& job) {
       if (lane.replace) std::fill_n(lane.cells, lane.codes, GradientSum{});
     }
     const auto add_tile = has_bytes ? add_unpacked<uint8_t> : add_unpacked<uint16_t>;
-    for_each_tile(job, [&](RowTile tile) { add_tile(lanes, group, job.gradients, tile); });
+    for_each_tile(job, [&](RowTile tile) { add_tile(lanes, block, job.gradients, tile); });
   }
 
   for (size_t lane = 0; lane < lanes.size(); ++lane) {

@@ -33,7 +33,7 @@ std::vector<int32_t> Lane::columns() const {
 LaneLayout::LaneLayout(const Binning& binning) : LaneLayout(binning, plain_lanes(binning)) {}
 
 LaneLayout::LaneLayout(const Binning& binning, std::vector<Lane> all)
-    : lanes(std::move(all)), numbers(binning.byte_group_width()) {
+    : lanes(std::move(all)), numbers(binning.byte_block_width()) {
   for (int32_t lane = 0; lane < std::ssize(lanes); ++lane) {
     for (const int32_t index : lanes[lane].columns()) {
       numbers[binning.columns[index].offset + binning.columns[index].byte] = lane;
@@ -59,7 +59,7 @@ void PageLanes::use_columns(const Machine& machine, const Binning& binning,
                             std::span<const int32_t> tree_columns) {
   sampled_.layout = nullptr;
   const std::vector<Lane>& all = all_.layout->lanes;
-  if (page_.backing || all.size() <= kGroupBytes) return;
+  if (page_.backing || all.size() <= kColumnBlockBytes) return;
   const auto in_tree = [&](int32_t index) {
     return std::ranges::binary_search(tree_columns, index);
   };
@@ -78,16 +78,16 @@ void PageLanes::use_columns(const Machine& machine, const Binning& binning,
   copy_by_row(machine, sources, sampled_);
 }
 
-ByteRows PageLanes::group_of(const Groups& groups, int32_t first_lane) const {
-  const uint8_t* rows = groups.copy.empty() ? page_.dense.data() : groups.copy.data();
-  const auto lanes = static_cast<int32_t>(groups.layout->lanes.size());
+ByteRows PageLanes::block_of(const Blocks& blocks, int32_t first_lane) const {
+  const uint8_t* rows = blocks.copy.empty() ? page_.dense.data() : blocks.copy.data();
+  const auto lanes = static_cast<int32_t>(blocks.layout->lanes.size());
   return {rows + first_lane * page_.padded_rows(),
-          static_cast<size_t>(group_stride(lesser(lanes - first_lane, kGroupBytes)))};
+          static_cast<size_t>(block_stride(lesser(lanes - first_lane, kColumnBlockBytes)))};
 }
 
-ByteRows PageLanes::lane_within(const Groups& groups, int32_t number) const {
-  const ByteRows rows = group_of(groups, number - number % kGroupBytes);
-  return {rows.first + number % kGroupBytes, rows.step};
+ByteRows PageLanes::lane_within(const Blocks& blocks, int32_t number) const {
+  const ByteRows rows = block_of(blocks, number - number % kColumnBlockBytes);
+  return {rows.first + number % kColumnBlockBytes, rows.step};
 }
 
 ByteRows PageLanes::lane(int32_t number) const {
@@ -97,7 +97,7 @@ ByteRows PageLanes::lane(int32_t number) const {
 
 // Takes the columns from fewest bins to most, and puts each in the latest bundle if it fits.
 bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
-  // Every node pays for every tuple, so few rows are worth only few tuples.
+  // Each tuple costs time at every node, so a page with few rows gets bundles with few tuples.
   const auto most_tuples = static_cast<int32_t>(lesser<int64_t>(kByteCodes, page_.rows / 16));
   const auto bins_of = [&](const Lane& lane) { return binning.columns[lane.column].bins; };
   const auto is_small = [&](const Lane& lane) { return 2 * bins_of(lane) < most_tuples; };
@@ -151,19 +151,19 @@ bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
 }
 
 void PageLanes::copy_by_row(const Machine& machine, std::span<const ByteRows> lanes,
-                            Groups& into) const {
+                            Blocks& into) const {
   const auto count = static_cast<int32_t>(lanes.size());
-  const int32_t last_group = (count - 1) / kGroupBytes * kGroupBytes;
+  const int32_t last_block = (count - 1) / kColumnBlockBytes * kColumnBlockBytes;
   into.copy.ensure(host_memory(),
-                   (last_group + group_stride(count - last_group)) * page_.padded_rows(),
+                   (last_block + block_stride(count - last_block)) * page_.padded_rows(),
                    Residence::kLast);
   prepare_to_write(into.copy.data(), into.copy.bytes());
   machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
-    for (int32_t first = 0; first < count; first += kGroupBytes) {
-      const size_t stride = group_of(into, first).step;
+    for (int32_t first = 0; first < count; first += kColumnBlockBytes) {
+      const size_t stride = block_of(into, first).step;
       uint8_t* rows = into.copy.data() + first * page_.padded_rows();
       std::fill(rows + begin * stride, rows + end * stride, 0);
-      for (int32_t number = first; number < lesser(count, first + kGroupBytes); ++number) {
+      for (int32_t number = first; number < lesser(count, first + kColumnBlockBytes); ++number) {
         copy_bytes(lanes[number], rows + (number - first), stride, begin, end);
       }
     }

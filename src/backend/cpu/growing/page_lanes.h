@@ -6,7 +6,7 @@
 #include "backend/cpu/growing/bundle.h"
 #include "data/page.h"
 
-// lane: a byte for each row, which holds one byte column or a bundle of them. Lanes lie in groups,
+// lane: a byte for each row, which holds one byte column or a bundle of them. Lanes lie in blocks,
 //       as a page's byte columns do.
 namespace hornbeam::cpu {
 
@@ -48,28 +48,28 @@ class PageLanes {
 
   const LaneLayout& layout() const { return *in_use().layout; }
 
-  // The rows of the group that starts with this lane.
-  ByteRows group(int32_t first_lane) const { return group_of(in_use(), first_lane); }
+  // The rows of the block that starts with this lane.
+  ByteRows block(int32_t first_lane) const { return block_of(in_use(), first_lane); }
 
   ByteRows lane(int32_t number) const;
   bool has_copy_by_lane() const { return by_lane_ != nullptr; }
 
  private:
-  struct Groups {
+  struct Blocks {
     std::shared_ptr<const LaneLayout> layout;
     Buffer<uint8_t> copy;  // empty if the page serves
   };
 
-  const Groups& in_use() const { return sampled_.layout ? sampled_ : all_; }
-  ByteRows group_of(const Groups& groups, int32_t first_lane) const;
-  ByteRows lane_within(const Groups& groups, int32_t number) const;
+  const Blocks& in_use() const { return sampled_.layout ? sampled_ : all_; }
+  ByteRows block_of(const Blocks& blocks, int32_t first_lane) const;
+  ByteRows lane_within(const Blocks& blocks, int32_t number) const;
   bool bundle(const Machine& machine, const Binning& binning);
-  void copy_by_row(const Machine& machine, std::span<const ByteRows> lanes, Groups& into) const;
+  void copy_by_row(const Machine& machine, std::span<const ByteRows> lanes, Blocks& into) const;
   void copy_by_lane(const Machine& machine);
 
   const Page& page_;
-  Groups all_;
-  Groups sampled_;                     // has no layout unless it is in use
+  Blocks all_;
+  Blocks sampled_;                     // has no layout unless it is in use
   std::vector<int32_t> sampled_from_;  // each sampled lane's number among all
   uint8_t* by_lane_;                   // may be null
   Buffer<uint8_t> own_room_;

@@ -98,7 +98,7 @@ void SmallNodeSearch::search(SplitFinder::Search& search, int32_t side, int32_t 
                              const FixedGradients& gradients) {
   const ThresholdSearch& thresholds = search.thresholds(side);
   if (!thresholds.can_split()) return;
-  std::array<Candidate, kGroupBytes> all_candidates;  // NOLINT(*-member-init): written first
+  std::array<Candidate, kColumnBlockBytes> all_candidates;  // NOLINT(*-member-init): written first
   size_t count = 0;
   for (size_t lane = 0; lane < set.parts.size(); ++lane) {
     all_candidates[count].lane = lane;
@@ -115,7 +115,7 @@ void SmallNodeSearch::search(SplitFinder::Search& search, int32_t side, int32_t 
     bound = thresholds.highest_bound(index, set.parts[lane].codes - 1,
                                      std::span(running_).first(sides), sums_ascend);
   }
-  // The likeliest column goes first, and mostly leaves the others no chance.
+  // The column with the highest bound is searched first, and its split mostly rules the others out.
   std::iter_swap(candidates.begin(), std::ranges::max_element(candidates, {}, &Candidate::bound));
   for (const auto& [lane, bound] : candidates) {
     if (!thresholds.might_win(bound, search.best(side))) continue;
@@ -126,13 +126,13 @@ void SmallNodeSearch::search(SplitFinder::Search& search, int32_t side, int32_t 
 
 void SmallNodeSearch::fetch_rows(int32_t node, const ColumnSet& set, const RowPartition& page,
                                  const FixedGradients& gradients) {
-  const ByteRows group = page.lanes().group(static_cast<int32_t>(set.place));
+  const ByteRows block = page.lanes().block(static_cast<int32_t>(set.place));
   rows_.clear();
   for (int64_t stripe = 0, stripes = page.stripes(); stripe < stripes; ++stripe) {
     for (const StripeRow in_stripe : page.rows(stripe, node)) {
       const int64_t row = page.stripe_begin(stripe) + in_stripe;
       const GradientSum term = gradients.scale.to_fixed(gradients.pairs[row]);
-      rows_.push_back({CellVector{term.gradient, term.hessian}, group.first + row * group.step});
+      rows_.push_back({CellVector{term.gradient, term.hessian}, block.first + row * block.step});
       __builtin_prefetch(rows_.back().codes);
     }
   }

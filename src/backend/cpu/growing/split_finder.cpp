@@ -62,7 +62,7 @@ SplitFinder::Search::Search(SplitFinder& finder, int32_t number)
              NodeSearch(tree_, expansion_.left + expansion_.children() - 1)},
       thresholds_{{{finder.machine_.simd, finder.wide_, tree_, nodes_[0]},
                    {finder.machine_.simd, finder.wide_, tree_, nodes_[1]}}} {
-  // What others have found rules out more, and cannot change the winner.
+  // Starting from the best split of other threads rules out more, and cannot change the winner.
   const std::lock_guard lock(finder.bests_[number]);
   best_ = finder.bests_[number].children;
 }

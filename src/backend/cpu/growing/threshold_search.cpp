@@ -54,7 +54,7 @@ void ThresholdSearch::search(const NodeSearch& node, int32_t index, const Binned
     const auto attempt = [&](int64_t i) {
       node.try_code(index, column, first + static_cast<int32_t>(i) + 1, !missing.is_zero(), best);
     };
-    // The likeliest goes first, so that it raises the bar for the others.
+    // The threshold with the highest bound is tried first, so that its score rules others out.
     const int64_t top = std::find(bounds, bounds + count, highest) - bounds;
     attempt(top);
     for (int64_t i = 0;; ++i) {

@@ -36,7 +36,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     const bool may_copy = can_spare_a_copy(matrix_);
     const auto room_for = [&](const Page& page) {
       const bool copies = may_copy && binning.wants_column_copy();
-      return copies ? binning.byte_group_width() * page.padded_rows() : 0;
+      return copies ? binning.byte_block_width() * page.padded_rows() : 0;
     };
     int64_t room = 0;
     for (const Page& page : matrix_.pages) room += room_for(page);
@@ -106,7 +106,7 @@ class CpuTreeBuilder final : public TreeBuilder {
                          start_.gradients + matrix_.pages[page].first_row, matrix_.rows, is_whole});
       });
     });
-    if (start_.pool != nullptr) histograms_.add_up_parts();
+    if (start_.sink != nullptr) histograms_.add_up_parts();
   }
 
   void find_splits() override { histograms_.find_splits(); }

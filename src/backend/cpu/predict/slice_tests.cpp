@@ -8,8 +8,9 @@
 namespace hornbeam::cpu::scoring {
 namespace {
 
-// A few thresholds are compared with every row. Among many, each row is marked in the slot of the
-// highest that it reaches, and a slot then takes in the marks of all above it.
+// A few thresholds are compared with every row. Among many, each row's bit is set only in the slice
+// of the highest threshold that it reaches, and each slice is then ORed with those of all higher
+// ones.
 template <Simd kLevel>
 class TestSlicer {
  public:
@@ -34,10 +35,10 @@ class TestSlicer {
     for (const ThresholdTests& tests : stage_.numeric) {
       if (!tile_.source().is_dense(tests.position)) continue;
       const float* values = tile_.column(tests.position);
-      const int32_t first = tests.first_slot;
+      const int32_t first = tests.first_slice;
       if (tests.count <= kFewThresholds) {
-        for (int32_t slot = first + 1; slot <= first + tests.count; ++slot) {
-          compare(values, stage_.thresholds[slot], slices_[slot]);
+        for (int32_t slice = first + 1; slice <= first + tests.count; ++slice) {
+          compare(values, stage_.thresholds[slice], slices_[slice]);
         }
       } else {
         clear_marks(tests);
@@ -86,12 +87,12 @@ class TestSlicer {
         }
       }
       const uint32_t* words = &stage_.words[tests.first_word];
-      uint32_t* answers = words_ + tests.first_slot * kLanes;
+      uint32_t* answers = words_ + tests.first_slice * kLanes;
       const uint32_t last = tests.last_word;
       for (int32_t row = 0; row < kRows; ++row) answers[row] = lesser(places[row], last);
 #pragma GCC unroll 8
       for (int32_t row = 0; row < kRows; ++row) answers[row] = words[answers[row]];
-      transpose_bits<kTestsPerWord>(slices_ + tests.first_slot);
+      transpose_bits<kTestsPerWord>(slices_ + tests.first_slice);
     }
   }
 
@@ -118,8 +119,8 @@ class TestSlicer {
   }
 
   void mark(const ThresholdTests& tests, size_t place, uint32_t row) const {
-    const size_t slot = tests.first_slot + place - (size_t{1} << tests.steps);
-    words_[slot * kLanes + row % kLanes] |= 1U << (row / kLanes);
+    const size_t slice = tests.first_slice + place - (size_t{1} << tests.steps);
+    words_[slice * kLanes + row % kLanes] |= 1U << (row / kLanes);
   }
 
   void mark_column(const ThresholdTests tests, const float* values) const {
@@ -165,20 +166,20 @@ class TestSlicer {
 #endif
 
   void clear_marks(const ThresholdTests& tests) const {
-    Words* slices = slices_ + tests.first_slot;
+    Words* slices = slices_ + tests.first_slice;
     for (int32_t rank = tests.count; rank >= 0; --rank) slices[rank] = Words{};
   }
 
   void gather_marks(const ThresholdTests& tests) const {
-    Words* slices = slices_ + tests.first_slot;
+    Words* slices = slices_ + tests.first_slice;
     Words above{};
     for (int32_t rank = tests.count; rank >= 0; --rank) slices[rank] = above |= slices[rank];
   }
 
   void send_missing_right(const ThresholdTests tests) const {
-    const Words missing = ~slices_[tests.first_slot];
-    for (int32_t slot = tests.first_slot + 1; slot <= tests.first_slot + tests.count; ++slot) {
-      slices_[slot] |= missing & stage_.missing_right[slot];
+    const Words missing = ~slices_[tests.first_slice];
+    for (int32_t slice = tests.first_slice + 1; slice <= tests.first_slice + tests.count; ++slice) {
+      slices_[slice] |= missing & stage_.missing_right[slice];
     }
   }
 

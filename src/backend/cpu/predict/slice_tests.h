@@ -5,7 +5,7 @@
 
 namespace hornbeam::cpu::scoring {
 
-// Writes the slice of each of the stage's tests to its slot. The tile's capacity is
+// Writes the slice of each of the stage's tests to `slices`. The tile's capacity is
 // tile_rows(simd).
 void slice_tests(Simd simd, const Stage& stage, const Tile& tile, uint32_t* slices);
 

@@ -11,9 +11,9 @@
 namespace hornbeam::cpu::scoring {
 namespace {
 
-// A stage ends with the tree that takes it past this many slots.
-constexpr int32_t kEnoughSlots = 16384;
-static_assert(kEnoughSlots + (kTestsPerWord << kMostLevels) <= UINT16_MAX);
+// A stage ends with the tree that takes it past this many slices.
+constexpr int32_t kEnoughSlices = 16384;
+static_assert(kEnoughSlices + (kTestsPerWord << kMostLevels) <= UINT16_MAX);
 
 // Vector look-ups read whole vectors.
 constexpr size_t kOverrun = 32;
@@ -47,32 +47,32 @@ class StageBuilder {
   StageBuilder(const ForestPass& pass, SlicedForest& sliced)
       : forest_(pass.view()),
         sliced_(sliced),
-        first_place_(sliced.slots.size()),
+        first_place_(sliced.slice_of.size()),
         kinds_seen_(pass.forest->used_columns().size()) {
     stage_.numeric_by_position.assign(kinds_seen_.size(), -1);
   }
 
-  bool is_full() const { return slots_needed_ >= kEnoughSlots; }
+  bool is_full() const { return slices_needed_ >= kEnoughSlices; }
 
   void add_tree(int32_t index) {
     const PackedTree& tree = forest_.trees[index];
     const int32_t levels = clamped(tree.depth, kFewestLevels, kMostLevels);
-    const SlicedTree sliced{index, levels, std::ssize(sliced_.slots)};
+    const SlicedTree sliced{index, levels, std::ssize(sliced_.slice_of)};
     stage_.trees.push_back(sliced);
     sliced_.reads_values |= tree.depth > levels;
     const size_t places = sliced.first + (1 << levels);
-    sliced_.slots.resize(places);
+    sliced_.slice_of.resize(places);
     sliced_.ends.resize(places);
     sliced_.values.resize(places);
     place(sliced, 0, 1, levels);
   }
 
-  // Until now `slots` has held the tests' numbers, from 1 on in the order of their first use.
+  // Until now `slice_of` has held the tests' numbers, from 1 on in the order of their first use.
   Stage finish() {
     std::vector<std::pair<Test, uint16_t>> tests(numbers_.begin(), numbers_.end());
     std::ranges::sort(tests, {}, [](const auto& test) { return test.first.rank(); });
-    std::vector<uint16_t> slot_by_number(tests.size() + 1);
-    add_slots(1);
+    std::vector<uint16_t> slice_by_number(tests.size() + 1);
+    add_slices(1);
     for (size_t first = 0, end = 0; first < tests.size(); first = end) {
       const PackedNode& split = tests[first].first.split;
       std::vector<Test> together;
@@ -82,14 +82,14 @@ class StageBuilder {
         if (split.categorical && together.size() == kTestsPerWord) break;
         together.push_back(tests[end].first);
       }
-      int32_t slot = split.categorical ? add_categories(together) : add_thresholds(together);
-      for (size_t i = first; i < end; ++i) slot_by_number[tests[i].second] = slot++;
+      int32_t slice = split.categorical ? add_categories(together) : add_thresholds(together);
+      for (size_t i = first; i < end; ++i) slice_by_number[tests[i].second] = slice++;
     }
-    for (uint16_t& slot : std::span(sliced_.slots).subspan(first_place_)) {
-      slot = slot_by_number[slot];
+    for (uint16_t& slice : std::span(sliced_.slice_of).subspan(first_place_)) {
+      slice = slice_by_number[slice];
     }
     stage_.keys.resize(stage_.keys.size() + kOverrun);
-    sliced_.most_slots = greater(sliced_.most_slots, add_slots(0));
+    sliced_.most_slices = greater(sliced_.most_slices, add_slices(0));
     return std::move(stage_);
   }
 
@@ -104,7 +104,7 @@ class StageBuilder {
       sliced_.values[path] = forest_.leaf_values[tree.first_value + int64_t{position} * tree.width];
       return;
     }
-    sliced_.slots[sliced.first + at] = number_of(node);
+    sliced_.slice_of[sliced.first + at] = number_of(node);
     place(sliced, position + node.to_left, 2 * at, levels - 1);
     place(sliced, position + node.to_left + 1, 2 * at + 1, levels - 1);
   }
@@ -118,26 +118,26 @@ class StageBuilder {
     const auto [entry, is_new] = numbers_.try_emplace(test, numbers_.size() + 1);
     if (is_new) {
       const uint8_t kind = split.categorical ? 2 : 1;
-      const int32_t spare_slots = split.categorical ? kTestsPerWord - 1 : 1;
-      slots_needed_ += 1 + ((kinds_seen_[split.column] & kind) == 0 ? spare_slots : 0);
+      const int32_t spare_slices = split.categorical ? kTestsPerWord - 1 : 1;
+      slices_needed_ += 1 + ((kinds_seen_[split.column] & kind) == 0 ? spare_slices : 0);
       kinds_seen_[split.column] |= kind;
     }
     return entry->second;
   }
 
   // Returns the first of them.
-  int32_t add_slots(int32_t count) {
+  int32_t add_slices(int32_t count) {
     const auto first = static_cast<int32_t>(stage_.thresholds.size());
     stage_.thresholds.resize(first + count);
     stage_.missing_right.resize(first + count);
     return first;
   }
 
-  // These two return the first test's slot.
+  // These two return the first test's slice.
   int32_t add_thresholds(std::span<const Test> tests) {
     const auto count = static_cast<int32_t>(tests.size());
     ThresholdTests column{.position = tests[0].split.column,
-                          .first_slot = add_slots(count + 1),
+                          .first_slice = add_slices(count + 1),
                           .count = count,
                           .steps = static_cast<int32_t>(std::bit_width(tests.size())),
                           .first_key = static_cast<int32_t>(stage_.keys.size()),
@@ -145,8 +145,8 @@ class StageBuilder {
     stage_.keys.resize(column.first_key + (1 << column.steps), UINT32_MAX);
     for (int32_t rank = 1; rank <= count; ++rank) {
       const PackedNode& split = tests[rank - 1].split;
-      stage_.thresholds[column.first_slot + rank] = split.threshold;
-      stage_.missing_right[column.first_slot + rank] = split.missing_right ? UINT32_MAX : 0;
+      stage_.thresholds[column.first_slice + rank] = split.threshold;
+      stage_.missing_right[column.first_slice + rank] = split.missing_right ? UINT32_MAX : 0;
       column.any_missing_right |= split.missing_right;
       const int height = std::countr_zero(static_cast<uint32_t>(rank));
       const int32_t at = ((1 << column.steps) + rank) >> (height + 1);
@@ -154,14 +154,14 @@ class StageBuilder {
     }
     stage_.numeric_by_position[column.position] = static_cast<int32_t>(stage_.numeric.size());
     stage_.numeric.push_back(column);
-    return column.first_slot + 1;
+    return column.first_slice + 1;
   }
 
   int32_t add_categories(std::span<const Test> tests) {
-    const CategoryTests group{tests[0].split.column, add_slots(kTestsPerWord),
-                              tests.back().set[0] + 1, std::ssize(stage_.words)};
-    stage_.words.resize(group.first_word + group.last_word + 1);
-    uint32_t* words = &stage_.words[group.first_word];
+    const CategoryTests column{tests[0].split.column, add_slices(kTestsPerWord),
+                               tests.back().set[0] + 1, std::ssize(stage_.words)};
+    stage_.words.resize(column.first_word + column.last_word + 1);
+    uint32_t* words = &stage_.words[column.first_word];
     uint32_t bit = 1;
     for (const Test& test : tests) {
       if (test.split.missing_right) words[0] |= bit;
@@ -172,9 +172,9 @@ class StageBuilder {
       }
       bit <<= 1;
     }
-    stage_.categorical.push_back(group);
+    stage_.categorical.push_back(column);
     sliced_.reads_values = true;
-    return group.first_slot;
+    return column.first_slice;
   }
 
   ForestView forest_;
@@ -183,7 +183,7 @@ class StageBuilder {
   Stage stage_;
   std::unordered_map<Test, uint16_t, HashOfTest> numbers_;
   std::vector<uint8_t> kinds_seen_;  // by position: a bit for each kind of test
-  int32_t slots_needed_ = 1;
+  int32_t slices_needed_ = 1;
 };
 
 }  // namespace

@@ -17,18 +17,19 @@ constexpr int32_t kMostTogether = 16;
 // Sends the rows in `here` from a place of the heap down kLevels levels. turns[n] takes in those
 // that go right with n levels to go after that.
 template <int kLevels, class Words>
-void turn(const uint16_t* slots, size_t at, const Words* slices, const Words& here, Words* turns) {
-  const Words right = here & slices[slots[at]];
+void turn(const uint16_t* slice_of, size_t at, const Words* slices, const Words& here,
+          Words* turns) {
+  const Words right = here & slices[slice_of[at]];
   turns[kLevels - 1] |= right;
   if constexpr (kLevels > 1) {
-    turn<kLevels - 1>(slots, 2 * at, slices, static_cast<Words>(here ^ right), turns);
-    turn<kLevels - 1>(slots, 2 * at + 1, slices, right, turns);
+    turn<kLevels - 1>(slice_of, 2 * at, slices, static_cast<Words>(here ^ right), turns);
+    turn<kLevels - 1>(slice_of, 2 * at + 1, slices, right, turns);
   }
 }
 
 // Writes eight vectors of paths, each lane of which holds four: see path_offset.
 template <class Words>
-void find_paths(const uint16_t* slots, int32_t levels, const Words* slices, Words* paths) {
+void find_paths(const uint16_t* slice_of, int32_t levels, const Words* slices, Words* paths) {
   constexpr int32_t kUpperLevels = kMostLevels - kFewestLevels;
   Words turns[kMostLevels] = {};
   Words reached[2 << kUpperLevels];
@@ -38,7 +39,7 @@ void find_paths(const uint16_t* slots, int32_t levels, const Words* slices, Word
   for (int32_t level = kMostLevels - 1; level >= kFewestLevels; --level) {
     if (level >= levels) continue;
     for (size_t at = first; at < 2 * first; ++at) {
-      const Words right = reached[at] & slices[slots[at]];
+      const Words right = reached[at] & slices[slice_of[at]];
       turns[level] |= right;
       reached[2 * at] = reached[at] ^ right;
       reached[2 * at + 1] = right;
@@ -46,7 +47,7 @@ void find_paths(const uint16_t* slots, int32_t levels, const Words* slices, Word
     first *= 2;
   }
   for (size_t at = first; at < 2 * first; ++at) {
-    turn<kFewestLevels>(slots, at, slices, reached[at], turns);
+    turn<kFewestLevels>(slice_of, at, slices, reached[at], turns);
   }
   transpose_bits<kMostLevels>(turns);
   for (int32_t i = 0; i < kMostLevels; ++i) paths[i] = turns[i];
@@ -105,7 +106,7 @@ void find_all_paths(Simd simd, const SlicedForest& sliced, std::span<const Slice
     using Words = typename Vectors<level>::Words;
     auto* next = reinterpret_cast<Words*>(paths);
     for (const SlicedTree& tree : trees) {
-      find_paths(&sliced.slots[tree.first], tree.levels, reinterpret_cast<const Words*>(slices),
+      find_paths(&sliced.slice_of[tree.first], tree.levels, reinterpret_cast<const Words*>(slices),
                  next);
       next += kMostLevels;
     }
@@ -149,7 +150,7 @@ SlicedPass::SlicedPass(Simd simd, const ForestPass& pass, const SlicedForest& sl
       forest_(pass.view()),
       sliced_(sliced),
       tile_(source, tile_rows(simd), sliced.reads_values),
-      slices_(int64_t{sliced.most_slots} * lanes_of(simd)),
+      slices_(int64_t{sliced.most_slices} * lanes_of(simd)),
       paths_(kMostTogether * tile_rows(simd) / 4),
       leaves_(int64_t{kMostTogether} * tile_rows(simd)),
       sums_(tile_rows(simd)) {

@@ -6,19 +6,19 @@
 #include "fit/labels.h"
 #include "matrix/matrix.h"
 
-// Rows that are copies of others, as when a table is pasted in twice or a class is oversampled. A
-// model that is validated on copies of its training rows is rewarded for memorising them. Rows that
-// are alike by chance, as where a few columns have few values, are no copies: new rows will be like
-// them too.
+// Duplicate rows repeat one observation, as when a table is pasted in twice or a class is
+// oversampled. A model that is validated on duplicates of its training rows is rewarded for
+// memorising them. Rows that are equal by chance, as where a few columns have few values, are not
+// duplicates: new rows will be like them too.
 namespace hornbeam {
 
-// For each row, the first row that it is a copy of, or itself. The table lies on the host, and
-// may mix dense and sparse batches. Copies
-// agree in their labels, base margins and features, but for a column that only numbers the rows.
+// For each row, the first row that it duplicates, or itself. The table lies on the host, and may
+// mix dense and sparse batches. Duplicates agree in their labels, base margins and features, but
+// for a column that only numbers the rows.
 std::vector<int64_t> find_originals(const Table& table, const Labels& labels);
 
-// The same for a matrix, by its bins if it has no other values. Copies also agree in the bounds of
-// their labels.
+// The same for a matrix, by its bins if it has no other values. Duplicates also agree in the bounds
+// of their labels.
 std::vector<int64_t> find_originals(const MatrixContent& content);
 
 // A hash of each row's features that does not depend on the other rows of the table, or on the

@@ -1,4 +1,4 @@
-#include "fit/copies.h"
+#include "fit/duplicates.h"
 
 #include <algorithm>
 #include <bit>
@@ -14,15 +14,16 @@
 namespace hornbeam {
 namespace {
 
-// Rows are alike by chance if chance alone would give them all their twins, or this many.
-constexpr double kExpectedTwins = 2.5;
+// A row's "matches" are the other rows with the same features. They are put down to chance if
+// chance alone would give the row all of them, or this many.
+constexpr double kExpectedMatches = 2.5;
 
-// The same for the twins that also share a label.
+// The same for the matches that also share a label.
 constexpr double kExpectedWithOneLabel = 0.5;
 
-// Nobody pastes a table this many times, so such rows need stronger signs of being copies.
-constexpr int64_t kManyTwins = 10;
-constexpr double kExpectedWithManyTwins = 1e-4;
+// Nobody pastes a table this many times, so such rows need stronger signs of being duplicates.
+constexpr int64_t kManyMatches = 10;
+constexpr double kExpectedWithManyMatches = 1e-4;
 
 // A fraction that this share of the rows has is a setting, such as a dose, and no measurement.
 constexpr double kShareOfASetting = 0.01;
@@ -139,7 +140,7 @@ std::vector<RowList> runs_of(RowList rows, const std::vector<uint64_t>& hashes) 
 }
 
 // Rows with the same features, and how often such rows would come if columns were independent.
-struct Twins {
+struct MatchingRows {
   RowList rows;
   double share = 1;               // by the shares of their values among all rows
   double share_of_others = 1;     // by those among the other rows
@@ -148,18 +149,19 @@ struct Twins {
   bool are_alike_by_chance(int64_t all_rows) const {
     const auto all = static_cast<double>(all_rows);
     const auto own = static_cast<double>(rows.size());
-    if (share_of_others * (all - own) >= lesser(own - 1, kExpectedTwins)) return true;
+    if (share_of_others * (all - own) >= lesser(own - 1, kExpectedMatches)) return true;
     // A value that only these rows have, such as a town's name, is likely to come again if it is
     // about all that sets them apart.
-    if (std::ssize(rows) < kManyTwins)
+    if (std::ssize(rows) < kManyMatches)
       return share_of_others == 0 && !has_own_fraction && share * all >= 1;
-    return has_own_fraction ? share >= kShareOfASetting : share * all >= kExpectedWithManyTwins;
+    return has_own_fraction ? share >= kShareOfASetting : share * all >= kExpectedWithManyMatches;
   }
 };
 
 // Values are counted by their hashes in a table of bounded size, so a rare one may count too often.
-// Returns how many twins all rows together would have if the columns were independent.
-double measure_shares(const Table& table, std::span<const int32_t> ignored, std::span<Twins> all) {
+// Returns how many matches all rows together would have if the columns were independent.
+double measure_shares(const Table& table, std::span<const int32_t> ignored,
+                      std::span<MatchingRows> all) {
   const int64_t rows = table.rows();
   double cells = 1;
   for_each_present(table, ignored, [&](int64_t, uint64_t, double) { ++cells; });
@@ -167,24 +169,24 @@ double measure_shares(const Table& table, std::span<const int32_t> ignored, std:
   const uint64_t mask = counts.size() - 1;
   for_each_present(table, ignored, [&](int64_t, uint64_t hash, double) { ++counts[hash & mask]; });
   std::vector<double> chances(rows, 1);  // that one other row has a row's values
-  std::vector<Twins*> led_by(rows);
-  for (Twins& twins : all) led_by[twins.rows.front()] = &twins;
+  std::vector<MatchingRows*> led_by(rows);
+  for (MatchingRows& matching : all) led_by[matching.rows.front()] = &matching;
   for_each_present(table, ignored, [&](int64_t row, uint64_t hash, double value) {
     const double count = lesser<double>(counts[hash & mask], static_cast<double>(rows));
     chances[row] *= (count - 1) / static_cast<double>(rows - 1);
-    Twins* twins = led_by[row];
-    if (twins == nullptr) return;
-    const auto own = static_cast<double>(twins->rows.size());
-    twins->share *= count / static_cast<double>(rows);
-    twins->share_of_others *= (count - own) / greater(static_cast<double>(rows) - own, 1.0);
-    if (count == own && value != std::floor(value)) twins->has_own_fraction = true;
+    MatchingRows* matching = led_by[row];
+    if (matching == nullptr) return;
+    const auto own = static_cast<double>(matching->rows.size());
+    matching->share *= count / static_cast<double>(rows);
+    matching->share_of_others *= (count - own) / greater(static_cast<double>(rows) - own, 1.0);
+    if (count == own && value != std::floor(value)) matching->has_own_fraction = true;
   });
   return static_cast<double>(rows - 1) * std::accumulate(chances.begin(), chances.end(), 0.0);
 }
 
-class CopyFinder {
+class DuplicateFinder {
  public:
-  CopyFinder(const Table& table, const Labels& labels)
+  DuplicateFinder(const Table& table, const Labels& labels)
       : table_(table),
         ignored_(identifier_columns(table)),
         of_features_(feature_hashes(table, ignored_)),
@@ -200,7 +202,7 @@ class CopyFinder {
 
   std::vector<int64_t> find() {
     const std::vector<RowList> alike = runs_of(order_, of_features_);
-    std::vector<Twins> suspects;
+    std::vector<MatchingRows> suspects;
     for (const RowList rows : alike) {
       if (rows.size() > 1) suspects.push_back({rows});
     }
@@ -208,21 +210,21 @@ class CopyFinder {
     join_pasted_tables(alike);
     const double expected = measure_shares(table_, ignored_, suspects);
     double found = 0;
-    for (const Twins& twins : suspects) {
-      found += static_cast<double>(twins.rows.size() * (twins.rows.size() - 1));
+    for (const MatchingRows& matching : suspects) {
+      found += static_cast<double>(matching.rows.size() * (matching.rows.size() - 1));
     }
-    // Among many rare rows some have a twin by chance, and the table as a whole shows how many.
+    // Among many rare rows some have a match by chance, and the table as a whole shows how many.
     const bool are_as_many_as_expected = found <= 2 * expected + 4 * std::sqrt(expected);
-    std::erase_if(suspects, [&](const Twins& twins) {
-      return (are_as_many_as_expected && !twins.has_own_fraction) ||
-             twins.are_alike_by_chance(rows());
+    std::erase_if(suspects, [&](const MatchingRows& matching) {
+      return (are_as_many_as_expected && !matching.has_own_fraction) ||
+             matching.are_alike_by_chance(rows());
     });
     for (const uint64_t hash : of_labels_) ++label_counts_[hash];
     if (!labels_agree_beyond_chance(suspects)) return originals_;
-    for (const Twins& twins : suspects) {
-      for (const RowList same : runs_of(twins.rows, of_labels_)) {
-        // Twins with other labels show that these features come again by themselves.
-        const auto others = static_cast<double>(twins.rows.size() - same.size());
+    for (const MatchingRows& matching : suspects) {
+      for (const RowList same : runs_of(matching.rows, of_labels_)) {
+        // Matches with other labels show that these features come again by themselves.
+        const auto others = static_cast<double>(matching.rows.size() - same.size());
         if (others * share_of_label(same) < kExpectedWithOneLabel) join(same, std::ssize(same));
       }
     }
@@ -253,7 +255,7 @@ class CopyFinder {
     // A design that has each of its levels equally often, and one label for each, looks the same.
     const bool is_balanced = std::ssize(alike) * copies == rows();
     const bool has_one_column = table_.schema.columns - std::ssize(ignored_) <= 1;
-    if (is_balanced && (has_one_column || copies >= kManyTwins)) return;
+    if (is_balanced && (has_one_column || copies >= kManyMatches)) return;
     if (std::ssize(distinct) < kFewestPastedRows) return;
     for (const RowList same : distinct) join(same, copies);
   }
@@ -265,15 +267,15 @@ class CopyFinder {
            greater(static_cast<double>(rows()) - own, 1.0);
   }
 
-  bool labels_agree_beyond_chance(std::span<const Twins> suspects) const {
+  bool labels_agree_beyond_chance(std::span<const MatchingRows> suspects) const {
     double chance = 0;
     for (int64_t row = 0; row < rows(); ++row) chance += share_of_label(RowList(&row, 1));
     chance /= static_cast<double>(rows());
     double agreeing = 0;
     double differing = 0;
-    for (const Twins& twins : suspects) {
-      const auto count = static_cast<double>(twins.rows.size());
-      for (const RowList same : runs_of(twins.rows, of_labels_)) {
+    for (const MatchingRows& matching : suspects) {
+      const auto count = static_cast<double>(matching.rows.size());
+      for (const RowList same : runs_of(matching.rows, of_labels_)) {
         const auto own = static_cast<double>(same.size());
         agreeing += own * (own - 1) / (count - 1);
         differing += own * (count - own) / (count - 1);
@@ -294,7 +296,7 @@ class CopyFinder {
 }  // namespace
 
 std::vector<int64_t> find_originals(const Table& table, const Labels& labels) {
-  return CopyFinder(table, labels).find();
+  return DuplicateFinder(table, labels).find();
 }
 
 std::vector<int64_t> find_originals(const MatrixContent& content) {

@@ -15,12 +15,12 @@ inline std::span<int64_t> as_integers(std::span<GradientSum> sums) {
   return {reinterpret_cast<int64_t*>(sums.data()), 2 * sums.size()};
 }
 
-// Adds histograms on the host up over the ranks. Each rank owns some of the tree's columns, and
-// gets the whole sums of those alone.
-class HistogramPool final : public HistogramSink {
+// Adds up the ranks' histograms, on the host. It is a reduce-scatter: each rank owns some of the
+// tree's columns, and gets the whole sums of those alone.
+class HistogramReducer final : public HistogramSink {
  public:
-  explicit HistogramPool(Communicator& group);
-  ~HistogramPool() override;
+  explicit HistogramReducer(Communicator& group);
+  ~HistogramReducer() override;
 
   // Deals neighbouring columns out, about as many bins to each rank, and returns this rank's.
   std::span<const int32_t> use_columns(const Binning& binning, std::span<const int32_t> columns);
@@ -35,7 +35,7 @@ class HistogramPool final : public HistogramSink {
   void add_up(const Threads& threads);
 
  private:
-  class Parcel;
+  class Packet;
 
   // Consecutive bins of a column.
   struct Run {
@@ -50,8 +50,8 @@ class HistogramPool final : public HistogramSink {
     int32_t cells;
   };
 
-  void open_parcels(int64_t step);
-  void write_parcels(const Threads& threads);
+  void open_packets(int64_t step);
+  void write_packets(const Threads& threads);
   void add_up_everywhere();
 
   Communicator& group_;
@@ -60,7 +60,7 @@ class HistogramPool final : public HistogramSink {
   std::vector<GradientSum*> histograms_;          // of the wave
   std::vector<uint8_t> taken_;                    // by histogram
   int64_t steps_ = 0;                             // that the wave needs; 0 without an Exchange
-  std::vector<std::unique_ptr<Parcel>> parcels_;  // of the step, by owner
+  std::vector<std::unique_ptr<Packet>> packets_;  // of the step, by owner
 };
 
 }  // namespace hornbeam

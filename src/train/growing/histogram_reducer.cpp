@@ -1,4 +1,4 @@
-#include "train/growing/histogram_pool.h"
+#include "train/growing/histogram_reducer.h"
 
 #include <algorithm>
 #include <array>
@@ -59,9 +59,9 @@ void add_integers(const std::byte* __restrict in, uint32_t width, std::span<int6
 
 // The blocks of all histograms that go to one owner in one step. Their message is a heading, a
 // label for each block, and then the blocks in whatever order the threads came to them.
-class HistogramPool::Parcel {
+class HistogramReducer::Packet {
  public:
-  Parcel(const HistogramPool& pool, int owner, int64_t step)
+  Packet(const HistogramReducer& pool, int owner, int64_t step)
       : runs_(pool.runs_),
         blocks_(pool.blocks_[owner]),
         histograms_(pool.histograms_),
@@ -120,7 +120,7 @@ class HistogramPool::Parcel {
     }
   }
 
-  // Whether `message` is another rank's parcel of the same blocks, as far as its sizes can tell.
+  // Whether `message` is another rank's packet of the same blocks, as far as its sizes can tell.
   bool matches(const CallHeading& heading, Exchange::Message message) const {
     if (heading.length != count_ || message.size() < label_offset(count_)) return false;
     for (int64_t number = 0; number < count_; ++number) {
@@ -190,12 +190,12 @@ class HistogramPool::Parcel {
   std::atomic<size_t> bytes_;
 };
 
-HistogramPool::HistogramPool(Communicator& group) : group_(group) {}
+HistogramReducer::HistogramReducer(Communicator& group) : group_(group) {}
 
-HistogramPool::~HistogramPool() = default;
+HistogramReducer::~HistogramReducer() = default;
 
-std::span<const int32_t> HistogramPool::use_columns(const Binning& binning,
-                                                    std::span<const int32_t> columns) {
+std::span<const int32_t> HistogramReducer::use_columns(const Binning& binning,
+                                                       std::span<const int32_t> columns) {
   if (group_.size() == 1) return columns;
   int64_t all_bins = 0;
   for (const int32_t index : columns) all_bins += binning.columns[index].bins;
@@ -226,38 +226,38 @@ std::span<const int32_t> HistogramPool::use_columns(const Binning& binning,
   return columns.subspan(columns_before_mine, my_columns);
 }
 
-void HistogramPool::expect(std::vector<GradientSum*> histograms) {
+void HistogramReducer::expect(std::vector<GradientSum*> histograms) {
   histograms_ = std::move(histograms);
   taken_.assign(histograms_.size(), 0);
   if (group_.exchange() == nullptr) return;
   size_t blocks = 0;
   for (const std::vector<Block>& own : blocks_) blocks += histograms_.size() * own.size();
   steps_ = static_cast<int64_t>(ceil_div(blocks * kMostBlockBytes, Exchange::kRoom));
-  if (steps_ > 0) open_parcels(0);
+  if (steps_ > 0) open_packets(0);
 }
 
-void HistogramPool::open_parcels(int64_t step) {
-  parcels_.clear();
+void HistogramReducer::open_packets(int64_t step) {
+  packets_.clear();
   std::byte* room = group_.exchange()->outbox();
   for (int owner = 0; owner < group_.size(); ++owner) {
-    room = parcels_.emplace_back(std::make_unique<Parcel>(*this, owner, step))->start_at(room);
+    room = packets_.emplace_back(std::make_unique<Packet>(*this, owner, step))->start_at(room);
   }
 }
 
-void HistogramPool::take(GradientSum* slot, const GradientSum* cells) {
+void HistogramReducer::take(GradientSum* slot, const GradientSum* cells) {
   const int64_t histogram = std::ranges::find(histograms_, slot) - histograms_.begin();
   taken_[histogram] = 1;
-  for (int owner = 0; owner < std::ssize(parcels_); ++owner) {
-    Parcel& parcel = *parcels_[owner];
-    parcel.for_each_task(histogram, [&](int64_t begin, int64_t end) {
-      owner == group_.rank() ? parcel.copy(begin, end, cells) : parcel.write(begin, end, cells);
+  for (int owner = 0; owner < std::ssize(packets_); ++owner) {
+    Packet& packet = *packets_[owner];
+    packet.for_each_task(histogram, [&](int64_t begin, int64_t end) {
+      owner == group_.rank() ? packet.copy(begin, end, cells) : packet.write(begin, end, cells);
     });
   }
 }
 
-void HistogramPool::write_parcels(const Threads& threads) {
+void HistogramReducer::write_packets(const Threads& threads) {
   struct Task {
-    Parcel* parcel;
+    Packet* packet;
     int64_t begin;
     int64_t end;
     const GradientSum* cells;
@@ -266,28 +266,28 @@ void HistogramPool::write_parcels(const Threads& threads) {
   for (int64_t histogram = 0; histogram < std::ssize(histograms_); ++histogram) {
     for (int owner = 0; taken_[histogram] == 0 && owner < group_.size(); ++owner) {
       if (owner == group_.rank()) continue;
-      parcels_[owner]->for_each_task(histogram, [&](int64_t begin, int64_t end) {
-        tasks.push_back({parcels_[owner].get(), begin, end, histograms_[histogram]});
+      packets_[owner]->for_each_task(histogram, [&](int64_t begin, int64_t end) {
+        tasks.push_back({packets_[owner].get(), begin, end, histograms_[histogram]});
       });
     }
   }
   threads.run(std::ssize(tasks), [&](int64_t number, int) {
     const Task& task = tasks[number];
-    task.parcel->write(task.begin, task.end, task.cells);
+    task.packet->write(task.begin, task.end, task.cells);
   });
 }
 
-void HistogramPool::add_up(const Threads& threads) {
+void HistogramReducer::add_up(const Threads& threads) {
   Exchange* exchange = group_.exchange();
   if (exchange == nullptr) return add_up_everywhere();
   const int rank = group_.rank();
   for (int64_t step = 0; step < steps_; ++step) {
-    if (step > 0) open_parcels(step);
-    write_parcels(threads);
-    std::vector<Exchange::Message> messages(parcels_.size());
-    std::ranges::transform(parcels_, messages.begin(), &Parcel::message);
+    if (step > 0) open_packets(step);
+    write_packets(threads);
+    std::vector<Exchange::Message> messages(packets_.size());
+    std::ranges::transform(packets_, messages.begin(), &Packet::message);
     messages = exchange->step(messages);
-    const Parcel& mine = *parcels_[rank];
+    const Packet& mine = *packets_[rank];
     for (int other = 0; other < group_.size(); ++other) {
       if (other == rank) continue;
       const auto heading =
@@ -300,7 +300,7 @@ void HistogramPool::add_up(const Threads& threads) {
   }
 }
 
-void HistogramPool::add_up_everywhere() {
+void HistogramReducer::add_up_everywhere() {
   std::vector<GradientSum> cells;
   for (const GradientSum* histogram : histograms_) {
     for (const Run run : runs_) {

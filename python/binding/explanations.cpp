@@ -25,12 +25,10 @@ nb::object shapley_values(Booster& booster, nb::handle data, nb::handle backgrou
   const ExplainOptions options{interactions,  approximate,  rounds.first,
                                rounds.second, strict_shape, by_name};
   const RowsToExplain rows = rows_of(data);
-  if (background.is_none()) {
-    return to_array(without_gil([&] { return explain(booster, rows, options, environment); }));
-  }
-  const RowsToExplain others = rows_of(background);
+  std::optional<RowsToExplain> others;
+  if (!background.is_none()) others = rows_of(background);
   return to_array(
-      without_gil([&] { return explain_against(booster, rows, others, options, environment); }));
+      without_gil([&] { return explain(booster, rows, others, options, environment); }));
 }
 
 nb::tuple dependence_on(Booster& booster, nb::handle data,

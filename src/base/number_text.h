@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -9,6 +10,15 @@
 
 // Numbers to and from text, the same in every locale.
 namespace hornbeam {
+
+// Nothing unless std::from_chars takes the whole text.
+template <class Number>
+std::optional<Number> parse_exactly(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
 
 // Nothing unless the whole text is one finite number.
 std::optional<float> parse_float(std::string_view text);

@@ -203,7 +203,7 @@ const Objective& Booster::apply_pending_params() {
 void Booster::adopt_training_data(const MatrixContent& content, const Environment& environment) {
   Communicator& group = environment.communicator();
   const int32_t columns = content.schema.columns;
-  if (group.max_of(columns) != -group.max_of(-columns)) {
+  if (group.max_of(columns) != group.min_of(columns)) {
     throw InputError("the ranks' training data have different numbers of columns");
   }
   if (columns == 0) throw InputError("the training data has no columns");

@@ -106,7 +106,6 @@ class Booster {
                      const Environment& environment);
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
-  Prediction score(Backend& backend, const ScoredRows& data, const PredictOptions& options);
   Buffer<float> fresh_margins(Backend& backend, const MatrixInUse& data, int threads);
   TrainingCache& cache_for(const Environment& environment);
   int threads_in(const Environment& environment) const;

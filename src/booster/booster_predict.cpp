@@ -47,10 +47,10 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
     backend = make_backend(environment.rows_on_host ? Device() : params_.device, threads);
   }
   const StoredRows rows = data.matrix.rows_for(content, backend->memory());
-  return score(*backend,
-               {borrow(rows), content.schema, content.match_rules(options.by_name),
-                base_margins_on(backend->memory(), content.fields), threads},
-               options);
+  const RowFields fields = base_margins_on(backend->memory(), content.fields);
+  const ScoredRows scored{borrow(rows), content.schema, content.match_rules(options.by_name),
+                          fields, threads};
+  return scorer_for(backend->memory(), scored)->predict(*backend, scored, options);
 }
 
 Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
@@ -83,9 +83,9 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
     fields = base_margins_on(backend->memory(),
                              collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
   }
-  return score(*backend,
-               {&table, table.schema, {options.by_name, table.is_sparse()}, fields, threads},
-               options);
+  const ScoredRows scored{
+      &table, table.schema, {options.by_name, table.is_sparse()}, fields, threads};
+  return scorer_for(backend->memory(), scored)->predict(*backend, scored, options);
 }
 
 // Where it can, one scorer serves data whose orders and dictionaries vary. For other rows the trees
@@ -97,10 +97,6 @@ std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const ScoredRo
   return conforms || !model_.derivations.empty()
              ? scorer_for(memory, {.columns = model_.schema.columns}, {})
              : scorer_for(memory, data.schema, data.rules);
-}
-
-Prediction Booster::score(Backend& backend, const ScoredRows& data, const PredictOptions& options) {
-  return scorer_for(backend.memory(), data)->predict(backend, data, options);
 }
 
 // For a model that is not plain. It is not growing, so there is nothing to keep between calls.

@@ -4,11 +4,12 @@
 #include "predict/explain/explainer.h"
 
 namespace hornbeam {
-namespace {
 
-Prediction explain_rows(Booster& booster, RowsToExplain rows,
-                        std::optional<RowsToExplain> background, const ExplainOptions& options,
-                        const Environment& environment) {
+Prediction explain(Booster& booster, RowsToExplain rows, std::optional<RowsToExplain> background,
+                   const ExplainOptions& options, const Environment& environment) {
+  if (background && options.approximate) {
+    throw InputError("approximate contributions take no background");
+  }
   const std::unique_ptr<ExplainKernels> kernels =
       explain_kernels_for(rows, booster.params(), environment);
   Memory& memory = kernels->memory();
@@ -37,19 +38,6 @@ Prediction explain_rows(Booster& booster, RowsToExplain rows,
   if (outputs > 1 || options.strict_shape) result.shape.push_back(outputs);
   result.shape.insert(result.shape.end(), options.interactions ? 2 : 1, schema->columns + 1L);
   return result;
-}
-
-}  // namespace
-
-Prediction explain(Booster& booster, RowsToExplain rows, const ExplainOptions& options,
-                   const Environment& environment) {
-  return explain_rows(booster, rows, std::nullopt, options, environment);
-}
-
-Prediction explain_against(Booster& booster, RowsToExplain rows, RowsToExplain background,
-                           const ExplainOptions& options, const Environment& environment) {
-  if (options.approximate) throw InputError("approximate contributions take no background");
-  return explain_rows(booster, rows, background, options, environment);
 }
 
 }  // namespace hornbeam

@@ -24,14 +24,11 @@ struct ExplainOptions {
 
 // Shapley values of the margins, in the order of the model's columns and followed by the bias:
 // (rows, outputs, columns + 1), or (rows, outputs, columns + 1, columns + 1) for interactions. A
-// single output has no axis unless the shape is strict. An absent column is averaged out by the
-// trees' covers. The result lies on a GPU only for a table that does.
-Prediction explain(Booster& booster, RowsToExplain rows, const ExplainOptions& options,
-                   const Environment& environment);
-
-// The same, but an absent column takes its value from each row of `background` in turn.
-Prediction explain_against(Booster& booster, RowsToExplain rows, RowsToExplain background,
-                           const ExplainOptions& options, const Environment& environment);
+// single output has no axis unless the shape is strict. An absent column takes its value from each
+// row of `background` in turn, or without one is averaged out by the trees' covers. The result lies
+// on a GPU only for a table that does.
+Prediction explain(Booster& booster, RowsToExplain rows, std::optional<RowsToExplain> background,
+                   const ExplainOptions& options, const Environment& environment);
 
 struct DependenceAxis {
   int32_t column;            // of the model

@@ -60,7 +60,7 @@ std::vector<float> grid_from_rows(ExplainKernels& kernels, const MatchedRows& ro
   reader.for_each_run({run.data(), 1, 1}, run.size(), [&](int64_t, int64_t count) {
     for (const float value : run.to_host(0, count)) values.add(value);
   });
-  std::vector<float> grid(schema.categories.empty() ? 0 : schema.categories[column].size());
+  std::vector<float> grid(schema.dictionary_size(column));
   std::iota(grid.begin(), grid.end(), 0.0F);
   if (grid.empty()) grid = values.grid(schema.is_categorical(column) ? INT32_MAX : resolution);
   if (values.has_missing()) grid.push_back(missing_value());

@@ -31,9 +31,7 @@ void check_some_row_counts(const Context& context, const RowFields& fields) {
   const bool counts =
       weights.empty() ? fields.rows > 0
                       : context.arrays().find_outside(weights.data(), weights.size(), {0, 0}) >= 0;
-  if (context.group.max_of(counts ? 1 : 0) == 0) {
-    throw InputError("every weight in the training data is zero");
-  }
+  if (!context.group.any(counts)) throw InputError("every weight in the training data is zero");
 }
 
 std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,

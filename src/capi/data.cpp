@@ -135,10 +135,6 @@ std::shared_ptr<Matrix> hornbeam_data::matrix(int threads) const {
   return Matrix::copy_of(features, field_tables(), {.threads = threads});
 }
 
-Memory& hornbeam_data::home() const {
-  return features.batches.empty() ? host_memory() : *features.batches.front().memory;
-}
-
 hornbeam_status hornbeam_data_from_dense(const hornbeam_array* values, float missing,
                                          hornbeam_data** data) {
   return made(data, [&] {

@@ -25,7 +25,7 @@ struct hornbeam_data {
   std::shared_ptr<hornbeam::Matrix> matrix(int threads) const;
 
   // Where results for this data go.
-  hornbeam::Memory& home() const;
+  hornbeam::Memory& home() const { return features.memory(); }
 };
 
 namespace hornbeam::capi {

@@ -100,8 +100,7 @@ hornbeam_status hornbeam_model_set_parameters(hornbeam_model* model,
 hornbeam_status hornbeam_model_set_attribute(hornbeam_model* model, const char* name,
                                              const char* value) {
   return guarded([&] {
-    std::optional<std::string> text;
-    if (value != nullptr) text = text_from(value, "value");
+    const std::optional<std::string> text = optional_text(value, "value");
     booster_of(model).set_attribute(text_from(name, "name"), text);
   });
 }

@@ -110,11 +110,10 @@ hornbeam_status hornbeam_explain(const hornbeam_model* model, const hornbeam_dat
                                 .strict_shape = true,
                                 .by_name = known.by_position == 0};
     const ExplainedRows rows(required(data, "data"), booster);
-    const Prediction values =
-        known.background == nullptr
-            ? explain(booster, rows.get(), wanted, {})
-            : explain_against(booster, rows.get(), ExplainedRows(*known.background, booster).get(),
-                              wanted, {});
+    std::optional<ExplainedRows> held;
+    std::optional<RowsToExplain> background;
+    if (known.background != nullptr) background = held.emplace(*known.background, booster).get();
+    const Prediction values = explain(booster, rows.get(), background, wanted, {});
     return std::make_unique<OwnedResult>(values, data->home());
   });
 }

@@ -49,6 +49,8 @@ class Communicator {
     max({&value, 1});
     return value;
   }
+  int64_t min_of(int64_t value) { return -max_of(-value); }
+  bool any(bool condition) { return max_of(condition ? 1 : 0) != 0; }
 };
 
 // The group of one.

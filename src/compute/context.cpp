@@ -23,8 +23,4 @@ double largest_over_group(const Context& context, const TermKernel& terms, int64
   return sum_over_group(context.group, context.arrays().sum(terms, count)).largest();
 }
 
-double largest_over_group(const Context& context, const double* values, int64_t count) {
-  return largest_over_group(context, StoredTerms{values}, count);
-}
-
 }  // namespace hornbeam

@@ -24,6 +24,5 @@ double sum_over_group(const Context& context, const double* values, int64_t coun
 
 // The largest magnitude among every rank's terms; NaN if any is NaN.
 double largest_over_group(const Context& context, const TermKernel& terms, int64_t count);
-double largest_over_group(const Context& context, const double* values, int64_t count);
 
 }  // namespace hornbeam

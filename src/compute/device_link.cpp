@@ -27,7 +27,7 @@ std::unique_ptr<DeviceLink> connect_if_possible(Communicator& group,
     return nullptr;
   }
   std::string obstacle = link->obstacle();
-  if (group.max_of(obstacle.empty() ? 0 : 1) == 0) {
+  if (!group.any(!obstacle.empty())) {
     link->connect(group);
     return link;
   }

@@ -17,9 +17,6 @@ constexpr int64_t kRunLength = 16;
 constexpr double kWholeShare = 0.01;
 constexpr double kFractionalShare = 0.1;
 
-// Fractions closer than this, such as 0.1 + 0.2 and 0.3, are one value computed in two ways.
-constexpr double kRoundingNoise = 0x1p-44;
-
 struct SampledRow {
   const Batch* batch;
   int64_t row;

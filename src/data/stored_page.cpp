@@ -58,90 +58,42 @@ Page map_page(const std::shared_ptr<const BlockFile>& file, const std::shared_pt
   return page;
 }
 
+// Raw rows in a file. `view` makes their batch once the blocks are loaded.
 class MappedBatch final : public BatchBacking {
  public:
-  MappedBatch(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
-              const StoredPage& page, int32_t columns, bool sparse)
-      : blocks_(std::move(file), std::move(mapping), page.blocks),
-        rows_(page.rows),
-        entries_(page.entries),
-        columns_(columns),
-        sparse_(sparse) {}
+  using View = std::function<Batch(const MappedBlocks&)>;
+
+  MappedBatch(std::shared_ptr<const MappedBlocks> blocks, int64_t entries, View view)
+      : blocks_(std::move(blocks)), entries_(entries), view_(std::move(view)) {}
 
   int64_t entries() const override { return entries_; }
 
-  void prefetch() const override { blocks_.prefetch({.sparse = true}); }
+  void prefetch() const override { blocks_->prefetch({.sparse = true}); }
 
   Batch load() const override {
-    blocks_.load({.sparse = true});
-    if (!sparse_) return view_planes(blocks_.array<float>(0, rows_ * columns_), rows_, columns_);
-    const Buffer<int64_t> row_starts = blocks_.array<int64_t>(0, rows_ + 1);
-    if (row_starts.data()[rows_] != entries_) {
-      throw InputError("the rows of a page do not end at its last entry");
-    }
-    const ColumnView values{{blocks_.array<float>(2, entries_).data(), sizeof(float)}};
-    return {.rows = rows_,
-            .sparse = {{row_starts.data(), blocks_.array<int32_t>(1, entries_).data(), values}},
-            .owners = {row_starts.owner()}};
+    blocks_->load({.sparse = true});
+    return view_(*blocks_);
   }
 
  private:
-  MappedBlocks blocks_;
-  int64_t rows_;
+  std::shared_ptr<const MappedBlocks> blocks_;
   int64_t entries_;
-  int32_t columns_;
-  bool sparse_;
+  View view_;
 };
 
-// Some rows of a dense page that is stored as sparse rows. They are loaded as columns, which unlike
-// sparse rows can be reordered and recoded to suit a model.
-class PackedBatch final : public BatchBacking {
- public:
-  struct Source {
-    std::shared_ptr<const MappedBlocks> blocks;
-    PackedRows rows;
-    int32_t columns;
-    Threads threads;
-  };
+PackedRows sparse_arrays_in(const MappedBlocks& blocks, int64_t rows, int64_t entries) {
+  return {blocks.array<int64_t>(0, rows + 1), blocks.array<int32_t>(1, entries),
+          blocks.array<float>(2, entries)};
+}
 
-  PackedBatch(Source source, int64_t first, int64_t rows)
-      : source_(std::move(source)), first_(first), rows_(rows) {}
-
-  int64_t entries() const override { return 0; }
-
-  void prefetch() const override { source_.blocks->prefetch({.sparse = true}); }
-
-  Batch load() const override {
-    source_.blocks->load({.sparse = true});
-    return view_planes(unpack_rows(source_.threads, source_.rows, first_, rows_, source_.columns),
-                       rows_, source_.columns);
+Batch sparse_batch_in(const MappedBlocks& blocks, int64_t rows, int64_t entries) {
+  const auto [starts, columns, values] = sparse_arrays_in(blocks, rows, entries);
+  if (starts.data()[rows] != entries) {
+    throw InputError("the rows of a page do not end at its last entry");
   }
-
- private:
-  Source source_;
-  int64_t first_;
-  int64_t rows_;
-};
-
-// A page that was saved under a larger limit becomes several batches.
-void add_packed_batches(const std::shared_ptr<const BlockFile>& file,
-                        const std::shared_ptr<void>& mapping, const StoredPage& page,
-                        Table& table) {
-  const int32_t columns = table.schema.columns;
-  if (columns > kMostPackedColumns) file->refuse_damage("a page has too many columns");
-  const auto blocks = std::make_shared<const MappedBlocks>(file, mapping, page.blocks);
-  const PackedBatch::Source source{
-      blocks,
-      {blocks->array<int64_t>(0, page.rows + 1), blocks->array<int32_t>(1, page.entries),
-       blocks->array<float>(2, page.entries)},
-      columns,
-      file->threads()};
-  const int64_t most_rows = Budget::current()->page_rows(4.0 * columns);
-  for (int64_t first = 0; first < page.rows; first += most_rows) {
-    const int64_t rows = lesser(most_rows, page.rows - first);
-    table.batches.push_back(
-        {.rows = rows, .backing = std::make_shared<const PackedBatch>(source, first, rows)});
-  }
+  return {.rows = rows,
+          .sparse = SparseView{starts.data(), columns.data(), {{values.data(), sizeof(float)}}},
+          .owners = {starts.owner()}};
 }
 
 // Unused lanes must hold 0.
@@ -265,14 +217,26 @@ Table map_values(const std::shared_ptr<const BlockFile>& file, const Schema& sch
                  sparse || packed
                      ? std::vector{(page.rows + 1) * 8, page.entries * 4, page.entries * 4}
                      : std::vector{page.rows * schema.columns * 4});
-    if (packed) {
-      add_packed_batches(file, mapping, page, table);
-      continue;
+    const int32_t columns = schema.columns;
+    if (packed && columns > kMostPackedColumns) file->refuse_damage("a page has too many columns");
+    const auto blocks = std::make_shared<const MappedBlocks>(file, mapping, page.blocks);
+    // Dense rows that are stored as sparse ones are loaded as columns, which can be reordered and
+    // recoded to suit a model. If they were saved under a larger limit, they become several
+    // batches.
+    const int64_t most_rows = packed ? Budget::current()->page_rows(4.0 * columns) : page.rows;
+    for (int64_t first = 0; first < page.rows; first += most_rows) {
+      const int64_t rows = lesser(most_rows, page.rows - first);
+      const auto view = [=, all = page.rows, entries = page.entries](const MappedBlocks& loaded) {
+        if (sparse) return sparse_batch_in(loaded, rows, entries);
+        if (!packed) return view_planes(loaded.array<float>(0, rows * columns), rows, columns);
+        const PackedRows arrays = sparse_arrays_in(loaded, all, entries);
+        return view_planes(unpack_rows(file->threads(), arrays, first, rows, columns), rows,
+                           columns);
+      };
+      Batch& batch = table.batches.emplace_back(Batch{.rows = rows});
+      if (sparse) batch.sparse.emplace();
+      batch.backing = std::make_shared<const MappedBatch>(blocks, packed ? 0 : page.entries, view);
     }
-    Batch& batch = table.batches.emplace_back(Batch{.rows = page.rows});
-    if (sparse) batch.sparse.emplace();
-    batch.backing =
-        std::make_shared<const MappedBatch>(file, mapping, page, schema.columns, sparse);
   }
   return table;
 }

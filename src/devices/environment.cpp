@@ -3,12 +3,40 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/explain/explain_kernels.h"
 #include "backend/cuda/explain_kernels.h"
+#include "compute/tree_builder.h"
 #include "ingest/copy.h"
 
 namespace hornbeam {
+namespace {
+
+// Grows trees on a GPU and does all else on the CPU, so that what is kept for each row lies on the
+// host, from where it can be paged to the disk.
+class HostRowsBackend final : public cpu::CpuBackend {
+ public:
+  HostRowsBackend(Device gpu, int threads)
+      : CpuBackend(threads), gpu_(cuda::device_memory(gpu.cuda_ordinal)) {}
+
+  Memory& tree_memory() const override { return gpu_; }
+
+  std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) override {
+    return cuda::make_tree_builder_for_host_rows(gpu_.device().cuda_ordinal, matrix);
+  }
+
+ private:
+  Memory& gpu_;
+};
+
+}  // namespace
 
 std::unique_ptr<Backend> make_backend(Device device, int threads) {
-  return device.is_cuda() ? cuda::make_backend(device.cuda_ordinal) : cpu::make_backend(threads);
+  if (device.is_cuda()) return cuda::make_backend(device.cuda_ordinal);
+  return std::make_unique<cpu::CpuBackend>(threads);
+}
+
+std::unique_ptr<Backend> make_training_backend(Device device, const Environment& environment) {
+  if (!environment.rows_on_host || !device.is_cuda())
+    return make_backend(device, environment.threads);
+  return std::make_unique<HostRowsBackend>(device, environment.threads);
 }
 
 std::unique_ptr<ExplainKernels> make_explain_kernels(Device device, int threads) {

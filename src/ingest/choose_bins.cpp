@@ -44,7 +44,7 @@ void check_ranks_agree(Communicator& group, const Schema& schema) {
         schema.categories[column].values);
   }
   const int64_t mine = digest.bits();
-  if (group.max_of(mine) != -group.max_of(-mine)) {
+  if (group.max_of(mine) != group.min_of(mine)) {
     throw InputError("the ranks' data differ in their columns or categories");
   }
 }
@@ -60,7 +60,7 @@ class BinChooser {
         rows_(static_cast<double>(share_.global_rows())) {
     plan_.usual_size = static_cast<int64_t>(sample_size_for(max_bin));
     plan_.rows = cut_rows();
-    plan_.rows.weighted = context.group.max_of(weights != nullptr ? 1 : 0) != 0;
+    plan_.rows.weighted = context.group.any(weights != nullptr);
     if (plan_.rows.weighted) measure_weights();
   }
 
@@ -94,7 +94,7 @@ class BinChooser {
 
  private:
   void measure_weights() {
-    if (context_.group.max_of(weights_ == nullptr && source_.rows > 0 ? 1 : 0) != 0) {
+    if (context_.group.any(weights_ == nullptr && source_.rows > 0)) {
       throw InputError("some ranks have weights and others do not");
     }
     const double largest = largest_over_group(context_, WeightTerms{weights_, false}, source_.rows);
@@ -162,11 +162,6 @@ class BinChooser {
     return summaries;
   }
 
-  int64_t dictionary_size(int32_t column) const {
-    const Schema& schema = source_.schema;
-    return schema.categories.empty() ? 0 : schema.categories[column].size();
-  }
-
   // Returns about how many values it will collect: 0 if no column needs one.
   double plan_second_look(const std::vector<ColumnSummary>& summaries, int64_t first_draws) {
     const double wanted = sample_size_for(max_bin_);
@@ -177,7 +172,9 @@ class BinChooser {
       const bool categorical = source_.schema.is_categorical(column);
       const bool scarce = found < wanted / 4;
       ColumnSampling& next = plan_.columns[column] = {};
-      if (categorical ? dictionary_size(column) > 0 : !scarce && !summary.bin_per_value) continue;
+      if (categorical ? source_.schema.dictionary_size(column) > 0
+                      : !scarce && !summary.bin_per_value)
+        continue;
       const double first_rate = static_cast<double>(first_draws) / kAllDraws;
       next.draws_below = scarce ? draws_for(first_rate * wanted / found) : first_draws;
       expected += greater(found, 0.1) * static_cast<double>(next.draws_below) /
@@ -196,12 +193,11 @@ class BinChooser {
 
   int32_t count_categories(int32_t column, const ColumnSummary& summary) const {
     const std::string name = source_.schema.describe(column);
-    if (dictionary_size(column) > kMostCategories) {
+    const int64_t known = source_.schema.dictionary_size(column);
+    if (known > kMostCategories) {
       throw InputError(name, " has more than ", kMostCategories, " categories");
     }
-    if (dictionary_size(column) > 0 || summary.count == 0) {
-      return static_cast<int32_t>(dictionary_size(column));
-    }
+    if (known > 0 || summary.count == 0) return static_cast<int32_t>(known);
     for (const float code : {summary.edges.front(), summary.largest}) {
       if (code < 0 || code >= kMostCategories) {
         throw InputError(name, " is categorical, so its values must be codes from 0 to ",

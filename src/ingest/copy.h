@@ -7,6 +7,9 @@
 
 namespace hornbeam {
 
+// Rows that own their values: a table from copy_table, or pages. Copies share the values.
+using StoredRows = std::variant<Table, BinnedMatrix>;
+
 // A float32 copy in the back end's memory, which owns its values. Sparse rows stay sparse.
 Table copy_table(Backend& backend, const RowSource& source);
 

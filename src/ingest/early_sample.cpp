@@ -26,8 +26,7 @@ void EarlySample::add(const Table& table) {
   sparse_ = table.is_sparse();
   for (int32_t column = 0; column < std::ssize(schema.types); ++column) {
     if (!schema.is_categorical(column) || schema.is_blank(column)) continue;
-    const bool has_dictionary = !schema.categories.empty() && schema.categories[column].size() > 0;
-    (has_dictionary ? met_dictionary_ : met_bare_codes_) = true;
+    (schema.dictionary_size(column) > 0 ? met_dictionary_ : met_bare_codes_) = true;
   }
   table.for_each_batch([&](const Batch& batch) {
     met_gpu_ |= !batch.memory->is_host();

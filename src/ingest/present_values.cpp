@@ -38,17 +38,16 @@ class RowCollector {
     end_row();
   }
 
-  RowCollector& add_all(const Table& table) {
-    table.for_each_batch([&](const Batch& batch) {
-      for (int64_t row = 0; row < batch.rows; ++row) add_row(batch, row);
-    });
-    return *this;
-  }
-
-  RowCollector& add_all(const BinnedMatrix& matrix) {
-    const BinnedMatrix on_host = matrix.on(host_memory());
-    on_host.for_each_page(matrix.binning->all_parts(), [&](size_t number) {
-      add_page(*matrix.binning, on_host.pages[number].view());
+  RowCollector& add_all(const StoredRows& rows) {
+    if (const Table* table = std::get_if<Table>(&rows)) {
+      move_copied_table(*table, host_memory()).for_each_batch([&](const Batch& batch) {
+        for (int64_t row = 0; row < batch.rows; ++row) add_row(batch, row);
+      });
+      return *this;
+    }
+    const BinnedMatrix on_host = std::get<BinnedMatrix>(rows).on(host_memory());
+    on_host.for_each_page(on_host.binning->all_parts(), [&](size_t number) {
+      add_page(*on_host.binning, on_host.pages[number].view());
     });
     return *this;
   }
@@ -123,18 +122,10 @@ HostRows present_values(const Table& table, std::span<const int64_t> rows) {
   return collector.take();
 }
 
-HostRows present_values(const Table& table) { return RowCollector(true).add_all(table).take(); }
+HostRows present_values(const StoredRows& rows) { return RowCollector(true).add_all(rows).take(); }
 
-HostRows present_values(const BinnedMatrix& matrix) {
-  return RowCollector(true).add_all(matrix).take();
-}
-
-int64_t count_present_values(const Table& table) {
-  return RowCollector(false).add_all(table).count();
-}
-
-int64_t count_present_values(const BinnedMatrix& matrix) {
-  return RowCollector(false).add_all(matrix).count();
+int64_t count_present_values(const StoredRows& rows) {
+  return RowCollector(false).add_all(rows).count();
 }
 
 }  // namespace hornbeam

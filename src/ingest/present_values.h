@@ -3,8 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "data/page.h"
-#include "data/table.h"
+#include "ingest/copy.h"
 
 namespace hornbeam {
 
@@ -21,15 +20,13 @@ struct HostRows {
   }
 };
 
-// The given rows, in the given order. Tables must lie on the host.
+// The given rows, in the given order. The table must lie on the host.
 HostRows present_values(const Table& table, std::span<const int64_t> rows);
 
-// All rows. A binned value reads as the smallest of its bin.
-HostRows present_values(const Table& table);
-HostRows present_values(const BinnedMatrix& matrix);
+// All rows, from any device. A binned value reads as the smallest of its bin.
+HostRows present_values(const StoredRows& rows);
 
 // The same, keeping only their number.
-int64_t count_present_values(const Table& table);
-int64_t count_present_values(const BinnedMatrix& matrix);
+int64_t count_present_values(const StoredRows& rows);
 
 }  // namespace hornbeam

@@ -5,6 +5,8 @@
 namespace hornbeam {
 
 constexpr float kLargestFloat = 0x1.fffffep127F;
+// Fractions closer than this, such as 0.1 + 0.2 and 0.3, are one value computed in two ways.
+constexpr double kRoundingNoise = 0x1p-44;
 
 HB_PORTABLE float missing_value() { return bits_as<float>(0x7fc00000U); }
 HB_PORTABLE float float_infinity() { return bits_as<float>(0x7f800000U); }

@@ -190,8 +190,7 @@ std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* r
   } else if (has_other_ranks(environment)) {
     agree_on_columns(result, environment);
   }
-  const Table conformed =
-      conform({source->schema, table.batches}, result.schema, source->match_rules());
+  const Table conformed = conform(source->table(), result.schema, source->match_rules());
   result.rows = pages_from(*make_backend(device_of(table), environment.threads),
                            counted_rows_of(conformed), result, max_bin.value_or(Params().max_bin),
                            wanted, result.paging.new_cache(environment), environment);

@@ -23,6 +23,8 @@ struct MatrixContent {
   std::weak_ptr<Communicator> agreed_with{};  // see Matrix::agree_with_ranks
 
   bool has_raw_values() const { return std::holds_alternative<Table>(rows); }
+  // The raw values, under the current schema.
+  Table table() const { return {schema, std::get<Table>(rows).batches}; }
   MatchRules match_rules(bool by_name = true) const { return {by_name, sparse}; }
 };
 

@@ -71,7 +71,7 @@ Schema merged_schema(std::span<const Shard> shards) {
 }
 
 Table rows_in_terms_of(const Schema& wanted, const MatrixContent& content) {
-  const Table table{content.schema, std::get<Table>(content.rows).batches};
+  const Table table = content.table();
   if (table.rows() == 0) return {wanted};
   return conform(table, wanted, content.match_rules());
 }

@@ -29,14 +29,6 @@ Batch dense_batch_of(const HostRows& rows, int32_t columns) {
   return batch;
 }
 
-template <class Read>
-auto read_on_host(const MatrixContent& content, const Read& read) {
-  const BudgetScope scope(content.paging.budget);
-  const Table* table = std::get_if<Table>(&content.rows);
-  return table == nullptr ? read(std::get<BinnedMatrix>(content.rows))
-                          : read(move_copied_table(*table, host_memory()));
-}
-
 Table values_of_rows(const MatrixContent& content, std::span<const int64_t> rows, int threads) {
   const Table& stored = std::get<Table>(content.rows);
   const Table table = move_copied_table(stored, host_memory());
@@ -58,11 +50,13 @@ Table values_of_rows(const MatrixContent& content, std::span<const int64_t> rows
 }  // namespace
 
 HostRows present_values(const MatrixContent& content) {
-  return read_on_host(content, [](const auto& rows) { return present_values(rows); });
+  const BudgetScope scope(content.paging.budget);
+  return present_values(content.rows);
 }
 
 int64_t count_present_values(const MatrixContent& content) {
-  return read_on_host(content, [](const auto& rows) { return count_present_values(rows); });
+  const BudgetScope scope(content.paging.budget);
+  return count_present_values(content.rows);
 }
 
 std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const int64_t> rows,

@@ -68,7 +68,7 @@ ColumnBins column_bins_from(const Schema& schema, int32_t column, int32_t max_bi
                             std::span<const float> edges) {
   const int64_t bins = std::ssize(edges);
   if (schema.is_categorical(column)) {
-    const int64_t known = schema.categories.empty() ? 0 : schema.categories[column].size();
+    const int64_t known = schema.dictionary_size(column);
     if (bins > kMostCategories || (known > 0 && bins != known)) {
       throw InputError(schema.describe(column), " has ", bins, " bins for its categories");
     }

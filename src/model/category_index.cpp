@@ -1,11 +1,10 @@
 #include "model/category_index.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
-#include "base/error.h"
+#include "base/number_text.h"
 
 namespace hornbeam {
 namespace {
@@ -15,15 +14,6 @@ using Texts = std::vector<std::string>;
 constexpr int kFloatDigits = std::numeric_limits<float>::digits;
 constexpr int kDoubleDigits = std::numeric_limits<double>::digits;
 static_assert(std::numeric_limits<Number>::digits >= 64);
-
-template <class T>
-std::optional<Number> parsed(std::string_view text) {
-  T value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || stop != end || std::isnan(value)) return std::nullopt;
-  return value;
-}
 
 // For text that spells a number: whether it has no zeros to spare, and Python's form of exponent.
 // Other spellings, such as "007", "1.10" and "12E3", are as likely to be names.
@@ -56,9 +46,10 @@ Number rounded(Number value, int digits) {
 
 std::optional<Number> number_in(std::string_view text) {
   if (text == "True" || text == "False") return text == "True" ? 1 : 0;
-  if (const auto integer = parsed<int64_t>(text)) return integer;
-  if (const auto integer = parsed<uint64_t>(text)) return integer;
-  return parsed<double>(text);
+  if (const auto integer = parse_exactly<int64_t>(text)) return *integer;
+  if (const auto integer = parse_exactly<uint64_t>(text)) return *integer;
+  const auto real = parse_exactly<double>(text);
+  return real && !std::isnan(*real) ? std::optional<Number>(*real) : std::nullopt;
 }
 
 bool holds_floats(const Categories& categories) {

@@ -15,29 +15,24 @@ std::string shown(Number number) { return join_text(std::setprecision(17), numbe
 
 }  // namespace
 
-struct KnownSchema::Indexes {
-  struct Lazy {
-    std::once_flag made;
-    std::unique_ptr<const CategoryIndex> index;
-  };
-
-  explicit Indexes(size_t count) : columns(count) {}
-
-  std::vector<Lazy> columns;
+struct KnownSchema::LazyIndex {
+  std::once_flag made;
+  std::unique_ptr<const CategoryIndex> index;
 };
 
 KnownSchema::KnownSchema(Schema schema)
     : KnownSchema(std::make_shared<const Schema>(std::move(schema))) {}
 
 KnownSchema::KnownSchema(std::shared_ptr<const Schema> schema)
-    : schema_(std::move(schema)), indexes_(std::make_shared<Indexes>(schema_->categories.size())) {}
+    : schema_(std::move(schema)),
+      indexes_(std::make_shared<std::vector<LazyIndex>>(schema_->categories.size())) {}
 
 KnownSchema KnownSchema::borrowing(const Schema& schema) {
   return KnownSchema(std::shared_ptr<const Schema>(std::shared_ptr<void>(), &schema));
 }
 
 const CategoryIndex& KnownSchema::index_of(int32_t column) const {
-  Indexes::Lazy& lazy = indexes_->columns[column];
+  LazyIndex& lazy = (*indexes_)[column];
   std::call_once(lazy.made, [&] {
     lazy.index = std::make_unique<const CategoryIndex>(schema_->categories[column]);
   });
@@ -79,8 +74,7 @@ int32_t KnownSchema::code_of(int32_t column, std::string_view text) const {
 }
 
 const Categories* dictionary_of(const Schema& schema, int32_t column) {
-  const bool has_one = !schema.categories.empty() && schema.categories[column].size() > 0;
-  return has_one ? &schema.categories[column] : nullptr;
+  return schema.dictionary_size(column) > 0 ? &schema.categories[column] : nullptr;
 }
 
 }  // namespace hornbeam

@@ -29,12 +29,12 @@ class KnownSchema {
   int32_t code_of(int32_t column, std::string_view text) const;
 
  private:
-  struct Indexes;
+  struct LazyIndex;
 
   explicit KnownSchema(std::shared_ptr<const Schema> schema);
 
   std::shared_ptr<const Schema> schema_;
-  std::shared_ptr<Indexes> indexes_;
+  std::shared_ptr<std::vector<LazyIndex>> indexes_;  // by column
 };
 
 // Null for a column with no dictionary.

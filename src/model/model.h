@@ -47,6 +47,8 @@ struct Model {
   int32_t outputs() const { return num_class > 1 ? num_class : num_target; }
   int32_t rounds() const { return static_cast<int32_t>(round_starts.size()) - 1; }
 
+  float tree_weight(int64_t tree) const { return tree_weights.empty() ? 1 : tree_weights[tree]; }
+
   // How many columns the trees may read: the schema's, and then the derived ones.
   int32_t tree_columns() const {
     int32_t columns = schema.columns;

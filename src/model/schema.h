@@ -37,6 +37,11 @@ struct Schema {
   bool is_blank(int32_t column) const { return !blank.empty() && blank[column]; }
   bool is_categorical(int32_t column) const { return !types.empty() && types[column] == "c"; }
 
+  // 0 for a column without a dictionary.
+  int64_t dictionary_size(int32_t column) const {
+    return categories.empty() ? 0 : categories[column].size();
+  }
+
   // For messages: "column 'age'", or "column 3" when there are no names.
   std::string describe(int32_t column) const {
     return names.empty() ? "column " + std::to_string(column) : "column '" + names[column] + "'";

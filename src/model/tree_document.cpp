@@ -198,7 +198,7 @@ void write_category_sets(const Tree& tree, const std::vector<int64_t>& types, co
     codes.values.insert(codes.values.end(), set.begin(), set.end());
     if (set.empty()) {
       // XGBoost refuses an empty set, so it gets a code that no row has.
-      const int64_t known = schema.categories.empty() ? 0 : schema.categories[node.column].size();
+      const int64_t known = schema.dictionary_size(node.column);
       codes.values.push_back(known > 0 ? known : kLargestCode);
     }
     sizes.values.push_back(std::ssize(codes.values) - starts.values.back());

@@ -18,8 +18,7 @@ PackedForest pack_trees(Memory& memory, const Model& model, const Translation& t
   for (const int32_t number : numbers) {
     const Tree* tree = &model.trees[number];
     if (to_data) tree = &translated.emplace_back(tree_for_data(*tree, *to_data));
-    const float weight = model.tree_weights.empty() ? 1 : model.tree_weights[number];
-    trees.push_back({tree, model.tree_outputs[number], weight});
+    trees.push_back({tree, model.tree_outputs[number], model.tree_weight(number)});
   }
   return {memory, trees};
 }

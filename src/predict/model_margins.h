@@ -5,15 +5,13 @@
 #include <variant>
 
 #include "data/row_fields.h"
+#include "ingest/copy.h"
 #include "model/model.h"
 #include "model/schema_match.h"
 #include "predict/predictor.h"
 
 // What takes a Model, and rows with a schema of their own, to the calls in predictor.h.
 namespace hornbeam {
-
-// Rows that own their values: a table from copy_table, or pages. Copies share the values.
-using StoredRows = std::variant<Table, BinnedMatrix>;
 
 inline Rows borrow(const StoredRows& rows) {
   return std::visit([](const auto& stored) { return Rows(&stored); }, rows);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/caller.h"
+#include "base/number_text.h"
 #include "train/metrics/families.h"
 
 namespace hornbeam {
@@ -43,6 +44,26 @@ constexpr MetricFamily kMetricFamilies[] = {{"rmse"},
 
 }  // namespace
 
+MetricName::MetricName(std::string whole) : text(std::move(whole)), has_minus(text.ends_with('-')) {
+  family = text.substr(0, std::min(text.find('@'), text.size() - (has_minus ? 1 : 0)));
+}
+
+std::optional<double> MetricName::argument() const {
+  if (text.find('@') == std::string::npos) return std::nullopt;
+  std::string_view rest = std::string_view(text).substr(family.size() + 1);
+  if (has_minus) rest.remove_suffix(1);
+  const std::optional<double> value = parse_exactly<double>(rest);
+  if (value && std::isfinite(*value)) return value;
+  throw InputError("the metric '", text, "' needs a number after the @");
+}
+
+void Metric::check_outputs(int32_t outputs, int32_t expected) const {
+  if (outputs == expected) return;
+  throw InputError(description(), " takes ", expected, " prediction", expected == 1 ? "" : "s",
+                   " per row here, but the model makes ", outputs,
+                   expected == 1 ? "; for several classes use mlogloss, merror or auc" : "");
+}
+
 double Metric::evaluate(const Context& context, const RowFields& fields, const float* predictions,
                         int32_t outputs) {
   const double value = measure(context, fields, predictions, outputs);
@@ -66,7 +87,7 @@ std::unique_ptr<Metric> make_metric(const std::string& name, const Params& param
 
 std::optional<bool> is_maximized(std::string_view name) {
   const MetricName parts{std::string(name)};
-  const auto* family = std::ranges::find(kMetricFamilies, parts.family(), &MetricFamily::name);
+  const auto* family = std::ranges::find(kMetricFamilies, parts.family, &MetricFamily::name);
   if (family == std::end(kMetricFamilies)) return std::nullopt;
   return family->maximized;
 }

@@ -13,10 +13,11 @@ namespace hornbeam {
 
 class Metric {
  public:
+  explicit Metric(std::string name) : name_(std::move(name)) {}
   virtual ~Metric() = default;
 
   // As XGBoost prints it in evaluation logs.
-  virtual std::string name() const = 0;
+  const std::string& name() const { return name_; }
 
   // Collective. The value covers the rows of all ranks, and is the same on any device and for any
   // split of the rows. `predictions` has `outputs` planes, from Objective::prepare_for_metrics.
@@ -25,15 +26,21 @@ class Metric {
   double evaluate(const Context& context, const RowFields& fields, const float* predictions,
                   int32_t outputs);
 
- protected:
   // The same without the warning.
   virtual double measure(const Context& context, const RowFields& fields, const float* predictions,
                          int32_t outputs) = 0;
+
+ protected:
+  std::string description() const { return "the metric " + name_; }
+  void check_outputs(int32_t outputs, int32_t expected) const;
 
   // Completes "it is NaN because".
   virtual std::string cause_of_nan() const {
     return "no row has any weight, or a prediction or label is outside the metric's domain";
   }
+
+ private:
+  std::string name_;
 };
 
 // Throws an InputError for an unknown or malformed name.

@@ -57,7 +57,7 @@ const float* Objective::prepare_for_metrics(Arrays& arrays, const float* margins
   return storage.data();
 }
 
-void Objective::check_rows(const Context& context, const RowFields& fields) const {
+void Objective::check(const Context& context, const RowFields& fields) const {
   check_weights_are_per_row(context, fields, name_);
   check_labels(context, fields, rule_for(traits_.labels), name_);
 }

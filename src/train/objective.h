@@ -26,8 +26,9 @@ class Objective {
   virtual int32_t outputs(int32_t /*label_columns*/) const { return 1; }
   virtual std::string default_metric() const { return std::string(traits_.metric); }
 
-  // Throws an InputError naming the field, and the first row, that this loss cannot take.
-  virtual void check(const Context& context, const RowFields& fields) const = 0;
+  // Throws an InputError naming the field, and the first row, that this loss cannot take. By
+  // default it checks the weights, and the labels against the range in the traits.
+  virtual void check(const Context& context, const RowFields& fields) const;
 
   // The intercept of each output, on the response scale.
   virtual std::vector<float> estimate_base_score(const Context& context,
@@ -58,9 +59,6 @@ class Objective {
 
  protected:
   const std::string& name() const { return name_; }
-
-  // Checks the weights, and the labels against the range in the traits.
-  void check_rows(const Context& context, const RowFields& fields) const;
 
   // The weighted mean of each label column, kept within the link's domain.
   std::vector<float> label_means(const Context& context, const RowFields& fields) const;

@@ -10,10 +10,6 @@
 namespace hornbeam {
 namespace {
 
-float weight_of_tree(const Model& model, int64_t tree) {
-  return model.tree_weights.empty() ? 1 : model.tree_weights[tree];
-}
-
 // Calls use(node, value) for one output of each leaf.
 template <class Use>
 void for_each_leaf(const Tree& tree, int32_t output, const Use& use) {
@@ -56,7 +52,7 @@ void TreeTotals::add_without(const Work& work, std::span<const int32_t> dropped,
   try {
     std::vector<Reweighing> changes;
     for (int32_t tree = 0; tree < std::ssize(weights_); ++tree) {
-      const float weight = weight_of_tree(model, tree);
+      const float weight = model.tree_weight(tree);
       if (weight != weights_[tree]) changes.push_back({tree, weight});
     }
     reweigh(work, std::exchange(changes, {}), false);
@@ -75,7 +71,7 @@ double TreeTotals::unit_for(const Model& model) {
   for (int64_t tree = 0; tree < std::ssize(model.trees); ++tree) {
     if (tree == std::ssize(largest_leaves_))
       largest_leaves_.push_back(largest_leaf_of(model.trees[tree]));
-    reach += largest_leaves_[tree] * greater<double>(std::fabs(weight_of_tree(model, tree)), 1);
+    reach += largest_leaves_[tree] * greater<double>(std::fabs(model.tree_weight(tree)), 1);
   }
   if (!std::isfinite(reach)) {
     throw InputError(

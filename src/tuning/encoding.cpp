@@ -78,8 +78,7 @@ MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) c
 MatrixContent Encoder::looked_up(const MatrixContent& given) const {
   MatrixContent content = given;
   const Table& table =
-      content.rows.emplace<Table>(conform({given.schema, std::get<Table>(given.rows).batches},
-                                          examples_.schema(), given.match_rules()));
+      content.rows.emplace<Table>(conform(given.table(), examples_.schema(), given.match_rules()));
   const int64_t rows = table.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
   Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {

@@ -74,7 +74,7 @@ EncodingChoice::EncodingChoice(const Examples& examples, const TargetStatistics&
       allows_pairs_(params.interaction_constraints.empty()) {
   if (most_bytes == 0 || examples.content.sparse) return;
   const Schema& schema = examples.schema();
-  const Table table{schema, examples.table().batches};
+  const Table table = examples.content.table();
   // A table of numbers alone keeps a model that XGBoost can read.
   if (std::ranges::find(schema.types, "c") == schema.types.end()) return;
   std::vector<std::optional<Levels>> found(schema.columns);

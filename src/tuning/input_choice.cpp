@@ -17,9 +17,6 @@ namespace {
 
 constexpr int64_t kSampledValues = 20'000;
 
-// Fractions closer than this, such as 0.1 + 0.2 and 0.3, are one value computed in two ways.
-constexpr double kRoundingNoise = 0x1p-44;
-
 // Fewer merged rows are chance: random values collide too.
 constexpr int64_t kFewestMergedRows = 6;
 constexpr double kLeastMergedShare = 0.005;

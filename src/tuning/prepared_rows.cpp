@@ -26,8 +26,7 @@ PreparedRows::PreparedRows(const GivenRows& given, const InputReader& inputs, co
 }
 
 void PreparedRows::merge_duplicates(const Environment& environment) {
-  const std::vector<int64_t> originals =
-      find_originals({content.schema, std::get<Table>(content.rows).batches}, labels);
+  const std::vector<int64_t> originals = find_originals(content.table(), labels);
   std::vector<int64_t> kept;
   std::vector<double> weights(labels.rows);
   for (int64_t row = 0; row < labels.rows; ++row) {
@@ -40,9 +39,8 @@ void PreparedRows::merge_duplicates(const Environment& environment) {
 }
 
 std::vector<int64_t> PreparedRows::duplicates_of(const PreparedRows& others) const {
-  Table both{others.content.schema, std::get<Table>(others.content.rows).batches};
-  const Table own = conform({content.schema, std::get<Table>(content.rows).batches}, both.schema,
-                            content.match_rules());
+  Table both = others.content.table();
+  const Table own = conform(content.table(), both.schema, content.match_rules());
   both.batches.insert(both.batches.end(), own.batches.begin(), own.batches.end());
   const std::vector<int64_t> originals = find_originals(both, others.labels.followed_by(labels));
   std::vector<int64_t> duplicates;

@@ -26,7 +26,8 @@ class OnEveryBackend : public testing::TestWithParam<std::string> {
 
   // Another back end of the kind under test, for a further rank.
   std::unique_ptr<Backend> make_backend() const {
-    return GetParam() == "cuda" ? cuda::make_backend(0) : cpu::make_backend(3, simd());
+    return GetParam() == "cuda" ? cuda::make_backend(0)
+                                : std::make_unique<cpu::CpuBackend>(3, simd());
   }
 
   Backend& backend() const { return *backend_; }

@@ -76,7 +76,7 @@ TEST_P(BinningTest, EdgesDoNotDependOnLayoutBatchesRanksOrDevice) {
   const RandomTable data(kManyRows, 13, 2, 10);
   std::vector<float> weights(kManyRows);
   for (int64_t row = 0; row < kManyRows; ++row) weights[row] = static_cast<float>(row % 5) / 3;
-  const auto plain = cpu::make_backend(1, cpu::Simd::kBaseline);
+  const auto plain = std::make_unique<cpu::CpuBackend>(1, cpu::Simd::kBaseline);
   const Edges expected = edges_of(
       *choose_bins({*plain, single_process()}, rows_of(data.dense()), weights.data(), 256));
 

@@ -27,7 +27,7 @@ int64_t resident_bytes() {
 }
 
 TEST(BudgetTest, ArraysFarBeyondTheLimitKeepTheirValuesButNotTheirMemory) {
-  const auto backend = cpu::make_backend(2);
+  const auto backend = std::make_unique<cpu::CpuBackend>(2);
   const BudgetScope scope(smallest_budget());
   const int64_t before = resident_bytes();
   const Buffer<float> values(host_memory(), 32 * kMebibytes);

@@ -157,7 +157,7 @@ class OnEveryBackendAndSplit : public OnEveryBackend {
   Context plain_cpu() const { return {*plain_cpu_, single_process()}; }
 
  private:
-  std::unique_ptr<Backend> plain_cpu_ = cpu::make_backend(1, cpu::Simd::kBaseline);
+  std::unique_ptr<Backend> plain_cpu_ = std::make_unique<cpu::CpuBackend>(1, cpu::Simd::kBaseline);
 };
 
 // The message of the InputError that `action` throws.

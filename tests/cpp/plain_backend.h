@@ -169,7 +169,7 @@ class PlainBackend final : public Backend {
   }
 
  private:
-  std::unique_ptr<Backend> cpu_ = cpu::make_backend(1, cpu::Simd::kBaseline);
+  std::unique_ptr<Backend> cpu_ = std::make_unique<cpu::CpuBackend>(1, cpu::Simd::kBaseline);
 };
 
 }  // namespace hornbeam

@@ -163,8 +163,8 @@ TEST_F(StoredPages, LongRowsDoNotMakeLargePages) {
   const Table table{{.columns = kColumns},
                     {{.rows = std::ssize(starts) - 1,
                       .sparse = SparseView{starts.data(), columns.data(), {{&one}}}}}};
-  const std::vector<StoredPage> pages =
-      store_values(*file, *cpu::make_backend(1), counted_rows_of(table), true, kMostPageRows);
+  const std::vector<StoredPage> pages = store_values(*file, *std::make_unique<cpu::CpuBackend>(1),
+                                                     counted_rows_of(table), true, kMostPageRows);
   for (const StoredPage& page : pages) EXPECT_LE(page.bytes(), Budget::current()->share() / 2);
   const Table mapped = map_values(file, table.schema, true, pages);
   EXPECT_EQ(mapped.rows(), table.rows());

@@ -1,8 +1,8 @@
 #include <numeric>
 #include <utility>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/dense_binner.h"
-#include "backend/cpu/kernels.h"
 #include "backend/cpu/sparse_binner.h"
 
 namespace hornbeam::cpu {
@@ -69,9 +69,8 @@ class CpuBinner final : public Binner {
 
 }  // namespace
 
-std::unique_ptr<Binner> make_binner(const Machine& machine,
-                                    std::shared_ptr<const Binning> binning) {
-  return std::make_unique<CpuBinner>(machine, std::move(binning));
+std::unique_ptr<Binner> CpuBackend::make_binner(std::shared_ptr<const Binning> binning) {
+  return std::make_unique<CpuBinner>(machine_, std::move(binning));
 }
 
 }  // namespace hornbeam::cpu

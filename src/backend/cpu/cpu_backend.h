@@ -2,13 +2,30 @@
 
 #include <memory>
 
-#include "backend/cpu/simd.h"
+#include "backend/cpu/cpu_arrays.h"
 #include "compute/backend.h"
 
 namespace hornbeam::cpu {
 
-// `threads` of zero or less asks for all available cores.
-std::unique_ptr<Backend> make_backend(int threads, Simd simd = chosen_simd());
+// Each method is defined beside its kernels.
+class CpuBackend : public Backend {
+ public:
+  // `threads` of zero or less asks for all available cores.
+  explicit CpuBackend(int threads, Simd simd = chosen_simd()) : machine_{Threads(threads), simd} {}
+
+  Memory& memory() const override { return host_memory(); }
+  Arrays& arrays() override { return arrays_; }
+  void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override;
+  std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override;
+  std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) override;
+  std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) override;
+  void predict(const ForestPass& pass, const Batch& batch) override;
+  void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) override;
+
+ private:
+  Machine machine_;
+  CpuArrays arrays_{machine_};
+};
 
 // Sends one row, which has every column that the forest reads, through trees in the host's memory.
 // Only a forest's first call allocates, and a thread's if those columns are more than this many.

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/entry_reader.h"
 #include "backend/cpu/extra_search.h"
-#include "backend/cpu/kernels.h"
 #include "backend/cpu/sampled_columns.h"
 #include "backend/cpu/tile_reader.h"
 #include "math/routing.h"
@@ -305,8 +305,8 @@ class CpuSample final : public ValueSample {
 
 }  // namespace
 
-std::unique_ptr<ValueSample> make_sample(const Machine& machine, const SamplePlan& plan) {
-  return std::make_unique<CpuSample>(machine, plan);
+std::unique_ptr<ValueSample> CpuBackend::make_sample(const SamplePlan& plan) {
+  return std::make_unique<CpuSample>(machine_, plan);
 }
 
 }  // namespace hornbeam::cpu

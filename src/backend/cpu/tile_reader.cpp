@@ -9,6 +9,8 @@
 
 #ifdef HB_X86
 #include <immintrin.h>
+
+#include "backend/cpu/cpu_backend.h"
 #endif
 
 namespace hornbeam::cpu {
@@ -210,22 +212,22 @@ void touch_pages(const Threads& threads, std::span<const std::span<std::byte>> a
   threads.run(std::ssize(pages), [&](int64_t index, int) { *pages[index] = std::byte{0}; });
 }
 
-void copy_columns(const Machine& machine, const Batch& batch, float* planes, int64_t plane_stride) {
+void CpuBackend::copy_columns(const Batch& batch, float* planes, int64_t plane_stride) {
   std::vector<int32_t> columns(batch.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
   std::vector<std::span<std::byte>> outputs(columns.size());
   for (const int32_t column : columns) {
     outputs[column] = as_writable_bytes(std::span(planes + column * plane_stride, batch.rows));
   }
-  touch_pages(machine.threads, outputs);
-  TileReader of_batch(machine.simd, batch);
+  touch_pages(machine_.threads, outputs);
+  TileReader of_batch(machine_.simd, batch);
   of_batch.select_columns(columns);
   const bool transposes = is_row_major(batch.columns);
-  const int64_t grain = rows_per_task(machine.threads, batch);
-  machine.threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
+  const int64_t grain = rows_per_task(machine_.threads, batch);
+  machine_.threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
     if (!transposes) {
       for (const int32_t column : columns) {
-        read_column(machine.simd, batch.columns[column], begin, end - begin,
+        read_column(machine_.simd, batch.columns[column], begin, end - begin,
                     planes + column * plane_stride + begin);
       }
       return;

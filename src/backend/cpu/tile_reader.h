@@ -90,7 +90,4 @@ int64_t rows_per_task(const Threads& threads, const Batch& batch);
 // thread. Threads that first touch a huge page together each clear one, and all but one in vain.
 void touch_pages(const Threads& threads, std::span<const std::span<std::byte>> arrays);
 
-// As Backend::copy_columns.
-void copy_columns(const Machine& machine, const Batch& batch, float* planes, int64_t plane_stride);
-
 }  // namespace hornbeam::cpu

@@ -86,8 +86,8 @@ class GpuBinner final : public Binner {
 
 }  // namespace
 
-std::unique_ptr<Binner> make_binner(Gpu& gpu, std::shared_ptr<const Binning> binning) {
-  return std::make_unique<GpuBinner>(gpu, std::move(binning));
+std::unique_ptr<Binner> CudaBackend::make_binner(std::shared_ptr<const Binning> binning) {
+  return std::make_unique<GpuBinner>(gpu_, std::move(binning));
 }
 
 }  // namespace hornbeam::cuda

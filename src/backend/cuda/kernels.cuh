@@ -1,16 +1,29 @@
 #pragma once
 
+#include "backend/cuda/gpu_arrays.cuh"
 #include "backend/cuda/resident.cuh"
 #include "compute/backend.h"
 
-// The parts of the CUDA back end, as Backend describes them. Each has a source file of its own.
 namespace hornbeam::cuda {
 
-std::unique_ptr<ValueSample> make_sample(Gpu& gpu, const SamplePlan& plan);
-std::unique_ptr<Binner> make_binner(Gpu& gpu, std::shared_ptr<const Binning> binning);
-std::unique_ptr<TreeBuilder> make_tree_builder(Gpu& gpu, const BinnedMatrix& matrix);
-void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch);
-void predict(Gpu& gpu, const ForestPass& pass, const ResidentBinning& binning,
-             const PageView& page);
+// Each method is defined beside its kernels.
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(Gpu& gpu) : gpu_(gpu), arrays_(gpu) {}
+
+  Memory& memory() const override { return gpu_; }
+  Arrays& arrays() override { return arrays_; }
+  void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override;
+  std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override;
+  std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) override;
+  std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) override;
+  void predict(const ForestPass& pass, const Batch& batch) override;
+  void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) override;
+
+ private:
+  Gpu& gpu_;
+  GpuArrays arrays_;
+  std::optional<ResidentBinning> binning_;  // evaluation sets use the same one every round
+};
 
 }  // namespace hornbeam::cuda

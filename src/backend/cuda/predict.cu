@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backend/cuda/kernels.cuh"
+#include "backend/cuda/page_window.cuh"
 #include "backend/cuda/predict_values.cuh"
 #include "base/caller.h"
 #include "compute/packed_forest.h"
@@ -285,10 +286,10 @@ bool holds_plain_floats(const ColumnView& column) {
 }  // namespace
 }  // namespace scoring
 
-void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
+void CudaBackend::predict(const ForestPass& pass, const Batch& batch) {
   const std::vector<int32_t>& used = pass.forest->used_columns();
   if (batch.sparse) {
-    return scoring::run(gpu, pass, scoring::SparseValues{*batch.sparse, gpu.upload(used).data()},
+    return scoring::run(gpu_, pass, scoring::SparseValues{*batch.sparse, gpu_.upload(used).data()},
                         batch.rows);
   }
   std::vector<ColumnView> views;
@@ -300,16 +301,20 @@ void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
     floats.push_back({static_cast<const float*>(values.data), values.stride / 4});
   }
   if (std::all_of(views.begin(), views.end(), scoring::holds_plain_floats)) {
-    return scoring::run(gpu, pass, scoring::FloatValues{gpu.upload(floats).data()}, batch.rows);
+    return scoring::run(gpu_, pass, scoring::FloatValues{gpu_.upload(floats).data()}, batch.rows);
   }
-  scoring::run(gpu, pass, scoring::AnyValues{ResidentBatch(gpu, batch, views).view().columns},
+  scoring::run(gpu_, pass, scoring::AnyValues{ResidentBatch(gpu_, batch, views).view().columns},
                batch.rows);
 }
 
-void predict(Gpu& gpu, const ForestPass& pass, const ResidentBinning& binning,
-             const PageView& page) {
-  const Buffer<int32_t> used = gpu.upload(pass.forest->used_columns());
-  scoring::run(gpu, pass, scoring::BinnedValues{page, binning.view(), used.data()}, page.rows);
+void CudaBackend::predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) {
+  if (!binning_ || binning_->host != matrix.binning) binning_.emplace(gpu_, matrix.binning);
+  PageWindow window(gpu_);
+  PageParts parts;
+  if (!window.is_resident(page)) parts = matrix.binning->parts_holding(pass.forest->used_columns());
+  const PageView shown = window.show(*matrix.binning, page, parts);
+  const Buffer<int32_t> used = gpu_.upload(pass.forest->used_columns());
+  scoring::run(gpu_, pass, scoring::BinnedValues{shown, binning_->view(), used.data()}, shown.rows);
 }
 
 }  // namespace hornbeam::cuda

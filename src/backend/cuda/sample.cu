@@ -189,8 +189,8 @@ class GpuSample final : public ValueSample {
 
 }  // namespace
 
-std::unique_ptr<ValueSample> make_sample(Gpu& gpu, const SamplePlan& plan) {
-  return std::make_unique<GpuSample>(gpu, plan);
+std::unique_ptr<ValueSample> CudaBackend::make_sample(const SamplePlan& plan) {
+  return std::make_unique<GpuSample>(gpu_, plan);
 }
 
 }  // namespace hornbeam::cuda

@@ -129,8 +129,8 @@ class GpuTreeBuilder final : public TreeBuilder {
 
 }  // namespace
 
-std::unique_ptr<TreeBuilder> make_tree_builder(Gpu& gpu, const BinnedMatrix& matrix) {
-  return std::make_unique<GpuTreeBuilder>(gpu, matrix, false);
+std::unique_ptr<TreeBuilder> CudaBackend::make_tree_builder(const BinnedMatrix& matrix) {
+  return std::make_unique<GpuTreeBuilder>(gpu_, matrix, false);
 }
 
 std::unique_ptr<TreeBuilder> make_tree_builder_for_host_rows(int ordinal,

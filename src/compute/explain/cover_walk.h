@@ -224,7 +224,7 @@ class CoverWalk {
       float integral = by_lean.at[0];
       for (int q = 1; q < kPoints; ++q) integral += by_lean.at[q];
       store(own, lane, expected);
-      tile_.add(player, lane, whole_units(integral * lean));
+      tile_.add(player, lane, nearest_integer(integral * lean));
     }
     if constexpr (kPairs) {
       if (split.earlier_place < 0) --path_players_;
@@ -239,7 +239,7 @@ class CoverWalk {
           const AtPoints slope = load(slope_cell(other.level), lane);
           float integral = slope.at[0] * derivatives[0][lane];
           for (int q = 1; q < kPoints; ++q) integral += slope.at[q] * derivatives[q][lane];
-          tile_.add(pair, lane, whole_units(integral));
+          tile_.add(pair, lane, nearest_integer(integral));
         }
       }
     }

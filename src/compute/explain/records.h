@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/portable.h"
+#include "math/fixed_point.h"
 #include "math/routing.h"
 
 // Trees as the explanations read them, on either device.
@@ -124,12 +124,6 @@ struct SumLayout {
   }
 };
 
-// The nearest integer to a term below 2^51, in a way that vectorises on every instruction set.
-HB_PORTABLE int64_t whole_units(double term) {
-  constexpr double kShift = 0x1.8p52;
-  return bits_as<int64_t>(term + kShift) - bits_as<int64_t>(kShift);
-}
-
 // What a leaf contributes to a column when the leaf is reached exactly if `own` columns, that one
 // among them, all come from one row and `other` columns all come from another: Shapley's weight
 // (own - 1)! other! / (own + other)!. All are scaled by the same power of two, which is also the
@@ -147,7 +141,7 @@ struct CoalitionWeights {
 
   HB_PORTABLE int64_t term(float value, int32_t own, int32_t other) const {
     if (lesser(own, other) > kMostOfFewer) return 0;
-    return whole_units(value * table[position(own, other)]);
+    return nearest_integer(value * table[position(own, other)]);
   }
 };
 

@@ -93,7 +93,7 @@ struct PathWalker {
                         const Add& add) {
     const ExplainedSplit& split = pass.trees.splits[walk.first_split + number];
     const int32_t side = split.side_of(value(split.column), pass.trees.category_words);
-    const int64_t below = whole_units(pass.trees.values[walk.first_value + 2 * number + side]);
+    const int64_t below = nearest_integer(pass.trees.values[walk.first_value + 2 * number + side]);
     add(pass.trees.player_of(split), below - mean);
     mean = below;
     number = (split.child(number, 0) & (side - 1)) | (split.child(number, 1) & -side);
@@ -174,7 +174,7 @@ HB_PORTABLE void walk_row(const ExplainPass& pass, const Walk& walk, const Row& 
   if constexpr (kAttribution == Attribution::kByCover) {
     walk_by_cover<kPairs>(pass, walk, row);
   } else if constexpr (kAttribution == Attribution::kAlongPath) {
-    for (PathWalker walker{0, whole_units(walk.mean)}; walker.number >= 0;) {
+    for (PathWalker walker{0, nearest_integer(walk.mean)}; walker.number >= 0;) {
       walker.step(
           pass, walk, [&](int32_t column) { return row.value(column); },
           [&](int32_t player, int64_t units) { row.add(player, 0, units); });

@@ -184,7 +184,7 @@ class ExplainedForest::Builder {
   void add_values(Walk walk, int32_t part) {
     const Tree& tree = model_.trees[walk.tree];
     const int32_t output = model_.tree_outputs[walk.tree] + part;
-    const float weight = model_.tree_weights.empty() ? 1 : model_.tree_weights[walk.tree];
+    const float weight = model_.tree_weight(walk.tree);
     const auto leaf = [&](int64_t node) {
       const float value = weight * tree.leaf_values[node * tree.leaf_width + part];
       if (!std::isfinite(value)) {

@@ -20,8 +20,8 @@ void merge_over_group(Communicator& group, std::vector<GradientRange>& ranges) {
 [[noreturn]] void refuse(const Context& context, const RowShare& share, const GradientPair* plane) {
   const int64_t local = context.arrays().find_outside(
       reinterpret_cast<const float*>(plane), 2 * share.rows(), {-kLargestFloat, kLargestFloat});
-  const int64_t first = -context.group.max_of(
-      local < 0 ? -INT64_MAX : -(2 * share.global_row(local / 2) + local % 2));
+  const int64_t first =
+      context.group.min_of(local < 0 ? INT64_MAX : 2 * share.global_row(local / 2) + local % 2);
   throw InputError("the ", first % 2 == 0 ? "gradient" : "hessian", " of row ", first / 2,
                    " is not finite: check its label, weight and base margin, and the objective");
 }

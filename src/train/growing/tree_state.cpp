@@ -40,7 +40,7 @@ int32_t slots_for(const Context& context, const Params& params, const BinnedMatr
     budget->require(2 * slot_bytes, context.backend.tree_memory());
     bytes = lesser(bytes, budget->share(context.backend.tree_memory()) / 4 * 3);
   }
-  bytes = -context.group.max_of(-bytes);
+  bytes = context.group.min_of(bytes);
   int64_t slots = std::min({int64_t{params.max_cached_hist_node}, bytes / slot_bytes, global_rows});
   if (params.max_depth > 0) slots = lesser(slots, int64_t{1} << lesser(params.max_depth - 1, 31));
   if (params.max_leaves > 0) slots = lesser(slots, int64_t{2} * params.max_leaves);

@@ -36,10 +36,10 @@ struct CurveRows {
 
 // A mean over label columns, or over classes scored one against the rest. As in XGBoost, the ROC
 // area weighs classes by their share and the precision area does not.
-class AreaUnderCurve final : public NamedMetric {
+class AreaUnderCurve final : public Metric {
  public:
   AreaUnderCurve(const std::string& name, CurveMeasure kind)
-      : NamedMetric(name), kind_(kind), by_query_(make_area_by_query(name)) {}
+      : Metric(name), kind_(kind), by_query_(make_area_by_query(name)) {}
 
  private:
   double measure(const Context& context, const RowFields& fields, const float* predictions,
@@ -81,15 +81,15 @@ class AreaUnderCurve final : public NamedMetric {
   }
 
   CurveMeasure kind_;
-  std::unique_ptr<NamedMetric> by_query_;
+  std::unique_ptr<Metric> by_query_;
   int32_t outputs_ = 0;
   FieldsCache<CurveRows> gathered_;
 };
 
 // At the threshold that selects `ratio` of the rows; at the best one if that is none or all.
-class MedianSignificance final : public NamedMetric {
+class MedianSignificance final : public Metric {
  public:
-  explicit MedianSignificance(float ratio) : NamedMetric(join_text("ams@", ratio)), ratio_(ratio) {}
+  explicit MedianSignificance(float ratio) : Metric(join_text("ams@", ratio)), ratio_(ratio) {}
 
  private:
   double measure(const Context& context, const RowFields& fields, const float* predictions,
@@ -117,14 +117,14 @@ class MedianSignificance final : public NamedMetric {
 }  // namespace
 
 std::unique_ptr<Metric> make_curve_metric(const MetricName& name, const Params& /*params*/) {
-  if (name.text() == "auc") return std::make_unique<AreaUnderCurve>("auc", CurveMeasure::kRocArea);
-  if (name.text() == "aucpr") {
+  if (name.text == "auc") return std::make_unique<AreaUnderCurve>("auc", CurveMeasure::kRocArea);
+  if (name.text == "aucpr") {
     return std::make_unique<AreaUnderCurve>("aucpr", CurveMeasure::kPrecisionArea);
   }
-  if (name.family() != "ams" || name.has_minus()) return nullptr;
+  if (name.family != "ams" || name.has_minus) return nullptr;
   const double ratio = name.argument().value_or(-1);
   if (ratio < 0 || ratio > 1) {
-    throw InputError("the metric '", name.text(), "' needs a share from 0 to 1, as in ams@0.15");
+    throw InputError("the metric '", name.text, "' needs a share from 0 to 1, as in ams@0.15");
   }
   return std::make_unique<MedianSignificance>(static_cast<float>(ratio));
 }

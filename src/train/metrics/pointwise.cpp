@@ -23,10 +23,10 @@ PlaneSum plane_sum(Term term) {
 }
 
 // Each term takes the next planes of predictions, one for each label column.
-class MeanOverPlanes final : public NamedMetric {
+class MeanOverPlanes final : public Metric {
  public:
   MeanOverPlanes(std::string name, std::vector<PlaneSum> terms, bool takes_root)
-      : NamedMetric(std::move(name)), terms_(std::move(terms)), takes_root_(takes_root) {}
+      : Metric(std::move(name)), terms_(std::move(terms)), takes_root_(takes_root) {}
 
  private:
   double measure(const Context& context, const RowFields& fields, const float* predictions,
@@ -53,9 +53,9 @@ class MeanOverPlanes final : public NamedMetric {
   FieldsCache<double> weights_;
 };
 
-class MeanOverClasses final : public NamedMetric {
+class MeanOverClasses final : public Metric {
  public:
-  using NamedMetric::NamedMetric;
+  using Metric::Metric;
 
  private:
   double measure(const Context& context, const RowFields& fields, const float* predictions,
@@ -104,17 +104,17 @@ std::unique_ptr<Metric> mean_over_levels(const std::string& name,
 }
 
 std::unique_ptr<Metric> make_with_argument(const MetricName& name, const Params& params) {
-  if (name.has_minus()) return nullptr;
-  if (name.family() == "error") {
+  if (name.has_minus) return nullptr;
+  if (name.family == "error") {
     const float even = params.traits().predicts_log_odds() ? 0 : 0.5F;
     const auto threshold = static_cast<float>(name.argument().value_or(even));
     return mean_of(threshold == even ? "error" : join_text("error@", threshold),
                    BinaryMistake{threshold});
   }
-  if (name.family() == "tweedie-nloglik") {
+  if (name.family == "tweedie-nloglik") {
     const auto power = static_cast<float>(name.argument().value_or(0));
     if (power < 1 || power >= 2) {
-      throw InputError("the metric '", name.text(),
+      throw InputError("the metric '", name.text,
                        "' needs a power from 1 to below 2, as in tweedie-nloglik@1.5");
     }
     const std::string text = join_text("tweedie-nloglik@", power);
@@ -126,7 +126,7 @@ std::unique_ptr<Metric> make_with_argument(const MetricName& name, const Params&
 }  // namespace
 
 std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Params& params) {
-  const std::string& text = name.text();
+  const std::string& text = name.text;
   if (text == "rmse") return mean_of(text, SquaredError{}, true);
   if (text == "rmsle") return mean_of(text, SquaredLogError{}, true);
   if (text == "mae") return mean_of(text, AbsoluteError{});

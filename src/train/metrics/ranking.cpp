@@ -19,10 +19,10 @@ struct Scoring {
   bool exponential_gain = false;
 };
 
-class MeanOverQueries final : public NamedMetric {
+class MeanOverQueries final : public Metric {
  public:
   MeanOverQueries(std::string name, Scoring scoring)
-      : NamedMetric(std::move(name)), scoring_(std::move(scoring)) {}
+      : Metric(std::move(name)), scoring_(std::move(scoring)) {}
 
  private:
   struct Prepared {
@@ -98,11 +98,11 @@ class MeanOverQueries final : public NamedMetric {
 int64_t cutoff_of(const MetricName& name, const Params& params) {
   if (const std::optional<double> positions = name.argument()) {
     if (*positions < 1 || *positions != std::floor(*positions)) {
-      throw InputError("the metric '", name.text(), "' needs a positive whole number after the @");
+      throw InputError("the metric '", name.text, "' needs a positive whole number after the @");
     }
     return static_cast<int64_t>(lesser<double>(*positions, INT32_MAX));
   }
-  const bool whole_list = name.family() == "ndcg" && params.eval_metric.empty() &&
+  const bool whole_list = name.family == "ndcg" && params.eval_metric.empty() &&
                           params.lambdarank_pair_method == "mean";
   return whole_list ? INT32_MAX : kDefaultTopPositions;
 }
@@ -111,20 +111,20 @@ int64_t cutoff_of(const MetricName& name, const Params& params) {
 
 std::unique_ptr<Metric> make_ranking_metric(const MetricName& name, const Params& params) {
   Scoring scoring{QueryMeasure::kPrecision, zero_or_one()};
-  if (name.family() == "ndcg") {
+  if (name.family == "ndcg") {
     scoring = {QueryMeasure::kNdcg, relevance_grades(params.ndcg_exp_gain)};
     scoring.exponential_gain = params.ndcg_exp_gain;
-  } else if (name.family() == "map") {
+  } else if (name.family == "map") {
     scoring.measure = QueryMeasure::kAveragePrecision;
-  } else if (name.family() != "pre") {
+  } else if (name.family != "pre") {
     return nullptr;
   }
   scoring.cutoff = cutoff_of(name, params);
-  scoring.score_without_relevant = name.has_minus() ? 0 : 1;
-  return std::make_unique<MeanOverQueries>(name.text(), std::move(scoring));
+  scoring.score_without_relevant = name.has_minus ? 0 : 1;
+  return std::make_unique<MeanOverQueries>(name.text, std::move(scoring));
 }
 
-std::unique_ptr<NamedMetric> make_area_by_query(const std::string& name) {
+std::unique_ptr<Metric> make_area_by_query(const std::string& name) {
   return std::make_unique<MeanOverQueries>(
       name, name == "auc" ? Scoring{QueryMeasure::kRocArea, finite_values()}
                           : Scoring{QueryMeasure::kPrecisionArea, zero_or_one()});

@@ -9,9 +9,9 @@ namespace hornbeam {
 namespace {
 
 // The mean over events. Weights only say which rows take part.
-class CoxLogLoss final : public NamedMetric {
+class CoxLogLoss final : public Metric {
  public:
-  using NamedMetric::NamedMetric;
+  using Metric::Metric;
 
  private:
   double measure(const Context& context, const RowFields& fields, const float* predictions,
@@ -35,10 +35,10 @@ class CoxLogLoss final : public NamedMetric {
 };
 
 // With a model, its negative log likelihood; without, the share of times within their intervals.
-class MeanOverIntervals final : public NamedMetric {
+class MeanOverIntervals final : public Metric {
  public:
   MeanOverIntervals(std::string name, std::optional<FailureTimeModel> model)
-      : NamedMetric(std::move(name)), model_(model) {}
+      : Metric(std::move(name)), model_(model) {}
 
  private:
   double measure(const Context& context, const RowFields& fields, const float* margins,
@@ -61,7 +61,7 @@ class MeanOverIntervals final : public NamedMetric {
 }  // namespace
 
 std::unique_ptr<Metric> make_survival_metric(const MetricName& name, const Params& params) {
-  const std::string& text = name.text();
+  const std::string& text = name.text;
   if (text == "cox-nloglik") return std::make_unique<CoxLogLoss>(text);
   if (text == "aft-nloglik") {
     return std::make_unique<MeanOverIntervals>(text, failure_time_model(params));

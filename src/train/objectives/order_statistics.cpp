@@ -27,10 +27,6 @@ class PseudoHuber final : public Objective {
 
   int32_t outputs(int32_t label_columns) const override { return greater(label_columns, 1); }
 
-  void check(const Context& context, const RowFields& fields) const override {
-    check_rows(context, fields);
-  }
-
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
     std::vector<float> medians(label_columns_of(context, fields));
     for (int32_t column = 0; float& median : medians) {
@@ -67,7 +63,7 @@ class AtLevels : public Objective {
 
   void check(const Context& context, const RowFields& fields) const override {
     check_one_label_column(context, fields, name());
-    check_rows(context, fields);
+    Objective::check(context, fields);
   }
 
  protected:

@@ -27,10 +27,6 @@ class Pointwise final : public Objective {
 
   int32_t outputs(int32_t label_columns) const override { return greater(label_columns, 1); }
 
-  void check(const Context& context, const RowFields& fields) const override {
-    check_rows(context, fields);
-  }
-
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
     const Intercept intercept = traits().intercept;
     // The mean does not allow for the weight of positive rows.

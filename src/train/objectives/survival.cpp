@@ -16,7 +16,7 @@ class Cox final : public Objective {
 
   void check(const Context& context, const RowFields& fields) const override {
     check_one_label_column(context, fields, name());
-    check_rows(context, fields);
+    Objective::check(context, fields);
   }
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {

@@ -25,10 +25,6 @@ int64_t first_faulty_row(const Context& context, const RowFields& fields, const 
   return arrays.find_outside(masked.data(), fields.rows, range);
 }
 
-bool on_any_rank(const Context& context, bool condition) {
-  return context.group.max_of(condition ? 1 : 0) != 0;
-}
-
 }  // namespace
 
 ValueRule finite_values() { return {{-kLargestFloat, kLargestFloat}, "finite"}; }
@@ -51,13 +47,13 @@ int32_t label_columns_of(const Context& context, const RowFields& fields) {
 }
 
 bool has_queries(const Context& context, const RowFields& fields) {
-  return on_any_rank(context, fields.queries() > 0);
+  return context.group.any(fields.queries() > 0);
 }
 
 void check_values(const Context& context, const RowFields& fields, const Buffer<float>& values,
                   int32_t columns, const std::string& field, const ValueRule& rule,
                   const std::string& user) {
-  if (on_any_rank(context, values.size() != fields.rows * columns)) {
+  if (context.group.any(values.size() != fields.rows * columns)) {
     throw InputError(user, " needs a ", field, " for every row");
   }
   const RowShare share(context.group, fields.rows, fields.runs);
@@ -91,13 +87,13 @@ void check_one_label_column(const Context& context, const RowFields& fields,
 
 void check_weights_are_per_row(const Context& context, const RowFields& fields,
                                const std::string& user) {
-  if (on_any_rank(context, fields.weights.empty() && !fields.query_weights.empty())) {
+  if (context.group.any(fields.weights.empty() && !fields.query_weights.empty())) {
     throw InputError(user, " takes one weight per row, but the weights are per query");
   }
 }
 
 bool has_base_margins(const Context& context, const RowFields& fields) {
-  return context.group.max_of(fields.base_margins.empty() ? 0 : 1) > 0;
+  return context.group.any(!fields.base_margins.empty());
 }
 
 void check_base_margins_agree(bool in_training, bool in_evaluation) {

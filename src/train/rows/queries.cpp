@@ -22,8 +22,7 @@ void check_ranking_fields(const Context& context, const RowFields& fields, const
     throw InputError(user, " takes one weight per query, but the weights are per row");
   }
   const bool lacks_queries = fields.rows > 0 && fields.queries() == 0;
-  if (context.group.max_of(lacks_queries ? 1 : 0) > 0 &&
-      context.group.sum_of(fields.rows > 0 ? 1 : 0) > 1) {
+  if (context.group.any(lacks_queries) && context.group.sum_of(fields.rows > 0 ? 1 : 0) > 1) {
     throw InputError(user, " needs group or qid when the rows are spread over several workers");
   }
   // The kernels read the labels of weightless queries too.

@@ -29,7 +29,7 @@ std::vector<RunEnds> ends_of_my_runs(const Context& context, const RowFields& fi
   const bool has_qids = !fields.boundary_qids.empty();
   std::vector<RunEnds> ends;
   // Rows that came without qids are joined with none.
-  if (context.group.max_of(!has_qids && fields.rows > 0 ? 1 : 0) != 0) return ends;
+  if (context.group.any(!has_qids && fields.rows > 0)) return ends;
   const auto start = [&](int64_t query) { return element_of(fields.query_starts, query); };
   const auto weight = [&](int64_t query) {
     return fields.query_weights.empty() ? 1 : element_of(fields.query_weights, query);

@@ -112,7 +112,7 @@ class TileWalker {
   static void walk_paths(const ExplainPass& pass, const Walk& walk, const float* values,
                          int64_t* sums) {
     std::array<PathWalker, kExplainedLanes> walkers;
-    walkers.fill({0, whole_units(walk.mean)});
+    walkers.fill({0, nearest_integer(walk.mean)});
     for (bool moved = true; std::exchange(moved, false);) {
       for (int lane = 0; lane < kExplainedLanes; ++lane) {
         if (walkers[lane].number < 0) continue;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/growing/histogram_builder.h"
-#include "backend/cpu/kernels.h"
 
 namespace hornbeam::cpu {
 namespace {
@@ -171,8 +171,8 @@ class CpuTreeBuilder final : public TreeBuilder {
 
 }  // namespace
 
-std::unique_ptr<TreeBuilder> make_tree_builder(const Machine& machine, const BinnedMatrix& matrix) {
-  return std::make_unique<CpuTreeBuilder>(machine, matrix);
+std::unique_ptr<TreeBuilder> CpuBackend::make_tree_builder(const BinnedMatrix& matrix) {
+  return std::make_unique<CpuTreeBuilder>(machine_, matrix);
 }
 
 }  // namespace hornbeam::cpu

@@ -2,7 +2,6 @@
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/cpu/kernels.h"
 #include "backend/cpu/predict/sliced_pass.h"
 #include "backend/cpu/predict/slices.h"
 #include "backend/cpu/predict/walk.h"
@@ -60,14 +59,14 @@ void pass_rows(const Machine& machine, const ForestPass& pass, const TileSource&
 }  // namespace
 }  // namespace scoring
 
-void predict(const Machine& machine, const ForestPass& pass, const Batch& batch) {
-  scoring::pass_rows(machine, pass, {machine.simd, pass.forest->used_columns(), batch});
+void CpuBackend::predict(const ForestPass& pass, const Batch& batch) {
+  scoring::pass_rows(machine_, pass, {machine_.simd, pass.forest->used_columns(), batch});
 }
 
-void predict(const Machine& machine, const ForestPass& pass, const Binning& binning,
-             const Page& page) {
-  if (scoring::walk_page(machine, pass, binning, page)) return;
-  scoring::pass_rows(machine, pass, {machine.simd, pass.forest->used_columns(), binning, page});
+void CpuBackend::predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) {
+  const Binning& binning = *matrix.binning;
+  if (scoring::walk_page(machine_, pass, binning, page)) return;
+  scoring::pass_rows(machine_, pass, {machine_.simd, pass.forest->used_columns(), binning, page});
 }
 
 void predict_row(const ForestPass& pass, const float* row) {

@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "devices/foreign_memory.h"
+#include "devices/environment.h"
 
 namespace nb = nanobind;
 

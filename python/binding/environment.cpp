@@ -8,9 +8,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "comm/communicator.h"
 #include "comm/shared_segment.h"
-#include "comm/thread_group.h"
-#include "devices/build_info.h"
 #include "engine.h"
 #include "native_call.h"
 

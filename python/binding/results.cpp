@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "devices/foreign_memory.h"
+#include "devices/environment.h"
 
 namespace nb = nanobind;
 

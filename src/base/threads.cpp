@@ -8,12 +8,10 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "base/caller.h"
-#include "base/spin.h"
 #include "base/system_limits.h"
 
 namespace hornbeam {

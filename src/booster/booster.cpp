@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "booster/booster_lock.h"
-#include "matrix/schema_edits.h"
+#include "model/edits.h"
 #include "model/model_params.h"
 #include "model/offsets.h"
-#include "model/slice.h"
+#include "model/schema.h"
 #include "train/model_setup.h"
 
 namespace hornbeam {

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "booster/booster_lock.h"
-#include "matrix/matrix_rules.h"
+#include "matrix/matrix.h"
 #include "predict/explain/explainer.h"
 #include "train/dropout.h"
 

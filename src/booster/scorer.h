@@ -9,7 +9,7 @@
 #include "model/known_schema.h"
 #include "predict/derived_columns.h"
 #include "predict/input_reader.h"
-#include "predict/model_margins.h"
+#include "predict/predictor.h"
 #include "train/objective.h"
 
 namespace hornbeam {

@@ -55,22 +55,16 @@ bool TrainingCache::suits(Device device, Environment environment) const {
   return device == backend_->tree_memory().device() && environment == environment_;
 }
 
-bool TrainingCache::knows(const MatrixInUse& data) const {
-  return std::ranges::any_of(
-      entries_, [&](const Entry& entry) { return entry.content.lock() == data.content; });
-}
-
-bool TrainingCache::trains_on(const MatrixInUse& data) const {
-  return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return entry.trainer && entry.content.lock() == data.content;
-  });
+TrainingCache::Entry* TrainingCache::find(const MatrixInUse& data) {
+  for (Entry& entry : entries_) {
+    if (entry.content.lock() == data.content) return &entry;
+  }
+  return nullptr;
 }
 
 TrainingCache::Entry& TrainingCache::entry_for(const MatrixInUse& data, const Model& model) {
   entries_.remove_if([](const Entry& entry) { return entry.content.expired(); });
-  for (Entry& entry : entries_) {
-    if (entry.content.lock() == data.content) return entry;
-  }
+  if (Entry* known = find(data)) return *known;
   const MatrixContent& content = *data.content;
   StoredRows rows = data.matrix.rows_for(content, backend_->memory());
   MatchedRows matched = match_rows(KnownSchema(schema_to_evaluate(model)), borrow(rows),

@@ -3,7 +3,6 @@
 #include <list>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "booster/scorer.h"
@@ -44,8 +43,8 @@ class TrainingCache {
   bool suits(Device device, Environment environment) const;
   Backend& backend() const { return *backend_; }
 
-  bool knows(const MatrixInUse& data) const;
-  bool trains_on(const MatrixInUse& data) const;
+  bool knows(const MatrixInUse& data) { return find(data) != nullptr; }
+  bool trains_on(const MatrixInUse& data) { return knows(data) && find(data)->trainer; }
 
   // Collective, as are the calls below that take a matrix.
   Trainer& trainer_for(const MatrixInUse& data, const Params& params, const Model& model);
@@ -75,6 +74,7 @@ class TrainingCache {
   };
 
   Context context() const { return {*backend_, environment_.communicator()}; }
+  Entry* find(const MatrixInUse& data);
   Entry& entry_for(const MatrixInUse& data, const Model& model);
 
   Environment environment_;

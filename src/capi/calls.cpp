@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "devices/build_info.h"
+#include "devices/environment.h"
 #include "model/document.h"
 
 namespace hornbeam::capi {

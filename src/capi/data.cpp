@@ -3,10 +3,9 @@
 #include <utility>
 
 #include "capi/calls.h"
-#include "capi/group.h"
 #include "capi/tables.h"
 #include "matrix/matrix_file.h"
-#include "matrix/schema_edits.h"
+#include "model/schema.h"
 
 namespace hornbeam::capi {
 namespace {

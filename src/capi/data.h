@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "comm/communicator.h"
 #include "matrix/matrix.h"
 
 struct hornbeam_data {
@@ -31,5 +32,11 @@ struct hornbeam_data {
 namespace hornbeam::capi {
 
 const hornbeam_data& required_view(const hornbeam_data* data, const char* name);
+
+// A group whose messages the caller's functions carry.
+std::shared_ptr<Communicator> group_from(const hornbeam_communicator& communicator);
+
+// Each is null or from group_from.
+bool is_same_group(const Communicator* first, const Communicator* second);
 
 }  // namespace hornbeam::capi

@@ -1,8 +1,7 @@
-#include "capi/group.h"
-
 #include <numeric>
 
 #include "capi/calls.h"
+#include "capi/data.h"
 
 namespace hornbeam::capi {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "devices/foreign_memory.h"
+#include "devices/environment.h"
 
 namespace hornbeam::capi {
 

@@ -2,7 +2,6 @@
 
 #include <hornbeam/hornbeam.h>
 
-#include <memory>
 #include <string>
 #include <vector>
 

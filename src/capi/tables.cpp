@@ -5,8 +5,8 @@
 #include "capi/calls.h"
 #include "data/categories.h"
 #include "data/column.h"
-#include "devices/foreign_memory.h"
-#include "matrix/schema_edits.h"
+#include "devices/environment.h"
+#include "model/schema.h"
 
 namespace hornbeam::capi {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "capi/calls.h"
 #include "capi/data.h"
-#include "capi/group.h"
 #include "capi/model.h"
 #include "capi/results.h"
 #include "capi/tables.h"

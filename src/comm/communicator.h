@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -55,5 +56,9 @@ class Communicator {
 
 // The group of one.
 Communicator& single_process();
+
+// Communicators for `size` threads of this process, one each. Once one of them is destroyed, calls
+// on the others throw instead of waiting for it.
+std::vector<std::unique_ptr<Communicator>> make_thread_group(int size);
 
 }  // namespace hornbeam

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <memory>
 
-#include "base/spin.h"
+#include "base/threads.h"
 #include "comm/communicator.h"
 
 namespace hornbeam {

@@ -1,7 +1,5 @@
 #include "comm/row_share.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 
 namespace hornbeam {

@@ -6,8 +6,6 @@
 #include <mutex>
 #include <numeric>
 
-#include "compute/packed_threshold.h"
-
 namespace hornbeam {
 namespace {
 

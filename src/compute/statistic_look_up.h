@@ -1,7 +1,6 @@
 #pragma once
 
 #include "compute/explain/records.h"
-#include "math/kernel_list.h"
 #include "math/statistic_key.h"
 
 namespace hornbeam {

@@ -70,4 +70,13 @@ std::vector<int32_t> composed_codes(const ColumnView& view, const std::vector<in
 // `entries` entries and `columns` columns.
 void check_sparse_rows(const Batch& batch, int32_t columns, int64_t entries, int threads = 1);
 
+using BatchStep = std::function<Batch(Batch)>;
+
+// A batch of `rows` rows that `step` makes from `source` whenever a pass reaches it. The source may
+// lie in memory or in a file.
+Batch deferred_batch(Batch source, int64_t rows, bool is_sparse, BatchStep step);
+
+// The result of a step that keeps the rows and the layout: at once, unless the source is deferred.
+Batch stepped_batch(Batch source, BatchStep step);
+
 }  // namespace hornbeam

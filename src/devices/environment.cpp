@@ -1,8 +1,7 @@
 #include "devices/environment.h"
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/cpu/explain/explain_kernels.h"
-#include "backend/cuda/explain_kernels.h"
+#include "backend/cpu/simd.h"
 #include "compute/tree_builder.h"
 #include "ingest/copy.h"
 
@@ -53,5 +52,21 @@ Buffer<float> planes_for(Backend& backend, const Table& table) {
   planes.memory().synchronize();
   return planes.on(backend.memory());
 }
+
+Memory& memory_of_foreign_array(const void* address) {
+  return cuda::device_memory(cuda::adopt_foreign_array(address));
+}
+
+void wait_for_borrowers(const void* address) noexcept {
+  try {
+    cuda::adopt_foreign_array(address);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU runs nothing more
+  }
+}
+
+bool is_built_with_cuda() { return cuda::is_built(); }
+int gpu_count() { return cuda::device_count(); }
+std::pair<int64_t, int64_t> gpu_streamed_bytes() { return cuda::streamed_bytes(0); }
+std::string_view simd_in_use() { return cpu::name_of(cpu::chosen_simd()); }
 
 }  // namespace hornbeam

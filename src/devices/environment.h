@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "backend/cuda/cuda_backend.h"
 #include "comm/row_share.h"
@@ -9,8 +10,6 @@
 #include "data/table.h"
 
 namespace hornbeam {
-
-class ExplainKernels;  // compute/explain/kernels.h
 
 // How a call is carried out. Nothing here changes what the group as a whole computes.
 struct Environment {
@@ -58,5 +57,23 @@ inline int models_at_once(Device device, int threads) { return device.is_cuda() 
 
 // Copies a dense table to planes in the back end's memory, from whichever device it lies on.
 Buffer<float> planes_for(Backend& backend, const Table& table);
+
+// The memory of the GPU on which another library's array lies. Waits for that library's work.
+Memory& memory_of_foreign_array(const void* address);
+
+// Makes it safe to free a GPU array that another library was lent, and may still have work queued
+// on.
+void wait_for_borrowers(const void* address) noexcept;
+
+bool is_built_with_cuda();
+
+// Zero when there is no driver, no GPU or no CUDA in this build.
+int gpu_count();
+
+// The bytes of pages, and of gradients, that have streamed to the first GPU.
+std::pair<int64_t, int64_t> gpu_streamed_bytes();
+
+// The instruction set that CPU kernels use now: "baseline", "avx2" or "avx512".
+std::string_view simd_in_use();
 
 }  // namespace hornbeam

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "compute/context.h"
+#include "compute/value_sample.h"
 #include "data/block_file.h"
 #include "ingest/early_sample.h"
 #include "ingest/row_source.h"
@@ -24,5 +25,10 @@ EarlySample early_sample_for(int32_t max_bin, int threads);
 BinnedMatrix bin_rows(Backend& backend, const RowSource& source,
                       std::shared_ptr<const Binning> binning, int64_t page_rows = kMostPageRows,
                       std::shared_ptr<BlockFile> cache = nullptr);
+
+// Collective. ValueSample::summarise of all ranks' samples together. Each rank gets the values of
+// some columns only, so that neither its work nor its memory is that of the whole sample.
+std::vector<ColumnSummary> summarise_over_group(Communicator& group, ValueSample& sample,
+                                                int32_t bins);
 
 }  // namespace hornbeam

@@ -7,7 +7,6 @@
 #include "data/categories.h"
 #include "ingest/binner.h"
 #include "ingest/occupied_columns.h"
-#include "ingest/pooled_sample.h"
 #include "ingest/spilled_sample.h"
 
 namespace hornbeam {

@@ -7,7 +7,6 @@
 
 #include "base/caller.h"
 #include "compute/staging.h"
-#include "data/deferred_batch.h"
 
 namespace hornbeam {
 namespace {

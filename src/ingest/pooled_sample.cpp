@@ -1,8 +1,6 @@
-#include "ingest/pooled_sample.h"
-
-#include <algorithm>
 
 #include "comm/exchange.h"
+#include "ingest/binner.h"
 
 namespace hornbeam {
 namespace {

@@ -1,6 +1,5 @@
 #include "ingest/store_rows.h"
 
-#include <algorithm>
 #include <cmath>
 #include <future>
 

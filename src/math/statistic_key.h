@@ -30,12 +30,6 @@ HB_PORTABLE uint64_t extended_statistic_key(uint64_t key, int32_t level) {
   return key << kStatisticLevelBits | static_cast<uint32_t>(present ? level + 1 : 0);
 }
 
-HB_PORTABLE uint64_t statistic_key(const int32_t* levels, int parts) {
-  uint64_t key = 0;
-  for (int part = 0; part < parts; ++part) key = extended_statistic_key(key, levels[part]);
-  return key;
-}
-
 // The level that a key holds for one of its parts, or -1 if that is missing.
 HB_PORTABLE int32_t statistic_level(uint64_t key, int part, int parts) {
   const uint64_t bits = key >> (kStatisticLevelBits * (parts - 1 - part));

@@ -5,9 +5,9 @@
 
 #include "ingest/binner.h"
 #include "ingest/store_rows.h"
-#include "matrix/matrix_agreement.h"
-#include "matrix/schema_edits.h"
+#include "model/schema.h"
 #include "params/params.h"
+#include "predict/input_reader.h"
 
 namespace hornbeam {
 namespace {
@@ -330,6 +330,27 @@ BinnedMatrix Matrix::remember_in(Memory& memory, Binned binned) {
   const std::lock_guard lock(mutex_);
   binned_ = kept;
   return kept->pages;
+}
+
+void check_matrix_follows(const InputRules& rules, const Schema& model,
+                          const MatrixContent& content) {
+  refuse_rounded_values(rules, model, "a DMatrix");
+  const auto* binned = std::get_if<BinnedMatrix>(&content.rows);
+  if (binned == nullptr) return;
+  if (content.sparse && rules.absent_is_zero && rules.missing != 0.0F) {
+    throw InputError(
+        "the model reads the absent entries of sparse data as zeros, but a ",
+        "QuantileDMatrix has binned them as missing: use a DMatrix or inplace_predict");
+  }
+  for (int32_t column = 0; rules.missing && column < content.schema.columns; ++column) {
+    if (content.schema.is_categorical(column)) continue;
+    if (!std::ranges::binary_search(binned->binning->edges_by_number(column), *rules.missing))
+      continue;
+    throw InputError("the model reads ", *rules.missing,
+                     " as missing, but the QuantileDMatrix has binned it as a value of ",
+                     content.schema.describe(column),
+                     ": make the matrix with missing=", *rules.missing);
+  }
 }
 
 }  // namespace hornbeam

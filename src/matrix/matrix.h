@@ -9,7 +9,7 @@
 #include "ingest/copy.h"
 #include "matrix/batch_source.h"
 #include "matrix/paging.h"
-#include "predict/model_margins.h"
+#include "predict/predictor.h"
 
 namespace hornbeam {
 
@@ -96,5 +96,15 @@ class Matrix {
 
 // That of a matrix in memory if `matrix` is null.
 Paging paging_of(const Matrix* matrix);
+
+// Throws an InputError if the matrix has lost what a model's input rules need to see.
+void check_matrix_follows(const InputRules& rules, const Schema& model,
+                          const MatrixContent& content);
+
+// Gives one rank's content the columns, categories and feature weights that one process would have
+// made of all ranks' rows, in the order of the whole data. Sparse rows may have fewer columns than
+// others, and a rank without rows has no say. Values that the content holds follow the new schema;
+// it is not binned. Collective, and data that cannot agree is an InputError on every rank.
+void agree_on_columns(MatrixContent& content, const Environment& environment);
 
 }  // namespace hornbeam

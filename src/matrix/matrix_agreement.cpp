@@ -1,9 +1,8 @@
-#include "matrix/matrix_agreement.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "data/schema_merger.h"
+#include "matrix/matrix.h"
 #include "matrix/matrix_index.h"
 
 namespace hornbeam {

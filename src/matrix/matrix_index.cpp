@@ -5,8 +5,8 @@
 
 #include "data/categories.h"
 #include "ingest/occupied_columns.h"
-#include "matrix/schema_edits.h"
-#include "model/dictionary_document.h"
+#include "model/model_document.h"
+#include "model/schema.h"
 
 namespace hornbeam {
 namespace {

@@ -1,7 +1,6 @@
 #include "matrix/paging.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "math/gradient.h"
 

@@ -1,10 +1,9 @@
-#include "model/dictionary_document.h"
-
 #include <algorithm>
 #include <numeric>
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "model/model_document.h"
 
 namespace hornbeam {
 namespace {

@@ -9,7 +9,7 @@
 #include "model/document.h"
 #include "model/feature_map.h"
 #include "model/shown_split.h"
-#include "model/tree_walk.h"
+#include "model/tree.h"
 
 // The layouts follow XGBoost's to the byte, since programs parse them.
 namespace hornbeam {

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/error.h"
+#include "model/tree.h"
 #include "model/tree_columns.h"
-#include "model/tree_walk.h"
 
 namespace hornbeam {
 

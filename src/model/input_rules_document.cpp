@@ -1,9 +1,8 @@
-#include "model/input_rules_document.h"
-
 #include <functional>
 
 #include "base/error.h"
 #include "base/number_text.h"
+#include "model/model_document.h"
 
 namespace hornbeam {
 namespace {

@@ -25,4 +25,32 @@ Document model_param_document(const Model& model);
 // The position biases that unbiased LambdaRank learns. `objective_params` may hold them as lists.
 constexpr const char* kPositionBiasKeys[] = {"ti+", "tj-"};
 
+// One tree. Nodes that the root does not reach become leaves. Throws an InputError unless the rest
+// form a tree that reads only the first `columns` columns.
+Tree read_tree(const Document& document, int32_t columns);
+Document tree_document(const Tree& tree, int32_t index, const Schema& schema);
+
+// The `cats` member holds the values of the categories, which this puts in `schema.categories`.
+// XGBoost before 3.4 damaged text outside ASCII, so a column with such text gets a warning and no
+// dictionary unless the file `stores_unicode`.
+void read_dictionaries(const Document& cats, bool stores_unicode, Schema& schema);
+Document dictionaries_document(const Schema& schema);
+
+// The missing marker and the reading of absent entries are attributes, which XGBoost carries along.
+void write_input_attributes(const InputRules& rules, Document& attributes);
+
+// Moves them from the model's attributes to its rules.
+void take_input_attributes(Model& model);
+
+// Ranked columns need our own layout.
+Document::List ranked_column_documents(const std::vector<RankedColumn>& ranked);
+std::vector<RankedColumn> read_ranked_columns(const Document::List& documents,
+                                              const Schema& schema);
+
+// So do target statistics. Throws an InputError unless each is a sound table on the schema's
+// columns.
+std::vector<Derivation> read_statistic_tables(const Document::List& documents,
+                                              const Schema& schema);
+Document::List statistic_documents(const std::vector<Derivation>& derivations);
+
 }  // namespace hornbeam

@@ -4,14 +4,10 @@
 
 #include "base/caller.h"
 #include "base/number_text.h"
-#include "model/dictionary_document.h"
-#include "model/input_rules_document.h"
 #include "model/model_document.h"
 #include "model/model_params.h"
 #include "model/offsets.h"
-#include "model/statistics_document.h"
 #include "model/tree_columns.h"
-#include "model/tree_document.h"
 #include "params/declarations.h"
 #include "params/settings.h"
 

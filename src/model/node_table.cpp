@@ -5,7 +5,7 @@
 #include "base/caller.h"
 #include "math/float_bits.h"
 #include "model/shown_split.h"
-#include "model/tree_walk.h"
+#include "model/tree.h"
 
 namespace hornbeam {
 namespace {

@@ -17,7 +17,7 @@ struct StatisticTable {
   // For each source. A numeric one's level is the count of its ascending edges that are at most the
   // value. One that the schema calls categorical has no edges, and its level is its code.
   std::vector<std::vector<float>> edges;
-  std::vector<uint64_t> keys;  // ascending, from statistic_key
+  std::vector<uint64_t> keys;  // ascending, from extended_statistic_key
   // An entry for each key, and a last one for every other key. A NaN is a missing value.
   std::vector<float> values;
 };

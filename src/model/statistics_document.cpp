@@ -1,11 +1,8 @@
-#include "model/statistics_document.h"
-
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "model/model_document.h"
 
 namespace hornbeam {
 namespace {
@@ -36,15 +33,13 @@ std::vector<uint64_t> read_keys(const Document::List& parts) {
   if (lists.front().size() >= INT32_MAX) throw InputError("it has too many keys");
   std::vector<uint64_t> keys(lists.front().size());
   for (size_t entry = 0; entry < keys.size(); ++entry) {
-    std::array<int32_t, kMostStatisticParts> levels{};
     for (size_t part = 0; part < lists.size(); ++part) {
       const int64_t level = lists[part][entry];
       if (level < -1 || level >= kMostStatisticLevels) {
         throw InputError("'levels' must be from -1 to ", kMostStatisticLevels - 1, ", not ", level);
       }
-      levels[part] = static_cast<int32_t>(level);
+      keys[entry] = extended_statistic_key(keys[entry], static_cast<int32_t>(level));
     }
-    keys[entry] = statistic_key(levels.data(), static_cast<int>(lists.size()));
     if (entry > 0 && keys[entry] <= keys[entry - 1]) {
       throw InputError("key ", entry, " does not come after the one before it");
     }

@@ -43,4 +43,14 @@ inline Tree single_leaf(const std::vector<float>& values) {
   return {static_cast<int32_t>(values.size()), {{.cover = 1}}, values, values, {}};
 }
 
+struct Visit {
+  int32_t node;
+  int32_t parent;  // -1 for the root
+  int32_t depth;
+};
+
+// The nodes that the root reaches: each before its left subtree, and that before its right. Throws
+// an InputError if a child does not exist or is reached twice.
+std::vector<Visit> walk_tree(const Tree& tree);
+
 }  // namespace hornbeam

@@ -1,12 +1,11 @@
-#include "model/tree_document.h"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <limits>
 
 #include "base/error.h"
-#include "model/tree_walk.h"
+#include "model/model_document.h"
+#include "model/tree.h"
 #include "params/declarations.h"
 
 namespace hornbeam {

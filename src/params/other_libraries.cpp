@@ -1,4 +1,4 @@
-#include "params/other_libraries.h"
+#include "params/other_spellings.h"
 
 namespace hornbeam {
 namespace {

@@ -24,4 +24,14 @@ std::span<const IdleParam> idle_params();
 std::vector<Setting> respell(const Setting& setting, const Params& params,
                              std::vector<std::string>& warnings);
 
+// The parameters of LightGBM, CatBoost, scikit-learn and others that would change their models.
+// Each is refused, since training without it gives another model than was asked for.
+
+struct ForeignParams {
+  std::string_view names;   // with spaces between
+  std::string_view advice;  // empty if Hornbeam has nothing like them
+};
+
+std::span<const ForeignParams> foreign_params();
+
 }  // namespace hornbeam

@@ -7,7 +7,6 @@
 
 #include "base/caller.h"
 #include "math/losses/softmax.h"
-#include "params/other_libraries.h"
 #include "params/other_spellings.h"
 #include "params/value_text.h"
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "compute/staging.h"
-#include "data/deferred_batch.h"
 
 namespace hornbeam {
 namespace {

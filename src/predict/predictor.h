@@ -6,8 +6,9 @@
 
 #include "compute/backend.h"
 #include "compute/packed_forest.h"
-#include "data/page.h"
-#include "data/table.h"
+#include "data/row_fields.h"
+#include "ingest/copy.h"
+#include "model/schema_match.h"
 
 namespace hornbeam {
 
@@ -35,5 +36,27 @@ void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Ro
 // Writes the number of the leaf that each row reaches, one plane per tree.
 void find_leaves(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
                  float* leaves);
+
+inline Rows borrow(const StoredRows& rows) {
+  return std::visit([](const auto& stored) { return Rows(&stored); }, rows);
+}
+
+// Empty where the two sides agree, which spares copying the trees.
+using Translation = std::optional<SchemaMatch>;
+
+Translation translation_of(SchemaMatch match);
+
+// The model's trees with these numbers, or all from `first` on, reading the data's columns.
+PackedForest pack_trees(Memory& memory, const Model& model, const Translation& to_data,
+                        std::span<const int32_t> numbers);
+PackedForest pack_trees(Memory& memory, const Model& model, const Translation& to_data,
+                        int32_t first = 0);
+
+// Throws an InputError unless there is a column for each output.
+void check_base_margin_columns(int32_t columns, int64_t outputs);
+
+// Sets `margins`, a plane per output, to the rows' base margins or else to the intercept.
+void start_margins(Arrays& arrays, std::span<const float> intercept, const RowFields& fields,
+                   float* margins);
 
 }  // namespace hornbeam

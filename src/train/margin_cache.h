@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "predict/model_margins.h"
+#include "predict/predictor.h"
 #include "train/objective.h"
 #include "train/tree_totals.h"
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 
+#include "base/budget.h"
 #include "compute/array_kernel.h"
-#include "model/tree_walk.h"
-#include "train/rows/slices.h"
+#include "model/tree.h"
 #include "train/rows/sorted_rows.h"
 
 namespace hornbeam {

@@ -1,7 +1,6 @@
 #include "tuning/buckets.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <unordered_set>
 
@@ -20,12 +19,6 @@ bool for_each_value(const Table& table, int32_t column, const Use& use) {
     }
   }
   return true;
-}
-
-uint64_t key_of_row(std::span<const Levels* const> parts, int64_t row) {
-  std::array<int32_t, kMostStatisticParts> levels{};
-  for (size_t part = 0; part < parts.size(); ++part) levels[part] = parts[part]->of_row[row];
-  return statistic_key(levels.data(), static_cast<int>(parts.size()));
 }
 
 // A counting sort by each part in turn, from the last.
@@ -88,7 +81,8 @@ Buckets buckets_of(std::span<const Levels* const> parts) {
   Buckets buckets{.of_row = std::vector<int32_t>(parts.front()->of_row.size())};
   for (const Levels* levels : parts) buckets.parts.push_back(levels->part);
   for (const int64_t row : rows_by_key(parts)) {
-    const uint64_t key = key_of_row(parts, row);
+    uint64_t key = 0;
+    for (const Levels* levels : parts) key = extended_statistic_key(key, levels->of_row[row]);
     if (buckets.keys.empty() || buckets.keys.back() != key) buckets.keys.push_back(key);
     buckets.of_row[row] = buckets.others() - 1;
   }
@@ -116,17 +110,15 @@ Buckets with_largest_buckets(Buckets buckets, int64_t most) {
 }
 
 std::vector<int32_t> find_buckets(const Buckets& buckets, const Table& table) {
-  std::vector<Levels> levels;
-  std::vector<const Levels*> parts;
-  levels.reserve(buckets.parts.size());
-  parts.reserve(buckets.parts.size());
-  for (const auto& part : buckets.parts)
-    parts.push_back(&levels.emplace_back(levels_of(table, part)));
-  std::vector<int32_t> found(table.rows());
+  std::vector<uint64_t> keys(table.rows());
+  for (const KeyPart& part : buckets.parts) {
+    std::ranges::transform(keys, levels_of(table, part).of_row, keys.begin(),
+                           extended_statistic_key);
+  }
+  std::vector<int32_t> found(keys.size());
   for (int64_t row = 0; row < std::ssize(found); ++row) {
-    const uint64_t key = key_of_row(parts, row);
-    const auto place = std::ranges::lower_bound(buckets.keys, key);
-    const bool is_known = place != buckets.keys.end() && *place == key;
+    const auto place = std::ranges::lower_bound(buckets.keys, keys[row]);
+    const bool is_known = place != buckets.keys.end() && *place == keys[row];
     found[row] = is_known ? static_cast<int32_t>(place - buckets.keys.begin()) : buckets.others();
   }
   return found;

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "model/leaf_edits.h"
-#include "model/slice.h"
+#include "model/edits.h"
 
 namespace hornbeam {
 namespace {

@@ -1,10 +1,9 @@
 #include "tuning/label_scale.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "math/elementary.h"
-#include "model/leaf_edits.h"
+#include "model/edits.h"
 
 namespace hornbeam {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/caller.h"
 #include "math/elementary.h"
-#include "model/leaf_edits.h"
+#include "model/edits.h"
 #include "model/tree_columns.h"
 #include "train/rows/field_checks.h"
 #include "tuning/input_choice.h"

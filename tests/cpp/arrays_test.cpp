@@ -3,7 +3,7 @@
 #include <numeric>
 #include <random>
 
-#include "backend/cpu/merge_sort.h"
+#include "backend/cpu/sort.h"
 #include "backends.h"
 #include "compute/array_kernel.h"
 #include "math/exact_sum.h"

@@ -10,6 +10,7 @@
 
 #include "backends.h"
 #include "compute/array_kernel.h"
+#include "devices/environment.h"
 
 namespace hornbeam {
 namespace {
@@ -134,6 +135,25 @@ TEST_P(OverflowTest, SortsAndSumsWorkOnArraysThatDoNotFit) {
   std::ranges::sort(keys);
   std::inclusive_scan(keys.begin(), keys.end(), keys.begin());
   EXPECT_TRUE(sorted.to_host() == keys);
+}
+
+TEST(FullGpuTest, OnlyASingleWorkerTriesAgainAndOnlyOnce) {
+  int calls = 0;
+  const auto fits_on_host = [&](const Environment& attempt) {
+    ++calls;
+    if (!attempt.rows_on_host) throw RowsOutgrowGpu("full");
+    return calls;
+  };
+  EXPECT_EQ(retry_on_full_gpu({}, fits_on_host), 2);
+  EXPECT_THROW(retry_on_full_gpu({.group = std::move(make_thread_group(2)[0])}, fits_on_host),
+               RowsOutgrowGpu);
+  EXPECT_EQ(calls, 3);
+  const auto never_fits = [&](const Environment&) {
+    ++calls;
+    throw RowsOutgrowGpu("full");
+  };
+  EXPECT_THROW(retry_on_full_gpu({}, never_fits), RowsOutgrowGpu);
+  EXPECT_EQ(calls, 5);
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "model/document.h"
 #include "model/model_params.h"
 #include "model_samples.h"
-#include "params/other_libraries.h"
 #include "params/other_spellings.h"
 #include "params/settings.h"
 #include "params/value_text.h"

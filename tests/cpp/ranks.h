@@ -3,7 +3,7 @@
 #include <future>
 #include <vector>
 
-#include "comm/thread_group.h"
+#include "comm/communicator.h"
 
 namespace hornbeam {
 

@@ -6,12 +6,12 @@
 #include "base/caller.h"
 #include "base/error.h"
 #include "model/dump.h"
+#include "model/edits.h"
 #include "model/importance.h"
 #include "model/model_file.h"
 #include "model/model_params.h"
 #include "model/node_table.h"
 #include "model/schema_match.h"
-#include "model/slice.h"
 #include "model/tree_columns.h"
 #include "params/settings.h"
 

@@ -4,8 +4,7 @@
 #include <numeric>
 #include <vector>
 
-#include "backend/cpu/merge_sort.h"
-#include "backend/cpu/radix_sort.h"
+#include "backend/cpu/sort.h"
 
 namespace hornbeam::cpu {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/cpu_arrays.h"
 #include "compute/backend.h"
+#include "compute/explain/kernels.h"
 
 namespace hornbeam::cpu {
 
@@ -31,5 +32,8 @@ class CpuBackend : public Backend {
 // Only a forest's first call allocates, and a thread's if those columns are more than this many.
 constexpr size_t kColumnsOnStack = 2048;
 void predict_row(const ForestPass& pass, const float* row);
+
+// The arguments are as for CpuBackend.
+std::unique_ptr<ExplainKernels> make_explain_kernels(int threads, Simd simd = chosen_simd());
 
 }  // namespace hornbeam::cpu

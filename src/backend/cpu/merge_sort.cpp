@@ -1,10 +1,8 @@
-#include "backend/cpu/merge_sort.h"
-
 #include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "backend/cpu/radix_sort.h"
+#include "backend/cpu/sort.h"
 #include "base/budget.h"
 
 namespace hornbeam::cpu {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "backend/cpu/bucketed_keys.h"
-#include "backend/cpu/radix_sort.h"
+#include "backend/cpu/sort.h"
 
 namespace hornbeam::cpu {
 namespace {

@@ -1,5 +1,4 @@
 #include "backend/cuda/cuda_backend.h"
-#include "backend/cuda/explain_kernels.h"
 #include "compute/tree_builder.h"
 
 namespace hornbeam::cuda {

@@ -1,4 +1,3 @@
-#include <optional>
 
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/kernels.cuh"

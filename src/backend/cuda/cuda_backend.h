@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compute/backend.h"
+#include "compute/explain/kernels.h"
 
 namespace hornbeam {
 
@@ -23,9 +24,10 @@ bool is_built();
 // Zero when there is no driver, no GPU or no CUDA in this build.
 int device_count();
 
-// Both throw a DeviceError that says why, if that GPU cannot be used.
+// These throw a DeviceError that says why, if that GPU cannot be used.
 Memory& device_memory(int ordinal);
 std::unique_ptr<Backend> make_backend(int ordinal);
+std::unique_ptr<ExplainKernels> make_explain_kernels(int ordinal);
 
 // A builder on that GPU whose pages, gradients and margins lie on the host.
 std::unique_ptr<TreeBuilder> make_tree_builder_for_host_rows(int ordinal,

@@ -1,9 +1,8 @@
 // A thread takes one row through a share of the walks. By cover, all threads of a warp follow the
 // same steps, so each split is read once for 32 rows and nothing diverges.
-#include <algorithm>
 #include <optional>
 
-#include "backend/cuda/explain_kernels.h"
+#include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/gpu_arrays.cuh"
 #include "backend/cuda/page_window.cuh"
 #include "backend/cuda/resident.cuh"

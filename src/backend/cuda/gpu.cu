@@ -2,7 +2,6 @@
 
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/gpu.cuh"
-#include "base/budget.h"
 #include "base/caller.h"
 #include "base/threads.h"
 

@@ -3,6 +3,7 @@
 #include "backend/cuda/gpu_arrays.cuh"
 #include "backend/cuda/resident.cuh"
 #include "compute/backend.h"
+#include "compute/device_link.h"
 
 namespace hornbeam::cuda {
 
@@ -25,5 +26,8 @@ class CudaBackend final : public Backend {
   GpuArrays arrays_;
   std::optional<ResidentBinning> binning_;  // evaluation sets use the same one every round
 };
+
+// Loads NCCL only when asked for its obstacle: HORNBEAM_NCCL_LIBRARY, or else libnccl.so.2.
+std::unique_ptr<DeviceLink> make_nccl_link(Gpu& gpu);
 
 }  // namespace hornbeam::cuda

@@ -2,11 +2,10 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <cstring>
 #include <thread>
 #include <utility>
 
-#include "backend/cuda/nccl_link.cuh"
+#include "backend/cuda/kernels.cuh"
 
 namespace hornbeam::cuda {
 namespace {

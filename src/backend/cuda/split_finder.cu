@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "backend/cuda/column_search.cuh"
 #include "backend/cuda/split_finder.cuh"

@@ -3,7 +3,6 @@
 #include "backend/cuda/histogram_builder.cuh"
 #include "backend/cuda/kernels.cuh"
 #include "backend/cuda/leaf_values.cuh"
-#include "backend/cuda/nccl_link.cuh"
 #include "backend/cuda/row_finder.cuh"
 #include "backend/cuda/split_finder.cuh"
 #include "backend/cuda/training_pages.cuh"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "compute/arrays.h"
 #include "compute/explain/records.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "math/elementary.h"
-#include "math/kernel_list.h"
 #include "math/losses/pointwise.h"
 #include "math/losses/robust.h"
 #include "math/special_functions.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "math/elementary.h"
-#include "math/kernel_list.h"
 #include "math/losses/pointwise.h"
 
 // Losses whose slope is bounded, so that an outlier pulls no harder than another. They have next

@@ -8,8 +8,7 @@
 #include <numeric>
 
 #include "base/caller.h"
-#include "compute/packed_threshold.h"
-#include "model/tree_columns.h"
+#include "compute/packed_forest.h"
 #include "predict/explain/quadrature.h"
 
 namespace hornbeam {

@@ -4,7 +4,6 @@
 #include "train/metrics/families.h"
 #include "train/rows/field_checks.h"
 #include "train/rows/fields_cache.h"
-#include "train/rows/levels.h"
 #include "train/rows/row_sums.h"
 
 namespace hornbeam {

@@ -1,10 +1,8 @@
 // Objectives for the median, a robust mean, quantiles and expectiles of the label.
-#include <algorithm>
 
 #include "train/objectives/families.h"
 #include "train/rows/curve.h"
 #include "train/rows/field_checks.h"
-#include "train/rows/levels.h"
 #include "train/rows/residual_scales.h"
 #include "train/rows/row_sums.h"
 

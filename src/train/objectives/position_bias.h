@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "compute/context.h"
 #include "math/exact_sum.h"
 #include "math/losses/lambdarank.h"
 #include "train/objective.h"

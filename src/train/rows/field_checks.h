@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "base/error.h"
 #include "compute/context.h"
 #include "data/row_fields.h"
-#include "math/float_bits.h"
 
 // Checks of what an objective or a metric, the `user`, is given. All are collective: every rank
 // throws the same InputError, which names the first faulty row by its number among all ranks.
@@ -43,5 +43,13 @@ bool has_base_margins(const Context& context, const RowFields& fields);
 
 // Throws an InputError if only one of the training data and an evaluation set has base margins.
 void check_base_margins_agree(bool in_training, bool in_evaluation);
+
+// Returns the levels of a quantile or expectile loss, or throws an InputError naming `parameter`.
+inline std::vector<float> checked_levels(const std::vector<float>& levels,
+                                         const std::string& parameter, const std::string& user) {
+  if (levels.empty()) throw InputError(user, " needs the parameter ", parameter);
+  if (!std::ranges::is_sorted(levels)) throw InputError(parameter, " must be in ascending order");
+  return levels;
+}
 
 }  // namespace hornbeam

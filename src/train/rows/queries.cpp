@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "base/budget.h"
 #include "compute/array_kernel.h"
 #include "math/exact_sum.h"
-#include "train/rows/slices.h"
 #include "train/rows/sorted_rows.h"
 
 namespace hornbeam {

@@ -1,5 +1,3 @@
-#include "backend/cpu/explain/explain_kernels.h"
-
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "backend/cpu/cpu_arrays.h"
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/explain/background_tables.h"
 #include "backend/cpu/explain/lane_routing.h"
 #include "backend/cpu/machine.h"

@@ -1,6 +1,5 @@
 #include "backend/cpu/growing/byte_histogram.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>

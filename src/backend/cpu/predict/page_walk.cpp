@@ -4,7 +4,6 @@
 #include <functional>
 #include <vector>
 
-#include "backend/cpu/predict/record_leaves.h"
 #include "backend/cpu/predict/walk.h"
 
 namespace hornbeam::cpu::scoring {

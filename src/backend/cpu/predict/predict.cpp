@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"

@@ -1,5 +1,3 @@
-#include "backend/cpu/predict/record_leaves.h"
-
 #include <algorithm>
 #include <cstring>
 

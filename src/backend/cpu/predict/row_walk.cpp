@@ -1,5 +1,4 @@
 // One row goes down many trees at once.
-#include <algorithm>
 #include <vector>
 
 #include "backend/cpu/cpu_backend.h"

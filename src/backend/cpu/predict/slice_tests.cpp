@@ -1,8 +1,7 @@
-#include "backend/cpu/predict/slice_tests.h"
-
 #include <array>
 #include <utility>
 
+#include "backend/cpu/predict/sliced_pass.h"
 #include "backend/cpu/predict/slices.h"
 
 namespace hornbeam::cpu::scoring {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/cpu/predict/record_leaves.h"
-#include "backend/cpu/predict/slice_tests.h"
 #include "backend/cpu/predict/slices.h"
 #include "backend/cpu/predict/walk.h"
 

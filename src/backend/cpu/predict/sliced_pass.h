@@ -31,4 +31,8 @@ class SlicedPass {
   Scratch<float> sums_;
 };
 
+// Writes the slice of each of the stage's tests to `slices`. The tile's capacity is
+// tile_rows(simd).
+void slice_tests(Simd simd, const Stage& stage, const Tile& tile, uint32_t* slices);
+
 }  // namespace hornbeam::cpu::scoring

@@ -82,4 +82,9 @@ void walk_row(const ForestPass& pass, const float* values, int64_t row);
 bool walk_page(const Machine& machine, const ForestPass& pass, const Binning& binning,
                const Page& page);
 
+// ForestPass::record for at most kMostWalks consecutive rows and some trees that add to the same
+// outputs. `leaves` has `stride` places for each tree.
+void record_leaves(const ForestPass& pass, std::span<const int32_t> indices, const int32_t* leaves,
+                   int32_t stride, int64_t first_row, int32_t rows);
+
 }  // namespace hornbeam::cpu::scoring

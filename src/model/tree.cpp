@@ -1,4 +1,4 @@
-#include "model/tree_walk.h"
+#include "model/tree.h"
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "matrix/schema_edits.h"
+#include "model/schema.h"
 
 #include <algorithm>
 #include <array>

@@ -90,6 +90,14 @@ class Budget : public std::enable_shared_from_this<Budget> {
 
 // Makes `budget`, which may be null, the thread's current one while the scope lives. `rows`, if
 // known, are those of the matrix in use, and tell how many planes an array has.
+//
+// The budget is not an argument, because every allocation and every long loop would have to pass it
+// on. Three rules keep it predictable:
+// - A call that works on a matrix opens a scope with that matrix's budget. Threads of the pool have
+//   none, so large arrays are allocated before their work starts.
+// - An array counts against the budget that was current when it was allocated, until it is freed.
+// - What outlives the call and is no part of the matrix, such as a result or a cached scorer, is
+//   made in a scope without a budget, as by `uncounted`. An iterator's own code also runs in one.
 class BudgetScope {
  public:
   explicit BudgetScope(std::shared_ptr<Budget> budget, int64_t rows = 0);
@@ -102,6 +110,13 @@ class BudgetScope {
   Budget* previous_;
   int64_t previous_rows_;
 };
+
+// Returns make(), whose arrays no budget counts.
+template <class Make>
+auto uncounted(const Make& make) {
+  const BudgetScope scope(nullptr);
+  return make();
+}
 
 // A file in `directory` that has no name, so that it vanishes however the process ends. The caller
 // closes it. Throws a FileError.
@@ -142,6 +157,14 @@ void in_steps(int64_t count, const Step& step) {
     step(begin, end);
     begin = end;
   }
+}
+
+// How many rows to work on at a time, if each needs this much resident scratch space: enough to
+// keep the device busy, and within a quarter of a share of the current budget.
+inline int64_t rows_per_slice(const Memory& memory, int64_t bytes_per_row) {
+  const int64_t enough = memory.traits().rows_per_launch;
+  const Budget* budget = Budget::current();
+  return budget == nullptr ? enough : lesser(enough, budget->share(memory) / 4 / bytes_per_row);
 }
 
 }  // namespace hornbeam

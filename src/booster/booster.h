@@ -96,7 +96,7 @@ class Booster {
 
   void replace_params(Params params);
   void drop_snapshots();
-  void drop_derived_state();
+  void drop_cached_state();
   const Objective& apply_pending_params();
   void adopt_training_data(const MatrixContent& content, const Environment& environment);
   void train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
@@ -106,7 +106,6 @@ class Booster {
                      const Environment& environment);
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
-  Prediction score(Backend& backend, const ScoredRows& data, const PredictOptions& options);
   Buffer<float> fresh_margins(Backend& backend, const MatrixInUse& data, int threads);
   TrainingCache& cache_for(const Environment& environment);
   int threads_in(const Environment& environment) const;

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "booster/booster_lock.h"
-#include "matrix/matrix_rules.h"
+#include "matrix/matrix.h"
 #include "predict/explain/explainer.h"
 #include "train/dropout.h"
 
@@ -18,14 +18,12 @@ RowFields base_margins_on(Memory& memory, const MatrixFields& fields) {
 }  // namespace
 
 Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
-                            const Environment& environment) try {
+                            const Environment& environment) {
   const MatrixInUse data(matrix);
-  Prediction prediction = predict(data, options, environment);
-  if (data.content->paging.budget)
-    prediction.values = outside_budget(prediction.values, host_memory());
-  return prediction;
-} catch (const RowsOutgrowGpu&) {
-  return predict(matrix, options, with_rows_on_host(environment));
+  Prediction result = retry_on_full_gpu(
+      environment, [&](const Environment& attempt) { return predict(data, options, attempt); });
+  if (data.content->paging.budget) result.values = outside_budget(result.values, host_memory());
+  return result;
 }
 
 Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& options,
@@ -49,10 +47,10 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
     backend = make_backend(environment.rows_on_host ? Device() : params_.device, threads);
   }
   const StoredRows rows = data.matrix.rows_for(content, backend->memory());
-  return score(*backend,
-               {borrow(rows), content.schema, content.match_rules(options.by_name),
-                base_margins_on(backend->memory(), content.fields), threads},
-               options);
+  const RowFields fields = base_margins_on(backend->memory(), content.fields);
+  const ScoredRows scored{borrow(rows), content.schema, content.match_rules(options.by_name),
+                          fields, threads};
+  return scorer_for(backend->memory(), scored)->predict(*backend, scored, options);
 }
 
 Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
@@ -75,9 +73,8 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
   int threads = 0;
   {
     const Lock lock(*this, Purpose::kRead);
-    const Device home = device_of(table);
     threads = threads_in(environment);
-    backend = make_backend(home.is_cuda() ? home : params_.device, threads);
+    backend = make_backend(device_for_rows_in(table.memory(), params_.device), threads);
   }
   RowFields fields{.rows = table.rows()};
   if (base_margin != nullptr) {
@@ -86,9 +83,9 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
     fields = base_margins_on(backend->memory(),
                              collector.replace_in(MatrixFields(fields.rows), table.schema.columns));
   }
-  return score(*backend,
-               {&table, table.schema, {options.by_name, table.is_sparse()}, fields, threads},
-               options);
+  const ScoredRows scored{
+      &table, table.schema, {options.by_name, table.is_sparse()}, fields, threads};
+  return scorer_for(backend->memory(), scored)->predict(*backend, scored, options);
 }
 
 // Where it can, one scorer serves data whose orders and dictionaries vary. For other rows the trees
@@ -97,13 +94,9 @@ std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const ScoredRo
   const Table* const* table = std::get_if<const Table*>(&data.rows);
   const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
   const Lock lock(*this, Purpose::kRead);
-  return conforms || !model_.statistics.empty()
+  return conforms || !model_.derivations.empty()
              ? scorer_for(memory, {.columns = model_.schema.columns}, {})
              : scorer_for(memory, data.schema, data.rules);
-}
-
-Prediction Booster::score(Backend& backend, const ScoredRows& data, const PredictOptions& options) {
-  return scorer_for(backend.memory(), data)->predict(backend, data, options);
 }
 
 // For a model that is not plain. It is not growing, so there is nothing to keep between calls.
@@ -131,7 +124,7 @@ std::shared_ptr<const Explainer> Booster::explainer_for(Memory& memory) {
   require_columns(model_);
   const Objective& objective = apply_pending_params();
   if (!explainer_ || &explainer_->memory() != &memory) {
-    const BudgetScope uncounted(nullptr);
+    const BudgetScope no_budget(nullptr);
     explainer_ =
         std::make_shared<const Explainer>(memory, model_, whole_intercepts(model_, objective));
   }

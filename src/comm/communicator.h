@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -49,9 +50,15 @@ class Communicator {
     max({&value, 1});
     return value;
   }
+  int64_t min_of(int64_t value) { return -max_of(-value); }
+  bool any(bool condition) { return max_of(condition ? 1 : 0) != 0; }
 };
 
 // The group of one.
 Communicator& single_process();
+
+// Communicators for `size` threads of this process, one each. Once one of them is destroyed, calls
+// on the others throw instead of waiting for it.
+std::vector<std::unique_ptr<Communicator>> make_thread_group(int size);
 
 }  // namespace hornbeam

@@ -5,8 +5,8 @@
 
 #include "data/categories.h"
 #include "ingest/occupied_columns.h"
-#include "matrix/schema_edits.h"
-#include "model/dictionary_document.h"
+#include "model/model_document.h"
+#include "model/schema.h"
 
 namespace hornbeam {
 namespace {
@@ -68,7 +68,7 @@ ColumnBins column_bins_from(const Schema& schema, int32_t column, int32_t max_bi
                             std::span<const float> edges) {
   const int64_t bins = std::ssize(edges);
   if (schema.is_categorical(column)) {
-    const int64_t known = schema.categories.empty() ? 0 : schema.categories[column].size();
+    const int64_t known = schema.dictionary_size(column);
     if (bins > kMostCategories || (known > 0 && bins != known)) {
       throw InputError(schema.describe(column), " has ", bins, " bins for its categories");
     }

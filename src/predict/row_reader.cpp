@@ -62,23 +62,22 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
 
   const auto* table = std::get_if<const Table*>(&rows_);
   if (table == nullptr || !(*table)->is_sparse() || positions_.empty()) return;
-  std::vector<int32_t> slot_of(positions_.back() + 1, -1);
-  for (int32_t slot = 0; slot < std::ssize(wanted); ++slot) {
-    if (wanted[slot].position >= 0) slot_of[wanted[slot].position] = slot;
+  std::vector<int32_t> index_of(positions_.back() + 1, -1);
+  for (int32_t index = 0; index < std::ssize(wanted); ++index) {
+    if (wanted[index].position >= 0) index_of[wanted[index].position] = index;
   }
-  slot_of_ = Buffer<int32_t>::from_host(kernels.memory(), slot_of);
+  index_of_ = Buffer<int32_t>::from_host(kernels.memory(), index_of);
 }
 
 RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
-                     const StatisticIndex& statistics)
-    : RowReader(kernels, rows, statistics.in_use().columns) {
-  if (statistics.empty()) return;
-  require_raw_rows(rows_);
-  statistics_ = &statistics;
+                     const DerivedColumns& derived)
+    : RowReader(kernels, rows, derived.in_use().columns) {
+  require_raw_rows(rows_, derived.in_use());
+  derived_ = &derived;
 }
 
 int64_t RowReader::run_length(int64_t row_bytes) const {
-  auto [rows, bytes] = kernels_.appetite();
+  auto [rows, bytes] = kernels_.best_run_size();
   if (const Budget* budget = Budget::current()) {
     bytes = lesser(bytes, budget->share(kernels_.memory()) / 4);
   }
@@ -92,8 +91,8 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
   TileWriter writer{wanted_.data(),
                     wanted_.size(),
                     known_codes_.data(),
-                    slot_of_.data(),
-                    static_cast<int32_t>(slot_of_.size()),
+                    index_of_.data(),
+                    static_cast<int32_t>(index_of_.size()),
                     tiles,
                     0};
   int64_t done = 0;
@@ -105,7 +104,7 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
       first += count;
       writer.first_row += count;
       if (writer.first_row < length && done + writer.first_row < count_) continue;
-      if (statistics_ != nullptr) statistics_->look_up(kernels_.arrays(), tiles, writer.first_row);
+      if (derived_ != nullptr) derived_->compute(kernels_.arrays(), tiles, writer.first_row);
       use(done, writer.first_row);
       done += std::exchange(writer.first_row, 0);
       poll_interrupt();
@@ -129,11 +128,11 @@ void RowReader::for_each_run(Tiled<float> tiles, int64_t length,
   });
 }
 
-void require_raw_rows(Rows rows) {
-  if (std::holds_alternative<const Table*>(rows)) return;
-  throw InputError(
-      "the model has target statistics, which need the rows' own values, but a QuantileDMatrix "
-      "keeps only their bins: use a DMatrix or inplace_predict");
+void require_raw_rows(Rows rows, const ColumnsInUse& in_use) {
+  if (in_use.derived.empty() || std::holds_alternative<const Table*>(rows)) return;
+  throw InputError("the model has ", in_use.derived_kind,
+                   ", which need the rows' own values, but a ",
+                   "QuantileDMatrix keeps only their bins: use a DMatrix or inplace_predict");
 }
 
 }  // namespace hornbeam

@@ -8,7 +8,7 @@
 #include "base/threads.h"
 #include "compute/staging.h"
 #include "ingest/copy.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/input_reader.h"
 #include "train/trainer.h"
 
@@ -16,9 +16,6 @@ namespace hornbeam {
 namespace {
 
 constexpr int64_t kSampledValues = 20'000;
-
-// Fractions closer than this, such as 0.1 + 0.2 and 0.3, are one value computed in two ways.
-constexpr double kRoundingNoise = 0x1p-44;
 
 // Fewer merged rows are chance: random values collide too.
 constexpr int64_t kFewestMergedRows = 6;
@@ -125,14 +122,13 @@ bool has_missing_entries(const Table& table) {
 // Calls use(the rank that a split or a statistic of the column compares with).
 template <class Use>
 void for_each_threshold(Model& model, int32_t column, const Use& use) {
-  for (Tree& tree : model.trees) {
-    for (TreeNode& node : tree.nodes) {
-      if (!node.is_leaf() && node.column == column) use(node.threshold);
-    }
-  }
-  for (StatisticTable& table : model.statistics) {
-    for (StatisticTable::Part& part : table.parts) {
-      if (part.column == column) std::ranges::for_each(part.edges, use);
+  for_each_split(model, [&](TreeNode& node) {
+    if (node.column == column) use(node.threshold);
+  });
+  for (Derivation& derivation : model.derivations) {
+    auto& edges = std::get<StatisticTable>(derivation.rule).edges;
+    for (size_t part = 0; part < edges.size(); ++part) {
+      if (derivation.sources[part] == column) std::ranges::for_each(edges[part], use);
     }
   }
 }
@@ -170,11 +166,11 @@ std::vector<RankedColumn> choose_ranked_columns(const Table& table, const Params
     }
   } else {
     ranked.resize(table.schema.columns);
-    const bool is_on_host = table.batches.empty() || table.batches.front().memory == &host_memory();
-    Threads(is_on_host ? threads : 1).run(table.schema.columns, [&](int64_t index, int) {
-      const auto column = static_cast<int32_t>(index);
-      ranked[column] = {column, edges_for(column, present_values_of(table, column))};
-    });
+    Threads(table.memory().is_host() ? threads : 1)
+        .run(table.schema.columns, [&](int64_t index, int) {
+          const auto column = static_cast<int32_t>(index);
+          ranked[column] = {column, edges_for(column, present_values_of(table, column))};
+        });
   }
   std::erase_if(ranked, [](const RankedColumn& each) { return each.edges.empty(); });
   if (!portable || ranked.empty()) return ranked;

@@ -10,7 +10,7 @@ namespace {
 constexpr int32_t kInfinityBits = 0x7f800000;
 constexpr int64_t kFewRows = 256;
 
-void pool(Communicator& group, std::vector<GradientRange>& ranges) {
+void merge_over_group(Communicator& group, std::vector<GradientRange>& ranges) {
   if (group.size() == 1) return;
   const std::vector<GradientRange> all = group.gather<GradientRange>(ranges);
   std::ranges::fill(ranges, GradientRange());
@@ -20,8 +20,8 @@ void pool(Communicator& group, std::vector<GradientRange>& ranges) {
 [[noreturn]] void refuse(const Context& context, const RowShare& share, const GradientPair* plane) {
   const int64_t local = context.arrays().find_outside(
       reinterpret_cast<const float*>(plane), 2 * share.rows(), {-kLargestFloat, kLargestFloat});
-  const int64_t first = -context.group.max_of(
-      local < 0 ? -INT64_MAX : -(2 * share.global_row(local / 2) + local % 2));
+  const int64_t first =
+      context.group.min_of(local < 0 ? INT64_MAX : 2 * share.global_row(local / 2) + local % 2);
   throw InputError("the ", first % 2 == 0 ? "gradient" : "hessian", " of row ", first / 2,
                    " is not finite: check its label, weight and base margin, and the objective");
 }
@@ -54,7 +54,7 @@ bool needs_wide(const GradientRange& range, const SplitRules& rules) {
 
 TreeScale choose_scale(const Context& context, const SplitRules& rules, const RowShare& share,
                        const GradientPair* gradients, std::vector<GradientRange> ranges) {
-  pool(context.group, ranges);
+  merge_over_group(context.group, ranges);
   const int row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(share.global_rows())));
   // With few rows precision costs no time. With very many, narrow sums could pass 2^51, which the
   // kernels do not allow for.

@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "base/budget.h"
 #include "compute/array_kernel.h"
 #include "math/exact_sum.h"
-#include "train/rows/slices.h"
 #include "train/rows/sorted_rows.h"
 
 namespace hornbeam {
@@ -22,8 +22,7 @@ void check_ranking_fields(const Context& context, const RowFields& fields, const
     throw InputError(user, " takes one weight per query, but the weights are per row");
   }
   const bool lacks_queries = fields.rows > 0 && fields.queries() == 0;
-  if (context.group.max_of(lacks_queries ? 1 : 0) > 0 &&
-      context.group.sum_of(fields.rows > 0 ? 1 : 0) > 1) {
+  if (context.group.any(lacks_queries) && context.group.sum_of(fields.rows > 0 ? 1 : 0) > 1) {
     throw InputError(user, " needs group or qid when the rows are spread over several workers");
   }
   // The kernels read the labels of weightless queries too.
@@ -49,7 +48,9 @@ Queries::Queries(const Context& context, const RowFields& fields, int64_t scratc
   const auto mine = [&](QueryStatistic::Kind kind) {
     return arrays.sum(QueryStatistic{all, kind}, count());
   };
-  const auto of_all = [&](QueryStatistic::Kind kind) { return pooled(context.group, mine(kind)); };
+  const auto of_all = [&](QueryStatistic::Kind kind) {
+    return sum_over_group(context.group, mine(kind));
+  };
   orders_by_counting_ = mine(QueryStatistic::kSquaredSize).value() <=
                         kMostComparisonsPerRow * static_cast<double>(fields.rows);
   longest_ = static_cast<int64_t>(of_all(QueryStatistic::kLiveSize).largest());

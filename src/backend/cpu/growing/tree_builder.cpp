@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/growing/histogram_builder.h"
-#include "backend/cpu/kernels.h"
 
 namespace hornbeam::cpu {
 namespace {
@@ -36,7 +36,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     const bool may_copy = can_spare_a_copy(matrix_);
     const auto room_for = [&](const Page& page) {
       const bool copies = may_copy && binning.wants_column_copy();
-      return copies ? binning.byte_group_width() * page.padded_rows() : 0;
+      return copies ? binning.byte_block_width() * page.padded_rows() : 0;
     };
     int64_t room = 0;
     for (const Page& page : matrix_.pages) room += room_for(page);
@@ -106,7 +106,7 @@ class CpuTreeBuilder final : public TreeBuilder {
                          start_.gradients + matrix_.pages[page].first_row, matrix_.rows, is_whole});
       });
     });
-    if (start_.pool != nullptr) histograms_.add_up_parts();
+    if (start_.sink != nullptr) histograms_.add_up_parts();
   }
 
   void find_splits() override { histograms_.find_splits(); }
@@ -171,8 +171,8 @@ class CpuTreeBuilder final : public TreeBuilder {
 
 }  // namespace
 
-std::unique_ptr<TreeBuilder> make_tree_builder(const Machine& machine, const BinnedMatrix& matrix) {
-  return std::make_unique<CpuTreeBuilder>(machine, matrix);
+std::unique_ptr<TreeBuilder> CpuBackend::make_tree_builder(const BinnedMatrix& matrix) {
+  return std::make_unique<CpuTreeBuilder>(machine_, matrix);
 }
 
 }  // namespace hornbeam::cpu

@@ -1,5 +1,6 @@
 #include "booster/booster.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -76,6 +77,19 @@ std::vector<std::string> shown_names(Booster& booster, const Path& feature_map) 
       names[column] = shown_name(shown, columns, column);
     }
     return names;
+  });
+}
+
+// The numbers of trees and of leaves, and the depth of the deepest tree.
+std::array<int64_t, 3> forest_size(Booster& booster) {
+  return from_model(booster, [](const Model& model) {
+    std::array<int64_t, 3> size{std::ssize(model.trees)};
+    for (const Tree& tree : model.trees) {
+      const std::vector<Visit> visits = walk_tree(tree);
+      size[1] += (std::ssize(visits) + 1) / 2;
+      size[2] = greater<int64_t>(size[2], std::ranges::max(visits, {}, &Visit::depth).depth);
+    }
+    return size;
   });
 }
 
@@ -212,6 +226,7 @@ void bind_booster(nb::module_& module) {
       .def("shown_names", &shown_names<false>)
       .def("split_names", &shown_names<true>)
       .def("statistic_keys", &statistic_keys)
+      .def("forest_size", &forest_size)
       .def("nodes", &nodes_of);
 }
 

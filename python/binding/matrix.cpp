@@ -6,7 +6,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
+#include <nanobind/stl/variant.h>
 
 #include "booster/model_columns.h"
 #include "engine.h"
@@ -105,10 +105,10 @@ std::unique_ptr<Matrix> slice_of(const Matrix& matrix, const Vector<int64_t>& ro
   return slice_rows(*matrix.content(), span_of(rows), environment);
 }
 
-template <class Rows>
-nb::object values_of(Booster& booster, Rows& rows, bool by_name, const Environment& environment) {
+nb::object values_of(Booster& booster, RowsToExplain rows, bool by_name,
+                     const Environment& environment) {
   return to_array(
-      without_gil([&] { return values_for_model(booster, &rows, by_name, environment); }));
+      without_gil([&] { return values_for_model(booster, rows, by_name, environment); }));
 }
 
 }  // namespace
@@ -120,8 +120,7 @@ void bind_matrix(nb::module_& module) {
                     std::filesystem::path>(),
            "host_bytes"_a.none(), "device_bytes"_a.none(), "reserved_host_bytes"_a, "directory"_a);
   module.def("is_matrix_file", &is_matrix_file);
-  module.def("values_for_model", &values_of<Matrix>);
-  module.def("values_for_model", &values_of<const Table>);
+  module.def("values_for_model", &values_of);
   module.def("columns_with_dictionaries", &columns_with_dictionaries, native);
   module.def("category_texts", &category_texts, native);
   module.def("require_column_names", &require_column_names, native);

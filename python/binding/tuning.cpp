@@ -11,7 +11,6 @@
 #include "tuning/tuned_fit.h"
 
 namespace nb = nanobind;
-using nb::literals::operator""_a;
 
 namespace hornbeam {
 namespace {
@@ -28,14 +27,15 @@ nb::tuple fit_with_chosen_params(const FeaturesAndFields& training,
                                  std::optional<int32_t> rounds, std::optional<int32_t> patience,
                                  std::optional<int32_t> models, double effort,
                                  int64_t statistics_bytes, std::optional<float> missing,
-                                 nb::handle report, const Environment& environment) {
+                                 const std::optional<nb::callable>& report,
+                                 const Environment& environment) {
   FitOptions options{settings, rounds, patience, models, effort, statistics_bytes, missing};
   std::vector<GivenRows> sets(evaluation_sets.size());
   std::ranges::transform(evaluation_sets, sets.begin(), given_rows);
-  if (!report.is_none()) {
-    options.report = [report](const FitProgress& progress) {
+  if (report) {
+    options.report = [&report](const FitProgress& progress) {
       const nb::gil_scoped_acquire gil;
-      report(progress.stage, progress.rounds, progress.done, progress.metric, progress.score);
+      (*report)(progress.stage, progress.rounds, progress.done, progress.metric, progress.score);
     };
   }
   TunedFit fit =
@@ -79,9 +79,7 @@ nb::object hashes_of_features(const Table& table, const std::vector<int32_t>& ig
 }  // namespace
 
 void bind_tuning(nb::module_& module) {
-  module.def("fit_tuned", &fit_with_chosen_params, "training"_a, "evaluation_sets"_a, "settings"_a,
-             "rounds"_a.none(), "patience"_a.none(), "models"_a.none(), "effort"_a,
-             "statistics_bytes"_a, "missing"_a.none(), "report"_a.none(), "environment"_a);
+  module.def("fit_tuned", &fit_with_chosen_params);
   const nb::call_guard<NativeCall> native;
   module.def("why_not_tunable", [](const std::vector<Setting>& settings) {
     Params params{.verbosity = 0};

@@ -4,12 +4,12 @@ import pickle
 import numpy as np
 import pytest
 import xgboost
+from environments import run_ranks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import COARSE, X, Y
 
 import hornbeam as hb
-from hornbeam._base.environment import run_ranks
 from hornbeam.callback import (
     EarlyStopping,
     EvaluationMonitor,

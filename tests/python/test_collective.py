@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from environments import run_ranks
 
 import hornbeam as hb
 from hornbeam import _group, collective
-from hornbeam._base.environment import run_ranks
 
 OPEN_MPI_IN_CONTAINERS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from environments import run_ranks
 
 import hornbeam as hb
-from hornbeam._base.environment import run_ranks
 from hornbeam.core import XGBoostError
 
 RNG = np.random.default_rng(6)

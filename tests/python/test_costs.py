@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 from batches import cut
+from environments import run_ranks
 from numpy.testing import assert_array_equal
 
 import hornbeam as hb
-from hornbeam._base.environment import run_ranks
 
 WIDTH = 2**19
 

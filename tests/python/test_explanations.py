@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from batches import cut, smallest_limit
+from environments import pages_of
 from numpy.testing import assert_allclose, assert_array_equal
 from plain_shapley import Split, booster_of, random_rows, random_tree, shapley
 from samples import BINARY, COARSE, THREE_CLASSES, Y
 
 import hornbeam as hb
-from hornbeam._base.environment import pages_of
 from hornbeam.core import XGBoostError
 
 HOLED = np.where(np.random.default_rng(1).random(COARSE.shape) < 0.15, np.nan, COARSE)

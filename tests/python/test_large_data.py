@@ -16,12 +16,12 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from batches import Batches, cut, limit_named_by, smallest_limit
+from environments import pages_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import X, Y
 
 import hornbeam as hb
-from hornbeam._base.environment import pages_of
 from hornbeam._base.sizes import parse_size
 from hornbeam.core import XGBoostError
 

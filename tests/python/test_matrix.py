@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from batches import Batches
+from environments import pages_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hornbeam as hb
-from hornbeam._base.environment import pages_of
 from hornbeam.core import XGBoostError
 
 RNG = np.random.default_rng(2)

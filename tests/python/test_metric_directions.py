@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from environments import run_ranks
 from sklearn import metrics
 
 import hornbeam as hb
-from hornbeam._base.environment import run_ranks
 from hornbeam.callback import EarlyStopping
 
 RNG = np.random.default_rng(0)

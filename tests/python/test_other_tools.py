@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from environments import run_ranks
 from model_kinds import FRAME, GRADE, KINDS, SIGNAL, YES, coded, model_of
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import BINARY, THREE_CLASSES, X, Y
@@ -16,7 +17,6 @@ from sklearn.base import clone
 from sklearn.inspection import partial_dependence, permutation_importance
 
 import hornbeam as hb
-from hornbeam._base.environment import run_ranks
 
 optuna = pytest.importorskip("optuna")
 treelite = pytest.importorskip("treelite")

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from batches import Batches, smallest_limit
+from environments import pages_of, run_ranks
 
 import hornbeam as hb
-from hornbeam._base.environment import pages_of, run_ranks
 
 ROWS = 2400
 QUERY = 20

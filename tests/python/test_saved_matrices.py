@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from batches import smallest_limit
+from environments import pages_of
 from samples import X, Y
 
 import hornbeam as hb
-from hornbeam._base.environment import pages_of
 from hornbeam.core import XGBoostError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "matrices"

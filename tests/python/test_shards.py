@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from batches import Batches
+from environments import run_ranks
 
 import hornbeam as hb
-from hornbeam._base.environment import run_ranks
 from hornbeam.collective import holding_rows
 
 ROWS = 45_000  # more than a sample holds, so that bins depend on the rows' numbers

@@ -5,11 +5,11 @@ import weakref
 
 import numpy as np
 import pytest
+from environments import run_ranks
 from sklearn.model_selection import StratifiedKFold
 
 import hornbeam as hb
 from hornbeam import _native
-from hornbeam._base.environment import run_ranks
 from hornbeam.callback import CallbackContainer, TrainingCallback
 
 RANDOM = np.random.default_rng(0)

@@ -1,14 +1,11 @@
 """The calling thread's rank, thread count and page size. None of them changes a model."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from contextvars import ContextVar
 
 from .. import _native
 from ..config import get_config
-
-_Result = TypeVar("_Result")
 
 _rank: ContextVar[_native.Rank | None] = ContextVar("hornbeam_rank", default=None)
 _page_rows = ContextVar("hornbeam_page_rows", default=0)
@@ -36,42 +33,3 @@ def rows_at(runs: Iterable[tuple[int, int]]) -> Iterator[None]:
         yield
     finally:
         _row_runs.reset(token)
-
-
-@contextmanager
-def pages_of(rows: int) -> Iterator[None]:
-    """Bin matrices into pages of at most this many rows."""
-    token = _page_rows.set(rows)
-    try:
-        yield
-    finally:
-        _page_rows.reset(token)
-
-
-def run_ranks(size: int, work: Callable[[int], _Result]) -> list[_Result]:
-    """Call `work(rank)` on `size` threads, whose matrices and boosters train as one group.
-
-    If any fails, the others stop waiting for it, and the first failure is raised.
-    """
-    from concurrent.futures import ThreadPoolExecutor
-
-    failures: list[Exception] = []
-
-    def take_part(number: int, rank: _native.Rank) -> _Result:
-        _rank.set(rank)
-        try:
-            return work(number)
-        except Exception as failure:
-            failures.append(failure)
-            raise
-        finally:
-            rank.leave()
-
-    with ThreadPoolExecutor(size) as pool:
-        futures = [
-            pool.submit(copy_context().run, take_part, number, rank)
-            for number, rank in enumerate(_native.thread_group(size))
-        ]
-    if failures:
-        raise failures[0]
-    return [future.result() for future in futures]

@@ -1,9 +1,7 @@
 """Looks into a Booster's attributes and trees."""
 
 import math
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from .._native import ObjectiveTraits, XGBoostError
 from .booster import BoosterBase
@@ -38,27 +36,3 @@ def best_rounds(booster: BoosterBase) -> int:
     """The rounds up to the best one, or 0 (which stands for all) without early stopping."""
     best = booster.attr("best_iteration")
     return 0 if best is None else min(int(best) + 1, booster.num_boosted_rounds())
-
-
-class ForestSize(NamedTuple):
-    trees: int
-    leaves: int
-    depth: int  # of the deepest tree
-
-
-def forest_size(booster: BoosterBase) -> ForestSize:
-    nodes = booster._engine.nodes()
-    trees = int(nodes["tree"].max(initial=-1)) + 1
-    is_split = nodes["column"] >= 0
-    # Walks down all the trees at once. A node's key is its tree, then its number.
-    stride = int(nodes["node"].max(initial=0)) + 1
-    first_keys = nodes["tree"][is_split].astype(np.int64) * stride
-    keys = first_keys + nodes["node"][is_split]
-    children = first_keys + np.stack([nodes["yes"][is_split], nodes["no"][is_split]])
-    level, depth = np.arange(trees) * stride, 0
-    while len(keys) > 0:
-        found = np.searchsorted(keys, level).clip(max=len(keys) - 1)
-        if len(splits := found[keys[found] == level]) == 0:
-            break
-        level, depth = children[:, splits].ravel(), depth + 1
-    return ForestSize(trees, trees + len(keys), depth)

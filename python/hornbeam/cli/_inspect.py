@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from .._inputs.text.spelling import quoted_list
 from .._io.sources import naming
 from .._model.classes import stored_classes
-from .._model.learner import forest_size
 from .._native import Task
 from ..core import Booster
 from ._curves import VALIDATION, Curve, stored_curves
@@ -60,7 +59,7 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
     best = model.attr("best_iteration")
     is_cut = best is not None and int(best) + 1 < rounds
     yield "Rounds", f"{rounds:,}" + (f", best after {model.best_iteration + 1:,}" if is_cut else "")
-    trees, leaves, depth = forest_size(model)
+    trees, leaves, depth = model._engine.forest_size()
     shape = f", with {counted(leaves, 'leaf', 'leaves')} and a depth of up to {depth:,}"
     yield "Trees", f"{trees:,}{shape}" if trees else "0"
     categorical = list(model.feature_types or ()).count("c")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._model.booster import BoosterBase
-from ..._model.learner import forest_in, forest_size
+from ..._model.learner import forest_in
 from ..._native import XGBoostError
 from .graph import Graph
 
@@ -25,7 +25,7 @@ class Forest:
     def __init__(self, booster: BoosterBase, iteration_range: tuple[int, int]) -> None:
         # The engine checks the range, by the rules of `predict`.
         _margins(booster, iteration_range)
-        if (depth := forest_size(booster).depth) > _GREATEST_DEPTH:
+        if (depth := booster._engine.forest_size()[2]) > _GREATEST_DEPTH:
             raise XGBoostError(f"a tree is {depth:,} deep, but to_onnx takes {_GREATEST_DEPTH:,}")
         # A file may hold one round more than its model, so the model is cut and not the file.
         first, end = iteration_range[0], iteration_range[1] or booster.num_boosted_rounds()

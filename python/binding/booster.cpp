@@ -1,5 +1,6 @@
 #include "booster/booster.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -66,24 +67,40 @@ std::vector<std::pair<std::string, float>> importances(Booster& booster, const P
   });
 }
 
-template <bool kWithStatistics>
+template <bool kWithDerived>
 std::vector<std::string> shown_names(Booster& booster, const Path& feature_map) {
   return from_model(booster, [&](const Model& model) {
     const Schema shown = shown_schema(model.schema, feature_map);
-    const StatisticColumns statistics(model);
-    std::vector<std::string> names(kWithStatistics ? model.tree_columns() : shown.columns);
+    const TreeColumns columns(model);
+    std::vector<std::string> names(kWithDerived ? model.tree_columns() : shown.columns);
     for (int32_t column = 0; column < std::ssize(names); ++column) {
-      names[column] = shown_name(shown, statistics, column);
+      names[column] = shown_name(shown, columns, column);
     }
     return names;
+  });
+}
+
+// The numbers of trees and of leaves, and the depth of the deepest tree.
+std::array<int64_t, 3> forest_size(Booster& booster) {
+  return from_model(booster, [](const Model& model) {
+    std::array<int64_t, 3> size{std::ssize(model.trees)};
+    for (const Tree& tree : model.trees) {
+      const std::vector<Visit> visits = walk_tree(tree);
+      size[1] += (std::ssize(visits) + 1) / 2;
+      size[2] = greater<int64_t>(size[2], std::ranges::max(visits, {}, &Visit::depth).depth);
+    }
+    return size;
   });
 }
 
 // How many keys each table of statistics has.
 std::vector<size_t> statistic_keys(Booster& booster) {
   return from_model(booster, [](const Model& model) {
-    std::vector<size_t> counts(model.statistics.size());
-    for (size_t at = 0; at < counts.size(); ++at) counts[at] = model.statistics[at].keys.size();
+    std::vector<size_t> counts;
+    for (const Derivation& each : model.derivations) {
+      if (const auto* table = std::get_if<StatisticTable>(&each.rule))
+        counts.push_back(table->keys.size());
+    }
     return counts;
   });
 }
@@ -209,6 +226,7 @@ void bind_booster(nb::module_& module) {
       .def("shown_names", &shown_names<false>)
       .def("split_names", &shown_names<true>)
       .def("statistic_keys", &statistic_keys)
+      .def("forest_size", &forest_size)
       .def("nodes", &nodes_of);
 }
 

@@ -1,14 +1,16 @@
 #include "booster/explain.h"
 
 #include "booster/explain_call.h"
+#include "matrix/matrix.h"
 #include "predict/explain/explainer.h"
 
 namespace hornbeam {
-namespace {
 
-Prediction explain_rows(Booster& booster, RowsToExplain rows,
-                        std::optional<RowsToExplain> background, const ExplainOptions& options,
-                        const Environment& environment) {
+Prediction explain(Booster& booster, RowsToExplain rows, std::optional<RowsToExplain> background,
+                   const ExplainOptions& options, const Environment& environment) {
+  if (background && options.approximate) {
+    throw InputError("approximate contributions take no background");
+  }
   const std::unique_ptr<ExplainKernels> kernels =
       explain_kernels_for(rows, booster.params(), environment);
   Memory& memory = kernels->memory();
@@ -27,33 +29,44 @@ Prediction explain_rows(Booster& booster, RowsToExplain rows,
                          .interactions = options.interactions,
                          .trees = explainer->trees_of(options.first_round, options.end_round)};
   if (background) request.background = held_background->matched_to(schema);
-  bool stays = false;
   if (held.content() != nullptr) {
     const FloatField base = held.content()->fields.floats("base_margin");
     if (!base.planes.empty()) check_base_margin_columns(base.columns, outputs);
     request.base_margins = base.planes.on(memory);
-  } else {
-    stays = device_of(*std::get<const Table*>(rows)).is_cuda();
   }
 
-  Prediction result{explainer->explain(*kernels, request, stays ? memory : host_memory()),
-                    {request.rows.count()}};
+  Prediction result{explainer->explain(*kernels, request, home_of(rows)), {request.rows.count()}};
   if (outputs > 1 || options.strict_shape) result.shape.push_back(outputs);
   result.shape.insert(result.shape.end(), options.interactions ? 2 : 1, schema->columns + 1L);
   return result;
 }
 
-}  // namespace
-
-Prediction explain(Booster& booster, RowsToExplain rows, const ExplainOptions& options,
-                   const Environment& environment) {
-  return explain_rows(booster, rows, std::nullopt, options, environment);
+std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
+                                                    const Environment& environment) {
+  return make_explain_kernels(device_for_rows_in(home_of(rows), params.device),
+                              params.nthread == 0 ? environment.threads : params.nthread);
 }
 
-Prediction explain_against(Booster& booster, RowsToExplain rows, RowsToExplain background,
-                           const ExplainOptions& options, const Environment& environment) {
-  if (options.approximate) throw InputError("approximate contributions take no background");
-  return explain_rows(booster, rows, background, options, environment);
+HeldRows::HeldRows(RowsToExplain rows, Memory& memory, const InputReader& inputs, bool by_name) {
+  if (const auto* table = std::get_if<const Table*>(&rows)) {
+    rows_ = **table;
+    schema_ = (*table)->schema;
+    rules_ = {by_name, (*table)->is_sparse()};
+  } else {
+    matrix_.emplace(*std::get<Matrix*>(rows));
+    check_matrix_follows(inputs.rules(), inputs.columns(), *content());
+    rows_ = matrix_->matrix.rows_for(*matrix_->content, memory);
+    schema_ = content()->schema;
+    rules_ = content()->match_rules(by_name);
+  }
+  Table* table = std::get_if<Table>(&rows_);
+  if (table == nullptr || inputs.rules().empty()) return;
+  *table = inputs.read({schema_, table->batches}, by_name);
+  schema_ = table->schema;
+}
+
+MatchedRows HeldRows::matched_to(const KnownSchema& model) const {
+  return match_rows(model, borrow(rows_), schema_, rules_);
 }
 
 }  // namespace hornbeam

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/host_rows_backend.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/row_reader.h"
 #include "train/rows/field_checks.h"
 
@@ -32,9 +31,7 @@ void check_some_row_counts(const Context& context, const RowFields& fields) {
   const bool counts =
       weights.empty() ? fields.rows > 0
                       : context.arrays().find_outside(weights.data(), weights.size(), {0, 0}) >= 0;
-  if (context.group.max_of(counts ? 1 : 0) == 0) {
-    throw InputError("every weight in the training data is zero");
-  }
+  if (!context.group.any(counts)) throw InputError("every weight in the training data is zero");
 }
 
 std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
@@ -51,32 +48,23 @@ std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
 }  // namespace
 
 TrainingCache::TrainingCache(Device device, Environment environment)
-    : environment_(std::move(environment)),
-      backend_(environment_.rows_on_host && device.is_cuda()
-                   ? make_host_rows_backend(device, environment_.threads)
-                   : make_backend(device, environment_.threads)) {}
+    : environment_(std::move(environment)), backend_(make_training_backend(device, environment_)) {}
 
 bool TrainingCache::suits(Device device, Environment environment) const {
   environment.rows_on_host |= environment_.rows_on_host;  // they would not fit next time either
   return device == backend_->tree_memory().device() && environment == environment_;
 }
 
-bool TrainingCache::knows(const MatrixInUse& data) const {
-  return std::ranges::any_of(
-      entries_, [&](const Entry& entry) { return entry.content.lock() == data.content; });
-}
-
-bool TrainingCache::trains_on(const MatrixInUse& data) const {
-  return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return entry.trainer && entry.content.lock() == data.content;
-  });
+TrainingCache::Entry* TrainingCache::find(const MatrixInUse& data) {
+  for (Entry& entry : entries_) {
+    if (entry.content.lock() == data.content) return &entry;
+  }
+  return nullptr;
 }
 
 TrainingCache::Entry& TrainingCache::entry_for(const MatrixInUse& data, const Model& model) {
   entries_.remove_if([](const Entry& entry) { return entry.content.expired(); });
-  for (Entry& entry : entries_) {
-    if (entry.content.lock() == data.content) return entry;
-  }
+  if (Entry* known = find(data)) return *known;
   const MatrixContent& content = *data.content;
   StoredRows rows = data.matrix.rows_for(content, backend_->memory());
   MatchedRows matched = match_rows(KnownSchema(schema_to_evaluate(model)), borrow(rows),

@@ -3,10 +3,9 @@
 #include <utility>
 
 #include "capi/calls.h"
-#include "capi/group.h"
 #include "capi/tables.h"
 #include "matrix/matrix_file.h"
-#include "matrix/schema_edits.h"
+#include "model/schema.h"
 
 namespace hornbeam::capi {
 namespace {
@@ -133,10 +132,6 @@ FieldTables hornbeam_data::field_tables() const {
 std::shared_ptr<Matrix> hornbeam_data::matrix(int threads) const {
   if (stored) return stored;
   return Matrix::copy_of(features, field_tables(), {.threads = threads});
-}
-
-Memory& hornbeam_data::home() const {
-  return features.batches.empty() ? host_memory() : *features.batches.front().memory;
 }
 
 hornbeam_status hornbeam_data_from_dense(const hornbeam_array* values, float missing,

@@ -5,8 +5,8 @@
 #include "capi/calls.h"
 #include "data/categories.h"
 #include "data/column.h"
-#include "devices/foreign_memory.h"
-#include "matrix/schema_edits.h"
+#include "devices/environment.h"
+#include "model/schema.h"
 
 namespace hornbeam::capi {
 namespace {
@@ -64,7 +64,7 @@ CheckedArray checked_column(const hornbeam_array& array, const std::string& name
 template <class Index>
 const Index* readable(const Index* indices, int64_t count, Memory& memory,
                       std::vector<std::shared_ptr<const void>>& owners) {
-  if (!memory.device().is_cuda() || count == 0) return indices;
+  if (memory.is_host() || count == 0) return indices;
   if (&memory_of_foreign_array(indices) != &memory) {
     throw InputError("the sparse data's arrays must lie on one GPU");
   }

@@ -15,7 +15,7 @@ struct Context {
 };
 
 // Every rank's `mine`, added up.
-ExactSum pooled(Communicator& group, const ExactSum& mine);
+ExactSum sum_over_group(Communicator& group, const ExactSum& mine);
 
 // The sum of every rank's terms, the same in any order or split of them. Not finite if a term is
 // not.
@@ -24,6 +24,5 @@ double sum_over_group(const Context& context, const double* values, int64_t coun
 
 // The largest magnitude among every rank's terms; NaN if any is NaN.
 double largest_over_group(const Context& context, const TermKernel& terms, int64_t count);
-double largest_over_group(const Context& context, const double* values, int64_t count);
 
 }  // namespace hornbeam

@@ -1,29 +1,46 @@
 #include "devices/environment.h"
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/cpu/explain/explain_kernels.h"
-#include "backend/cuda/explain_kernels.h"
+#include "backend/cpu/simd.h"
+#include "compute/tree_builder.h"
 #include "ingest/copy.h"
 
 namespace hornbeam {
+namespace {
 
-Environment with_rows_on_host(Environment environment) {
-  if (environment.rows_on_host || environment.communicator().size() > 1) throw;
-  environment.rows_on_host = true;
-  return environment;
-}
+// Grows trees on a GPU and does all else on the CPU, so that what is kept for each row lies on the
+// host, from where it can be paged to the disk.
+class HostRowsBackend final : public cpu::CpuBackend {
+ public:
+  HostRowsBackend(Device gpu, int threads)
+      : CpuBackend(threads), gpu_(cuda::device_memory(gpu.cuda_ordinal)) {}
+
+  Memory& tree_memory() const override { return gpu_; }
+
+  std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) override {
+    return cuda::make_tree_builder_for_host_rows(gpu_.device().cuda_ordinal, matrix);
+  }
+
+ private:
+  Memory& gpu_;
+};
+
+}  // namespace
 
 std::unique_ptr<Backend> make_backend(Device device, int threads) {
-  return device.is_cuda() ? cuda::make_backend(device.cuda_ordinal) : cpu::make_backend(threads);
+  if (device.is_cuda()) return cuda::make_backend(device.cuda_ordinal);
+  return std::make_unique<cpu::CpuBackend>(threads);
+}
+
+std::unique_ptr<Backend> make_training_backend(Device device, const Environment& environment) {
+  if (!environment.rows_on_host || !device.is_cuda())
+    return make_backend(device, environment.threads);
+  return std::make_unique<HostRowsBackend>(device, environment.threads);
 }
 
 std::unique_ptr<ExplainKernels> make_explain_kernels(Device device, int threads) {
   return device.is_cuda() ? cuda::make_explain_kernels(device.cuda_ordinal)
                           : cpu::make_explain_kernels(threads);
-}
-
-Device device_of(const Table& table) {
-  return table.batches.empty() ? Device() : table.batches.front().memory->device();
 }
 
 Buffer<float> planes_for(Backend& backend, const Table& table) {
@@ -35,5 +52,21 @@ Buffer<float> planes_for(Backend& backend, const Table& table) {
   planes.memory().synchronize();
   return planes.on(backend.memory());
 }
+
+Memory& memory_of_foreign_array(const void* address) {
+  return cuda::device_memory(cuda::adopt_foreign_array(address));
+}
+
+void wait_for_borrowers(const void* address) noexcept {
+  try {
+    cuda::adopt_foreign_array(address);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU runs nothing more
+  }
+}
+
+bool is_built_with_cuda() { return cuda::is_built(); }
+int gpu_count() { return cuda::device_count(); }
+std::pair<int64_t, int64_t> gpu_streamed_bytes() { return cuda::streamed_bytes(0); }
+std::string_view simd_in_use() { return cpu::name_of(cpu::chosen_simd()); }
 
 }  // namespace hornbeam

@@ -1,9 +1,8 @@
-#include "matrix/matrix_agreement.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "data/schema_merger.h"
+#include "matrix/matrix.h"
 #include "matrix/matrix_index.h"
 
 namespace hornbeam {
@@ -71,7 +70,7 @@ Schema merged_schema(std::span<const Shard> shards) {
 }
 
 Table rows_in_terms_of(const Schema& wanted, const MatrixContent& content) {
-  const Table table{content.schema, std::get<Table>(content.rows).batches};
+  const Table table = content.table();
   if (table.rows() == 0) return {wanted};
   return conform(table, wanted, content.match_rules());
 }

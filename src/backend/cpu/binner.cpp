@@ -1,8 +1,8 @@
 #include <numeric>
 #include <utility>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/dense_binner.h"
-#include "backend/cpu/kernels.h"
 #include "backend/cpu/sparse_binner.h"
 
 namespace hornbeam::cpu {
@@ -46,9 +46,9 @@ class CpuBinner final : public Binner {
     }
 
     std::vector outputs{as_writable_bytes(std::span(codes.cells.data(), codes.cells.size()))};
-    for (const ColumnGroup& group : binning_->groups) {
-      uint8_t* first = page.group_at(group.offset) + first_row * group.stride;
-      outputs.push_back(as_writable_bytes(std::span(first, batch.rows * group.stride)));
+    for (const ColumnBlock& block : binning_->blocks) {
+      uint8_t* first = page.block_at(block.offset) + first_row * block.stride;
+      outputs.push_back(as_writable_bytes(std::span(first, batch.rows * block.stride)));
     }
     touch_pages(threads, outputs);
     threads.run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
@@ -69,9 +69,8 @@ class CpuBinner final : public Binner {
 
 }  // namespace
 
-std::unique_ptr<Binner> make_binner(const Machine& machine,
-                                    std::shared_ptr<const Binning> binning) {
-  return std::make_unique<CpuBinner>(machine, std::move(binning));
+std::unique_ptr<Binner> CpuBackend::make_binner(std::shared_ptr<const Binning> binning) {
+  return std::make_unique<CpuBinner>(machine_, std::move(binning));
 }
 
 }  // namespace hornbeam::cpu

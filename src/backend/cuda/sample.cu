@@ -98,6 +98,8 @@ class GpuSample final : public ValueSample {
         known_values_(gpu.upload(plan.known_values)),
         wanted_(gpu.upload(plan.wanted_columns())) {}
 
+  int bytes_per_value() const override { return 24; }
+
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
     const ResidentBatch resident(gpu_, batch);
     const Collector collector{
@@ -187,8 +189,8 @@ class GpuSample final : public ValueSample {
 
 }  // namespace
 
-std::unique_ptr<ValueSample> make_sample(Gpu& gpu, const SamplePlan& plan) {
-  return std::make_unique<GpuSample>(gpu, plan);
+std::unique_ptr<ValueSample> CudaBackend::make_sample(const SamplePlan& plan) {
+  return std::make_unique<GpuSample>(gpu_, plan);
 }
 
 }  // namespace hornbeam::cuda

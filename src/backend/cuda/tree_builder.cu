@@ -3,7 +3,6 @@
 #include "backend/cuda/histogram_builder.cuh"
 #include "backend/cuda/kernels.cuh"
 #include "backend/cuda/leaf_values.cuh"
-#include "backend/cuda/nccl_link.cuh"
 #include "backend/cuda/row_finder.cuh"
 #include "backend/cuda/split_finder.cuh"
 #include "backend/cuda/training_pages.cuh"
@@ -129,8 +128,8 @@ class GpuTreeBuilder final : public TreeBuilder {
 
 }  // namespace
 
-std::unique_ptr<TreeBuilder> make_tree_builder(Gpu& gpu, const BinnedMatrix& matrix) {
-  return std::make_unique<GpuTreeBuilder>(gpu, matrix, false);
+std::unique_ptr<TreeBuilder> CudaBackend::make_tree_builder(const BinnedMatrix& matrix) {
+  return std::make_unique<GpuTreeBuilder>(gpu_, matrix, false);
 }
 
 std::unique_ptr<TreeBuilder> make_tree_builder_for_host_rows(int ordinal,

@@ -8,8 +8,7 @@
 #include <numeric>
 
 #include "base/caller.h"
-#include "compute/packed_threshold.h"
-#include "model/statistic_columns.h"
+#include "compute/packed_forest.h"
 #include "predict/explain/quadrature.h"
 
 namespace hornbeam {
@@ -66,13 +65,13 @@ class ExplainedForest::Builder {
     splits_.emplace_back();
     forest_.used_columns_ = Buffer<int32_t>::from_host(memory, in_use_.columns);
     forest_.joint_players_ = Buffer<JointPlayer>::from_host(memory, joint_players_);
-    forest_.statistic_players_ =
+    forest_.derived_players_ =
         Buffer<int32_t>::from_host(memory, std::span(player_of_).subspan(in_use_.columns.size()));
     forest_.walks_ = Buffer<Walk>::from_host(memory, walks);
     forest_.splits_ = Buffer<ExplainedSplit>::from_host(memory, splits_);
     forest_.values_ = Buffer<float>::from_host(memory, values_);
     forest_.category_words_ = Buffer<uint32_t>::from_host(memory, category_words_);
-    forest_.groups_ = Buffer<PointGroup>::from_host(memory, groups_);
+    forest_.batches_ = Buffer<PointBatch>::from_host(memory, batches_);
   }
 
  private:
@@ -87,12 +86,12 @@ class ExplainedForest::Builder {
   void choose_players() {
     player_of_.resize(in_use_.columns.size());
     std::iota(player_of_.begin(), player_of_.end(), 0);
-    const StatisticColumns statistics(model_);
+    const TreeColumns columns(model_);
     std::map<std::vector<int32_t>, int32_t> joint;
-    for (const int32_t column : in_use_.statistics) {
-      const std::vector<int32_t> sources = statistics.sources_of(column);
+    for (const int32_t column : in_use_.derived) {
+      const std::vector<int32_t> sources = columns.sources_of(column);
       if (sources.size() == 1) {
-        player_of_.push_back(in_use_.slot_of[sources[0]]);
+        player_of_.push_back(in_use_.index_of[sources[0]]);
         continue;
       }
       const auto [found, is_new] =
@@ -101,7 +100,7 @@ class ExplainedForest::Builder {
       if (!is_new) continue;
       JointPlayer& player = joint_players_.emplace_back();
       for (const int32_t source : sources)
-        player.parts[player.part_count++] = in_use_.slot_of[source];
+        player.parts[player.part_count++] = in_use_.index_of[source];
     }
   }
 
@@ -147,7 +146,7 @@ class ExplainedForest::Builder {
 
     ExplainedSplit split{
         .threshold = packed_threshold(tree, node, category_words_),
-        .column = in_use_.slot_of[node.column],
+        .column = in_use_.index_of[node.column],
         .share = greater(static_cast<float>(share), kLeastShare),
         .parent = path.empty() ? -1 : path.back().number,
         .earlier_place = -1,
@@ -174,17 +173,17 @@ class ExplainedForest::Builder {
 
   void choose_rule(Walk& walk) {
     const int32_t points = greater(2, ceil_div(walk.players, 2));
-    const auto [rule, is_new] = rules_.try_emplace(points, groups_.size());
-    if (is_new) append_rule(points, groups_);
-    walk.first_group = rule->second;
-    walk.groups = ceil_div(points, PointGroup::kMost);
+    const auto [rule, is_new] = rules_.try_emplace(points, batches_.size());
+    if (is_new) append_rule(points, batches_);
+    walk.first_batch = rule->second;
+    walk.batches = ceil_div(points, PointBatch::kMost);
     forest_.most_players_ = greater(forest_.most_players_, walk.players);
   }
 
   void add_values(Walk walk, int32_t part) {
     const Tree& tree = model_.trees[walk.tree];
     const int32_t output = model_.tree_outputs[walk.tree] + part;
-    const float weight = model_.tree_weights.empty() ? 1 : model_.tree_weights[walk.tree];
+    const float weight = model_.tree_weight(walk.tree);
     const auto leaf = [&](int64_t node) {
       const float value = weight * tree.leaf_values[node * tree.leaf_width + part];
       if (!std::isfinite(value)) {
@@ -216,17 +215,17 @@ class ExplainedForest::Builder {
   const Model& model_;
   const ColumnsInUse& in_use_;
   std::vector<JointPlayer> joint_players_;
-  std::vector<int32_t> player_of_;   // by slot
+  std::vector<int32_t> player_of_;   // by index in a packed row
   std::vector<int32_t> last_edges_;  // by player, on the way down
   std::vector<int32_t> edge_nodes_;  // of the latest tree
   std::vector<double> means_;
   std::vector<double> largest_;       // by output
-  std::map<int32_t, int32_t> rules_;  // the first group for each number of points
+  std::map<int32_t, int32_t> rules_;  // the first batch for each number of points
   bool has_cover_ = false;
   std::vector<ExplainedSplit> splits_;
   std::vector<float> values_;
   std::vector<uint32_t> category_words_;
-  std::vector<PointGroup> groups_;
+  std::vector<PointBatch> batches_;
 };
 
 ExplainedForest::ExplainedForest(Memory& memory, const Model& model, const ColumnsInUse& in_use)
@@ -254,7 +253,7 @@ ExplainedForest::Part ExplainedForest::part(int32_t output, int32_t first_tree,
     if (tree >= first_tree && tree < end_tree) constant += value;
   }
   return {{walks_.data() + own.first_walk + (first - own.walks.begin()), splits_.data(),
-           values_.data(), category_words_.data(), groups_.data(), statistic_players_.data(),
+           values_.data(), category_words_.data(), batches_.data(), derived_players_.data(),
            static_cast<int32_t>(used_columns_.size())},
           {first, end},
           own.unit,

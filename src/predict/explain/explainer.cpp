@@ -5,7 +5,7 @@
 
 #include "base/caller.h"
 #include "compute/array_kernel.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/explain/quadrature.h"
 
 namespace hornbeam {
@@ -17,19 +17,19 @@ constexpr int64_t kFewestForTiles = 2;
 template <class T>
 struct TiledBuffer {
   Buffer<T> buffer;
-  int64_t slots = 0;
+  int64_t width = 0;
   int64_t lanes = 1;
 
   TiledBuffer() = default;
 
   // Kernels also work on the lanes past the last row, which must hold something.
-  TiledBuffer(Memory& memory, int64_t rows, int64_t slots, int64_t lanes)
-      : buffer(Buffer<T>::zeros(memory, ceil_div(rows, lanes) * lanes * slots)),
-        slots(slots),
+  TiledBuffer(Memory& memory, int64_t rows, int64_t width, int64_t lanes)
+      : buffer(Buffer<T>::zeros(memory, ceil_div(rows, lanes) * lanes * width)),
+        width(width),
         lanes(lanes) {}
 
-  Tiled<T> view() const { return {buffer.data(), slots, lanes}; }
-  Tiled<const T> read_only() const { return {buffer.data(), slots, lanes}; }
+  Tiled<T> view() const { return {buffer.data(), width, lanes}; }
+  Tiled<const T> read_only() const { return {buffer.data(), width, lanes}; }
 };
 
 // Refuses at once what could only end with the system killing the process.
@@ -41,8 +41,7 @@ Buffer<float> allocate_result(Memory& memory, int64_t rows, int32_t outputs, int
                      " values each takes ", bytes / kMegabyte / 1000,
                      " GB, which is more memory than is available");
   }
-  const BudgetScope uncounted(nullptr);
-  return {memory, rows * outputs * width};
+  return uncounted([&] { return Buffer<float>(memory, rows * outputs * width); });
 }
 
 }  // namespace
@@ -55,8 +54,8 @@ class Explainer::Job {
     pass_.attribution = request.background    ? Attribution::kByBackground
                         : request.approximate ? Attribution::kAlongPath
                                               : Attribution::kByCover;
-    pass_.slots = {forest_.used_columns().size() + forest_.joint_players().size(),
-                   request.interactions && !request.approximate};
+    pass_.layout = {forest_.used_columns().size() + forest_.joint_players().size(),
+                    request.interactions && !request.approximate};
     width_ = int64_t{explainer.schema().columns} + 1;
     if (request.interactions) width_ *= width_;
   }
@@ -74,16 +73,16 @@ class Explainer::Job {
     Memory& memory = kernels_.memory();
     const bool staged = &destination != &memory;
     const int64_t row_stride = explainer_.outputs() * width_;
-    const RowReader reader(kernels_, request_.rows, explainer_.statistics_);
-    const int64_t length = reader.run_length(4 * value_slots() + 8 * pass_.slots.count() +
+    const RowReader reader(kernels_, request_.rows, explainer_.derived_);
+    const int64_t length = reader.run_length(4 * packed_width() + 8 * pass_.layout.count() +
                                              (staged ? 4 * row_stride : 0));
     const bool tiles_fit = length == rows || length >= kExplainedLanes;
     const bool wastes_much =
-        length < kExplainedLanes && 8 * kExplainedLanes * pass_.slots.count() > kMostIdleBytes;
+        length < kExplainedLanes && 8 * kExplainedLanes * pass_.layout.count() > kMostIdleBytes;
     const int64_t lanes =
         rows >= kFewestForTiles && tiles_fit && !wastes_much ? kExplainedLanes : 1;
-    const TiledBuffer<float> values(memory, length, value_slots(), lanes);
-    sums_ = {memory, length, pass_.slots.count(), lanes};
+    const TiledBuffer<float> values(memory, length, packed_width(), lanes);
+    sums_ = {memory, length, pass_.layout.count(), lanes};
     pass_.values = values.read_only();
     pass_.sums = sums_.view();
     const Buffer<float> stage(memory, staged ? length * row_stride : 0);
@@ -107,13 +106,13 @@ class Explainer::Job {
  private:
   static constexpr int64_t kMostIdleBytes = 16 << 20;
 
-  int64_t value_slots() const { return explainer_.statistics_.in_use().slots(); }
+  int64_t packed_width() const { return explainer_.derived_.in_use().width(); }
 
   void read_background(const MatchedRows& rows) {
     const int64_t count = rows.count();
     if (count == 0) throw InputError("the background has no rows");
-    background_ = {kernels_.memory(), count, value_slots(), kExplainedLanes};
-    RowReader(kernels_, rows, explainer_.statistics_)
+    background_ = {kernels_.memory(), count, packed_width(), kExplainedLanes};
+    RowReader(kernels_, rows, explainer_.derived_)
         .for_each_run(background_.view(), count, [](int64_t, int64_t) {});
     // Terms are made smaller if the sum over all background rows would not fit otherwise.
     const int count_bits = std::bit_width(static_cast<uint64_t>(count));
@@ -154,9 +153,9 @@ class Explainer::Job {
     if (!part.walks.empty()) add(part.walks);
     const Buffer<int32_t>& used = forest_.used_columns();
     if (const Buffer<JointPlayer>& joint = forest_.joint_players(); !joint.empty()) {
-      kernels_.arrays().run(ShareCredit{joint.data(), used.size(), pass_.slots, pass_.sums}, rows);
+      kernels_.arrays().run(ShareCredit{joint.data(), used.size(), pass_.layout, pass_.sums}, rows);
     }
-    kernels_.write({sums_.read_only(), pass_.slots, used.data(), used.size(),
+    kernels_.write({sums_.read_only(), pass_.layout, used.data(), used.size(),
                     explainer_.schema().columns, request_.interactions, part.unit / divisor_, bias,
                     base_margins, out, explainer_.outputs() * width_},
                    rows);
@@ -181,8 +180,8 @@ Explainer::Explainer(Memory& memory, const Model& model, std::vector<float> inte
       known_(schema_in_use(model)),
       intercept_(std::move(intercept)),
       round_starts_(model.round_starts),
-      statistics_(memory, model),
-      forest_(memory, model, statistics_.in_use()) {}
+      derived_(memory, model),
+      forest_(memory, model, derived_.in_use()) {}
 
 TreeRange Explainer::trees_of(int32_t first_round, int32_t end_round) const {
   const auto [first, end] = checked_rounds(round_starts_, first_round, end_round);

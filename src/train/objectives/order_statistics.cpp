@@ -1,10 +1,8 @@
 // Objectives for the median, a robust mean, quantiles and expectiles of the label.
-#include <algorithm>
 
 #include "train/objectives/families.h"
 #include "train/rows/curve.h"
 #include "train/rows/field_checks.h"
-#include "train/rows/levels.h"
 #include "train/rows/residual_scales.h"
 #include "train/rows/row_sums.h"
 
@@ -26,10 +24,6 @@ class PseudoHuber final : public Objective {
       : Objective(params), slope_(params.objective == kPseudoHuber.name ? params.huber_slope : 0) {}
 
   int32_t outputs(int32_t label_columns) const override { return greater(label_columns, 1); }
-
-  void check(const Context& context, const RowFields& fields) const override {
-    check_rows(context, fields);
-  }
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
     std::vector<float> medians(label_columns_of(context, fields));
@@ -67,7 +61,7 @@ class AtLevels : public Objective {
 
   void check(const Context& context, const RowFields& fields) const override {
     check_one_label_column(context, fields, name());
-    check_rows(context, fields);
+    Objective::check(context, fields);
   }
 
  protected:

@@ -45,7 +45,9 @@ def deviance(labels: np.ndarray, power: float) -> float:
     return float(np.mean(labels ** (2 - power)) * (1 / (2 - power) - 1 / (1 - power)))
 
 
-def test_loss(library: Any, data: dict[str, Any], params: dict[str, Any], rows: np.ndarray) -> float:
+def test_loss(
+    library: Any, data: dict[str, Any], params: dict[str, Any], rows: np.ndarray
+) -> float:
     training, test = (
         library.DMatrix(**{name: values.take(part, axis=0) for name, values in data.items()})
         for part in np.split(rows, [len(rows) * 3 // 4])

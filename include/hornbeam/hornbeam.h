@@ -280,7 +280,8 @@ HORNBEAM_API hornbeam_status hornbeam_model_categories(const hornbeam_model* mod
 HORNBEAM_API hornbeam_status hornbeam_model_classes(const hornbeam_model* model,
                                                     hornbeam_texts** labels);
 
-/* Shaped (columns). `type` is "weight", "gain", "cover", "total_gain" or "total_cover". */
+/* Shaped (columns). `type` is "weight", "gain", "cover", "total_gain" or "total_cover". A linear
+ * model has only "weight", which gives each column's weight for each output in turn. */
 HORNBEAM_API hornbeam_status hornbeam_model_importance(const hornbeam_model* model,
                                                        const char* type, hornbeam_result** result);
 

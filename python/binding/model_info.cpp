@@ -34,6 +34,7 @@ void bind_model_info(nb::module_& module) {
       .value("IDENTITY", Link::kIdentity)
       .value("LOGIT", Link::kLogit)
       .value("LOG", Link::kLog)
+      .value("LOG1P", Link::kLog1p)
       .value("SIGN", Link::kSign)
       .value("SOFTMAX", Link::kSoftmax)
       .value("ARGMAX", Link::kArgmax)
@@ -58,6 +59,8 @@ void bind_model_info(nb::module_& module) {
       .def_ro("outputs", &ModelInfo::outputs)
       .def_ro("classes", &ModelInfo::classes)
       .def_ro("base_score", &ModelInfo::base_score)
+      .def_ro("linear_weights", &ModelInfo::linear_weights)
+      .def_prop_ro("is_linear", [](const ModelInfo& self) { return !self.linear_weights.empty(); })
       .def_ro("why_not_portable", &ModelInfo::why_not_portable);
   module.attr("CLASSES_ATTRIBUTE") = kClassesAttribute;
 }

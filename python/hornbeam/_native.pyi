@@ -110,15 +110,17 @@ class Link(enum.Enum):
 
     LOG = 2
 
-    SIGN = 3
+    LOG1P = 3
 
-    SOFTMAX = 4
+    SIGN = 4
 
-    ARGMAX = 5
+    SOFTMAX = 5
 
-    SORTED = 6
+    ARGMAX = 6
 
-    STACKED = 7
+    SORTED = 7
+
+    STACKED = 8
 
 class ObjectiveTraits:
     @property
@@ -179,6 +181,12 @@ class ModelInfo:
 
     @property
     def base_score(self) -> list[float]: ...
+
+    @property
+    def linear_weights(self) -> list[float]: ...
+
+    @property
+    def is_linear(self) -> bool: ...
 
     @property
     def why_not_portable(self) -> str | None: ...

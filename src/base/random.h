@@ -15,7 +15,8 @@ enum class Draw : uint8_t {
   kThresholds,
   kFolds,
   kStatisticOrder,
-  kModelSeeds
+  kModelSeeds,
+  kProjection
 };
 
 // Counter-based randomness: a value depends only on the path of numbers that led to it, such as

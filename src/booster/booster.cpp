@@ -39,6 +39,10 @@ void check_columns_keep_their_kinds(const Model& model, const Schema& changed) {
   }
 }
 
+CategoryEncoding category_encoding(const Params& params) {
+  return params.xgboost_version == "3.4" ? CategoryEncoding::kSigned : CategoryEncoding::kUtf8Bytes;
+}
+
 void require_portable(const Model& model) {
   if (model.is_portable()) return;
   Derivation::Wording obstacle{.name = "ranked columns",
@@ -82,6 +86,7 @@ void Booster::load_config(std::string_view json) {
 void Booster::replace_params(Params params) {
   // Schedules change the learning rate every round, and nothing that is kept depends on it.
   params_.learning_rate = params.learning_rate;
+  params_.linear_learning_rate = params.linear_learning_rate;
   if (params == params_) return;
   if (params.process_type != params_.process_type) unrevised_.reset();
   params_ = std::move(params);
@@ -117,14 +122,14 @@ std::string Booster::write_model(ModelFormat format) {
   const Lock lock(*this, Purpose::kRead);
   require_columns(model_);
   apply_pending_params();
-  return hornbeam::write_model(model_, format);
+  return hornbeam::write_model(model_, format, category_encoding(params_));
 }
 
 void Booster::save_model(const std::filesystem::path& path) {
   const Lock lock(*this, Purpose::kRead);
   require_columns(model_);
   apply_pending_params();
-  hornbeam::save_model(model_, path);
+  hornbeam::save_model(model_, path, category_encoding(params_));
 }
 
 void Booster::set_attribute(const std::string& name, const std::optional<std::string>& value) {
@@ -213,7 +218,7 @@ void Booster::adopt_training_data(const MatrixContent& content, const Environmen
   }
   if (columns == 0) throw InputError("the training data has no columns");
   const int64_t label_columns = group.max_of(std::max(content.fields.floats("label").columns, 1));
-  if (model_.trees.empty() && label_columns != label_columns_) {
+  if (!model_.has_learnt() && label_columns != label_columns_) {
     label_columns_ = static_cast<int32_t>(label_columns);
     drop_cached_state();
   }

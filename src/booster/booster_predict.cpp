@@ -55,7 +55,7 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
 
 Prediction Booster::predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                            const Environment& environment) {
-  if (model_.trees.empty()) adopt_training_data(*data.content, environment);
+  if (!model_.has_learnt()) adopt_training_data(*data.content, environment);
   const Objective& objective = apply_pending_params();
   std::vector<int32_t> left_out;
   if (RoundPlan(params_).grows()) {

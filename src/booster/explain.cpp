@@ -11,6 +11,8 @@ Prediction explain(Booster& booster, RowsToExplain rows, std::optional<RowsToExp
   if (background && options.approximate) {
     throw InputError("approximate contributions take no background");
   }
+  if (!booster.info()->linear_weights.empty())
+    return explain_linear(booster, rows, background, options, environment);
   const std::unique_ptr<ExplainKernels> kernels =
       explain_kernels_for(rows, booster.params(), environment);
   Memory& memory = kernels->memory();
@@ -35,10 +37,16 @@ Prediction explain(Booster& booster, RowsToExplain rows, std::optional<RowsToExp
     request.base_margins = base.planes.on(memory);
   }
 
-  Prediction result{explainer->explain(*kernels, request, home_of(rows)), {request.rows.count()}};
-  if (outputs > 1 || options.strict_shape) result.shape.push_back(outputs);
-  result.shape.insert(result.shape.end(), options.interactions ? 2 : 1, schema->columns + 1L);
-  return result;
+  return {explainer->explain(*kernels, request, home_of(rows)),
+          explanation_shape(request.rows.count(), outputs, schema->columns, options)};
+}
+
+std::vector<int64_t> explanation_shape(int64_t rows, int32_t outputs, int32_t columns,
+                                       const ExplainOptions& options) {
+  std::vector<int64_t> shape{rows};
+  if (outputs > 1 || options.strict_shape) shape.push_back(outputs);
+  shape.insert(shape.end(), options.interactions ? 2 : 1, columns + 1L);
+  return shape;
 }
 
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,

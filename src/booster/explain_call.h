@@ -36,4 +36,12 @@ class HeldRows {
   MatchRules rules_;
 };
 
+std::vector<int64_t> explanation_shape(int64_t rows, int32_t outputs, int32_t columns,
+                                       const ExplainOptions& options);
+
+// As explain(), for a linear model. It computes on the host.
+Prediction explain_linear(Booster& booster, RowsToExplain rows,
+                          std::optional<RowsToExplain> background, const ExplainOptions& options,
+                          const Environment& environment);
+
 }  // namespace hornbeam

@@ -129,6 +129,14 @@ struct NarrowModel {
       for (int32_t& source : derivation.sources) source = position_of(source);
     }
     for_each_split(model, [&](TreeNode& node) { node.column = position_of(node.column); });
+    if (model.is_linear()) {
+      const std::vector<float> all = std::exchange(model.linear_weights, {});
+      for (size_t at = 0; at <= columns.size(); ++at) {
+        const int64_t column = at < columns.size() ? columns[at] : schema.columns;
+        std::copy_n(all.begin() + column * model.outputs(), model.outputs(),
+                    back_inserter(model.linear_weights));
+      }
+    }
     // A mean of class numbers would say nothing.
     if (params.traits().link == Link::kArgmax) params.objective = kSoftprob.name;
   }
@@ -224,6 +232,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   const HeldRows held(rows, memory, inputs, options.by_name);
   const MatchedRows matched = held.matched_to(KnownSchema::borrowing(narrow.schema));
   require_raw_rows(matched.rows, narrow.in_use);
+  if (narrow.model.is_linear()) values_for_linear_model(matched.rows);
   if (matched.count() == 0) throw InputError("partial dependence needs at least one row");
   const int32_t usual_resolution = axes.size() == 1 ? 50 : 20;
   for (DependenceAxis& axis : axes) {

@@ -91,7 +91,19 @@ Scorer::Scorer(Memory& memory, const Model& model, std::shared_ptr<const Objecti
                                          : std::make_optional<DerivedColumns>(memory, model)),
       forest_(pack_trees(memory, model,
                          translation_of(derived_ ? SchemaMatch{derived_->in_use().index_of}
-                                                 : match_schema(known_, data, rules)))) {}
+                                                 : match_schema(known_, data, rules)))) {
+  if (model.is_linear())
+    linear_.emplace(memory, model, translation_of(match_schema(known_, data, rules)));
+}
+
+std::pair<int32_t, int32_t> Scorer::rounds_for(const PredictOptions& options) const {
+  const auto rounds = checked_rounds(round_starts_, options.first_round, options.end_round);
+  if (!linear_) return rounds;
+  if (options.kind == Predicted::kLeaves) throw InputError("a linear model has no leaves");
+  if (rounds == checked_rounds(round_starts_, 0, 0)) return rounds;
+  throw InputError(
+      "a linear model keeps only the weights of its last round, so iteration_range must cover all");
+}
 
 bool Scorer::suits(const Memory& memory, const Schema& data, MatchRules rules) const {
   return &memory == &memory_ && rules.by_name == rules_.by_name &&
@@ -107,7 +119,7 @@ Prediction Scorer::predict(Backend& backend, const ScoredRows& data,
 
 Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data,
                               const PredictOptions& options) const {
-  const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
+  const auto [first, end] = rounds_for(options);
   const int64_t rows = data.fields.rows;
   const Buffer<float>& base_margins = data.fields.base_margins;
   Arrays& arrays = backend.arrays();
@@ -142,12 +154,15 @@ void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pa
 // Dense rows take on the model's columns and codes, which copies no values.
 void Scorer::send_as_read(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
   if (derived_) return send_with_derived(backend, data, pass);
+  const auto run = [&](Rows rows) {
+    linear_ ? linear_->add_to(backend.arrays(), rows, pass.out) : run_pass(backend, pass, rows);
+  };
   if (data.schema == data_) {
-    return run_pass(backend, pass, match_rows(known_, data.rows, data.schema, data.rules).rows);
+    return run(match_rows(known_, data.rows, data.schema, data.rules).rows);
   }
   const Table conformed{data_, conformed_batches(std::get<const Table*>(data.rows)->batches,
                                                  data.schema, known_, data.rules)};
-  run_pass(backend, pass, &conformed);
+  run(&conformed);
 }
 
 void Scorer::send_with_derived(Backend& backend, const ScoredRows& data, ForestPass pass) const {
@@ -178,12 +193,15 @@ void Scorer::send_row(std::span<const float> row, const ForestPass& pass) const 
     derived_->compute(std::span(packed.data(), in_use.width()));
     return cpu::predict_row(pass, packed.data());
   }
-  if (!inputs_.rules().missing) return cpu::predict_row(pass, row.data());
+  const auto run = [&](const float* values) {
+    linear_ ? linear_->add_to_row(values, pass.out) : cpu::predict_row(pass, values);
+  };
+  if (!inputs_.rules().missing) return run(row.data());
   cpu::RowScratch<Scorer> values(known_->columns);
   for (int32_t column = 0; column < known_->columns; ++column) {
     values.data()[column] = inputs_.read(column, row[column]);
   }
-  cpu::predict_row(pass, values.data());
+  run(values.data());
 }
 
 int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& options,
@@ -193,7 +211,7 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
     match_schema(known_, {.columns = static_cast<int32_t>(lesser<size_t>(row.size(), INT32_MAX))});
   }
   refuse_rounded_values(inputs_.rules(), *known_, "a single row");
-  const auto [first, end] = checked_rounds(round_starts_, options.first_round, options.end_round);
+  const auto [first, end] = rounds_for(options);
   const bool of_leaves = options.kind == Predicted::kLeaves;
   const ForestPass pass{
       &forest_,
@@ -220,8 +238,7 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
 
 Prediction Scorer::leaves(Backend& backend, const ScoredRows& data,
                           const PredictOptions& options) const {
-  const auto [first_round, end_round] =
-      checked_rounds(round_starts_, options.first_round, options.end_round);
+  const auto [first_round, end_round] = rounds_for(options);
   const TreeRange range{round_starts_[first_round], round_starts_[end_round]};
   const int32_t trees = range.end - range.first;
   const int64_t count = data.fields.rows;

@@ -9,6 +9,7 @@
 #include "model/known_schema.h"
 #include "predict/derived_columns.h"
 #include "predict/input_reader.h"
+#include "predict/linear_scorer.h"
 #include "predict/predictor.h"
 #include "train/objective.h"
 
@@ -86,6 +87,7 @@ class Scorer {
 
  private:
   Prediction leaves(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
+  std::pair<int32_t, int32_t> rounds_for(const PredictOptions& options) const;
   void send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
   void send_as_read(Backend& backend, const ScoredRows& data, const ForestPass& pass) const;
   void send_with_derived(Backend& backend, const ScoredRows& data, ForestPass pass) const;
@@ -103,6 +105,7 @@ class Scorer {
   int32_t parallel_trees_;
   std::optional<DerivedColumns> derived_;  // if the model has any
   PackedForest forest_;                    // then reads packed rows, or else the data's columns
+  std::optional<LinearScorer> linear_;     // in place of the forest
 };
 
 // The latest few scorers of one model.

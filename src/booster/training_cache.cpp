@@ -84,7 +84,7 @@ Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& param
   const MatrixContent& content = *data.content;
   check_some_row_counts(context(), entry.cache.fields());
   std::optional<GrowingSet> growing;
-  if (const RoundPlan plan(params); plan.grows()) {
+  if (const RoundPlan plan(params); plan.grows() && !params.is_linear()) {
     growing = GrowingSet{
         .feature_weights = content.fields.floats("feature_weights").planes.to_host(),
         .to_data = to_data(model, content),

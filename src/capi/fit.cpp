@@ -137,7 +137,7 @@ class CrossValidation {
                             options.keep_order != 0 ? std::nullopt : std::optional(options.seed));
     // Binned once, so that all folds share the bins.
     const auto binned =
-        source->content()->has_raw_values()
+        source->content()->has_raw_values() && !params.is_linear()
             ? source->binned(RoundPlan(params).max_bin, nullptr, environment_)->content()
             : source->content();
     rows_ = binned->fields.rows();

@@ -143,9 +143,9 @@ hornbeam_status hornbeam_model_importance(const hornbeam_model* model, const cha
   return made(result, [&] {
     std::vector<float> scores;
     booster_of(model).inspect([&](const Model& content) {
-      scores.resize(content.schema.columns);
+      scores.resize(content.is_linear() ? 0 : content.schema.columns);
       for (const auto [column, score] : column_importances(content, text_from(type, "type"))) {
-        scores[column] = score;
+        (content.is_linear() ? scores.emplace_back() : scores[column]) = score;
       }
     });
     return std::make_unique<OwnedResult>(scores);

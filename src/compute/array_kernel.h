@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "compute/explain/share_credit.h"
+#include "compute/linear_kernels.h"
 #include "compute/statistic_look_up.h"
 #include "data/field_kernels.h"
 #include "math/basic_kernels.h"
@@ -25,12 +26,12 @@ using ModelKernels = KernelList<LookUpStatistics, ShareCredit>;
 
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
 struct ArrayKernel : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels,
-                                 LossKernels, ModelKernels> {
+                                 LossKernels, ModelKernels, LinearKernels> {
   using AnyKernelOf::AnyKernelOf;
 };
 
 // The same for Arrays::sum.
-struct TermKernel : AnyKernelOf<BasicTerms, BoostingTerms, LossTerms> {
+struct TermKernel : AnyKernelOf<BasicTerms, BoostingTerms, LossTerms, LinearTerms> {
   using AnyKernelOf::AnyKernelOf;
 };
 

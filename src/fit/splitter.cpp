@@ -12,12 +12,6 @@
 namespace hornbeam {
 namespace {
 
-std::vector<int64_t> numbers_below(int64_t count) {
-  std::vector<int64_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 // Draws as NumPy's RandomState does, on which XGBoost's folds depend.
 template <class Item>
 void shuffle_as_numpy(std::vector<Item>& items, std::mt19937& random) {
@@ -29,17 +23,6 @@ void shuffle_as_numpy(std::vector<Item>& items, std::mt19937& random) {
 }
 
 }  // namespace
-
-std::vector<int64_t> shuffled_rows(int64_t count, RandomKey key) {
-  std::vector<int64_t> rows(count);
-  for (int64_t row = 0; row < count; ++row) {
-    const auto place =
-        static_cast<int64_t>(key.child(row).uniform() * static_cast<double>(row + 1));
-    rows[row] = rows[place];
-    rows[place] = row;
-  }
-  return rows;
-}
 
 Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed)
     : method_(stratified ? Method::kByClass : Method::kRandom),
@@ -75,7 +58,7 @@ Splitter::Splitter(std::span<const float> labels, int64_t seed)
       rows_(numbers_below(std::ssize(labels))),
       starts_(numbers_below(std::ssize(labels) + 1)),
       keys_(labels.size()) {
-  std::vector<int64_t> order = shuffled_rows(std::ssize(labels), RandomKey(seed, Draw::kFolds));
+  std::vector<int64_t> order = shuffled_numbers(std::ssize(labels), RandomKey(seed, Draw::kFolds));
   std::ranges::stable_sort(order, {}, [labels](int64_t row) { return labels[row]; });
   for (int64_t place = 0; place < std::ssize(order); ++place) keys_[order[place]] = place;
 }

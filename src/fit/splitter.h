@@ -2,15 +2,12 @@
 
 #include <functional>
 
-#include "base/random.h"
+#include "base/orders.h"
 #include "matrix/matrix.h"
 
 // Decides which rows validate a model. Rows that belong together stay on one side: those of a
 // query, and copies of one row. The rest of this file calls such rows a unit.
 namespace hornbeam {
-
-// The numbers below `count`, in a random order.
-std::vector<int64_t> shuffled_rows(int64_t count, RandomKey key);
 
 struct Fold {
   std::vector<int64_t> training;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/portable.h"
+#include "math/elementary.h"
 #include "math/gradient.h"
 #include "math/kernel_list.h"
 #include "math/losses/sorted.h"
@@ -107,8 +108,29 @@ struct AddFixedTotals {
   }
 };
 
-using BoostingKernels = KernelList<PairUpGradients, MakeLeafEntries, GatherFixedDerivatives,
-                                   AddTotalOfEachKey, ApplyLeafChanges, AddFixedTotals>;
+// One plane from a signed sum of several, scaled so that gains keep their size. Runs over rows.
+struct MixGradients {
+  const GradientPair* planes;
+  int64_t rows;
+  int32_t outputs;
+  const float* signs;
+  GradientPair* out;
+
+  HB_PORTABLE void operator()(int64_t row) const {
+    double gradient = 0;
+    double hessian = 0;
+    for (int32_t output = 0; output < outputs; ++output) {
+      gradient += signs[output] * planes[output * rows + row].gradient;
+      hessian += planes[output * rows + row].hessian;
+    }
+    out[row].gradient = static_cast<float>(gradient / portable_sqrt(static_cast<double>(outputs)));
+    out[row].hessian = static_cast<float>(hessian / outputs);
+  }
+};
+
+using BoostingKernels =
+    KernelList<MixGradients, PairUpGradients, MakeLeafEntries, GatherFixedDerivatives,
+               AddTotalOfEachKey, ApplyLeafChanges, AddFixedTotals>;
 using BoostingTerms = KernelList<DerivativeTerms>;
 
 }  // namespace hornbeam

@@ -13,6 +13,7 @@ enum class Link : uint8_t {
   kIdentity,
   kLogit,
   kLog,
+  kLog1p,
   kSign,  // 1 if the margin is positive, and otherwise 0
   kSoftmax,
   kArgmax,   // the number of the likeliest class
@@ -20,10 +21,17 @@ enum class Link : uint8_t {
   kStacked,  // several expectiles: each margin after the first gives the step from the one before
 };
 
-enum class LabelRange : uint8_t { kFinite, kNotNegative, kPositive, kAboveMinusOne, kProbability };
+enum class LabelRange : uint8_t {
+  kFinite,
+  kNotNegative,
+  kPositive,
+  kAboveMinusOne,
+  kProbability,
+  kZeroOrOne
+};
 
 // How a pointwise loss estimates the prediction before any tree.
-enum class Intercept : uint8_t { kMean, kMeanOfLog1p, kNewtonStep };
+enum class Intercept : uint8_t { kMean, kMeanOfLog1p, kMajority };
 
 // How the best model changes with the origin and the unit of the label.
 enum class Scaling : uint8_t {
@@ -43,7 +51,6 @@ struct ObjectiveTraits {
   Intercept intercept = Intercept::kMean;
   Scaling scaling = Scaling::kFixed;
   bool keeps_total = false;  // predictions should add up to the labels, as counts do
-  float max_delta_step = 0;  // the default of that parameter
 
   bool is_classifier() const { return task == Task::kBinary || task == Task::kMulticlass; }
   bool predicts_log_odds() const { return task == Task::kBinary && link == Link::kIdentity; }

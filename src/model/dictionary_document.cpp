@@ -40,9 +40,15 @@ Categories read_numbers(const Document& entry) {
   return {std::move(numbers), type.number};
 }
 
+const char* bytes_key(bool is_unsigned) { return is_unsigned ? "utf8_bytes" : "values"; }
+
+std::span<const int64_t> bytes_of(const Document& entry) {
+  return entry.integers(bytes_key(entry.has(bytes_key(true))));
+}
+
 Categories read_texts(const Document& entry) {
   const auto offsets = entry.integers("offsets");
-  const auto bytes = entry.integers("values");
+  const auto bytes = bytes_of(entry);
   Texts texts;
   for (size_t i = 1; i < offsets.size(); ++i) {
     if (offsets[i - 1] < 0 || offsets[i] < offsets[i - 1] || offsets[i] > std::ssize(bytes)) {
@@ -54,11 +60,11 @@ Categories read_texts(const Document& entry) {
 }
 
 bool is_ascii(const Document& entry) {
-  return std::ranges::all_of(entry.integers("values"),
+  return std::ranges::all_of(bytes_of(entry),
                              [](int64_t byte) { return byte >= 0 && byte < 0x80; });
 }
 
-Document entry_document(const Numbers& numbers, IntegerType type) {
+Document entry_document(const Numbers& numbers, IntegerType type, bool /*is_unsigned*/) {
   if (!std::ranges::all_of(numbers, [&](int64_t value) { return type.holds(value); })) {
     type = {IntegerType::kInt64};
   }
@@ -68,33 +74,35 @@ Document entry_document(const Numbers& numbers, IntegerType type) {
   return entry;
 }
 
-Document entry_document(const Texts& texts, IntegerType = {}) {
+Document entry_document(const Texts& texts, IntegerType /*type*/, bool is_unsigned) {
   Document::Integers offsets{Numbers(texts.empty() ? 0 : 1), 'l'};
-  Document::Integers bytes{.type = 'i'};
+  Document::Integers bytes{.type = is_unsigned ? 'U' : 'i'};
   for (const std::string& text : texts) {
-    for (const char byte : text) bytes.values.push_back(static_cast<int8_t>(byte));
+    for (const char byte : text)
+      bytes.values.push_back(is_unsigned ? static_cast<uint8_t>(byte) : static_cast<int8_t>(byte));
     offsets.values.push_back(std::ssize(bytes.values));
   }
   Document entry;
   entry["offsets"].value = std::move(offsets);
-  entry["values"].value = std::move(bytes);
+  entry[bytes_key(is_unsigned)].value = std::move(bytes);
   return entry;
 }
 
 bool sorts_before(int64_t first, int64_t second) { return first < second; }
 
-// XGBoost looks categories up in this order, which takes bytes as signed.
+// XGBoost looks categories up in their order, in which 3.4 takes bytes as signed.
 bool sorts_before(const std::string& first, const std::string& second) {
   return std::ranges::lexicographical_compare(first, second,
                                               [](int8_t a, int8_t b) { return a < b; });
 }
 
 template <class List>
-void append_sort_order(const List& list, Numbers& order) {
+void append_sort_order(const List& list, bool is_unsigned, Numbers& order) {
   const auto first = order.insert(order.end(), list.size(), 0);
   std::iota(first, order.end(), 0);
-  std::stable_sort(first, order.end(),
-                   [&](int64_t a, int64_t b) { return sorts_before(list[a], list[b]); });
+  std::stable_sort(first, order.end(), [&](int64_t a, int64_t b) {
+    return is_unsigned ? list[a] < list[b] : sorts_before(list[a], list[b]);
+  });
 }
 
 bool has_any_dictionary(const Schema& schema) {
@@ -131,7 +139,8 @@ void read_dictionaries(const Document& cats, bool stores_unicode, Schema& schema
   if (!has_any_dictionary(schema)) schema.categories.clear();
 }
 
-Document dictionaries_document(const Schema& schema) {
+Document dictionaries_document(const Schema& schema, CategoryEncoding encoding) {
+  const bool is_unsigned = encoding == CategoryEncoding::kUtf8Bytes;
   Document::List entries;
   Document::Integers segments{.type = 'l'};
   Document::Integers order{.type = 'l'};
@@ -140,9 +149,10 @@ Document dictionaries_document(const Schema& schema) {
     for (const Categories& column : schema.categories) {
       std::visit(
           [&](const auto& list) {
-            entries.push_back(list.empty() ? entry_document(Texts())
-                                           : entry_document(list, {column.integer_type}));
-            append_sort_order(list, order.values);
+            entries.push_back(list.empty()
+                                  ? entry_document(Texts(), {}, is_unsigned)
+                                  : entry_document(list, {column.integer_type}, is_unsigned));
+            append_sort_order(list, is_unsigned, order.values);
           },
           column.values);
       segments.values.push_back(std::ssize(order.values));

@@ -242,6 +242,22 @@ std::string dump_dot(const TreeText& text, const DotStyle& style) {
   return out + "}";
 }
 
+std::string dump_linear(const Model& model, bool as_json) {
+  const auto list = [&](std::span<const float> values) {
+    std::string text;
+    for (const float value : values) {
+      if (!text.empty()) text += as_json ? ",\n" : "\n";
+      text += (as_json ? "      " : "") + shortest_text(value);
+    }
+    return text;
+  };
+  const std::span all(model.linear_weights);
+  const std::string biases = list(all.last(model.outputs()));
+  const std::string weights = list(all.first(all.size() - model.outputs()));
+  if (!as_json) return "bias:\n" + biases + "\nweight:\n" + weights + "\n";
+  return "  { \"bias\": [\n" + biases + "\n    ],\n    \"weight\": [\n" + weights + "\n    ]\n  }";
+}
+
 }  // namespace
 
 std::vector<std::string> dump_trees(const Model& model, const Schema& shown,
@@ -250,6 +266,8 @@ std::vector<std::string> dump_trees(const Model& model, const Schema& shown,
   if (!is_dot && format != "text" && format != "json") {
     throw InputError("the dump format must be text, json or dot, not '", format, "'");
   }
+  if (is_dot) require_trees(model, "the dot format");
+  if (model.is_linear()) return {dump_linear(model, format == "json")};
   const DotStyle style = read_dot_style(format.starts_with("dot:") ? format.substr(4) : "");
   const TreeColumns columns(model);
   std::vector<std::string> dumps;

@@ -34,6 +34,7 @@ void add_to_first_tree(Model& model, int32_t output, float value) {
 }
 
 Model slice_rounds(const Model& model, int32_t first, int32_t end, int32_t step) {
+  require_trees(model, "taking some of the rounds");
   if (first < 0 || first >= end || end > model.rounds() || step < 1) {
     throw InputError("cannot take rounds ", first, " to ", end, " in steps of ", step,
                      " from a model of ", model.rounds(), " rounds");

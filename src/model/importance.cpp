@@ -9,6 +9,15 @@
 namespace hornbeam {
 
 std::vector<Importance> column_importances(const Model& model, std::string_view type) {
+  if (model.is_linear()) {
+    if (type != "weight")
+      throw InputError("a linear model's importance_type is weight, not '", type, "'");
+    std::vector<Importance> weights(model.linear_weights.size() - model.outputs());
+    for (int64_t at = 0; at < std::ssize(weights); ++at) {
+      weights[at] = {static_cast<int32_t>(at / model.outputs()), model.linear_weights[at]};
+    }
+    return weights;
+  }
   const bool is_mean = type == "gain" || type == "cover";
   if (!is_mean && type != "weight" && type != "total_gain" && type != "total_cover") {
     throw InputError(

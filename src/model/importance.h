@@ -15,6 +15,7 @@ struct Importance {
 // One entry for each column that some split reads, ascending. `type` is "weight", "gain", "cover",
 // "total_gain" or "total_cover". A split on a derived column counts for each of its sources as an
 // equal share of a split.
+// A linear model gives its weights: for every column, one for each output.
 std::vector<Importance> column_importances(const Model& model, std::string_view type);
 
 }  // namespace hornbeam

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "model/derivation.h"
 #include "model/input_rules.h"
 #include "model/schema.h"
@@ -28,6 +30,10 @@ struct Model {
   std::vector<float> tree_weights;       // DART's; empty when all are 1
   std::vector<int32_t> round_starts{0};  // each round's first tree, then the number of trees
 
+  // Only in a linear model, which has no trees and whose rounds are empty: a weight for each output
+  // of each column, and then the outputs' biases.
+  std::vector<float> linear_weights;
+
   std::map<std::string, std::string> attributes;
 
   std::vector<Derivation> derivations;
@@ -44,6 +50,15 @@ struct Model {
   // Whether the trees alone, added in turn to the base margin, give the margins of any rows.
   bool is_plain() const { return derivations.empty() && inputs.empty() && offsets.empty(); }
 
+  bool is_linear() const { return !linear_weights.empty(); }
+
+  // Whether its columns, outputs and base score are fixed. Old linear models do not count rounds.
+  bool has_learnt() const {
+    if (!is_linear()) return !trees.empty();
+    return rounds() > 0 ||
+           std::ranges::any_of(linear_weights, [](float weight) { return weight != 0; });
+  }
+
   int32_t outputs() const { return num_class > 1 ? num_class : num_target; }
   int32_t rounds() const { return static_cast<int32_t>(round_starts.size()) - 1; }
 
@@ -56,6 +71,10 @@ struct Model {
     return columns;
   }
 };
+
+inline void require_trees(const Model& model, const char* what) {
+  if (model.is_linear()) throw InputError(what, " needs trees, but this model is linear");
+}
 
 // Calls use(node) for each node of the model's trees that is not a leaf.
 template <class MaybeConstModel, class Use>

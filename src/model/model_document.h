@@ -11,11 +11,11 @@ namespace hornbeam {
 constexpr const char* kOwnFormatKey = "hornbeam_format";
 constexpr int32_t kOwnFormat = 2;
 
-// Takes our own layout, and those of XGBoost 1.0 to 3.4.
+// Takes our own layout, and those of XGBoost 1.0 to 3.5.
 Model model_from_document(const Document& document);
 
 // In XGBoost's layout, if the model is portable.
-Document model_document(const Model& model);
+Document model_document(const Model& model, CategoryEncoding encoding = CategoryEncoding::kSigned);
 
 // The parts that a saved configuration shares with a model file.
 Document version_document();
@@ -34,7 +34,8 @@ Document tree_document(const Tree& tree, int32_t index, const Schema& schema);
 // XGBoost before 3.4 damaged text outside ASCII, so a column with such text gets a warning and no
 // dictionary unless the file `stores_unicode`.
 void read_dictionaries(const Document& cats, bool stores_unicode, Schema& schema);
-Document dictionaries_document(const Schema& schema);
+Document dictionaries_document(const Schema& schema,
+                               CategoryEncoding encoding = CategoryEncoding::kSigned);
 
 // The missing marker and the reading of absent entries are attributes, which XGBoost carries along.
 void write_input_attributes(const InputRules& rules, Document& attributes);

@@ -51,8 +51,8 @@ ModelFormat model_format_named(std::string_view name) {
   throw InputError("the model format must be 'json' or 'ubj', not '", name, "'");
 }
 
-std::string write_model(const Model& model, ModelFormat format) {
-  return print_document(model_document(model), format);
+std::string write_model(const Model& model, ModelFormat format, CategoryEncoding encoding) {
+  return print_document(model_document(model, encoding), format);
 }
 
 Model read_model(std::string_view bytes, const std::string& source) {
@@ -65,11 +65,12 @@ Model read_model(std::string_view bytes, const std::string& source) {
   }
 }
 
-void save_model(const Model& model, const std::filesystem::path& path) {
+void save_model(const Model& model, const std::filesystem::path& path, CategoryEncoding encoding) {
   const bool is_json =
       std::ranges::equal(path.extension().string(), ".json"sv, {},
                          [](unsigned char letter) { return std::tolower(letter); });
-  replace_file(path, write_model(model, is_json ? ModelFormat::kJson : ModelFormat::kUbjson));
+  replace_file(path,
+               write_model(model, is_json ? ModelFormat::kJson : ModelFormat::kUbjson, encoding));
 }
 
 Model load_model(const std::filesystem::path& path) {

@@ -39,7 +39,7 @@ Params read_params(const Document& learner, const Document& forest) {
   for (const auto& [name, section] : learner.members("objective"))
     append_settings(section, settings);
   append_settings(learner.object("learner_model_param"), settings);
-  append_settings(forest.object("gbtree_model_param"), settings);
+  if (const Document* sizes = forest.find("gbtree_model_param")) append_settings(*sizes, settings);
   Params params;
   set_params(params, settings);
   return params;
@@ -154,10 +154,25 @@ void read_tree_weights(const Document& booster, const Document& forest, Model& m
   }
 }
 
+void read_linear(const Document& linear, Model& model) {
+  constexpr int32_t kMostRounds = 1 << 24;
+  model.linear_weights = linear.floats("weights");
+  const int64_t needed = (model.schema.columns + 1L) * model.outputs();
+  if (std::ssize(model.linear_weights) != needed) {
+    throw InputError("'weights' has ", model.linear_weights.size(), " values, and not ", needed);
+  }
+  if (!std::ranges::all_of(model.linear_weights,
+                           [](float weight) { return std::isfinite(weight); })) {
+    throw InputError("a weight is NaN or infinite");
+  }
+  if (linear.has("boosted_rounds"))
+    model.round_starts.resize(1 + linear.integer("boosted_rounds", 0, kMostRounds));
+}
+
 const Document& forest_of(const Document& booster) {
   const std::string& name = booster.text("name");
-  if (name != "gbtree" && name != "dart") {
-    throw InputError("its booster is '", name, "', and Hornbeam reads only gbtree and dart");
+  if (name != "gbtree" && name != "dart" && name != "gblinear") {
+    throw InputError("its booster is '", name, "', and not gbtree, dart or gblinear");
   }
   return (booster.has("gbtree") ? booster.object("gbtree") : booster).object("model");
 }
@@ -189,11 +204,15 @@ Model model_from_parts(const Document& document, const Document::List& statistic
     read_dictionaries(forest.object("cats"), version >= Version{3, 4, 0}, schema);
 
   model.derivations = read_statistic_tables(statistics, schema);
-  read_trees(forest, model);
-  read_rounds(forest, model);
-  read_tree_weights(booster, forest, model);
+  if (booster.text("name") == "gblinear") {
+    read_linear(forest, model);
+  } else {
+    read_trees(forest, model);
+    read_rounds(forest, model);
+    read_tree_weights(booster, forest, model);
+  }
   take_input_attributes(model);
-  restore_offsets(model);
+  if (!model.is_linear()) restore_offsets(model);
   return model;
 }
 
@@ -207,6 +226,7 @@ Model model_from_document(const Document& document) {
                      "reads formats up to ", kOwnFormat);
   }
   Model model = model_from_parts(document.object("model"), document.list("statistics"));
+  require_trees(model, "Hornbeam's own layout");
   if (format >= 2) {
     model.inputs.ranked = read_ranked_columns(document.list("ranked_columns"), model.schema);
   }

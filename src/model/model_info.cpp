@@ -12,7 +12,8 @@ ModelInfo::ModelInfo(const Model& model, const ObjectiveTraits& traits)
       objective(traits),
       outputs(model.outputs()),
       classes(traits.classes(outputs)),
-      base_score(model.base_score) {
+      base_score(model.base_score),
+      linear_weights(model.linear_weights) {
   for (const RankedColumn& ranked : model.inputs.ranked) ranked_columns.push_back(ranked.column);
   if (!model.derivations.empty()) {
     why_not_portable = std::string("it has ") + model.derivations.front().wording().name;

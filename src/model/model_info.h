@@ -17,6 +17,7 @@ struct ModelInfo {
   int32_t outputs;
   int32_t classes;  // 0 unless it has one label, which is a class
   std::vector<float> base_score;
+  std::vector<float> linear_weights;            // as in Model; empty if it has trees
   std::optional<std::string> why_not_portable;  // if only Hornbeam can read it
 };
 

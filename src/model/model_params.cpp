@@ -13,15 +13,8 @@ namespace {
 // Parameters of objectives other than the one in use, for which XGBoost's layout has no place.
 constexpr const char* kOtherSections = "other_objective_param";
 
-// A value that equals the objective's default stays unset, so that it follows the objective.
-void unset_default_step(Params& params) {
-  const auto given = std::exchange(params.max_delta_step, std::nullopt);
-  if (given != params.delta_step_limit()) params.max_delta_step = given;
-}
-
 // Files and configurations spell out what is unset.
 Params with_defaults_spelt(Params params) {
-  params.max_delta_step = params.delta_step_limit();
   params.lambdarank_num_pair_per_sample =
       params.lambdarank_num_pair_per_sample.value_or(kUnsetPairCount);
   return params;
@@ -29,8 +22,7 @@ Params with_defaults_spelt(Params params) {
 
 bool belongs_to(const Declaration& declared, std::string_view section) {
   return declared.section == section ||
-         (declared.name == "num_class" && section == "softmax_multiclass_param") ||
-         (declared.name == "max_delta_step" && section == "poisson_regression_param");
+         (declared.name == "num_class" && section == "softmax_multiclass_param");
 }
 
 Document section_document(const Params& params, std::string_view section) {
@@ -58,7 +50,25 @@ Document other_objectives_document(const Params& params) {
   return document;
 }
 
+Document linear_booster_document(Params params) {
+  params.learning_rate = params.linear_learning_rate;
+  params.reg_lambda = params.linear_lambda;
+  Document booster;
+  booster["name"].value = params.booster;
+  Document& general = booster["gblinear_train_param"] =
+      section_document(params, "gblinear_train_param");
+  general["updater"].value = params.updater.empty() ? "coord_descent" : params.updater;
+  booster["updater"]["coordinate_param"] = section_document(params, "coordinate_param");
+  Document& steps = booster["updater"]["linear_train_param"] =
+      section_document(params, "linear_train_param");
+  for (const char* name : {"alpha", "eta", "lambda", "learning_rate", "reg_alpha", "reg_lambda"}) {
+    steps[name].value = param_text(params, name);
+  }
+  return booster;
+}
+
 Document booster_document(const Params& params, const Model& model) {
+  if (params.is_linear()) return linear_booster_document(params);
   const std::string grower = params.device.is_cuda() ? "grow_gpu_hist" : "grow_quantile_histmaker";
   Document booster;
   booster["name"].value = std::string("gbtree");
@@ -104,7 +114,7 @@ void gather(const Document& document, bool is_section, FoundSettings& found) {
     const std::string_view name = is_section ? declared_name(key) : "";
     if (name == key || (!name.empty() && !document.has(name))) {
       found.emplace(name, document.text(key));
-    } else if (key != "metrics") {
+    } else if (key != "metrics" && key != "poisson_regression_param") {
       gather(member, key.ends_with("_param"), found);
     }
   }
@@ -154,7 +164,8 @@ void restore_params(const Model& model, Params& params) {
     if (find_declaration(name) != nullptr) settings.push_back({name, value});
   }
   set_params(params, settings);
-  if (model.objective_params.contains("max_delta_step")) unset_default_step(params);
+  if (model.is_linear() != params.is_linear())
+    params.booster = model.is_linear() ? "gblinear" : "gbtree";
   params.num_class = model.num_class;
   params.num_target = model.num_target;
   params.num_parallel_tree = model.num_parallel_tree;
@@ -191,7 +202,6 @@ void load_config(std::string_view json, Params& params) {
   } catch (const InputError& error) {
     throw InputError("the configuration cannot be loaded: ", error.what());
   }
-  unset_default_step(loaded);
   params = std::move(loaded);
 }
 

@@ -30,7 +30,7 @@ void make_compact(Document& tree) {
   }
 }
 
-Document forest_document(const Model& model) {
+Document forest_document(const Model& model, CategoryEncoding encoding) {
   Document::List trees;
   for (const Tree& tree : model.trees) {
     poll_interrupt();
@@ -40,7 +40,7 @@ Document forest_document(const Model& model) {
   Document booster;
   booster["name"].value = std::string("gbtree");
   Document& forest = booster["model"];
-  forest["cats"] = dictionaries_document(model.schema);
+  forest["cats"] = dictionaries_document(model.schema, encoding);
   forest["gbtree_model_param"]["num_parallel_tree"].value = std::to_string(model.num_parallel_tree);
   forest["gbtree_model_param"]["num_trees"].value = std::to_string(model.trees.size());
   forest["iteration_indptr"].value = list_of<int64_t>(model.round_starts);
@@ -49,11 +49,19 @@ Document forest_document(const Model& model) {
   return booster;
 }
 
+Document linear_document(const Model& model) {
+  Document booster;
+  booster["name"].value = std::string("gblinear");
+  booster["model"]["boosted_rounds"].value = int64_t{model.rounds()};
+  booster["model"]["weights"].value = model.linear_weights;
+  return booster;
+}
+
 // Of the three layouts for tree weights, this is the one that every version of XGBoost reads.
-Document dart_document(const Model& model) {
+Document dart_document(const Model& model, CategoryEncoding encoding) {
   Document booster;
   booster["name"].value = std::string("dart");
-  booster["gbtree"] = forest_document(model);
+  booster["gbtree"] = forest_document(model, encoding);
   booster["weight_drop"].value = list_of<float>(model.tree_weights);
   return booster;
 }
@@ -73,6 +81,9 @@ Document objective_document(const Model& model) {
   objective["name"].value = model.objective;
   const std::string section(objective_traits(model.objective).section);
   for (const auto& [name, text] : complete.objective_params) objective[section][name].value = text;
+  // XGBoost 3.4 needs this, and would train on with it. Nothing else reads it.
+  if (section == "poisson_regression_param")
+    objective[section]["max_delta_step"].value = std::string("0.699999988");
   if (section == "lambdarank_param" && params.lambdarank_unbiased) {
     for (const char* key : kPositionBiasKeys) objective[key].value = position_biases(model, key);
   }
@@ -91,8 +102,8 @@ Document model_param_document(const Model& model) {
   return param;
 }
 
-Document model_document(const Model& model) {
-  if (!model.offsets.empty()) return model_document(with_offsets_as_stored(model));
+Document model_document(const Model& model, CategoryEncoding encoding) {
+  if (!model.offsets.empty()) return model_document(with_offsets_as_stored(model), encoding);
   Document document;
   document["version"] = version_document();
   Document& learner = document["learner"];
@@ -103,8 +114,9 @@ Document model_document(const Model& model) {
   learner["feature_types"].value = list_of<std::string>(model.schema.types);
   learner["learner_model_param"] = model_param_document(model);
   learner["objective"] = objective_document(model);
-  learner["gradient_booster"] =
-      model.tree_weights.empty() ? forest_document(model) : dart_document(model);
+  learner["gradient_booster"] = model.is_linear()            ? linear_document(model)
+                                : model.tree_weights.empty() ? forest_document(model, encoding)
+                                                             : dart_document(model, encoding);
   if (model.is_portable()) return document;
 
   // Every reader of XGBoost's files needs "learner" to be an object, and so fails on this text even

@@ -37,6 +37,7 @@ void describe_split(NodeTable& table, const Tree& tree, const TreeNode& node, co
 }  // namespace
 
 NodeTable node_table(const Model& model) {
+  require_trees(model, "a table of nodes");
   NodeTable table;
   for (int32_t index = 0; index < std::ssize(model.trees); ++index) {
     poll_interrupt();

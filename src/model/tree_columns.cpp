@@ -8,6 +8,9 @@ namespace {
 std::vector<bool> unread_columns(const Model& model) {
   std::vector<bool> unread(model.tree_columns(), true);
   for_each_split(model, [&](const TreeNode& node) { unread[node.column] = false; });
+  for (int64_t at = 0; at < std::ssize(model.linear_weights) - model.outputs(); ++at) {
+    if (model.linear_weights[at] != 0) unread[at / model.outputs()] = false;
+  }
   const TreeColumns columns(model);
   for (int32_t column = model.schema.columns; column < std::ssize(unread); ++column) {
     if (unread[column]) continue;

@@ -127,7 +127,13 @@ void read_category_sets(const Document& document, Tree& tree) {
 // Before 3.2, trees with vector leaves have no statistics.
 void read_statistics(const Document& document, Tree& tree) {
   const size_t count = tree.nodes.size();
-  tree.base_weights = floats_of(document, "base_weights", count * tree.leaf_width);
+  // Under multi_projection_ratio, XGBoost stores those of the projected outputs, which say nothing.
+  const size_t stored = document.has("leaf_weights") ? document.floats("base_weights").size() : 0;
+  const bool is_projected =
+      stored > 0 && stored % count == 0 && stored < count * tree.leaf_width &&
+      document.floats("leaf_weights").size() >= (count + 1) / 2 * tree.leaf_width;
+  tree.base_weights = is_projected ? std::vector<float>(count * tree.leaf_width)
+                                   : floats_of(document, "base_weights", count * tree.leaf_width);
   if (tree.leaf_width > 1 && !document.has("loss_changes")) return;
   const std::vector<float> gains = floats_of(document, "loss_changes", count);
   const std::vector<float> covers = floats_of(document, "sum_hessian", count);

@@ -9,6 +9,10 @@ AllowedValues above(double low) { return {.low = low, .includes_low = false}; }
 AllowedValues between(double low, double high) { return {.low = low, .high = high}; }
 AllowedValues one_of(std::string_view words) { return {.choices = split_words(words)}; }
 
+AllowedValues above_and_at_most(double low, double high) {
+  return {.low = low, .high = high, .includes_low = false};
+}
+
 AllowedValues at_least_and_below(double low, double high) {
   return {.low = low, .high = high, .includes_high = false};
 }

@@ -37,9 +37,9 @@ struct Declaration {
   std::string_view section;
   std::string_view name;
   std::string_view alias;
-  FieldOfParams<bool, int32_t, int64_t, float, std::string, Device, std::optional<float>,
-                std::optional<int64_t>, std::vector<std::string>, std::vector<float>,
-                std::vector<int32_t>, std::vector<std::vector<int32_t>>>
+  FieldOfParams<bool, int32_t, int64_t, float, std::string, Device, std::optional<int64_t>,
+                std::vector<std::string>, std::vector<float>, std::vector<int32_t>,
+                std::vector<std::vector<int32_t>>>
       field;
   AllowedValues allowed;
   std::string_view help;

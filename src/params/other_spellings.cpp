@@ -12,8 +12,6 @@ namespace {
 
 using Settings = std::vector<Setting>;
 
-constexpr std::string_view kLinearOnly = "it belongs to the linear booster";
-
 constexpr IdleParam kIdleParams[] = {
     {"seed_per_iteration", false, "random numbers always follow from the seed and the round"},
     {"fail_on_invalid_gpu_id", false, "a GPU that does not exist is always an error"},
@@ -30,10 +28,7 @@ constexpr IdleParam kIdleParams[] = {
     {"deterministic_histogram", true, "training is always deterministic"},
     {"use_label_encoder", true, "classifiers take any labels"},
     {"verbose", true, "`verbosity` silences warnings, and `fit` takes a `verbose` of its own"},
-    {"feature_selector", true, kLinearOnly},
-    {"top_k", true, kLinearOnly},
-    {"tolerance", true, kLinearOnly},
-    {"max_row_perbatch", true, kLinearOnly},
+    {"max_row_perbatch", false, "the layout of the data does not change the model"},
 };
 
 struct GrowerName {
@@ -66,8 +61,9 @@ std::optional<Settings> respell_updater(const Setting& setting, const Params& pa
     const auto* grower = std::ranges::find(kGrowerNames, name, &GrowerName::name);
     if (grower != std::end(kGrowerNames)) {
       settings = choose_method(grower->tree_method, grower->uses_gpu, params);
-    } else if (name != "refresh" && name != "prune") {
-      refuse(setting, "the updaters are refresh, prune and XGBoost's grow_ names");
+    } else if (name != "refresh" && name != "prune" && !is_linear_updater(setting.value)) {
+      refuse(setting,
+             "the updaters are refresh, prune, shotgun, coord_descent and XGBoost's grow_ names");
     }
   }
   if (settings && std::ranges::count(names, "refresh") > 0) {
@@ -114,7 +110,6 @@ std::span<const IdleParam> idle_params() { return kIdleParams; }
 
 Settings respell(const Setting& setting, const Params& params, std::vector<std::string>& warnings) {
   const auto& [name, value] = setting;
-  if (name == "booster" && value == "gblinear") refuse(setting, "Hornbeam grows only trees");
   if (name == "device" && value.starts_with("sycl")) refuse(setting, "use cpu or cuda");
   if (name == "default_direction") {
     if (value != "learn") refuse(setting, "the way of missing values is always learnt");

@@ -25,11 +25,14 @@
     "output. Unset, it is estimated from the label.")                                              \
   X(learner_model_param, bool, boost_from_average, true, anything(), "",                           \
     "Estimate `base_score`. Setting `base_score` turns this off.")                                 \
-  X(learner_train_param, std::string, booster, "gbtree", one_of("gbtree dart"), "",                \
-    "Both grow trees, and both take the dropout parameters.")                                      \
+  X(learner_train_param, std::string, booster, "gbtree", one_of("gbtree dart gblinear"), "",       \
+    "The first two grow trees, and take the dropout parameters. `gblinear` fits a linear model.")  \
   X(learner_train_param, std::string, multi_strategy, "one_output_per_tree",                       \
     one_of("one_output_per_tree multi_output_tree"), "",                                           \
     "With several outputs, grow a tree for each, or one tree with a vector in each leaf.")         \
+  X(learner_train_param, std::string, xgboost_version, "3.4", one_of("3.4 3.5"), "",               \
+    "The oldest XGBoost that must read the categories in saved models. 3.5 reads both forms, but " \
+    "warns about the older. XGBoost does not have this parameter.")                                \
                                                                                                    \
   X(generic_param, Device, device, {}, anything(), "",                                             \
     "Where to train and predict. The model does not depend on it.")                                \
@@ -53,7 +56,7 @@
     "`prune` removes splits that gain less than `gamma`. Join several with commas.")               \
                                                                                                    \
   X(tree_train_param, float, learning_rate, 0.3F, at_least(0), "eta",                              \
-    "What each new tree's leaf values are multiplied by.")                                         \
+    "What each new tree's leaf values are multiplied by. For `gblinear` the default is 0.5.")      \
   X(tree_train_param, int32_t, max_depth, 6, at_least(0), "",                                      \
     "The deepest a tree may grow. 0 is no limit.")                                                 \
   X(tree_train_param, int32_t, max_leaves, 0, at_least(0), "",                                     \
@@ -69,12 +72,11 @@
   X(tree_train_param, float, min_split_loss, 0, at_least(0), "gamma",                              \
     "The least gain of a split.")                                                                  \
   X(tree_train_param, float, reg_lambda, 1, at_least(0), "lambda",                                 \
-    "The L2 penalty on leaf weights.")                                                             \
+    "The L2 penalty on leaf weights. For `gblinear` the default is 0.")                            \
   X(tree_train_param, float, reg_alpha, 0, at_least(0), "alpha",                                   \
     "The L1 penalty on leaf weights.")                                                             \
-  X(tree_train_param, std::optional<float>, max_delta_step, {}, at_least(0), "",                   \
-    "The largest magnitude of a leaf weight. 0 is no limit. Unset, it is 0.7 for "                 \
-    "`count:poisson` and otherwise 0.")                                                            \
+  X(tree_train_param, float, max_delta_step, 0, at_least(0), "",                                   \
+    "The largest magnitude of a leaf weight. 0 is no limit.")                                      \
   X(tree_train_param, float, subsample, 1, between(0, 1), "",                                      \
     "The share of rows drawn for each tree.")                                                      \
   X(tree_train_param, std::string, sampling_method, "uniform", one_of("uniform gradient_based"),   \
@@ -90,8 +92,9 @@
     "(0), as in `(1,0,-1)`.")                                                                      \
   X(tree_train_param, std::vector<std::vector<int32_t>>, interaction_constraints, {}, at_least(0), \
     "", "Groups of columns that may share a path from root to leaf, as in `[[0,1],[2,3]]`.")       \
-  X(tree_train_param, int32_t, max_cat_to_onehot, 4, at_least(1), "",                              \
-    "A column with fewer categories than this is split one category against the rest.")            \
+  X(tree_train_param, int64_t, max_cat_to_onehot, 4294967295, between(1, 4294967295), "",          \
+    "A column with fewer categories than this is split one category against the rest. In any "     \
+    "other, the categories are sorted and split in two.")                                          \
   X(tree_train_param, int32_t, max_cat_threshold, 64, at_least(1), "",                             \
     "How many of a column's sorted categories are tried from each end.")                           \
   X(tree_train_param, float, cat_smooth, 0, at_least(0), "",                                       \
@@ -106,10 +109,21 @@
   X(tree_train_param, int32_t, random_thresholds, 0, at_least(0), "",                              \
     "Try only this many thresholds of a numeric column in each node, drawn evenly over the "       \
     "node's rows. 0 tries all. XGBoost does not have this parameter.")                             \
+  X(tree_train_param, float, multi_projection_ratio, 1, above_and_at_most(0, 1), "",               \
+    "With `multi_output_tree`, find splits from this share of as many random mixtures of the "     \
+    "outputs. Leaf values still come from all outputs.")                                           \
   X(tree_train_param, bool, refresh_leaf, true, anything(), "",                                    \
     "Whether the `refresh` updater also recomputes leaf values.")                                  \
-  X(hist_train_param, int32_t, max_cached_hist_node, 65536, at_least(1), "",                       \
+  X(hist_train_param, int64_t, max_cached_hist_node, 65536, at_least(1), "",                       \
     "The most nodes whose histograms are kept at once. The model does not depend on it.")          \
+                                                                                                   \
+  X(linear_train_param, std::string, feature_selector, "cyclic",                                   \
+    one_of("cyclic shuffle random greedy thrifty"), "",                                            \
+    "The order in which `gblinear` updates its columns in a round.")                               \
+  X(coordinate_param, int32_t, top_k, 0, at_least(0), "",                                          \
+    "The most columns that `greedy` and `thrifty` update in a round. 0 is all.")                   \
+  X(gblinear_train_param, float, tolerance, 0, at_least(0), "",                                    \
+    "`gblinear` stops changing once a round would move no weight by more than this.")              \
                                                                                                    \
   X(dart_train_param, float, rate_drop, 0, between(0, 1), "",                                      \
     "The share of trees dropped in a round.")                                                      \

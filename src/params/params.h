@@ -11,14 +11,23 @@
 
 namespace hornbeam {
 
+// Both name the same algorithm here.
+inline bool is_linear_updater(std::string_view name) {
+  return name == "shotgun" || name == "coord_descent";
+}
+
 // The training parameters, under XGBoost's names. param_list.h declares the fields.
 struct Params {
 #define HB_FIELD(section, Type, name, initial, ...) Type name = initial;
   HB_EACH_PARAM(HB_FIELD)
 #undef HB_FIELD
 
+  // The linear booster has other defaults for these two. Setting either parameter sets it here too.
+  float linear_learning_rate = 0.5F;
+  float linear_lambda = 0;
+
   const ObjectiveTraits& traits() const { return objective_traits(objective); }
-  float delta_step_limit() const { return max_delta_step.value_or(traits().max_delta_step); }
+  bool is_linear() const { return booster == "gblinear"; }
 
   bool operator==(const Params&) const = default;
 };

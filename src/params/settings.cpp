@@ -93,6 +93,8 @@ void set_params(Params& params, std::span<const Setting> settings) {
     for (const auto& [name, value] : respell(given, changed, warnings)) {
       if (const Declaration* declared = find_declaration(name)) {
         read_value(*declared, value, changed);
+        if (declared->name == "learning_rate") changed.linear_learning_rate = changed.learning_rate;
+        if (declared->name == "reg_lambda") changed.linear_lambda = changed.reg_lambda;
         if (name == "base_score" && !changed.base_score.empty()) changed.boost_from_average = false;
       } else {
         unknown_names.push_back(name);

@@ -11,6 +11,8 @@ int32_t apply_link(Arrays& arrays, Link link, ClassPlanes margins, float* out) {
     arrays.run(ApplySigmoid{values, out}, count);
   } else if (link == Link::kLog) {
     arrays.run(ApplyExp{values, out}, count);
+  } else if (link == Link::kLog1p) {
+    arrays.run(ApplyExpm1{values, out}, count);
   } else if (link == Link::kSign) {
     arrays.run(ApplyStep{values, out}, count);
   } else if (link == Link::kSoftmax) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ingest/copy.h"
+#include "predict/linear_scorer.h"
 #include "train/dropout.h"
 
 namespace hornbeam {
@@ -18,8 +19,13 @@ float* MarginCache::margins(const Model& model, const Objective& objective) {
   std::vector<float> intercept = objective.to_margin(model.base_score);
   // The margins count as invalid until the work below has succeeded.
   int64_t scored = std::exchange(scored_trees_, kNothing);
-  if (scored == kNothing || intercept != intercept_ || !has_weights_of(model)) {
+  if (scored == kNothing || intercept != intercept_ || !has_weights_of(model) ||
+      (model.is_linear() && scored != model.rounds())) {
     restart(std::move(intercept));
+    if (model.is_linear()) {
+      LinearScorer(backend_.memory(), model, to_data_)
+          .add_to(backend_.arrays(), rows_for_a_pass(), margins_.data());
+    }
     scored = 0;
   }
   if (scored < std::ssize(model.trees)) {
@@ -48,7 +54,7 @@ float* MarginCache::margins_without(const Model& model, const Objective& objecti
 
 void MarginCache::mark_current(const Model& model) {
   scored_weights_ = model.tree_weights;
-  scored_trees_ = std::ssize(model.trees);
+  scored_trees_ = model.is_linear() ? model.rounds() : std::ssize(model.trees);
 }
 
 void MarginCache::forget() {

@@ -19,6 +19,9 @@ class MarginCache {
 
   const RowFields& fields() const { return fields_; }
 
+  const Translation& to_data() const { return to_data_; }
+  Rows rows() const { return borrow(rows_); }
+
   // A plane per output, valid until the next call. Scores only trees that it has not seen.
   float* margins(const Model& model, const Objective& objective);
 
@@ -49,7 +52,7 @@ class MarginCache {
   Translation to_data_;
   Buffer<float> margins_;
   std::vector<float> intercept_;
-  int64_t scored_trees_ = kNothing;
+  int64_t scored_trees_ = kNothing;  // for a linear model, rounds
   std::vector<float> scored_weights_;
   TreeTotals totals_;
   int64_t passes_ = 0;

@@ -49,15 +49,20 @@ void settle_blank_columns(const Schema& data, MatchRules rules, Schema& known) {
 
 void apply_params(const Params& params, const Objective& objective, int32_t label_columns,
                   Model& model) {
-  const bool has_trees = !model.trees.empty();
+  const bool has_learnt = model.has_learnt();
+  if (has_learnt && params.is_linear() != model.is_linear()) {
+    throw InputError("booster is ", params.booster, ", but the model ",
+                     model.is_linear() ? "is linear" : "has trees");
+  }
   int32_t targets = 1;
   if (params.num_class <= 1) {
-    targets = std::max(objective.outputs(has_trees ? 1 : label_columns), params.num_target);
-    if (has_trees && targets == 1) targets = model.num_target;
+    targets = std::max(objective.outputs(has_learnt ? 1 : label_columns), params.num_target);
+    if (has_learnt && targets == 1) targets = model.num_target;
   }
   const int32_t outputs = std::max(params.num_class, targets);
-  if (has_trees && outputs != model.outputs()) {
-    throw InputError("the model's trees have ", model.outputs(), " outputs, but objective, ",
+  if (has_learnt && outputs != model.outputs()) {
+    throw InputError(model.is_linear() ? "the model has " : "the model's trees have ",
+                     model.outputs(), " outputs, but objective, ",
                      "num_class and num_target now ask for ", outputs);
   }
   std::vector<float> base_score = base_score_for(params, model, outputs);
@@ -68,11 +73,13 @@ void apply_params(const Params& params, const Objective& objective, int32_t labe
   model.num_parallel_tree = params.num_parallel_tree;
   model.boost_from_average = params.boost_from_average;
   model.base_score = std::move(base_score);
+  if (!has_learnt)
+    model.linear_weights.assign(params.is_linear() ? (model.schema.columns + 1L) * outputs : 0, 0);
 }
 
 void adopt_schema(const Schema& data, MatchRules rules, Model& model) {
   Schema& known = model.schema;
-  if (model.trees.empty() && is_replaceable(known, data)) {
+  if (!model.has_learnt() && is_replaceable(known, data)) {
     Schema adopted = data;
     if (adopted.names.empty()) adopted.names = known.names;
     known = std::move(adopted);

@@ -27,6 +27,10 @@ float margin_of(float score, Link link, const std::string& objective) {
     require(score > 0, "positive");
     return portable_log(score);
   }
+  if (link == Link::kLog1p) {
+    require(score > -1, "above -1");
+    return portable_log1p(score);
+  }
   return score;
 }
 
@@ -34,6 +38,7 @@ ValueRule rule_for(LabelRange range) {
   if (range == LabelRange::kFinite) return finite_values();
   if (range == LabelRange::kNotNegative) return not_negative_values();
   if (range == LabelRange::kProbability) return probabilities();
+  if (range == LabelRange::kZeroOrOne) return zero_or_one();
   const float bound = range == LabelRange::kPositive ? 0 : -1;
   return {{std::nextafter(bound, kLargestFloat), kLargestFloat},
           join_text("finite and above ", bound)};
@@ -62,11 +67,18 @@ void Objective::check(const Context& context, const RowFields& fields) const {
   check_labels(context, fields, rule_for(traits_.labels), name_);
 }
 
-std::vector<float> Objective::label_means(const Context& context, const RowFields& fields) const {
+std::vector<float> Objective::label_means(const Context& context, const RowFields& fields,
+                                          double positive_weight) const {
   std::vector<float> means(label_columns_of(context, fields));
   for (int32_t column = 0; float& mean : means) {
-    mean = static_cast<float>(label_mean(context, fields, LabelItself{}, column++));
+    const double extra =
+        positive_weight == 1
+            ? 0
+            : (positive_weight - 1) * label_mean(context, fields, LabelEquals{1}, column);
+    const double plain = label_mean(context, fields, LabelItself{}, column++);
+    mean = static_cast<float>(extra > -1 ? (plain + extra) / (1 + extra) : plain);
     if (traits_.link == Link::kLog && mean == 0) mean = kLeastResponse;
+    if (traits_.predicts_log_odds()) mean = margin_of(mean, Link::kLogit, name_);
   }
   return means;
 }
@@ -110,6 +122,7 @@ std::unique_ptr<Objective> make_objective(const Params& params) {
   if (task == Task::kMulticlass) return make_softmax_objective(params);
   if (task == Task::kRanking) return make_ranking_objective(params);
   if (task == Task::kCox || task == Task::kAft) return make_survival_objective(params);
+  if (params.objective == kNormal.name) return make_normal_objective(params);
   if (auto pointwise = make_pointwise_objective(params)) return pointwise;
   return make_order_statistic_objective(params);
 }

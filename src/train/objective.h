@@ -60,8 +60,10 @@ class Objective {
  protected:
   const std::string& name() const { return name_; }
 
-  // The weighted mean of each label column, kept within the link's domain.
-  std::vector<float> label_means(const Context& context, const RowFields& fields) const;
+  // The base score that predicts each label column's weighted mean, within the link's domain.
+  // `positive_weight` multiplies the weight of labels that are 1.
+  std::vector<float> label_means(const Context& context, const RowFields& fields,
+                                 double positive_weight = 1) const;
 
   // One Newton step from constant margins, one per output, as predictions.
   std::vector<float> newton_step(const Context& context, const RowFields& fields,

@@ -108,7 +108,7 @@ std::vector<NodeSums> sum_by_leaf(const Context& context, MarginCache& rows, con
 void refresh(std::vector<NodeSums> sums, const Params& params, float learning_rate, Tree& tree) {
   const int64_t width = tree.leaf_width;
   std::vector<double> scores(tree.nodes.size());
-  const Regularisation rules{params.reg_lambda, params.reg_alpha, params.delta_step_limit(), false};
+  const Regularisation rules{params.reg_lambda, params.reg_alpha, params.max_delta_step, false};
   for (const Visit& visit : children_before_parents(tree)) {
     TreeNode& node = tree.nodes[visit.node];
     double cover = 0;

@@ -36,6 +36,23 @@ std::vector<float> score_of_zero_margins(const Context& context, const Objective
   return margins.to_host();
 }
 
+int32_t projected_outputs(const Params& params, int32_t leaf_width) {
+  if (params.multi_projection_ratio == 1) return 0;
+  if (leaf_width == 1) {
+    throw InputError(
+        "multi_projection_ratio needs several outputs, and multi_strategy=multi_output_tree");
+  }
+  if (std::ranges::any_of(params.monotone_constraints, [](int32_t sign) { return sign != 0; })) {
+    throw InputError("multi_projection_ratio cannot keep monotone_constraints");
+  }
+  const auto kept =
+      static_cast<int32_t>(params.multi_projection_ratio * static_cast<float>(leaf_width));
+  if (kept == 0)
+    throw InputError("multi_projection_ratio must keep at least one of the ", leaf_width,
+                     " outputs");
+  return kept;
+}
+
 struct NewTree {
   Tree tree;
   int32_t output;
@@ -68,6 +85,15 @@ void record_state(const Objective& objective, Model& model) {
 
 RoundPlan::RoundPlan(const Params& params)
     : max_bin(params.tree_method == "exact" ? kLargestMaxBin : params.max_bin) {
+  if (params.is_linear()) {
+    if (params.process_type == "default" &&
+        (params.updater.empty() || is_linear_updater(params.updater)))
+      return;
+    throw InputError(
+        "the updaters of gblinear are shotgun and coord_descent, with process_type=default");
+  }
+  if (is_linear_updater(params.updater))
+    throw InputError("updater=", params.updater, " needs booster=gblinear");
   for (const std::string_view name : split_words(params.updater, ", ")) {
     revisions.push_back(name == "refresh" ? Revision::kRefresh : Revision::kPrune);
   }
@@ -87,31 +113,48 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       cache_(cache),
       objective_(make_objective(params)),
       leaf_width_(params.multi_strategy == "multi_output_tree" ? model.outputs() : 1),
-      held_outputs_(plan_.grows() && takes_planes_singly(context, *objective_) ? leaf_width_
-                                                                               : model.outputs()),
-      gradients_(context.memory(), cache.fields().rows * held_outputs_) {
+      held_outputs_(growing && takes_planes_singly(context, *objective_) ? leaf_width_
+                                                                         : model.outputs()),
+      gradients_(context.memory(), cache.fields().rows * held_outputs_),
+      projected_outputs_(growing ? projected_outputs(params, leaf_width_) : 0),
+      projected_(context.memory(), cache.fields().rows * projected_outputs_) {
   objective_->restore_state(model.objective_params);
+  if (params.is_linear())
+    linear_.emplace(context, model, cache.rows(), cache.to_data(), cache.fields());
   if (!growing) return;
   const int32_t columns = growing->binned.binning->data_columns;
   Params growth = growing->to_data ? params_for_data(params, *growing->to_data, columns) : params;
   growth.max_bin = plan_.max_bin;
-  grower_.emplace(context, growing->binned, growth, leaf_width_,
+  // A gain is a sum over the outputs that the search sees.
+  if (projected_outputs_ > 0)
+    growth.min_split_loss *=
+        static_cast<float>(projected_outputs_) / static_cast<float>(leaf_width_);
+  grower_.emplace(context, growing->binned, growth,
+                  projected_outputs_ > 0 ? projected_outputs_ : leaf_width_,
                   std::move(growing->feature_weights), cache.fields().runs);
   to_model_ = std::move(growing->to_model);
 }
 
 void Trainer::grow_round(const Params& params, const GivenGradients* given, Model& model) {
   if (given == nullptr) check_labels(model);
-  if (model.trees.empty() && params.base_score.empty()) {
+  if (!model.has_learnt() && params.base_score.empty()) {
     if (has_base_margins(context_, cache_.fields())) {
       model.base_score = score_of_zero_margins(context_, *objective_, model);
     } else if (given == nullptr && params.boost_from_average) {
       model.base_score = objective_->estimate_base_score(context_, cache_.fields());
     }
   }
+  if (linear_) {
+    set_gradients(given, given == nullptr ? cache_.margins(model, *objective_) : nullptr, model);
+    std::vector<float> weights = linear_->next_weights(params, model, gradients_.data());
+    append_round({}, model);
+    model.linear_weights = std::move(weights);
+    return record_state(*objective_, model);
+  }
   const std::vector<int32_t> dropped = choose_dropped_trees(params, model);
   // The grower knows each row's leaf, so it can keep the margins current for next to nothing.
-  const bool grower_scores = dropped.empty() && !has_dropped_trees(model);
+  const bool grower_scores =
+      dropped.empty() && !has_dropped_trees(model) && projected_outputs_ == 0;
   float* margins =
       given == nullptr || grower_scores
           ? cache_.margins_without(model, *objective_, dropped, shrink_of_dropped(params, dropped))
@@ -123,12 +166,12 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
     if (output % held_outputs_ == 0) set_gradients(given, margins, model, output);
     for (int32_t parallel = 0; parallel < params.num_parallel_tree; ++parallel) {
       poll_interrupt();
-      Tree tree = grower_->grow({.gradients = gradients_.data() + output % held_outputs_ * rows,
-                                 .round = model.rounds(),
-                                 .index = static_cast<int32_t>(trees.size()),
-                                 .learning_rate = step_per_tree(params),
-                                 .margins = grower_scores ? margins + output * rows : nullptr});
-      if (to_model_) tree = tree_for_data(tree, *to_model_);
+      const TreeRequest request{.gradients = gradients_.data() + output % held_outputs_ * rows,
+                                .round = model.rounds(),
+                                .index = static_cast<int32_t>(trees.size()),
+                                .learning_rate = step_per_tree(params),
+                                .margins = grower_scores ? margins + output * rows : nullptr};
+      Tree tree = projected_outputs_ > 0 ? grow_projected(params, request) : grow(request);
       trees.push_back({std::move(tree), output});
     }
   }
@@ -136,6 +179,39 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
   weigh_last_round(params, dropped, model);
   record_state(*objective_, model);
   if (grower_scores) cache_.mark_current(model);
+}
+
+Tree Trainer::grow(const TreeRequest& request) {
+  Tree tree = grower_->grow(request);
+  if (to_model_) return tree_for_data(tree, *to_model_);
+  return tree;
+}
+
+// SketchBoost (Iosipoi and Vakhrushev, 2022): splits from a few random mixtures of the gradients,
+// and then leaf values from all of them.
+Tree Trainer::grow_projected(const Params& params, TreeRequest request) {
+  const int64_t rows = cache_.fields().rows;
+  const GradientPair* whole = std::exchange(request.gradients, projected_.data());
+  const RandomKey key =
+      RandomKey(params.seed, Draw::kProjection).child(request.round).child(request.index);
+  std::vector<float> signs(int64_t{projected_outputs_} * leaf_width_);
+  for (int64_t at = 0; at < std::ssize(signs); ++at)
+    signs[at] = key.child(at).uniform() < 0.5 ? -1 : 1;
+  const auto on_device = Buffer<float>::from_host(context_.memory(), signs);
+  for (int64_t plane = 0; plane < projected_outputs_; ++plane) {
+    context_.arrays().run(
+        MixGradients{whole, rows, leaf_width_, on_device.data() + plane * leaf_width_,
+                     projected_.data() + plane * rows},
+        rows);
+  }
+  Tree tree = grow(request);
+  tree.leaf_width = leaf_width_;
+  tree.leaf_values.assign(tree.nodes.size() * leaf_width_, 0);
+  tree.base_weights = tree.leaf_values;
+  Params refitting = params;
+  refitting.refresh_leaf = true;
+  refresh(sum_by_leaf(context_, cache_, tree, whole), refitting, request.learning_rate, tree);
+  return tree;
 }
 
 void Trainer::revise_round(const Params& params, const GivenGradients* given, const Model& original,

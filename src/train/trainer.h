@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "train/grower.h"
+#include "train/linear_updater.h"
 #include "train/margin_cache.h"
 #include "train/refresh.h"
 
@@ -43,7 +44,7 @@ struct GivenGradients {
 // A call that throws leaves the model's trees as they were; the trainer and the cache are spent.
 class Trainer {
  public:
-  // `growing` may be absent if the plan does not grow. The cache must outlive the trainer.
+  // `growing` is absent unless the plan grows trees. The cache must outlive the trainer.
   Trainer(const Context& context, const Params& params, const Model& model, MarginCache& cache,
           std::optional<GrowingSet> growing);
 
@@ -58,6 +59,8 @@ class Trainer {
   void check_labels(const Model& model);
   void set_gradients(const GivenGradients* given, const float* margins, const Model& model,
                      int32_t first_output = 0);
+  Tree grow(const TreeRequest& request);
+  Tree grow_projected(const Params& params, TreeRequest request);
   void revise(const Params& params, int32_t output, Tree& tree);
 
   Context context_;
@@ -68,7 +71,10 @@ class Trainer {
   int32_t leaf_width_;
   int32_t held_outputs_;  // whose gradients exist at once: all, or only the next tree's
   Buffer<GradientPair> gradients_;
+  int32_t projected_outputs_;  // from which splits are found; 0 without a projection
+  Buffer<GradientPair> projected_;
   std::optional<Grower> grower_;
+  std::optional<LinearUpdater> linear_;
   Translation to_model_;
 };
 

@@ -48,7 +48,7 @@ DefaultParams::DefaultParams(const Examples& examples, const Params& given,
   for (const Setting& setting : settings) given_names_.emplace(declared_name(setting.name));
 }
 
-// XGBoost's softmax has a hessian of 2p(1 - p), where K / (K - 1) times p(1 - p) is the curvature
+// Softmax's hessian is 2p(1 - p) on average, where K / (K - 1) times p(1 - p) is the curvature
 // along the step that K trees take together. Scaling the rate and the penalties undoes that.
 double DefaultParams::curvature() const {
   const double classes = examples_.classes;
@@ -80,6 +80,7 @@ Params DefaultParams::params_for(const TreeStyle& style, double step) const {
   choose("random_thresholds", params.random_thresholds, style.random_thresholds);
   choose("min_child_weight", params.min_child_weight, rounded(1.5 * row));
   choose("reg_lambda", params.reg_lambda, rounded((style.depth > 7 ? 2 : 4) * even_row));
+  choose("max_cat_to_onehot", params.max_cat_to_onehot, int64_t{4});
   choose("cat_smooth", params.cat_smooth, rounded(10 * row));
   choose("cat_l2", params.cat_l2, rounded(10 * row));
   choose("min_cat_weight", params.min_cat_weight, rounded(5 * row));

@@ -64,7 +64,7 @@ MatrixContent Encoder::with_statistics(const MatrixContent& content,
 MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) const {
   // One order serves all bucketings. With several, trees could compare what two of them have seen,
   // and so learn a row's own label.
-  std::vector<int64_t> order = shuffled_rows(std::ssize(fold.training), order_key);
+  std::vector<int64_t> order = shuffled_numbers(std::ssize(fold.training), order_key);
   for (int64_t& row : order) row = fold.training[row];
   const int64_t rows = examples_.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());

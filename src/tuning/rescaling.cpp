@@ -23,10 +23,12 @@ Rescaling::Rescaling(const GivenRows& sample, std::span<const Setting> settings,
 
 Rescaling::Rescaling(const GivenRows& sample, const Params& params, bool portable)
     : scaling_(params.traits().scaling),
-      inputs_({.ranked = choose_ranked_columns(*sample.features, params, portable, params.nthread)},
+      inputs_({.ranked = choose_ranked_columns(*sample.features, params,
+                                               portable || params.is_linear(), params.nthread)},
               sample.features->schema) {
-  // These read the labels as they are given.
-  const bool needs_origin = !params.base_score.empty() || !params.boost_from_average ||
+  // These read the labels as they are given, and a linear model has no offsets.
+  const bool needs_origin = params.is_linear() || !params.base_score.empty() ||
+                            !params.boost_from_average ||
                             !std::ranges::all_of(params.eval_metric, ignores_origin);
   if (scaling_ == Scaling::kLocation && !needs_origin) {
     scale_.emplace(Labels::from(sample.fields, scaling_), params, false);

@@ -225,6 +225,7 @@ std::optional<std::string> why_not_tunable(const Params& params) {
   if (traits.task != Task::kRegression && !traits.is_classifier()) {
     return "the objective " + params.objective;
   }
+  if (params.is_linear()) return "the linear booster";
   if (params.rate_drop > 0 || params.one_drop) return "dropout";
   if (!RoundPlan(params).grows()) return "process_type=update";
   if (params.disable_default_eval_metric && params.eval_metric.empty()) {

@@ -84,7 +84,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
   const Examples given = examples();
   const Buckets buckets = pairs();
   const TargetStatistics statistics(given);
-  const std::vector<int64_t> order = shuffled_rows(300, RandomKey(2, Draw::kFolds));
+  const std::vector<int64_t> order = shuffled_numbers(300, RandomKey(2, Draw::kFolds));
   std::vector<float> planes(kRows * statistics.width(buckets));
   statistics.write_ordered(buckets, order, planes.data());
 
@@ -105,7 +105,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
     EXPECT_EQ(planes[kRows + row], sizes[buckets.of_row[row]] - 1);
   }
   const auto kept = std::get<StatisticTable>(statistics.derivation_of(buckets).rule);
-  const std::vector<int64_t> every_row = shuffled_rows(kRows, {});
+  const std::vector<int64_t> every_row = shuffled_numbers(kRows, {});
   for (int64_t bucket = 0; bucket <= buckets.others(); ++bucket) {
     EXPECT_NEAR(kept.values[2 * bucket], mean_of(static_cast<int32_t>(bucket), every_row), 1e-6);
     EXPECT_EQ(kept.values[2 * bucket + 1], sizes[bucket]);

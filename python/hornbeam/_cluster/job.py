@@ -99,7 +99,8 @@ class _Batches(DataIter):
 def _needs_raw_values(job: Job) -> bool:
     """A starting model's thresholds may lie inside our bins, and `exact` needs bins of its own."""
     params = dict(job.params)
-    return job.start is not None or params.get("tree_method") == "exact"
+    is_linear = params.get("booster") == "gblinear"
+    return job.start is not None or params.get("tree_method") == "exact" or is_linear
 
 
 def _matrix(job: Job, number: int, partitions: Sequence[Partition], ref: DMatrix | None) -> DMatrix:

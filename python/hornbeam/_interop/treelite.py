@@ -22,7 +22,9 @@ def to_treelite(
         )
     frontend = require("treelite.frontend", "to_treelite")
     objective = objective_of(booster)
-    if objective.link == Link.STACKED:
+    if booster._engine.info().is_linear:
+        raise XGBoostError("Treelite takes only trees, but this model is linear: use to_onnx")
+    if objective.link in (Link.STACKED, Link.LOG1P):
         raise XGBoostError(f"Treelite cannot express {objective.name}")
     refuse_several_quantiles(booster, "Treelite", "use to_onnx")
     first, end = iteration_range

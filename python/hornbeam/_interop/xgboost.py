@@ -45,7 +45,9 @@ def booster_to_xgboost(booster: BoosterBase) -> Any:
     version = [int(number) for number in re.findall(r"\d+", xgboost.__version__)[:3]]
     if version < [3, 4]:
         _check_for_older_release(booster, version)
-    theirs = xgboost.Booster(model_file=booster.save_raw())
+    written = booster.copy()
+    written.set_param("xgboost_version", "3.4" if version < [3, 5] else "3.5")
+    theirs = xgboost.Booster(model_file=written.save_raw())
     # XGBoost ignores a configuration that names any version but its own.
     config = json.loads(booster.save_config()) | {"version": version}
     if version < [3, 3]:
@@ -71,7 +73,7 @@ def _check_for_older_release(booster: BoosterBase, version: list[int]) -> None:
             raise XGBoostError(
                 f"column {name!r} has categories outside ASCII, which {release} confuses: {advice}"
             )
-    if version < [3, 3]:
+    if version < [3, 3] and not booster._engine.info().is_linear:
         trees = forest_in(json.loads(booster.save_raw("json")))["trees"]
         if any("leaf_weights" in tree and tree["categories"] for tree in trees):
             raise XGBoostError(

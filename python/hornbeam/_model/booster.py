@@ -415,13 +415,19 @@ class BoosterBase(Explanations):
         else:
             fout.write(text)
 
-    def get_score(self, fmap: _Path = "", importance_type: str = "weight") -> dict[str, float]:
+    def get_score(self, fmap: _Path = "", importance_type: str = "weight") -> dict[str, Any]:
         """The importance of each column that some split reads.
 
         "weight" counts splits; "gain" and "cover" are means over them; "total_gain" and
         "total_cover" are sums. A split on a target statistic is shared equally among its columns.
+        A linear model gives each column's weight, or with several outputs a list of them.
         """
-        return dict(self._engine.importances(os.path.expanduser(fmap), importance_type))
+        pairs = self._engine.importances(os.path.expanduser(fmap), importance_type)
+        info = self._engine.info()
+        if not info.is_linear or (width := info.outputs) == 1:
+            return dict(pairs)
+        weights = [weight for _, weight in pairs]
+        return {pairs[at][0]: weights[at : at + width] for at in range(0, len(pairs), width)}
 
     def get_fscore(self, fmap: _Path = "") -> dict[str, float]:
         return self.get_score(fmap)

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from .._native import ObjectiveTraits, XGBoostError
 from .booster import BoosterBase
 
@@ -35,4 +37,16 @@ def marker_for(booster: BoosterBase, missing: float | None) -> float:
 def best_rounds(booster: BoosterBase) -> int:
     """The rounds up to the best one, or 0 (which stands for all) without early stopping."""
     best = booster.attr("best_iteration")
-    return 0 if best is None else min(int(best) + 1, booster.num_boosted_rounds())
+    if best is None or booster._engine.info().is_linear:  # which keeps only its last weights
+        return 0
+    return min(int(best) + 1, booster.num_boosted_rounds())
+
+
+def margins_of_empty_row(
+    booster: BoosterBase, iteration_range: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    """Those of a row whose values are all missing, which a linear model reads as zeros."""
+    row = np.full((1, booster.num_features()), np.nan, dtype=np.float32)
+    return booster.inplace_predict(
+        row, iteration_range=iteration_range, predict_type="margin", strict_shape=True
+    )[0]

@@ -140,11 +140,13 @@ def fold_results(
 
 def binned_for(params: Parameters, data: DMatrix) -> DMatrix:
     """`data` as training with `params` bins it, so that its slices need no binning of their own."""
-    if isinstance(data, BinnedMatrix):
+    if (
+        isinstance(data, BinnedMatrix)
+        or (engine := Booster(params, [data])._engine).info().is_linear
+    ):
         return data
     environment = current_environment(data._nthread)
-    max_bin = Booster(params, [data])._engine.max_bin()
-    return with_bins_of(data, data._matrix.binned(max_bin, None, environment))
+    return with_bins_of(data, data._matrix.binned(engine.max_bin(), None, environment))
 
 
 def split_matrix(

@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Iterator
 
+import numpy as np
+
 from .._inputs.text.spelling import quoted_list
 from .._io.sources import naming
 from .._model.classes import stored_classes
@@ -40,6 +42,8 @@ def inspect(options: argparse.Namespace) -> None:
 
 def shares_of_gain(model: Booster) -> dict[str, float]:
     """Of each column that some split reads, the largest first. Empty if nothing was gained."""
+    if model._engine.info().is_linear:
+        return {}
     gains = model.get_score(importance_type="total_gain")
     total = sum(gains.values())
     order = sorted(gains, key=gains.__getitem__, reverse=True)
@@ -57,13 +61,16 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
     if info.outputs > 1 and not is_multiclass:
         yield "Outputs", str(info.outputs)
     best = model.attr("best_iteration")
-    is_cut = best is not None and int(best) + 1 < rounds
+    is_cut = not info.is_linear and best is not None and int(best) + 1 < rounds
     yield "Rounds", f"{rounds:,}" + (f", best after {model.best_iteration + 1:,}" if is_cut else "")
     trees, leaves, depth = model._engine.forest_size()
     shape = f", with {counted(leaves, 'leaf', 'leaves')} and a depth of up to {depth:,}"
-    yield "Trees", f"{trees:,}{shape}" if trees else "0"
+    yield (
+        "Trees",
+        "none: the model is linear" if info.is_linear else f"{trees:,}{shape}" if trees else "0",
+    )
     categorical = list(model.feature_types or ()).count("c")
-    used = len(model.get_score())
+    used = sum(map(np.any, model.get_score().values()))
     yield "Features", f"{model.num_features():,}: {categorical:,} categorical, {used:,} in use"
     if keys := model._engine.statistic_keys():
         tables, entries = counted(len(keys), "table"), counted(sum(keys), "entry", "entries")
@@ -83,6 +90,12 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
 
 def _show_features(model: Booster, shares: dict[str, float], top: int) -> None:
     splits = model.get_score()
+    if model._engine.info().is_linear:
+        order = sorted(splits, key=lambda name: -np.abs(splits[name]).max())
+        weights = [(name, " ".join(f"{w:.6g}" for w in np.ravel(splits[name]))) for name in order]
+        say("")
+        show_table(("Feature", "Weight"), weights, top)
+        return
     names = model._engine.shown_names("")
     types = dict(zip(names, model.feature_types or ()))
     dictionaries = dict(zip(names, model._engine.info().categories))

@@ -47,7 +47,8 @@ def fit_plain(
         rounds = _OPEN_ENDED_ROUNDS if stops_early else _ROUNDS_WITHOUT_STOPPING
         if not {"eta", "learning_rate"} & dict(parameters).keys():
             parameters = [("learning_rate", _LEARNING_RATE), *parameters]
-    stopping = [EarlyStopping(rounds=patience, save_best=True)] if stops_early else []
+    has_trees = dict(parameters).get("booster") != "gblinear"
+    stopping = [EarlyStopping(rounds=patience, save_best=has_trees)] if stops_early else []
     curves = CurveRecorder(rows)
     started = time.perf_counter()
     with progress_bar(rounds) as show:

@@ -92,12 +92,15 @@ def paged_matrix(
     options: argparse.Namespace,
     ref: DMatrix | None = None,
 ) -> DMatrix:
+    batches, engine = BatchIterator(rows, reserved_bytes), Booster(parameters)._engine
+    limits = {
+        "memory_limit": options.memory_limit,
+        "device_memory_limit": options.device_memory_limit,
+    }
+    if dict(parameters).get("booster") == "gblinear":
+        return DMatrix(batches, cache_dir=options.cache_dir, **limits)
+    # Given no limits of its own, a matrix shares those of `ref`.
+    own = limits if ref is None else {}
     return ExtMemQuantileDMatrix(
-        BatchIterator(rows, reserved_bytes),
-        max_bin=Booster(parameters)._engine.max_bin(),
-        ref=ref,
-        # Given no limits of its own, a matrix shares those of `ref`.
-        memory_limit=options.memory_limit if ref is None else None,
-        device_memory_limit=options.device_memory_limit if ref is None else None,
-        cache_dir=options.cache_dir,
+        batches, max_bin=engine.max_bin(), ref=ref, cache_dir=options.cache_dir, **own
     )

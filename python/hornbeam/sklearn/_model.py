@@ -22,7 +22,7 @@ from .._interop.xgboost_estimators import (
     estimator_to_xgboost,
     require_marker_is_no_code,
 )
-from .._model.learner import best_rounds, objective_of
+from .._model.learner import best_rounds, margins_of_empty_row, objective_of
 from .._native import Predicted
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
@@ -47,7 +47,8 @@ def as_booster(source: ModelSource) -> Booster | None:
 
 def _can_bin_at_once(params: dict[str, Any]) -> bool:
     """Whether a QuantileDMatrix, which saves a float copy, would bin the rows as training does."""
-    return params.get("tree_method") in (None, "auto", "hist") and not params.get("updater")
+    is_hist = params.get("tree_method") in (None, "auto", "hist") and not params.get("updater")
+    return is_hist and params.get("booster") != "gblinear"
 
 
 class XGBModel(EstimatorParameters):
@@ -451,6 +452,10 @@ class XGBModel(EstimatorParameters):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the measure that `importance_type` names."""
         booster = self.get_booster()
+        if booster._engine.info().is_linear:
+            scores = booster.get_score(importance_type=self.importance_type or "weight")
+            weights = np.array(list(scores.values()), dtype=np.float32)
+            return weights / (weights.sum() or np.float32(1))
         scores = booster.get_score(importance_type=self.importance_type or "gain")
         positions = {name: at for at, name in enumerate(booster.feature_names or ())}
         values = np.zeros(self.n_features_in_)
@@ -460,13 +465,19 @@ class XGBModel(EstimatorParameters):
 
     @property
     def coef_(self) -> np.ndarray:
-        """Only linear models have coefficients, so this is always an AttributeError."""
-        raise AttributeError("a tree model has no coef_; see feature_importances_")
+        """A linear model's weights, shaped (features,) or (outputs, features)."""
+        info = self.get_booster()._engine.info()
+        if not info.is_linear:
+            raise AttributeError("a tree model has no coef_; see feature_importances_")
+        weights = np.array(info.linear_weights).reshape(-1, info.outputs)[:-1].T
+        return weights[0] if info.outputs == 1 else weights
 
     @property
     def intercept_(self) -> np.ndarray:
-        """The model's `base_score`, one value for each output."""
+        """The model's `base_score` for each output, or a linear model's margins at zero."""
         booster = self.get_booster()
+        if booster._engine.info().is_linear:
+            return margins_of_empty_row(booster)
         scores = np.array(booster._engine.info().base_score, dtype=np.float32)
         if offsets := booster._engine.offsets(Predicted.VALUES, False):
             return scores + offsets

@@ -4,6 +4,7 @@
 #include "math/losses/curves.h"
 #include "math/losses/failure_time.h"
 #include "math/losses/lambdarank.h"
+#include "math/losses/normal.h"
 #include "math/losses/ordered_outputs.h"
 #include "math/losses/pointwise.h"
 #include "math/losses/pointwise_metrics.h"
@@ -15,20 +16,20 @@
 namespace hornbeam {
 
 // Listing a loss here makes its objectives known everywhere, on both devices.
-using PointwiseLosses = KernelList<SquaredLoss, SquaredLogLoss, LogisticLoss, HingeLoss,
-                                   PoissonLoss, GammaLoss, TweedieLoss>;
+using PointwiseLosses = KernelList<SquaredLoss, SquaredLogLoss, SquaredLog1pLoss, LogisticLoss,
+                                   HingeLoss, PoissonLoss, GammaLoss, TweedieLoss>;
 
 // These need more than one margin and one label, and have classes of their own in train/objectives.
 inline constexpr ObjectiveTraits kOtherObjectives[] = {
-    kAbsoluteError, kPseudoHuber,  kQuantile, kExpectile, kSoftprob, kSoftmax,
-    kRankNdcg,      kRankPairwise, kRankMap,  kCox,       kAft};
+    kAbsoluteError, kPseudoHuber, kQuantile,     kExpectile, kNormal, kSoftprob,
+    kSoftmax,       kRankNdcg,    kRankPairwise, kRankMap,   kCox,    kAft};
 
 // The array kernels and the term kernels of all objectives and metrics.
 using LossKernels =
     JoinKernels<PointwiseLosses::As<GradientKernelsOf>, PointwiseKernels, RobustKernels,
-                SoftmaxKernels, OrderedOutputKernels, SortedKernels, CurveKernels, CoxKernels,
-                FailureTimeKernels, QueryKernels, LambdaRankKernels>;
-using LossTerms = JoinKernels<PointwiseTerms, RobustTerms, PointwiseMetricTerms, CurveTerms,
-                              CoxTerms, FailureTimeTerms, QueryTerms, LambdaRankTerms>;
+                NormalKernels, SoftmaxKernels, OrderedOutputKernels, SortedKernels, CurveKernels,
+                CoxKernels, FailureTimeKernels, QueryKernels, LambdaRankKernels>;
+using LossTerms = JoinKernels<PointwiseTerms, RobustTerms, NormalTerms, PointwiseMetricTerms,
+                              CurveTerms, CoxTerms, FailureTimeTerms, QueryTerms, LambdaRankTerms>;
 
 }  // namespace hornbeam

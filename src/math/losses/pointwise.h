@@ -63,7 +63,8 @@ struct HingeLoss {
                                                      .task = Task::kBinary,
                                                      .link = Link::kSign,
                                                      .metric = "error",
-                                                     .intercept = Intercept::kNewtonStep}};
+                                                     .labels = LabelRange::kZeroOrOne,
+                                                     .intercept = Intercept::kMajority}};
 
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
     const float side = 2 * label - 1;
@@ -98,13 +99,34 @@ struct SquaredLogLoss {
   }
 };
 
+// The same loss with margins on the scale of log(1 + label), where it is the squared error.
+struct SquaredLog1pLoss {
+  static constexpr ObjectiveTraits kObjectives[] = {{.name = "reg:squaredlog1perror",
+                                                     .link = Link::kLog1p,
+                                                     .metric = "rmsle",
+                                                     .labels = LabelRange::kAboveMinusOne,
+                                                     .intercept = Intercept::kMeanOfLog1p}};
+
+  HB_PORTABLE Derivatives operator()(float margin, float label) const {
+    return {margin - portable_log1p(label), 1};
+  }
+};
+
 // Labels count as multiples of a typical positive one, if that is below 1. Counts stay as they are,
 // since rare events are rightly weak evidence.
 inline double rate_factor(double mean, double mean_square, float power) {
   return mean_square < mean ? portable_pow(mean / mean_square, 2.0 - power) : 1;
 }
 
-// The hessian is inflated by exp(max_delta_step), which damps steps where counts are scarce.
+// A leaf's best value is log(observed / expected), of the sums over its rows. Newton's step gives
+// the observed part a share of power - 1 in the hessian, and has no bound as that nears 0 or 1. A
+// share of power / 3 bounds it, as in XGBoost. A half is Halley's step, which never goes too far,
+// so a larger share would only be slower.
+HB_PORTABLE Derivatives toward_ratio(float observed, float expected, float power) {
+  const float share = lesser(power / 3, 0.5F);
+  return {expected - observed, share * observed + (1 - share) * expected};
+}
+
 struct PoissonLoss {
   static constexpr ObjectiveTraits kObjectives[] = {{.name = "count:poisson",
                                                      .link = Link::kLog,
@@ -112,27 +134,14 @@ struct PoissonLoss {
                                                      .section = "poisson_regression_param",
                                                      .labels = LabelRange::kNotNegative,
                                                      .scaling = Scaling::kRate,
-                                                     .keeps_total = true,
-                                                     .max_delta_step = 0.7F}};
+                                                     .keeps_total = true}};
 
-  float hessian_factor;
-
-  static PoissonLoss from(const auto& params) { return {portable_exp(params.delta_step_limit())}; }
   static double unit_factor(double mean, double square) { return rate_factor(mean, square, 1); }
 
   HB_PORTABLE Derivatives operator()(float margin, float label) const {
-    const float mean = portable_exp(margin);
-    return {mean - label, mean * hessian_factor};
+    return toward_ratio(label, portable_exp(margin), 1);
   }
 };
-
-// A leaf's best value is log(observed / expected), of the sums over its rows. Newton's step gives
-// the observed part a share of power - 1 in the hessian, and has no bound as that nears 0 or 1. A
-// half makes it Halley's step, which never goes too far; a smaller share keeps the total better.
-HB_PORTABLE Derivatives toward_ratio(float observed, float expected, float power) {
-  const float share = clamped(power - 1, 0.2F, 0.5F);
-  return {expected - observed, share * observed + (1 - share) * expected};
-}
 
 struct GammaLoss {
   static constexpr ObjectiveTraits kObjectives[] = {{.name = "reg:gamma",
@@ -202,7 +211,7 @@ struct PointwiseGradients {
   }
 };
 
-// In these three, `out` may be `margins`.
+// In these four, `out` may be `margins`.
 struct ApplySigmoid {
   const float* margins;
   float* out;
@@ -217,6 +226,13 @@ struct ApplyExp {
   HB_PORTABLE void operator()(int64_t index) const { out[index] = portable_exp(margins[index]); }
 };
 
+struct ApplyExpm1 {
+  const float* margins;
+  float* out;
+
+  HB_PORTABLE void operator()(int64_t index) const { out[index] = portable_expm1(margins[index]); }
+};
+
 struct ApplyStep {
   const float* margins;
   float* out;
@@ -228,7 +244,7 @@ template <class... Losses>
 using GradientKernelsOf = KernelList<PointwiseGradients<Losses>...>;
 
 using PointwiseKernels = KernelList<PointwiseGradients<ExpectileLoss>, ApplySigmoid, ApplyExp,
-                                    ApplyStep, MaskWeightless>;
+                                    ApplyExpm1, ApplyStep, MaskWeightless>;
 using PointwiseTerms = RowTermsOf<LabelItself, LabelSquared, LabelLog1p, LabelEquals>;
 
 }  // namespace hornbeam

@@ -48,7 +48,10 @@ struct PseudoHuberLoss {
     const double width = greater<double>(slope, kLeastWidth * scale.typical);
     const double residual = margin - label;
     const double hessian = greater(scale.typical / width, 1.0) / huber_stretch(residual, width);
-    return scale.adjusted({static_cast<float>(residual * hessian), static_cast<float>(hessian)},
+    // For the absolute error that hessian is some four times the curvature of the expected loss.
+    // XGBoost's is nearer. Its gradient is not used, since its minimum is not the median.
+    const double used = slope > 0 ? hessian : 1 / huber_stretch(residual, scale.typical);
+    return scale.adjusted({static_cast<float>(residual * hessian), static_cast<float>(used)},
                           margin);
   }
 };

@@ -122,8 +122,9 @@ struct ClassLabels {
   HB_PORTABLE void store_gradient(GradientPair& out, int64_t row, int32_t label,
                                   float probability) const {
     const float truth = labels[row] == static_cast<float>(label) ? 1 : 0;
-    store_weighted(out, probability - truth,
-                   greater(2 * probability * (1 - probability), kLeastHessian), weights[row]);
+    // On average this is 2p(1 - p), as a bound on the curvature is. It keeps every step within 1.
+    const float hessian = greater(portable_abs(probability - truth), kLeastHessian);
+    store_weighted(out, probability - truth, hessian, weights[row]);
   }
 };
 

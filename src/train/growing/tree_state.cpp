@@ -41,7 +41,7 @@ int32_t slots_for(const Context& context, const Params& params, const BinnedMatr
     bytes = lesser(bytes, budget->share(context.backend.tree_memory()) / 4 * 3);
   }
   bytes = context.group.min_of(bytes);
-  int64_t slots = std::min({int64_t{params.max_cached_hist_node}, bytes / slot_bytes, global_rows});
+  int64_t slots = std::min({params.max_cached_hist_node, bytes / slot_bytes, global_rows});
   if (params.max_depth > 0) slots = lesser(slots, int64_t{1} << lesser(params.max_depth - 1, 31));
   if (params.max_leaves > 0) slots = lesser(slots, int64_t{2} * params.max_leaves);
   return static_cast<int32_t>(greater<int64_t>(slots, 2));
@@ -107,19 +107,18 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
                   Residence::kResident),
       reducer_(context.group) {
   host_.binning = binning_->view();
-  host_.rules = {
-      {params.reg_lambda, params.reg_alpha, params.delta_step_limit(), !monotone_.empty()},
-      params.min_child_weight * kRoundingAllowance,
-      params.min_split_loss,
-      static_cast<double>(params.min_samples_leaf),
-      outputs,
-      params.max_cat_to_onehot,
-      params.max_cat_threshold,
-      params.cat_smooth,
-      params.cat_l2,
-      params.min_cat_weight,
-      params.random_thresholds,
-      RandomKey(params.seed, Draw::kThresholds)};
+  host_.rules = {{params.reg_lambda, params.reg_alpha, params.max_delta_step, !monotone_.empty()},
+                 params.min_child_weight * kRoundingAllowance,
+                 params.min_split_loss,
+                 static_cast<double>(params.min_samples_leaf),
+                 outputs,
+                 static_cast<int32_t>(lesser<int64_t>(params.max_cat_to_onehot, INT32_MAX)),
+                 params.max_cat_threshold,
+                 params.cat_smooth,
+                 params.cat_l2,
+                 params.min_cat_weight,
+                 params.random_thresholds,
+                 RandomKey(params.seed, Draw::kThresholds)};
   host_.nodes = {nullptr, planes, category_words(*binning_)};
   host_.cells = binning_->cells();
   host_.monotone = monotone_.empty() ? nullptr : monotone_.data();

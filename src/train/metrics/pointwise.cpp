@@ -52,6 +52,28 @@ class MeanOverPlanes final : public Metric {
   FieldsCache<double> weights_;
 };
 
+class NormalLikelihood final : public Metric {
+ public:
+  using Metric::Metric;
+
+ private:
+  double measure(const Context& context, const RowFields& fields, const float* predictions,
+                 int32_t outputs) override {
+    check_outputs(outputs, 2);
+    const double weight = weights_.get(context, fields, [&] {
+      check_one_label_column(context, fields, description());
+      check_weights_are_per_row(context, fields, description());
+      check_labels(context, fields, finite_values(), description());
+      return total_weight(context, fields);
+    });
+    const NormalRows rows{predictions, predictions + fields.rows, fields.labels.data(),
+                          weights_of(fields)};
+    return sum_over_group(context, NormalLogLoss{rows}, fields.rows) / weight;
+  }
+
+  FieldsCache<double> weights_;
+};
+
 class MeanOverClasses final : public Metric {
  public:
   using Metric::Metric;
@@ -139,6 +161,7 @@ std::unique_ptr<Metric> make_pointwise_metric(const MetricName& name, const Para
   if (text == "quantile") return mean_over_levels<PinballError>(text, params.quantile_alpha);
   if (text == "expectile") return mean_over_levels<ExpectileError>(text, params.expectile_alpha);
   if (text == "mlogloss" || text == "merror") return std::make_unique<MeanOverClasses>(text);
+  if (text == "normal-nloglik") return std::make_unique<NormalLikelihood>(text);
   if (text == "mphe") return mean_of(text, PseudoHuberError{params.huber_slope});
   return make_with_argument(name, params);
 }

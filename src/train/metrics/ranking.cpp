@@ -93,18 +93,14 @@ class MeanOverQueries final : public Metric {
   FieldsCache<Prepared> prepared_;
 };
 
-// XGBoost cuts even a name without a number at 32 positions, except for the NDCG that an objective
-// with drawn pairs brings along as its default.
-int64_t cutoff_of(const MetricName& name, const Params& params) {
+int64_t cutoff_of(const MetricName& name) {
   if (const std::optional<double> positions = name.argument()) {
     if (*positions < 1 || *positions != std::floor(*positions)) {
       throw InputError("the metric '", name.text, "' needs a positive whole number after the @");
     }
     return static_cast<int64_t>(lesser<double>(*positions, INT32_MAX));
   }
-  const bool whole_list = name.family == "ndcg" && params.eval_metric.empty() &&
-                          params.lambdarank_pair_method == "mean";
-  return whole_list ? INT32_MAX : kDefaultTopPositions;
+  return INT32_MAX;
 }
 
 }  // namespace
@@ -119,7 +115,7 @@ std::unique_ptr<Metric> make_ranking_metric(const MetricName& name, const Params
   } else if (name.family != "pre") {
     return nullptr;
   }
-  scoring.cutoff = cutoff_of(name, params);
+  scoring.cutoff = cutoff_of(name);
   scoring.score_without_relevant = name.has_minus ? 0 : 1;
   return std::make_unique<MeanOverQueries>(name.text, std::move(scoring));
 }

@@ -10,6 +10,7 @@ namespace hornbeam {
 std::unique_ptr<Objective> make_pointwise_objective(const Params& params);
 std::unique_ptr<Objective> make_softmax_objective(const Params& params);
 std::unique_ptr<Objective> make_order_statistic_objective(const Params& params);
+std::unique_ptr<Objective> make_normal_objective(const Params& params);
 std::unique_ptr<Objective> make_survival_objective(const Params& params);
 std::unique_ptr<Objective> make_ranking_objective(const Params& params);
 

@@ -72,7 +72,7 @@ class AtLevels : public Objective {
   std::vector<float> levels_;
 };
 
-// Quantiles of the labels of all ranks: interpolated without weights, a step function with them.
+// Quantiles of the labels of all ranks: the least label up to which so much of the weight lies.
 class LabelQuantiles {
  public:
   LabelQuantiles(const Context& context, const RowFields& fields)
@@ -83,20 +83,10 @@ class LabelQuantiles {
 
   float at(float level) const {
     if (places_ == 0) return 0;
-    const int64_t last = places_ - 1;
-    if (!all_.weights.empty()) {
-      // In float, as the level is: a tenth of ten equal weights is the first of them.
-      const double total = sorted_.after(places_).positives;
-      return sorted_.key_at(first_reaching(0, last, [&](int64_t place) {
-        return static_cast<float>(sorted_.after(place + 1).positives / total) >= level;
-      }));
-    }
-    const double position =
-        clamped(level * static_cast<double>(last + 2) - 1, 0.0, static_cast<double>(last));
-    const auto below = static_cast<int64_t>(position);
-    const double low = sorted_.key_at(below);
-    const double high = sorted_.key_at(lesser(below + 1, last));
-    return static_cast<float>(low + (position - static_cast<double>(below)) * (high - low));
+    const double total = sorted_.after(places_).positives;
+    return sorted_.key_at(first_reaching(0, places_ - 1, [&](int64_t place) {
+      return sorted_.after(place + 1).positives >= level * total;
+    }));
   }
 
  private:

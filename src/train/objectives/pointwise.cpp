@@ -29,11 +29,10 @@ class Pointwise final : public Objective {
 
   std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
     const Intercept intercept = traits().intercept;
-    // The mean does not allow for the weight of positive rows.
-    if (intercept == Intercept::kMean && positive_weight_ == 1) return label_means(context, fields);
-    std::vector<float> scores(label_columns_of(context, fields));
-    if (intercept != Intercept::kMeanOfLog1p) return newton_step(context, fields, scores);
+    std::vector<float> scores = label_means(context, fields, positive_weight_);
     for (int32_t column = 0; float& score : scores) {
+      if (intercept == Intercept::kMajority) score = score == 0.5F ? 0 : (score > 0.5F ? 1 : -1);
+      if (intercept != Intercept::kMeanOfLog1p) continue;
       score =
           static_cast<float>(portable_expm1(label_mean(context, fields, LabelLog1p{}, column++)));
     }

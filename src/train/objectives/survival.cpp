@@ -19,8 +19,10 @@ class Cox final : public Objective {
     Objective::check(context, fields);
   }
 
-  std::vector<float> estimate_base_score(const Context& context, const RowFields& fields) override {
-    return newton_step(context, fields, {0});
+  // Only the ratios of hazards matter.
+  std::vector<float> estimate_base_score(const Context& /*context*/,
+                                         const RowFields& /*fields*/) override {
+    return {1};
   }
 
   void gradients(const Context& context, const RowFields& fields, const float* margins,

@@ -15,6 +15,7 @@ from ..._model.learner import marker_for, objective_of, require_portable
 from ..._native import XGBoostError
 from .graph import Graph
 from .inputs import add_features
+from .linear import LinearModel
 from .outputs import Margins, class_outputs, prediction
 from .trees import Forest
 
@@ -32,10 +33,10 @@ def to_onnx(
     """With `classes`, the outputs are a classifier's."""
     require_portable(booster, "to_onnx")
     graph = Graph(require("onnx", "to_onnx"))
-    forest = Forest(booster, iteration_range)
+    body = (LinearModel if booster._engine.info().is_linear else Forest)(booster, iteration_range)
     missing = marker_for(booster, missing)
-    features = add_features(graph, booster, by_name, missing, forest.categorical_columns)
-    margins = Margins(forest.add_to(graph, features), forest.outputs, objective_of(booster))
+    features = add_features(graph, booster, by_name, missing, body.categorical_columns)
+    margins = Margins(body.add_to(graph, features), body.outputs, objective_of(booster))
     if output_margin:
         graph.add_output("margin", margins.name, np.float32, margins.width)
     elif classes is None:

@@ -24,6 +24,13 @@ def _sigmoid(graph: Graph, margins: Margins) -> str:
     return graph.apply("Reciprocal", graph.apply("Add", odds_against, _ONE))
 
 
+def _expm1(graph: Graph, margins: Margins) -> str:
+    # In float64, so that small predictions keep their digits.
+    wide = graph.apply("Cast", margins.name, to=graph.type_of(np.float64))
+    less_one = graph.apply("Sub", graph.apply("Exp", wide), np.float64(1))
+    return graph.apply("Cast", less_one, to=graph.type_of(np.float32))
+
+
 def _step(graph: Graph, margins: Margins) -> str:
     is_positive = graph.apply("Greater", margins.name, np.float32(0))
     return graph.apply("Cast", is_positive, to=graph.type_of(np.float32))
@@ -48,6 +55,7 @@ _LINKS: dict[Link, Callable[[Graph, Margins], str]] = {
     Link.IDENTITY: lambda graph, margins: margins.name,
     Link.LOGIT: _sigmoid,
     Link.LOG: lambda graph, margins: graph.apply("Exp", margins.name),
+    Link.LOG1P: _expm1,
     Link.SIGN: _step,
     Link.SOFTMAX: lambda graph, margins: graph.apply("Softmax", margins.name, axis=1),
     Link.ARGMAX: _likeliest,

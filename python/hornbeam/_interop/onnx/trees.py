@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._model.booster import BoosterBase
-from ..._model.learner import forest_in
+from ..._model.learner import forest_in, margins_of_empty_row
 from ..._native import XGBoostError
 from .graph import Graph
 
@@ -24,7 +24,7 @@ _Arrays = dict[str, np.ndarray]
 class Forest:
     def __init__(self, booster: BoosterBase, iteration_range: tuple[int, int]) -> None:
         # The engine checks the range, by the rules of `predict`.
-        _margins(booster, iteration_range)
+        margins_of_empty_row(booster, iteration_range)
         if (depth := booster._engine.forest_size()[2]) > _GREATEST_DEPTH:
             raise XGBoostError(f"a tree is {depth:,} deep, but to_onnx takes {_GREATEST_DEPTH:,}")
         # A file may hold one round more than its model, so the model is cut and not the file.
@@ -46,7 +46,9 @@ class Forest:
         model |= {"trees": [], "tree_info": [], "iteration_indptr": [0]}
         model["gbtree_model_param"]["num_trees"] = "0"
         learner["gradient_booster"] = {"name": "gbtree", "model": model}
-        self._intercept = _margins(BoosterBase(model_file=json.dumps(document).encode()), (0, 0))
+        self._intercept = margins_of_empty_row(
+            BoosterBase(model_file=json.dumps(document).encode())
+        )
         self.outputs = len(self._intercept)
 
     def add_to(self, graph: Graph, features: str) -> str:
@@ -111,14 +113,6 @@ def _children(shape: _Arrays, first_split: int, first_leaf: int) -> _Arrays:
         + np.where(shape[f"nodes_{side}leafs"], first_leaf, first_split)
         for side in ("true", "false")
     }
-
-
-def _margins(booster: BoosterBase, iteration_range: tuple[int, int]) -> np.ndarray:
-    """Of a row whose values are all missing."""
-    row = np.full((1, booster.num_features()), np.nan, dtype=np.float32)
-    return booster.inplace_predict(
-        row, iteration_range=iteration_range, predict_type="margin", strict_shape=True
-    )[0]
 
 
 def _leaf_values(tree: dict[str, Any]) -> np.ndarray:

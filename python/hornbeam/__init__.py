@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from . import _native, callback, collective, interpret
-from ._base.aliases import install as _install_aliases
+from ._base import aliases as _aliases
 from ._interop.xgboost import estimator_name as _estimator_name
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
@@ -24,8 +24,6 @@ if _typing.TYPE_CHECKING:
     )
 
 __version__ = _native.version
-
-_install_aliases()
 
 __all__ = [
     "Booster",
@@ -74,3 +72,9 @@ def __getattr__(name: str) -> _typing.Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+_aliases.install()
+# A process that only unpickles a model must see it under XGBoost's names too.
+if _aliases.is_aliased():
+    _importlib.import_module("xgboost")

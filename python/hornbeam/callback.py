@@ -12,6 +12,7 @@ from . import collective
 from ._base.files import write_atomically
 from ._base.keywords import tolerate_positional
 from ._base.warnings import warn
+from ._inputs.libraries import is_instance
 from ._native import Score, StoppingRule
 from ._training.directions import MetricProbe, current_probe, offering
 from ._training.run import CustomMetric, CustomObjective, Evals, Run
@@ -61,6 +62,18 @@ class TrainingCallback(ABC):  # noqa: B024 (a subclass overrides whichever hooks
         return False
 
 
+def _check_callback(callback: Any) -> None:
+    """Any object with the four hooks will do, so that callbacks written for XGBoost work."""
+    if isinstance(callback, type):
+        raise TypeError(f"callbacks must be instances, but {callback.__name__} is a class")
+    hooks = ("before_training", "after_training", "before_iteration", "after_iteration")
+    if absent := [hook for hook in hooks if not callable(getattr(callback, hook, None))]:
+        raise TypeError(
+            f"callbacks must have the methods of hornbeam.callback.TrainingCallback, but "
+            f"{callback!r} lacks {', '.join(absent)}"
+        )
+
+
 class CallbackContainer:
     """Scores the model after each round, keeps the scores in `history`, and runs callbacks.
 
@@ -75,10 +88,7 @@ class CallbackContainer:
         is_cv: bool = False,
     ) -> None:
         for callback in callbacks:
-            if not isinstance(callback, TrainingCallback):
-                raise TypeError(
-                    f"callbacks must derive from hornbeam.callback.TrainingCallback: {callback!r}"
-                )
+            _check_callback(callback)
         if metric is not None and not callable(metric):
             raise TypeError(
                 f"custom_metric must be a function, not {metric!r}; "
@@ -97,7 +107,12 @@ class CallbackContainer:
 
     def before_training(self, model: Any) -> Any:
         """Pass the model through each callback's `before_training`."""
-        return self._pass_through("before_training", model)
+        model = self._pass_through("before_training", model)
+        for callback in self.callbacks:
+            # Optuna's callback has just taken any model but XGBoost's own for a set of folds.
+            if is_instance(callback, "optuna_integration.xgboost", "XGBoostPruningCallback"):
+                vars(callback)["_is_cv"] = self.is_cv
+        return model
 
     def after_training(self, model: Any) -> Any:
         """Pass the model through each callback's `after_training`."""
@@ -140,7 +155,9 @@ class CallbackContainer:
 
     def _due(self, epoch: int) -> list[TrainingCallback]:
         is_new = epoch >= self._saved_rounds
-        return [each for each in self.callbacks if is_new or each._sees_saved_rounds]
+        return [
+            each for each in self.callbacks if is_new or getattr(each, "_sees_saved_rounds", True)
+        ]
 
     def _after_round(self, model: Any, epoch: int, evals: Evals, scores: Sequence[Score]) -> bool:
         by_name = {(score.data, score.metric): score for score in scores}
@@ -176,8 +193,8 @@ class CallbackContainer:
 class LearningRateScheduler(TrainingCallback):
     """Changes the learning rate as training goes.
 
-    `learning_rates` is a sequence or a function of the epoch. As in XGBoost, the rate for epoch
-    `i` is set once that round is over, so the first round uses the `learning_rate` parameter.
+    `learning_rates` is a sequence or a function of the epoch. Round `i` uses the rate for epoch
+    `i`, so the `learning_rate` parameter has no effect.
     """
 
     def __init__(self, learning_rates: Callable[[int], float] | Sequence[float]) -> None:
@@ -187,7 +204,7 @@ class LearningRateScheduler(TrainingCallback):
             )
         self.learning_rates = learning_rates
 
-    def after_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
+    def before_iteration(self, model: Any, epoch: int, evals_log: _EvalsLog) -> bool:
         rates = self.learning_rates
         if not callable(rates) and epoch >= len(rates):
             raise ValueError(f"learning_rates has {len(rates)} values: none for round {epoch}")
@@ -318,6 +335,7 @@ class EvaluationMonitor(TrainingCallback):
     """
 
     _sees_saved_rounds = False
+    _unlogged: str | None = None
 
     def __init__(
         self,
@@ -332,7 +350,6 @@ class EvaluationMonitor(TrainingCallback):
         self.period = period
         self.show_stdv = show_stdv
         self._logger = logger
-        self._unlogged: str | None = None
 
     def _format(self, score: float | tuple[float, float]) -> str:
         if self.show_stdv and isinstance(score, tuple):
@@ -386,6 +403,11 @@ class TrainingCheckPoint(TrainingCallback):
         self._as_pickle = as_pickle
         self._interval = interval
         self._first_round = 0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_path" in state:  # pickled by XGBoost
+            self._directory, self._interval = Path(state["_path"]), state["_iterations"]
 
     def before_training(self, model: Any) -> Any:
         if not isinstance(model, Booster):

@@ -1,5 +1,6 @@
 """The data containers and the booster, under the names that `xgboost.core` gives them."""
 
+import importlib
 import math
 import os
 from typing import Any, TypeVar
@@ -126,6 +127,12 @@ def build_info() -> dict[str, Any]:
         "SIMD": _native.simd_in_use(),
         "VERSION": _native.version,
     }
+
+
+def _new_instance(module: str, name: str) -> Any:
+    """Pickles made under the alias call this by name, in place of naming a renamed class."""
+    kind = getattr(importlib.import_module(module), name)
+    return kind.__new__(kind)
 
 
 # Pickles record a class's module, so it must be the public one, which never moves.

@@ -8,11 +8,11 @@ import json
 import os
 import tempfile
 from collections.abc import Callable
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from ._base.optional import require
+from ._base.origin import own_requirement
 from ._base.warnings import warn
 from ._interop.xgboost import ESTIMATORS, estimator_name
 from .core import Booster
@@ -62,7 +62,8 @@ def _store(store: Callable[..., Any], model: Any, **options: Any) -> Any:
     if options.get("conda_env") is None and options.get("pip_requirements") is None:
         added = options.pop("extra_pip_requirements", None) or []
         added = [f"-r {added}"] if isinstance(added, str) else added
-        options["pip_requirements"] = [*_own_requirement(kind), *added]
+        extras = "" if kind == "Booster" else "[scikit-learn]"
+        options["pip_requirements"] = [*own_requirement(extras), *added]
     if options.get("signature") is None and (example := options.get("input_example")) is not None:
         predictions = _Predictor(model).predict(example)
         options["signature"] = _mlflow.models.infer_signature(example, predictions)
@@ -74,35 +75,6 @@ def _store(store: Callable[..., Any], model: Any, **options: Any) -> Any:
         record = {"version": _VERSION, "class": kind, "arguments": arguments}
         (folder / _RECORD_FILE).write_text(json.dumps(record))
         return store(loader_module=__name__, data_path=str(folder), **options)
-
-
-def _own_requirement(kind: str) -> list[str]:
-    """Never the bare name, under which a package index may offer anybody's code."""
-    source = _installed_from()
-    if source is None:
-        warn(
-            "the model's requirements leave Hornbeam out, since it is not known where it was "
-            "installed from: name its wheel or repository in pip_requirements"
-        )
-        return []
-    return [f"hornbeam{'' if kind == 'Booster' else '[scikit-learn]'} @ {source}"]
-
-
-def _installed_from() -> str | None:
-    """The folder, archive or commit that the installer recorded, by PEP 610."""
-    installed = next(iter(metadata.distributions(name="hornbeam")), None)
-    if installed is None or (text := installed.read_text("direct_url.json")) is None:
-        return None
-    origin = json.loads(text)
-    url = origin["url"]
-    if repository := origin.get("vcs_info"):
-        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
-    details = {
-        "sha256": origin.get("archive_info", {}).get("hashes", {}).get("sha256"),
-        "subdirectory": origin.get("subdirectory"),
-    }
-    fragment = "&".join(f"{name}={value}" for name, value in details.items() if value)
-    return f"{url}#{fragment}" if fragment else url
 
 
 def _plain_arguments(estimator: Any) -> dict[str, Any]:

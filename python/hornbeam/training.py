@@ -9,6 +9,7 @@ from typing import Any
 from ._base.keywords import tolerate_positional
 from ._base.parameters import Parameters
 from ._native import Score
+from ._training.autolog import warn_if_autolog_is_blind
 from ._training.folds import (
     CVPack,
     CVResult,
@@ -81,6 +82,7 @@ def train(
         metric=custom_metric,
         output_margin=obj is not None,
     )
+    warn_if_autolog_is_blind()
     booster = _train(params, dtrain, num_boost_round, evals or (), obj, xgb_model, hooks)
     if evals_result is not None:
         evals_result.update(hooks.history)

@@ -499,3 +499,14 @@ def test_signatures_are_xgboosts(xgboost, name):
         plumbing = member.startswith("_") or member in ("get_callbacks", "reraise")
         if member == "__init__" or not plumbing:
             assert outline(getattr(getattr(hb, name), member)) == outline(theirs), member
+
+
+def test_shapes_and_names_that_xgboost_tolerates():
+    column, margins = np.arange(20.0), np.linspace(0, 1, 20)
+    booster = hb.train({}, hb.DMatrix(column[:, None], column), 2)
+    expected = booster.inplace_predict(column[:, None])
+    np.testing.assert_array_equal(booster.inplace_predict(column), expected)
+    flat, one_row = (hb.DMatrix(column[:, None], base_margin=m) for m in (margins, margins[None]))
+    np.testing.assert_array_equal(booster.predict(one_row), booster.predict(flat))
+    with pytest.warns(UserWarning, match="no feature named 'other'"):
+        assert booster.get_split_value_histogram("other").shape == (0, 2)

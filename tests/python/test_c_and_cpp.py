@@ -222,7 +222,7 @@ def models_with_each_option(folder):
     def near_rows(margins, data):
         return "near", np.sum(abs(margins - (LABELS[:200] if data is first else LABELS[200:])) < 1)
 
-    slowing = hb.callback.LearningRateScheduler(lambda epoch: 1 / (epoch + 4))
+    slowing = hb.callback.LearningRateScheduler(lambda epoch: 1 / (epoch + 3) if epoch else 0.3)
     options = {"obj": objective, "custom_metric": near_rows, "maximize": True}
     yield "custom", train({}, slowing, early_stopping_rounds=2, **options)
 

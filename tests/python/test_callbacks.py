@@ -115,13 +115,30 @@ def test_auc_of_a_single_class_cannot_guide_early_stopping():
         hb.train(params, data, evals=[(data, "valid")], early_stopping_rounds=2)
 
 
-@pytest.mark.parametrize("rates", [[0.5, 0.0, 0.1, 0.9], lambda epoch: 0.5**epoch])
-def test_rate_schedule_agrees_with_xgboost(rates):
+@pytest.mark.parametrize("rates", [[0.5**n for n in range(4)], lambda epoch: 0.5**epoch])
+def test_a_scheduled_rate_applies_in_its_own_round(rates):
+    data = hb.DMatrix(COARSE[:200], COARSE[:200].sum(axis=1))
+    stepwise = None
+    for epoch in range(4):
+        stepwise = hb.train({"eta": 0.5**epoch}, data, 1, xgb_model=stepwise)
+    scheduled = hb.train({}, data, 4, callbacks=[LearningRateScheduler(rates)])
+    np.testing.assert_array_equal(scheduled.predict(data), stepwise.predict(data))
+
+
+def test_xgboosts_own_callbacks_are_accepted():
     ours, theirs = (
-        train([library.callback.LearningRateScheduler(rates)], 4, library).inplace_predict(COARSE)
+        train([library.callback.EarlyStopping(rounds=1, maximize=True, save_best=True)], 9)
         for library in (hb, xgboost)
     )
-    np.testing.assert_allclose(ours[:200], theirs[:200], atol=1e-5)
+    assert ours.num_boosted_rounds() == theirs.num_boosted_rounds() < 9
+
+
+@pytest.mark.parametrize(
+    ("callback", "message"), [(print, "lacks before_training"), (EarlyStopping, "is a class")]
+)
+def test_what_is_no_callback_is_refused(callback, message):
+    with pytest.raises(TypeError, match=message):
+        train([callback])
 
 
 def test_short_rate_schedule_is_named():

@@ -49,10 +49,11 @@ def features_of(
 
 
 def outputs_table(values: Any, name: str, rows: int) -> Table:
-    """Values for each row and output, which may have been flattened row by row."""
-    if getattr(values, "ndim", None) == 1 and hasattr(values, "reshape"):
-        length = values.shape[0]
-        if 0 < rows < length and length % rows == 0:
+    """Values for each row and output, which may have been flattened into a vector or one row."""
+    shape = tuple(values.shape) if hasattr(values, "reshape") else ()
+    if len(shape) == 1 or (len(shape) == 2 and shape[0] == 1):
+        length = shape[-1]
+        if 0 < rows <= length and length % rows == 0:
             values = values.reshape(rows, -1)
     return to_field_table(values, name)
 

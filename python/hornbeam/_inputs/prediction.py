@@ -17,6 +17,8 @@ def prediction_table(
     """A table of features that only this model can predict for or explain."""
     if isinstance(data, list | tuple):
         data = as_array(data)
+    if getattr(data, "ndim", None) == 1 and hasattr(data, "reshape") and model.info().columns == 1:
+        data = data.reshape(-1, 1)
     if isinstance(data, np.ndarray):
         if data.ndim == 2 and data.dtype.kind in TEXT_AND_OBJECTS:
             data = _objects_for(model, as_array(data))

@@ -9,7 +9,9 @@ from .._base.optional import require
 from .._base.warnings import warn
 from .._inputs.categories import categories_by_column
 from .._model.booster import BoosterBase
+from .._model.classes import are_positions, store_classes
 from .._model.learner import marker_for, objective_of, require_portable
+from .._model.xgboost_pickles import WAY_OUT
 from .._native import XGBoostError
 from .xgboost import booster_from_xgboost, booster_to_xgboost, estimator_name
 
@@ -30,7 +32,7 @@ def estimator_to_xgboost(model: Any, class_positions: bool) -> Any:
         require_portable(model.get_booster(), "to_xgboost")
         require_marker_is_no_code(model)
     classes = getattr(model, "classes_", None)
-    if classes is not None and not class_positions and not _are_positions(classes):
+    if classes is not None and not class_positions and not are_positions(classes):
         raise XGBoostError(
             "XGBoost has no class labels, so the copy would predict positions in classes_: "
             "pass class_positions=True to accept that"
@@ -46,7 +48,11 @@ def estimator_to_xgboost(model: Any, class_positions: bool) -> Any:
     if not model.__sklearn_is_fitted__():
         return theirs
     theirs.missing = marker_for(model.get_booster(), model.missing)
-    theirs._Booster = booster_to_xgboost(model.get_booster())
+    booster = booster_to_xgboost(model.get_booster())
+    if classes is not None and isinstance(booster, BoosterBase):
+        # Under the alias the copy is one of ours, which would find the labels and predict them.
+        store_classes(booster, np.arange(len(classes)))
+    theirs._Booster = booster
     if classes is not None:
         # XGBoost's own `fit` sets these two, and its `predict` relies on them.
         theirs.n_classes_ = len(classes)
@@ -69,8 +75,18 @@ def estimator_from_xgboost(kind: Any, model: Any, booster_class: type[BoosterBas
     return ours
 
 
-def _are_positions(classes: np.ndarray) -> bool:
-    return classes.dtype.kind in "biuf" and np.array_equal(classes, np.arange(len(classes)))
+def take_xgboost_state(ours: Any, state: dict[str, Any]) -> None:
+    """Fills a new estimator from the state of one that XGBoost pickled."""
+    fields = dict(state)
+    booster, scores = fields.pop("_Booster", None), fields.pop("evals_result_", {})
+    fields["_kwargs"] = fields.pop("kwargs", None) or {}
+    fields.pop("n_classes_", None)
+    if not are_positions(np.asarray(fields.pop("classes_", []))):
+        raise XGBoostError(f"this pickle of XGBoost's keeps its labels beside its model. {WAY_OUT}")
+    vars(ours).update(fields)
+    if booster is not None:
+        ours._take_result(booster, scores)
+        require_marker_is_no_code(ours)
 
 
 def require_marker_is_no_code(

@@ -15,6 +15,7 @@ from .._base.environment import current_environment
 from .._base.files import write_atomically
 from .._base.keywords import tolerate_positional
 from .._base.parameters import Parameters, as_settings
+from .._base.warnings import warn
 from .._data.arguments import outputs_table
 from .._data.gathered_rows import gathered_rows
 from .._data.matrix import DMatrix, engine_matrix, matrix_for, text_list, type_list
@@ -26,6 +27,7 @@ from .explanations import Explanations
 from .offsets import with_offsets
 from .pickling import from_state, to_state
 from .tree_frames import node_frame, split_histogram
+from .xgboost_pickles import from_xgboost_handle
 
 _Self = TypeVar("_Self", bound="BoosterBase")
 _Path: TypeAlias = str | os.PathLike[str]
@@ -70,7 +72,12 @@ class BoosterBase(Explanations):
         return {**self._own_fields(), "_engine": to_state(self._engine)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _engine=from_state(state["_engine"]))
+        fields = dict(state)
+        if "_engine" in fields:
+            engine = from_state(fields["_engine"])
+        else:
+            engine = from_xgboost_handle(fields.pop("handle", None))
+        vars(self).update(fields, _engine=engine)
 
     def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
         other = memo[id(self)] = self._wrapping(self._engine.copy())
@@ -433,11 +440,16 @@ class BoosterBase(Explanations):
     def get_split_value_histogram(
         self, feature: str, fmap: _Path = "", bins: int | None = None, as_pandas: bool = True
     ) -> Any:
-        """How many splits of a column fall in each range, by the upper limit of the range."""
+        """How many splits of a column fall in each range, by the upper limit of the range.
+
+        The table is empty if no split reads a column of that name.
+        """
         names = self._engine.split_names(os.path.expanduser(fmap))
         if feature not in names:
-            raise XGBoostError(f"the model has no feature named {feature!r}")
-        return split_histogram(self._engine.nodes(), names.index(feature), feature, bins, as_pandas)
+            warn(f"the model has no feature named {feature!r}, so its histogram is empty")
+        # No node reads the column after the last.
+        column = [*names, feature].index(feature)
+        return split_histogram(self._engine.nodes(), column, feature, bins, as_pandas)
 
 
 def _is_one_row(data: Any) -> bool:

@@ -44,3 +44,8 @@ def _parse_classes(record: Any) -> np.ndarray:
     if dtype.kind not in "biufMOU" or dtype.itemsize > 16:
         raise ValueError(f"labels cannot be of type {dtype}")
     return np.array([_plain(label) for label in record["labels"]], dtype=dtype)
+
+
+def are_positions(classes: np.ndarray) -> bool:
+    """Whether the labels are 0, 1, ..., as XGBoost's always are."""
+    return classes.dtype.kind in "biuf" and np.array_equal(classes, np.arange(len(classes)))

@@ -27,11 +27,15 @@ def from_state(state: dict[str, Any]) -> _native.Booster:
         raise XGBoostError(
             f"this booster was pickled in format {state['format']}, by a later release of Hornbeam"
         )
+    return restored(state["model"], state["config"], state["attributes"])
+
+
+def restored(model: bytes | None, config: str, attributes: dict[str, str]) -> _native.Booster:
     booster = _native.Booster()
-    if state["model"] is not None:
-        booster.load_bytes(state["model"])
-    booster.load_config(state["config"])
-    for name, value in state["attributes"].items():
+    if model is not None:
+        booster.load_bytes(model)
+    booster.load_config(config)
+    for name, value in attributes.items():
         booster.set_attribute(name, value)
     ordinal = booster.cuda_ordinal()
     if ordinal >= 0 and ordinal >= _native.cuda_device_count():

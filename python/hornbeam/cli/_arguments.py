@@ -4,6 +4,8 @@ import argparse
 import codecs
 import contextlib
 import os
+import re
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -33,7 +35,36 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         if name != "inspect":
             command.add_argument("--device", help="cpu (the default), cuda or cuda:N")
             _add_reading_options(command)
-    return parser.parse_args(argv)
+    summary = "Run a Python program in which 'import xgboost' gives Hornbeam."
+    usage = "%(prog)s [PYTHON_OPTION ...] (SCRIPT | -m MODULE | -c CODE | -) [ARGUMENT ...]"
+    run = commands.add_parser("run", help=summary, description=summary, usage=usage)
+    words = list(sys.argv[1:] if argv is None else argv)
+    # argparse would take the program's options for its own, and drop a "--".
+    if words[:1] == ["run"] and words[1:2] not in (["-h"], ["--help"]):
+        _check_python_options(words[1:], run)
+        return argparse.Namespace(command="run", python_arguments=words[1:])
+    return parser.parse_args(words)
+
+
+def _check_python_options(words: list[str], parser: argparse.ArgumentParser) -> None:
+    """Reads Python's options up to the program. Two of them would turn the alias off."""
+    if not words:
+        parser.error("name a script, or -m and a module")
+    remaining = iter(words)
+    for word in remaining:
+        if not word.startswith("-") or word in ("-", "--"):
+            return
+        if word == "--check-hash-based-pycs":
+            next(remaining, None)
+            continue
+        # Letters may be joined, as in -um. The first one that takes a value ends them.
+        flags, with_value, value = (*re.split("([cmWX])", word, maxsplit=1), "", "")[:3]
+        if refused := sorted({"E", "I"} & set(flags)):
+            parser.error(f"-{refused[0]} makes Python ignore PYTHONPATH, which carries the alias")
+        if with_value in ("c", "m"):
+            return
+        if with_value and not value:
+            next(remaining, None)
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:

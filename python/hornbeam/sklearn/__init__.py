@@ -5,6 +5,7 @@ from .._base.optional import require as _require
 
 _require("sklearn", "hornbeam.sklearn")
 
+from ..training import train as train
 from ._classifier import XGBClassifier
 from ._forests import XGBRFClassifier, XGBRFRegressor
 from ._model import XGBModel, XGBRegressor

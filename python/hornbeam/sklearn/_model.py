@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -21,12 +22,12 @@ from .._interop.xgboost_estimators import (
     estimator_from_xgboost,
     estimator_to_xgboost,
     require_marker_is_no_code,
+    take_xgboost_state,
 )
 from .._model.learner import best_rounds, objective_of
 from .._native import Predicted
 from ..config import config_context
 from ..core import Booster, DMatrix, QuantileDMatrix, XGBoostError
-from ..training import train
 from ._callables import call_on_rows, custom_metric, custom_objective
 from ._fitted_params import pass_to_booster
 from ._inputs import Rows, checked_features, checked_target, evaluation_rows, on_gpu
@@ -91,6 +92,13 @@ class XGBModel(EstimatorParameters):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_booster")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_pickle_format" in state:
+            super().__setstate__(state)
+        else:
+            EstimatorParameters.__init__(self)
+            take_xgboost_state(self, state)
 
     def get_booster(self) -> Booster:
         """Return the fitted model itself, not a copy."""
@@ -176,6 +184,8 @@ class XGBModel(EstimatorParameters):
             binning = {"max_bin": params.get("max_bin"), "ref": ref} if binned else {}
             return self._matrix(each, **binning)
 
+        # Found at each call, because MLflow's autolog replaces `xgboost.sklearn.train`.
+        train = sys.modules[__name__.rpartition(".")[0]].train
         history: dict[str, dict[str, list[float]]] = {}
         with config_context(verbosity=self.verbosity):
             data = self._data_arguments(rows, eval_rows, feature_weights, matrix)

@@ -127,7 +127,7 @@ def test_a_scheduled_rate_applies_in_its_own_round(rates):
 
 def test_xgboosts_own_callbacks_are_accepted():
     ours, theirs = (
-        train([library.callback.EarlyStopping(rounds=1, maximize=True, save_best=True)], 9)
+        train([library.callback.EarlyStopping(rounds=1, maximize=True)], 9)
         for library in (hb, xgboost)
     )
     assert ours.num_boosted_rounds() == theirs.num_boosted_rounds() < 9

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,8 @@ def test_optunas_callback_needs_no_alias(monkeypatch):
 def test_the_distribution_and_xgboost_leave_each_other_whole(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     [packages] = tmp_path.glob("lib/*/site-packages")
-    (packages / "outer.pth").write_text("\n".join(sys.path))
+    library = sysconfig.get_path("stdlib")
+    (packages / "outer.pth").write_text("\n".join(p for p in sys.path if not p.startswith(library)))
     python = tmp_path / "bin/python"
 
     def behind_the_name():

@@ -1,6 +1,6 @@
 import mlflow
 
-mlflow.autolog(exclude_flavors=["sklearn"])  # before the import, which it then waits for
+mlflow.autolog(exclude_flavors=["sklearn", "spark"])  # before the import, which it then waits for
 
 from pathlib import Path  # noqa: E402
 
@@ -23,7 +23,7 @@ def what_was_logged():
         "datasets": len(run.inputs.dataset_inputs),
         "class": model.flavors["xgboost"]["model_class"],
         "signature": str(model.signature),
-        "requirements": [each for each in requirements if "xgboost" in each or "hornbeam" in each],
+        "requirements": [each for each in requirements if each.startswith(("xgboost=", "hornbeam"))],
         "served": mlflow.pyfunc.load_model(uri).predict(X[:20]),
         "loaded": type(mlflow.xgboost.load_model(uri)).__name__,
     }

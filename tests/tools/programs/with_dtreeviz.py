@@ -1,5 +1,4 @@
 import dtreeviz
-import eli5
 import pandas as pd
 import xgboost
 from common import SMALL, X, report, y
@@ -7,9 +6,7 @@ from common import SMALL, X, report, y
 frame = pd.DataFrame(X, columns=list("abcd"))
 model = xgboost.XGBRegressor(**SMALL).fit(frame, y)
 tree = dtreeviz.model(model, frame, pd.Series(y), tree_index=1, feature_names=list(frame))
-weights = eli5.explain_weights(model).feature_importances.importances
 report(
     path=tree.explain_prediction_path(frame.iloc[0]),
     leaves=[leaf.nsamples() for leaf in tree.shadow_tree.leaves],
-    weights={each.feature: each.weight for each in weights},
 )

@@ -173,10 +173,11 @@ record = pathlib.Path("hornbeam-0.1.0.dist-info")
 record.mkdir()
 (record / "direct_url.json").write_text('{"url": "file:///source"}')
 
-def saved(name, labels):
+def saved(name, labels, **options):
+    model = xgboost.XGBClassifier(n_estimators=1).fit(X, labels)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        mlflow.xgboost.save_model(xgboost.XGBClassifier(n_estimators=1).fit(X, labels), name)
+        mlflow.xgboost.save_model(model, name, **options)
     lines = pathlib.Path(name, "requirements.txt").read_text().splitlines()
     told = any("hornbeam run" in str(each.message) for each in caught)
     return [line for line in lines if "xgboost" in line or "hornbeam" in line], told
@@ -184,6 +185,8 @@ def saved(name, labels):
 pinned = f"xgboost=={xgboost.__version__}"
 assert saved("plain", y) == ([pinned], False)
 assert saved("labelled", y + 5) == (["hornbeam @ file:///source", pinned], True)
+assert saved("given", y, pip_requirements=["xgboost"]) == (["xgboost"], False)
+assert saved("given and labelled", y + 5, pip_requirements=["xgboost"]) == (["xgboost"], True)
 """)
 
 

@@ -314,3 +314,16 @@ def test_what_is_not_supported_says_so():
 def test_a_binned_evaluation_set_needs_a_reference():
     with pytest.raises(ValueError, match="'valid'.*ref=dtrain"):
         hb.train({}, hb.DMatrix(X, Y), evals=[(hb.QuantileDMatrix(X, Y), "valid")])
+
+
+@pytest.mark.parametrize("call", [lambda give: give([[1.0]]), lambda give: give(label=[1.0])])
+def test_an_iterator_is_told_how_to_pass_its_batch(call):
+    class Batches(hb.DataIter):
+        def reset(self):
+            pass
+
+        def next(self, input_data):
+            return call(input_data)
+
+    with pytest.raises(TypeError, match=r"input_data\(data=X, label=y\)"):
+        hb.QuantileDMatrix(Batches())

@@ -16,7 +16,7 @@ from .. import core
 from .._base.aliases import ALIAS_FOLDER
 from .._interop.xgboost import ESTIMATORS
 from .hooks import when_imported
-from .requirements import correct_inference
+from .requirements import watch_requirements
 
 # The release whose interface Hornbeam has. Tools compare it with those that they support.
 XGBOOST_VERSION = "3.5.0"
@@ -47,7 +47,7 @@ def fill(namespace: dict[str, Any]) -> None:
     vars(core)["_LIB"] = SimpleNamespace(XGBoosterDumpModelEx=None)
     _rename(core.Booster, "core")
     when_imported("hornbeam.sklearn", _publish_estimators)
-    when_imported("mlflow.models", correct_inference)
+    when_imported("mlflow.models", watch_requirements)
     if _Release not in sys.meta_path:
         sys.meta_path.insert(0, _Release)
 

@@ -5,7 +5,9 @@ would ask a package index for `hornbeam`, and list an installed XGBoost that pla
 """
 
 import functools
+import os
 import re
+import sys
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -20,10 +22,40 @@ from .._native import XGBoostError
 from ..core import Booster
 
 _BEHIND_THE_NAME = re.compile(r"(hornbeam([-_]xgboost)?|xgboost([-_]c[a-z0-9]+)?)==")
+_NEEDS_ALIAS = (
+    "this MLflow model needs Hornbeam under the name xgboost, which its requirements do not "
+    "provide: load it under `hornbeam run`, or name the wheels of hornbeam and hornbeam-xgboost "
+    "in its pip_requirements"
+)
 
 
-def correct_inference(models: ModuleType) -> None:
-    """Wraps the function of `mlflow.models` that every flavor calls."""
+def watch_requirements(models: ModuleType) -> None:
+    """Wraps the two functions of `mlflow.models` that every flavor calls as it saves a model."""
+    _correct_inferred(models)
+    _check_given(models)
+
+
+def _check_given(models: ModuleType) -> None:
+    """Requirements that the program gives are kept, but they were written for XGBoost."""
+    save = models.Model.save
+
+    @functools.wraps(save)
+    def checked(model: Any, path: str) -> None:
+        save(model, path)
+        # The caller is the flavor's `save_model`, and MLflow shows its arguments nowhere else.
+        arguments = sys._getframe(1).f_locals
+        given = arguments.get("pip_requirements") or arguments.get("conda_env")
+        is_file = isinstance(given, str) and os.path.isfile(given)
+        text = Path(given).read_text(errors="replace") if given and is_file else str(given)
+        if "xgboost" not in text or "hornbeam" in text:
+            return
+        if "xgboost" not in model.flavors or not _xgboost_can_serve(Path(path).parent, models):
+            warn(_NEEDS_ALIAS)
+
+    models.Model.save = checked
+
+
+def _correct_inferred(models: ModuleType) -> None:
     infer: Callable[..., list[str]] = models.infer_pip_requirements
 
     @functools.wraps(infer)
@@ -37,11 +69,7 @@ def correct_inference(models: ModuleType) -> None:
             return inferred
         alias = requirement_for("hornbeam-xgboost")
         if alias is None:
-            warn(
-                "this MLflow model needs Hornbeam under the name xgboost, which its requirements "
-                "do not provide: load it under `hornbeam run`, or add the wheel of "
-                "hornbeam-xgboost to its pip_requirements"
-            )
+            warn(_NEEDS_ALIAS)
         return [*others, *own_requirement(), *([alias] if alias else [])]
 
     vars(models)["infer_pip_requirements"] = corrected

@@ -41,7 +41,10 @@ class _AliasImporter:
         if not (is_aliased() if alias == "xgboost" else sys.modules.get(alias) is package):
             return None
         real_name = f"{_PACKAGE}.{_IN_OLDER_PICKLES.get(submodule, submodule)}"
-        if name == real_name or not find_spec(real_name):
+        # `find_spec` raises where the parent is absent, as for a subpackage that someone else adds.
+        if name == real_name or real_name.rpartition(".")[0] not in sys.modules:
+            return None
+        if not find_spec(real_name):
             return None
         return ModuleSpec(name, self, loader_state=real_name)  # type: ignore[arg-type]
 

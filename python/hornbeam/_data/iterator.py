@@ -44,8 +44,13 @@ def one_pass(iterator: DataIter) -> Iterator[dict[str, Any]]:
     """The keywords of each call to `input_data`. Leaves the iterator at its start."""
     given: list[dict[str, Any]] = []
 
-    def input_data(*, data: Any, **info: Any) -> None:
-        given.append({"data": data, **info})
+    def input_data(*positional: Any, **batch: Any) -> None:
+        if positional or "data" not in batch:
+            raise TypeError(
+                "Keyword arguments are required, with data among them: "
+                "call input_data(data=X, label=y)"
+            )
+        given.append(batch)
 
     iterator.reset()
     while iterator.next(input_data):

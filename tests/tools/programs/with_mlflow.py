@@ -23,7 +23,9 @@ def what_was_logged():
         "datasets": len(run.inputs.dataset_inputs),
         "class": model.flavors["xgboost"]["model_class"],
         "signature": str(model.signature),
-        "requirements": [each for each in requirements if each.startswith(("xgboost=", "hornbeam"))],
+        "requirements": [
+            each for each in requirements if each.startswith(("xgboost=", "hornbeam"))
+        ],
         "served": mlflow.pyfunc.load_model(uri).predict(X[:20]),
         "loaded": type(mlflow.xgboost.load_model(uri)).__name__,
     }

@@ -36,8 +36,8 @@ CASES: dict[str, tuple[tuple[str, ...], bool, dict[str, Any]]] = {
 }
 
 
-def deviance(labels: np.ndarray, power: float) -> float:
-    """What Poisson's or Tweedie's metric gives for perfect predictions, so that ratios mean something."""
+def least_loss(labels: np.ndarray, power: float) -> float:
+    """The metric for perfect predictions. Losses are measured from it."""
     from scipy.special import gammaln, xlogy
 
     if power == 1:
@@ -56,7 +56,7 @@ def test_loss(
     library.train(params, training, 200, evals=[(test, "t")], evals_result=log, verbose_eval=False)
     ((metric, scores),) = next(iter(log.values())).items()
     power = params.get("tweedie_variance_power", 1)
-    floor = deviance(test.get_label().astype(float), power) if "nloglik" in metric else 0
+    floor = least_loss(test.get_label().astype(float), power) if "nloglik" in metric else 0
     return float(np.nanmin(scores)) - floor
 
 

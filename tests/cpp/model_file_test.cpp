@@ -171,8 +171,6 @@ TEST(ModelFile, DepthCostsNoStack) {
 TEST(ModelFile, NamesFormatsThatItDoesNotRead) {
   EXPECT_TRUE(refuses([] { load_model(kXgboostFixtures / "old_binary.model"); },
                       {"old_binary.model", "old binary format"}));
-  EXPECT_TRUE(
-      refuses([] { load_model(kXgboostFixtures / "linear.json"); }, {"linear.json", "gblinear"}));
   EXPECT_TRUE(refuses<FileError>([] { load_model("absent.ubj"); }, {"absent.ubj", "No such file"}));
   EXPECT_TRUE(is_refused("", "empty"));
   EXPECT_TRUE(is_refused("a,b\n1,2\n", "neither JSON nor UBJSON"));

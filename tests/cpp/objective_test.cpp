@@ -32,6 +32,8 @@ std::vector<Case> all_cases() {
       {{.objective = "reg:quantileerror", .quantile_alpha = {0.1F, 0.5F, 0.8F}}, kReal},
       {{.objective = "reg:expectileerror", .expectile_alpha = {0.1F, 0.5F, 0.8F}}, kReal},
       {{.objective = "reg:squaredlogerror"}, kPositive},
+      {{.objective = "reg:squaredlog1perror"}, kPositive},
+      {{.objective = "reg:normal"}, kReal},
       {{.objective = "reg:gamma"}, kPositive},
       {{.objective = "reg:tweedie"}, kPositive},
       {{.objective = "count:poisson"}, kGrades},

@@ -95,8 +95,8 @@ TEST(Params, BadValuesAreNamedAndChangeNothing) {
       {"interaction_constraints", "[[0,1],[2]", "list of lists"},
       {"device", "cuda:-1", "cuda:<ordinal>"},
       {"device", "sycl:gpu", "not supported"},
-      {"booster", "gblinear", "only trees"},
-      {"updater", "shotgun", "not supported"},
+      {"multi_projection_ratio", "0", "above 0"},
+      {"updater", "grow_quickly", "not supported"},
       {"default_direction", "left", "not supported"}};
   for (const auto& entry : cases) {
     const std::vector<Setting> settings{{"seed", "5"}, {entry[0], entry[1]}};
@@ -230,7 +230,7 @@ std::string generated_reference() {
       {"learner_train_param", "The task"}, {"generic_param", "Running"},
       {"gbtree_train_param", "Boosting"},  {"tree_train_param", "Trees"},
       {"dart_train_param", "Dropout"},     {"reg_loss_param", "Objectives"},
-      {"lambdarank_param", "Ranking"}};
+      {"lambdarank_param", "Ranking"},     {"linear_train_param", "The linear booster"}};
   std::string text;
   for (const Declaration& declared : declarations()) {
     if (const auto heading = headings.extract(declared.section)) {

@@ -44,6 +44,8 @@ KINDS = {
     "reg:absoluteerror": (SIGNAL, {}),
     "reg:pseudohubererror": (SIGNAL, {"huber_slope": 5}),
     "reg:squaredlogerror": (POSITIVE, {}),
+    "reg:squaredlog1perror": (POSITIVE, {}),
+    "reg:normal": (SIGNAL, {}),
     "reg:quantileerror": (SIGNAL, {"quantile_alpha": _LEVELS}),
     "reg:expectileerror": (SIGNAL, {"expectile_alpha": _LEVELS}),
     "reg:logistic": (YES, {}),
@@ -63,6 +65,7 @@ KINDS = {
     "targets": (PAIR, {}),
     "vector targets": (PAIR, _VECTOR),
     "vector classes": (GRADE, {"objective": "multi:softprob", "num_class": 3, **_VECTOR}),
+    "projected": (PAIR, {"multi_projection_ratio": 0.5, **_VECTOR}),
     "dart": (SIGNAL, {"booster": "dart", "rate_drop": 0.5}),
     "forest": (GRADE, {"objective": "multi:softprob", "num_class": 3, "num_parallel_tree": 2}),
     "deep": (SIGNAL, {"max_depth": 0, "max_leaves": 200, "grow_policy": "lossguide"}),
@@ -80,7 +83,11 @@ def model_of(kind):
     if kind.startswith("rank:"):
         fields["group"] = [20] * (ROWS // 20)
     objective = {"objective": kind} if ":" in kind else {}
-    return hb.train({"max_depth": 4, **objective, **params}, hb.DMatrix(FRAME, **fields), 4)
+    return hb.train(
+        {"max_depth": 4, "max_cat_to_onehot": 4, **objective, **params},
+        hb.DMatrix(FRAME, **fields),
+        4,
+    )
 
 
 def coded(frame=FRAME):

@@ -28,6 +28,7 @@ RATIOS = [
 ALL = [
     {"objective": "reg:squarederror"},
     {"objective": "reg:squaredlogerror"},
+    {"objective": "reg:squaredlog1perror"},
     {"objective": "reg:expectileerror", "expectile_alpha": 0.5},
     {"objective": "count:poisson"},
     {"objective": "reg:tweedie", "tweedie_variance_power": 1},
@@ -135,3 +136,11 @@ def test_a_count_model_predicts_about_its_own_total(params, mean):
     for rounds in (10, 100):
         total = fit(params, counts, rounds).inplace_predict(X).sum()
         assert total == pytest.approx(counts.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_normal_distribution_is_learnt_in_any_unit(unit):
+    labels = unit * (5 * X[:, 0] + (0.2 + X[:, 1]) * NOISE)
+    means, log_variances = predict({"objective": "reg:normal", "max_depth": 1}, labels).T
+    assert np.abs(means / unit - 5 * NEW_X[:, 0]).mean() < 0.2
+    assert np.abs(np.exp(log_variances / 2) / unit - 0.2 - NEW_X[:, 1]).mean() < 0.15

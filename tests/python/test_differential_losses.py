@@ -1,4 +1,4 @@
-"""Objectives and metrics against the installed XGBoost.
+"""Objectives and metrics against XGBoost 3.5.
 
 Columns have fewer distinct values than bins and nothing is sampled, so both grow the same trees.
 """
@@ -10,8 +10,7 @@ import pytest
 
 import hornbeam
 
-xgboost = pytest.importorskip("xgboost")
-VERSION = tuple(int(part) for part in xgboost.__version__.split(".")[:2])
+xgboost = pytest.importorskip("xgboost", minversion="3.5")
 
 ROWS = 1200
 RNG = np.random.default_rng(11)
@@ -53,7 +52,9 @@ LEVELS = [0.1, 0.5, 0.85]
 OBJECTIVES = [
     ("reg:squarederror", "real", {}),
     ("reg:squarederror", "two reals", {}),
-    ("reg:squarederror", "counts", {"scale_pos_weight": 3}),
+    ("reg:normal", "real", {}),
+    ("reg:normal", "real", {"multi_strategy": "multi_output_tree"}),
+    ("reg:squaredlog1perror", "positive", {}),
     ("reg:quantileerror", "real", {"quantile_alpha": 0.3}),
     ("reg:quantileerror", "real", {"quantile_alpha": LEVELS}),
     ("reg:expectileerror", "real", {"expectile_alpha": 0.3}),
@@ -105,6 +106,7 @@ METRICS = [
     *[(name, "positive", 1, {}) for name in [*POINTWISE, "gamma-nloglik", "gamma-deviance"]],
     ("mphe", "real", 1, {"huber_slope": 0.3}),
     ("rmse", "two reals", 2, {}),
+    ("normal-nloglik", "real", 2, {"objective": "reg:normal"}),
     ("quantile", "real", 3, {"objective": "reg:quantileerror", "quantile_alpha": LEVELS}),
     ("expectile", "real", 3, {"objective": "reg:expectileerror", "expectile_alpha": LEVELS}),
     *[(name, "binary", 1, {}) for name in ["error", "error@0.70", "ams@0", "ams@0.15"]],
@@ -137,19 +139,6 @@ METRICS = [
 ]
 
 
-def skip_if_older(name, kind):
-    since = {
-        "reg:quantileerror": (3, 4),
-        "reg:expectileerror": (3, 3),
-        "expectile": (3, 3),
-        "quantile": (3, 4),
-        "auc": (3, 4) if kind == "two binaries" else (3, 0),
-        "aucpr": (3, 4) if kind == "two binaries" else (3, 0),
-    }.get(name, (3, 2))
-    if since > VERSION:
-        pytest.skip(f"XGBoost {xgboost.__version__} has another {name}, or none")
-
-
 def matrix(library, kind, weighted=False, **replaced):
     weight = QUERY_WEIGHTS if "group" in FIELDS[kind] else ROW_WEIGHTS
     return library.DMatrix(X, **{**FIELDS[kind], **replaced}, weight=weight if weighted else None)
@@ -180,7 +169,6 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize(("objective", "kind", "extra"), OBJECTIVES, ids=str)
 def test_objective_trains_the_same_model(objective, kind, extra, weighted, device):
-    skip_if_older(objective, kind)
     params = {"objective": objective, **extra}
     our_data, their_data = matrix(hornbeam, kind, weighted), matrix(xgboost, kind, weighted)
     ours, our_history = train(hornbeam, {**params, "device": device}, our_data)
@@ -202,7 +190,6 @@ def test_objective_trains_the_same_model(objective, kind, extra, weighted, devic
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize(("objective", "kind", "extra"), SAME_MINIMUM, ids=str)
 def test_objective_has_the_same_minimum(objective, kind, extra, weighted, device):
-    skip_if_older(objective, kind)
     params = {"objective": objective, **extra}
     quarters = X[:, :1] // 6
     fields = {**FIELDS[kind], "weight": ROW_WEIGHTS if weighted else None}
@@ -245,7 +232,6 @@ def test_drawn_pairs_agree_on_average(objective, device):
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize(("metric", "kind", "outputs", "extra"), METRICS, ids=str)
 def test_metric_has_the_same_value(metric, kind, outputs, extra, weighted, device):
-    skip_if_older(metric, kind)
     # With eta 0 these margins are what the metric sees. They tie, except where the result would
     # hang on the order of ties, for which XGBoost gives credit.
     steps = 10**6 if metric.startswith(("ams@0.15", "ndcg", "map", "pre")) else 200

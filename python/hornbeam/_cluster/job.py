@@ -97,7 +97,7 @@ class _Batches(DataIter):
 
 
 def _needs_raw_values(job: Job) -> bool:
-    """A starting model's thresholds may lie inside our bins, and `exact` needs bins of its own."""
+    """A starting model may split inside our bins, `exact` bins anew, and `gblinear` never."""
     params = dict(job.params)
     is_linear = params.get("booster") == "gblinear"
     return job.start is not None or params.get("tree_method") == "exact" or is_linear

@@ -91,8 +91,8 @@ def _facts(model: Booster, curves: list[Curve]) -> Iterator[tuple[str, str]]:
 def _show_features(model: Booster, shares: dict[str, float], top: int) -> None:
     splits = model.get_score()
     if model._engine.info().is_linear:
-        order = sorted(splits, key=lambda name: -np.abs(splits[name]).max())
-        weights = [(name, " ".join(f"{w:.6g}" for w in np.ravel(splits[name]))) for name in order]
+        largest = sorted(splits, key=lambda name: -np.abs(splits[name]).max())
+        weights = [(name, " ".join(f"{w:.6g}" for w in np.ravel(splits[name]))) for name in largest]
         say("")
         show_table(("Feature", "Weight"), weights, top)
         return

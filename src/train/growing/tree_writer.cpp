@@ -12,9 +12,8 @@ void TreeWriter::add_leaf(int32_t growth, StateOf state_of) {
   for (int32_t plane = 0; plane < tree_.leaf_width; ++plane) {
     const auto [sum, bounds] = state_of(plane);
     const NodeSums sums = view.scales[plane].to_real(sum);
-    weights_.push_back(to_stored(view.rules.regularisation.weight(sums, bounds)));
-    tree_.leaf_values.push_back(weights_.back() * learning_rate_);
-    tree_.base_weights.push_back(tree_.leaf_values.back());
+    tree_.base_weights.push_back(to_stored(view.rules.regularisation.weight(sums, bounds)));
+    tree_.leaf_values.push_back(tree_.base_weights.back() * learning_rate_);
     cover += sums.hessian;
   }
   tree_.nodes.push_back({.cover = to_stored(cover)});
@@ -37,11 +36,7 @@ int32_t TreeWriter::split(int32_t node, int32_t left_growth) {
              [&](int32_t plane) { return ChildState(view, growth, side, plane); });
   }
   finished_[node].left = left;
-  for (int64_t i = int64_t{node} * tree_.leaf_width; i < int64_t{node + 1} * tree_.leaf_width;
-       ++i) {
-    tree_.leaf_values[i] = 0;
-    tree_.base_weights[i] = weights_[i];
-  }
+  std::fill_n(tree_.leaf_values.begin() + int64_t{node} * tree_.leaf_width, tree_.leaf_width, 0);
 
   const Split& split = view.nodes[growth].split;
   const BinnedColumn& column = view.binning.columns[split.column];

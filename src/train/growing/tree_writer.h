@@ -34,7 +34,6 @@ class TreeWriter {
   const TreeState& state_;
   float learning_rate_;
   Tree tree_;
-  std::vector<float> weights_;  // like the leaf values, but without the learning rate
   std::vector<FinishedNode> finished_;
 };
 

@@ -31,7 +31,7 @@ struct Model {
   std::vector<int32_t> round_starts{0};  // each round's first tree, then the number of trees
 
   // Only in a linear model, which has no trees and whose rounds are empty: a weight for each output
-  // of each column, and then the outputs' biases.
+  // of each column, and then the outputs' biases. All its outputs have the same base score.
   std::vector<float> linear_weights;
 
   std::map<std::string, std::string> attributes;

@@ -165,6 +165,7 @@ void read_linear(const Document& linear, Model& model) {
                            [](float weight) { return std::isfinite(weight); })) {
     throw InputError("a weight is NaN or infinite");
   }
+  std::ranges::fill(model.base_score, float{model.base_score.front()});  // as XGBoost reads it
   if (linear.has("boosted_rounds"))
     model.round_starts.resize(1 + linear.integer("boosted_rounds", 0, kMostRounds));
 }

@@ -67,6 +67,7 @@ void apply_params(const Params& params, const Objective& objective, int32_t labe
   }
   std::vector<float> base_score = base_score_for(params, model, outputs);
 
+  if (params.is_linear()) std::ranges::fill(base_score, float{base_score.front()});
   record_objective(params, model);
   model.num_class = params.num_class;
   model.num_target = targets;

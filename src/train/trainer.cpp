@@ -36,6 +36,14 @@ std::vector<float> score_of_zero_margins(const Context& context, const Objective
   return margins.to_host();
 }
 
+// XGBoost adds a linear model's first base score to every output, so the biases hold the rest.
+void start_biases(const Objective& objective, const std::vector<float>& base_score, Model& model) {
+  const std::vector<float> wanted = objective.to_margin(base_score);
+  std::ranges::fill(model.base_score, float{base_score.front()});
+  std::ranges::transform(wanted, objective.to_margin(model.base_score),
+                         model.linear_weights.end() - model.outputs(), std::minus());
+}
+
 int32_t projected_outputs(const Params& params, int32_t leaf_width) {
   if (params.multi_projection_ratio == 1) return 0;
   if (leaf_width == 1) {
@@ -145,6 +153,10 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
     }
   }
   if (linear_) {
+    if (!model.has_learnt() && !has_base_margins(context_, cache_.fields())) {
+      start_biases(*objective_, params.base_score.size() > 1 ? params.base_score : model.base_score,
+                   model);
+    }
     set_gradients(given, given == nullptr ? cache_.margins(model, *objective_) : nullptr, model);
     std::vector<float> weights = linear_->next_weights(params, model, gradients_.data());
     append_round({}, model);

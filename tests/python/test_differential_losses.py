@@ -68,7 +68,8 @@ OBJECTIVES = [
     ("binary:logistic", "binary", {"base_score": 0.2}),
     ("binary:logistic", "two binaries", {}),
     ("binary:logitraw", "binary", {}),
-    ("binary:hinge", "binary", {}),
+    # From the estimated intercept every split of the first tree gains 0, but for rounding.
+    ("binary:hinge", "binary", {"base_score": 0}),
     ("multi:softprob", "classes", {"num_class": 5}),
     ("multi:softmax", "classes", {"num_class": 5}),
     ("survival:cox", "times", {}),
@@ -200,6 +201,19 @@ def test_objective_has_the_same_minimum(objective, kind, extra, weighted, device
     np.testing.assert_allclose(
         ours.inplace_predict(quarters), theirs.inplace_predict(quarters), atol=1e-3
     )
+
+
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("objective", "kind"),
+    [("binary:hinge", "two binaries"), ("reg:absoluteerror", "real"), ("reg:gamma", "positive")],
+)
+def test_objective_has_the_same_intercept(objective, kind, weighted):
+    models = [
+        train(each, {"objective": objective}, matrix(each, kind, weighted), 1)[0]
+        for each in (hornbeam, xgboost)
+    ]
+    assert_close(*map(base_score_of, models))
 
 
 @pytest.mark.parametrize("base_margin", [None, JITTER], ids=["tied", "distinct"])

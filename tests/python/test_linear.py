@@ -52,10 +52,11 @@ def test_the_unit_of_the_columns_does_not_matter(unit):
         (Y, {"alpha": 0.05, "lambda": 0.1, "eta": 0.8}),
         (Y, {"updater": "coord_descent", "feature_selector": "greedy", "top_k": 2}),
         (Y, {"updater": "coord_descent", "feature_selector": "thrifty", "top_k": 2}),
-        (np.column_stack([Y, X[:, 1]]), {}),
+        # XGBoost starts every output at the first one's base score.
+        (np.column_stack([Y, X[:, 1]]), {"base_score": 1}),
         (Y > 3, {"objective": "binary:logistic"}),
         (CLASSES, {"objective": "count:poisson"}),
-        (CLASSES, SOFTPROB),
+        (CLASSES, {**SOFTPROB, "base_score": 0}),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*deprecated")
@@ -79,6 +80,16 @@ def test_it_agrees_with_xgboost_and_files_go_both_ways(labels, params):
     loaded.update(ours, 6)
     (back := model.to_xgboost()).update(theirs, 6)
     assert_allclose(loaded.predict(ours), back.predict(theirs), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_outputs_with_different_means_mean_the_same_to_xgboost():
+    xgboost = pytest.importorskip("xgboost")
+    labels, rows = np.column_stack([Y, Y + 100]), xgboost.DMatrix(X)
+    ours, theirs = train(hb.DMatrix(X, labels)), xgboost.train(LINEAR, xgboost.DMatrix(X, labels))
+    assert_allclose(np.diff(ours.inplace_predict(X)), 100, atol=1e-3)
+    assert_allclose(ours.to_xgboost().predict(rows), ours.inplace_predict(X), atol=1e-4)
+    assert_allclose(hb.from_xgboost(theirs).inplace_predict(X), theirs.predict(rows), atol=1e-4)
 
 
 class Batches(hb.DataIter):
@@ -147,7 +158,7 @@ def test_every_way_of_predicting_follows_coef_and_intercept(device):
 def test_partial_dependence_is_a_line():
     model = hb.XGBRegressor(**LINEAR, reg_alpha=0.2).fit(X, Y)
     line = model.get_booster().partial_dependence(X, 3, grid=[0, 2])
-    assert np.diff(line.average) == pytest.approx(2 * model.coef_[3], abs=1e-5)
+    assert np.diff(line.values) == pytest.approx(2 * model.coef_[3], abs=1e-5)
 
 
 def test_a_missing_marker_counts_as_zero():

@@ -21,33 +21,32 @@ Buffer<float> gradient_planes(const char* name, const Table& table, Backend& bac
   return planes_for(backend, table);
 }
 
-// A column's kind decides how its values become ranks, or the keys of a table.
-void check_parts_keep_their_kinds(const Model& model, const Schema& changed) {
+// A column's kind decides how its values become ranks, or derived columns.
+void check_columns_keep_their_kinds(const Model& model, const Schema& changed) {
   for (const RankedColumn& ranked : model.inputs.ranked) {
     if (!changed.is_categorical(ranked.column)) continue;
     throw InputError("feature_types must keep ", changed.describe(ranked.column),
                      " numeric, because the model ranks its values");
   }
-  for (const StatisticTable& table : model.statistics) {
-    for (const StatisticTable::Part& part : table.parts) {
-      const bool categorical = model.schema.is_categorical(part.column);
-      if (changed.is_categorical(part.column) == categorical) continue;
-      throw InputError("feature_types must keep ", changed.describe(part.column),
-                       categorical ? " categorical" : " numeric",
-                       ", because target statistics are made from it");
+  for (const Derivation& derivation : model.derivations) {
+    for (const int32_t source : derivation.sources) {
+      const bool categorical = model.schema.is_categorical(source);
+      if (changed.is_categorical(source) == categorical) continue;
+      throw InputError("feature_types must keep ", changed.describe(source),
+                       categorical ? " categorical" : " numeric", ", because ",
+                       derivation.wording().name, " are made from it");
     }
   }
 }
 
 void require_portable(const Model& model) {
   if (model.is_portable()) return;
-  throw InputError(
-      model.statistics.empty()
-          ? "a model with ranked columns cannot be trained further or refreshed, because a matrix "
-            "holds only float32"
-          : "a model with target statistics cannot be trained further or refreshed, because they "
-            "hold the labels of the rows that it has seen",
-      ": fit it again, or with target_statistics=False");
+  Derivation::Wording obstacle{.name = "ranked columns",
+                               .why_not_trainable = "a matrix holds only float32"};
+  if (!model.derivations.empty()) obstacle = model.derivations.front().wording();
+  throw InputError("a model with ", obstacle.name,
+                   " cannot be trained further or refreshed, because ", obstacle.why_not_trainable,
+                   ": fit it again, or with target_statistics=False");
 }
 
 }  // namespace
@@ -111,7 +110,7 @@ void Booster::set_model(Model model) {
   model_ = std::move(model);
   label_columns_ = 1;
   unrevised_.reset();
-  drop_derived_state();
+  drop_cached_state();
 }
 
 std::string Booster::write_model(ModelFormat format) {
@@ -140,21 +139,21 @@ void Booster::set_attribute(const std::string& name, const std::optional<std::st
 void Booster::set_missing(float marker) {
   const Lock lock(*this, Purpose::kChange);
   model_.inputs.missing = is_missing(marker) ? std::nullopt : std::make_optional(marker);
-  drop_derived_state();
+  drop_cached_state();
 }
 
 void Booster::set_feature_names(std::vector<std::string> names) {
   const Lock lock(*this, Purpose::kChange);
   model_.schema = with_names(model_.schema, std::move(names));
-  drop_derived_state();
+  drop_cached_state();
 }
 
 void Booster::set_feature_types(std::vector<std::string> types) {
   const Lock lock(*this, Purpose::kChange);
   Schema changed = with_types(model_.schema, std::move(types));
-  check_parts_keep_their_kinds(model_, changed);
+  check_columns_keep_their_kinds(model_, changed);
   model_.schema = std::move(changed);
-  drop_derived_state();
+  drop_cached_state();
 }
 
 void Booster::drop_snapshots() {
@@ -163,7 +162,7 @@ void Booster::drop_snapshots() {
   info_.reset();
 }
 
-void Booster::drop_derived_state() {
+void Booster::drop_cached_state() {
   objective_.reset();
   drop_snapshots();
   cache_.reset();
@@ -209,31 +208,35 @@ const Objective& Booster::apply_pending_params() {
 void Booster::adopt_training_data(const MatrixContent& content, const Environment& environment) {
   Communicator& group = environment.communicator();
   const int32_t columns = content.schema.columns;
-  if (group.max_of(columns) != -group.max_of(-columns)) {
+  if (group.max_of(columns) != group.min_of(columns)) {
     throw InputError("the ranks' training data have different numbers of columns");
   }
   if (columns == 0) throw InputError("the training data has no columns");
   const int64_t label_columns = group.max_of(std::max(content.fields.floats("label").columns, 1));
   if (model_.trees.empty() && label_columns != label_columns_) {
     label_columns_ = static_cast<int32_t>(label_columns);
-    drop_derived_state();
+    drop_cached_state();
   }
   const Schema before = model_.schema;
   adopt_schema(content.schema, content.match_rules(), model_);
-  if (model_.schema != before) drop_derived_state();
+  if (model_.schema != before) drop_cached_state();
 }
 
 void Booster::update(Matrix& matrix, const Environment& environment) {
-  train_round(matrix, nullptr, nullptr, environment);
+  retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    train_round(matrix, nullptr, nullptr, attempt);
+  });
 }
 
 void Booster::boost(Matrix& matrix, const Table& gradients, const Table& hessians,
                     const Environment& environment) {
-  train_round(matrix, &gradients, &hessians, environment);
+  retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    train_round(matrix, &gradients, &hessians, attempt);
+  });
 }
 
 void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* hessians,
-                          const Environment& environment) try {
+                          const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Caller caller = current_caller(params_.verbosity == 0);
   const CallerScope scope(caller);
@@ -250,7 +253,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
       if (!model_.is_plain()) {
         fold_offsets_into_trees(model_);
         model_.inputs = {};
-        drop_derived_state();
+        drop_cached_state();
       }
       adopt_training_data(*data.content, environment);
       apply_pending_params();
@@ -275,11 +278,9 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
     if (before) model_ = std::move(*before);
     unrevised_ = unrevised_before;
     label_columns_ = label_columns_before;
-    drop_derived_state();
+    drop_cached_state();
     throw;
   }
-} catch (const RowsOutgrowGpu&) {
-  train_round(matrix, gradients, hessians, with_rows_on_host(environment));
 }
 
 // As in XGBoost, the model starts again with no trees and gets one round back at each update.
@@ -299,39 +300,39 @@ void Booster::begin_revising() {
   if (cache_) cache_->on_trees_changed();
 }
 
-Scores Booster::evaluate(Matrix& matrix, const Environment& environment) try {
+Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Caller caller = current_caller(params_.verbosity == 0);
   const CallerScope scope(caller);
   require_columns(model_);
   const Objective& objective = apply_pending_params();
   matrix.agree_with_ranks(environment);
-  TrainingCache& cache = cache_for(environment);
-  const MatrixInUse data(matrix);
-  if (model_.is_plain()) return cache.evaluate(data, params_, model_, objective);
-  const Buffer<float> margins = fresh_margins(cache.backend(), data, threads_in(environment));
-  return cache.evaluate(data, params_, model_, objective, margins.data());
-} catch (const RowsOutgrowGpu&) {
-  return evaluate(matrix, with_rows_on_host(environment));
+  return retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    TrainingCache& cache = cache_for(attempt);
+    const MatrixInUse data(matrix);
+    if (model_.is_plain()) return cache.evaluate(data, params_, model_, objective);
+    const Buffer<float> margins = fresh_margins(cache.backend(), data, threads_in(attempt));
+    return cache.evaluate(data, params_, model_, objective, margins.data());
+  });
 }
 
-std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& environment) try {
+std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Objective& objective = apply_pending_params();
-  TrainingCache& cache = cache_for(environment);
-  const MatrixInUse data(matrix);
-  std::vector<float> planes(data.content->fields.rows() * model_.outputs());
-  cache.backend().memory().copy(planes.data(), cache.margins(data, model_, objective),
-                                planes.size() * sizeof(float));
-  return planes;
-} catch (const RowsOutgrowGpu&) {
-  return current_margins(matrix, with_rows_on_host(environment));
+  return retry_on_full_gpu(environment, [&](const Environment& attempt) {
+    TrainingCache& cache = cache_for(attempt);
+    const MatrixInUse data(matrix);
+    std::vector<float> planes(data.content->fields.rows() * model_.outputs());
+    cache.backend().memory().copy(planes.data(), cache.margins(data, model_, objective),
+                                  planes.size() * sizeof(float));
+    return planes;
+  });
 }
 
 void Booster::reset() {
   const Lock lock(*this, Purpose::kChange);
   unrevised_.reset();
-  drop_derived_state();
+  drop_cached_state();
 }
 
 TrainingCache& Booster::cache_for(const Environment& environment) {

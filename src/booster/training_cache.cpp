@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/host_rows_backend.h"
-#include "model/columns_in_use.h"
+#include "model/tree_columns.h"
 #include "predict/row_reader.h"
 #include "train/rows/field_checks.h"
 
@@ -32,9 +31,7 @@ void check_some_row_counts(const Context& context, const RowFields& fields) {
   const bool counts =
       weights.empty() ? fields.rows > 0
                       : context.arrays().find_outside(weights.data(), weights.size(), {0, 0}) >= 0;
-  if (context.group.max_of(counts ? 1 : 0) == 0) {
-    throw InputError("every weight in the training data is zero");
-  }
+  if (!context.group.any(counts)) throw InputError("every weight in the training data is zero");
 }
 
 std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
@@ -51,10 +48,7 @@ std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
 }  // namespace
 
 TrainingCache::TrainingCache(Device device, Environment environment)
-    : environment_(std::move(environment)),
-      backend_(environment_.rows_on_host && device.is_cuda()
-                   ? make_host_rows_backend(device, environment_.threads)
-                   : make_backend(device, environment_.threads)) {}
+    : environment_(std::move(environment)), backend_(make_training_backend(device, environment_)) {}
 
 bool TrainingCache::suits(Device device, Environment environment) const {
   environment.rows_on_host |= environment_.rows_on_host;  // they would not fit next time either

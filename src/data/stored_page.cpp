@@ -28,125 +28,81 @@ void check_counts(const BlockFile& file, const StoredPage& page) {
 Page map_page(const std::shared_ptr<const BlockFile>& file, const std::shared_ptr<void>& mapping,
               const Binning& binning, const StoredPage& stored, int64_t first_row) {
   check_counts(*file, stored);
-  const size_t groups = binning.groups.size();
+  const size_t dense_blocks = binning.blocks.size();
   const bool has_sparse = !binning.sparse_columns.empty();
   std::vector<int64_t> sizes;
-  sizes.reserve(groups + 2);
-  for (const ColumnGroup& group : binning.groups) sizes.push_back(stored.rows * group.stride);
+  sizes.reserve(dense_blocks + 2);
+  for (const ColumnBlock& column_block : binning.blocks)
+    sizes.push_back(stored.rows * column_block.stride);
   if (has_sparse) sizes.insert(sizes.end(), {(stored.rows + 1) * 8, stored.entries * 4});
   check_blocks(*file, stored, sizes);
 
   Page page{first_row, stored.rows};
-  const int64_t start = groups == 0 ? 0 : stored.blocks.front().offset;
-  for (size_t group = 0; group < groups; ++group) {
-    if (stored.blocks[group].offset != start + binning.groups[group].offset * page.padded_rows()) {
-      file->refuse_damage("the column groups of a page are out of place");
+  const int64_t start = dense_blocks == 0 ? 0 : stored.blocks.front().offset;
+  for (size_t number = 0; number < dense_blocks; ++number) {
+    if (stored.blocks[number].offset !=
+        start + binning.blocks[number].offset * page.padded_rows()) {
+      file->refuse_damage("the column blocks of a page are out of place");
     }
   }
   const int64_t dense_bytes = page.padded_rows() * binning.row_bytes;
   file->check_place({start, dense_bytes});
-  const auto mapped = std::make_shared<const MappedBlocks>(file, mapping, stored.blocks, groups);
+  const auto mapped =
+      std::make_shared<const MappedBlocks>(file, mapping, stored.blocks, dense_blocks);
   page.dense = mapped->array<uint8_t>(0, dense_bytes);
   if (has_sparse) {
-    page.row_starts = mapped->array<int64_t>(groups, stored.rows + 1);
-    page.cells = mapped->array<uint32_t>(groups + 1, stored.entries);
+    page.row_starts = mapped->array<int64_t>(dense_blocks, stored.rows + 1);
+    page.cells = mapped->array<uint32_t>(dense_blocks + 1, stored.entries);
   }
   page.backing = mapped;
   return page;
 }
 
+// Raw rows in a file. `view` makes their batch once the blocks are loaded.
 class MappedBatch final : public BatchBacking {
  public:
-  MappedBatch(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
-              const StoredPage& page, int32_t columns, bool sparse)
-      : blocks_(std::move(file), std::move(mapping), page.blocks),
-        rows_(page.rows),
-        entries_(page.entries),
-        columns_(columns),
-        sparse_(sparse) {}
+  using View = std::function<Batch(const MappedBlocks&)>;
+
+  MappedBatch(std::shared_ptr<const MappedBlocks> blocks, int64_t entries, View view)
+      : blocks_(std::move(blocks)), entries_(entries), view_(std::move(view)) {}
 
   int64_t entries() const override { return entries_; }
 
-  void prefetch() const override { blocks_.prefetch({.sparse = true}); }
+  void prefetch() const override { blocks_->prefetch({.sparse = true}); }
 
   Batch load() const override {
-    blocks_.load({.sparse = true});
-    if (!sparse_) return view_planes(blocks_.array<float>(0, rows_ * columns_), rows_, columns_);
-    const Buffer<int64_t> row_starts = blocks_.array<int64_t>(0, rows_ + 1);
-    if (row_starts.data()[rows_] != entries_) {
-      throw InputError("the rows of a page do not end at its last entry");
-    }
-    const ColumnView values{{blocks_.array<float>(2, entries_).data(), sizeof(float)}};
-    return {.rows = rows_,
-            .sparse = {{row_starts.data(), blocks_.array<int32_t>(1, entries_).data(), values}},
-            .owners = {row_starts.owner()}};
+    blocks_->load({.sparse = true});
+    return view_(*blocks_);
   }
 
  private:
-  MappedBlocks blocks_;
-  int64_t rows_;
+  std::shared_ptr<const MappedBlocks> blocks_;
   int64_t entries_;
-  int32_t columns_;
-  bool sparse_;
+  View view_;
 };
 
-// Some rows of a dense page that is stored as sparse rows. They are loaded as columns, which unlike
-// sparse rows can be reordered and recoded to suit a model.
-class PackedBatch final : public BatchBacking {
- public:
-  struct Source {
-    std::shared_ptr<const MappedBlocks> blocks;
-    PackedRows rows;
-    int32_t columns;
-    Threads threads;
-  };
+PackedRows sparse_arrays_in(const MappedBlocks& blocks, int64_t rows, int64_t entries) {
+  return {blocks.array<int64_t>(0, rows + 1), blocks.array<int32_t>(1, entries),
+          blocks.array<float>(2, entries)};
+}
 
-  PackedBatch(Source source, int64_t first, int64_t rows)
-      : source_(std::move(source)), first_(first), rows_(rows) {}
-
-  int64_t entries() const override { return 0; }
-
-  void prefetch() const override { source_.blocks->prefetch({.sparse = true}); }
-
-  Batch load() const override {
-    source_.blocks->load({.sparse = true});
-    return view_planes(unpack_rows(source_.threads, source_.rows, first_, rows_, source_.columns),
-                       rows_, source_.columns);
+Batch sparse_batch_in(const MappedBlocks& blocks, int64_t rows, int64_t entries) {
+  const auto [starts, columns, values] = sparse_arrays_in(blocks, rows, entries);
+  if (starts.data()[rows] != entries) {
+    throw InputError("the rows of a page do not end at its last entry");
   }
-
- private:
-  Source source_;
-  int64_t first_;
-  int64_t rows_;
-};
-
-// A page that was saved under a larger limit becomes several batches.
-void add_packed_batches(const std::shared_ptr<const BlockFile>& file,
-                        const std::shared_ptr<void>& mapping, const StoredPage& page,
-                        Table& table) {
-  const int32_t columns = table.schema.columns;
-  if (columns > kMostPackedColumns) file->refuse_damage("a page has too many columns");
-  const auto blocks = std::make_shared<const MappedBlocks>(file, mapping, page.blocks);
-  const PackedBatch::Source source{
-      blocks,
-      {blocks->array<int64_t>(0, page.rows + 1), blocks->array<int32_t>(1, page.entries),
-       blocks->array<float>(2, page.entries)},
-      columns,
-      file->threads()};
-  const int64_t most_rows = Budget::current()->page_rows(4.0 * columns);
-  for (int64_t first = 0; first < page.rows; first += most_rows) {
-    const int64_t rows = lesser(most_rows, page.rows - first);
-    table.batches.push_back(
-        {.rows = rows, .backing = std::make_shared<const PackedBatch>(source, first, rows)});
-  }
+  return {.rows = rows,
+          .sparse = SparseView{starts.data(), columns.data(), {{values.data(), sizeof(float)}}},
+          .owners = {starts.owner()}};
 }
 
 // Unused lanes must hold 0.
 template <class Code>
-void check_group(const Binning& binning, const ColumnGroup& group, const PageView& page) {
-  constexpr int64_t kLanes = kGroupBytes / sizeof(Code);
-  const int64_t per_row = group.stride / int64_t{sizeof(Code)};
-  const auto* codes = reinterpret_cast<const Code*>(page.group_at(group.offset));
+void check_column_block(const Binning& binning, const ColumnBlock& column_block,
+                        const PageView& page) {
+  constexpr int64_t kLanes = kColumnBlockBytes / sizeof(Code);
+  const int64_t per_row = column_block.stride / int64_t{sizeof(Code)};
+  const auto* codes = reinterpret_cast<const Code*>(page.block_at(column_block.offset));
   std::array<Code, kLanes> largest{};
   in_steps(page.rows, [&](int64_t begin, int64_t end) {
     std::array<Code, kLanes> found = largest;
@@ -159,8 +115,9 @@ void check_group(const Binning& binning, const ColumnGroup& group, const PageVie
   });
   for (int64_t i = 0; i < kLanes; ++i) {
     const int64_t lane = i % per_row;
-    if (largest[i] >
-        (lane < group.columns ? binning.columns[binning.columns_of(group)[lane]].bins : 0)) {
+    if (largest[i] > (lane < column_block.columns
+                          ? binning.columns[binning.columns_of(column_block)[lane]].bins
+                          : 0)) {
       throw InputError("a page has code ", int{largest[i]}, ", which its column lacks");
     }
   }
@@ -196,9 +153,10 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
                        const PageView& page, int64_t first, int64_t rows) {
   StoredPage stored{rows};
   const int64_t padded_rows = Page{.rows = rows}.padded_rows();
-  for (const ColumnGroup& group : binning.groups) {
-    stored.blocks.push_back(file.append(memory, page.group_at(group.offset) + first * group.stride,
-                                        rows * group.stride, padded_rows * group.stride));
+  for (const ColumnBlock& column_block : binning.blocks) {
+    stored.blocks.push_back(
+        file.append(memory, page.block_at(column_block.offset) + first * column_block.stride,
+                    rows * column_block.stride, padded_rows * column_block.stride));
   }
   if (!binning.sparse_columns.empty()) {
     const Buffer<int64_t> starts(host_memory(), rows + 1, Residence::kResident);
@@ -216,7 +174,7 @@ StoredPage store_codes(BlockFile& file, const Binning& binning, Memory& memory,
 StoredPage store_planes(BlockFile& file, Memory& memory, const float* planes, int64_t rows,
                         int32_t columns) {
   Buffer<float> on_host;
-  if (memory.device().is_cuda()) {
+  if (!memory.is_host()) {
     on_host = {host_memory(), rows * columns, Residence::kResident};
     copy_between(host_memory(), on_host.data(), memory, planes, on_host.bytes());
     planes = on_host.data();
@@ -259,14 +217,26 @@ Table map_values(const std::shared_ptr<const BlockFile>& file, const Schema& sch
                  sparse || packed
                      ? std::vector{(page.rows + 1) * 8, page.entries * 4, page.entries * 4}
                      : std::vector{page.rows * schema.columns * 4});
-    if (packed) {
-      add_packed_batches(file, mapping, page, table);
-      continue;
+    const int32_t columns = schema.columns;
+    if (packed && columns > kMostPackedColumns) file->refuse_damage("a page has too many columns");
+    const auto blocks = std::make_shared<const MappedBlocks>(file, mapping, page.blocks);
+    // Dense rows that are stored as sparse ones are loaded as columns, which can be reordered and
+    // recoded to suit a model. If they were saved under a larger limit, they become several
+    // batches.
+    const int64_t most_rows = packed ? Budget::current()->page_rows(4.0 * columns) : page.rows;
+    for (int64_t first = 0; first < page.rows; first += most_rows) {
+      const int64_t rows = lesser(most_rows, page.rows - first);
+      const auto view = [=, all = page.rows, entries = page.entries](const MappedBlocks& loaded) {
+        if (sparse) return sparse_batch_in(loaded, rows, entries);
+        if (!packed) return view_planes(loaded.array<float>(0, rows * columns), rows, columns);
+        const PackedRows arrays = sparse_arrays_in(loaded, all, entries);
+        return view_planes(unpack_rows(file->threads(), arrays, first, rows, columns), rows,
+                           columns);
+      };
+      Batch& batch = table.batches.emplace_back(Batch{.rows = rows});
+      if (sparse) batch.sparse.emplace();
+      batch.backing = std::make_shared<const MappedBatch>(blocks, packed ? 0 : page.entries, view);
     }
-    Batch& batch = table.batches.emplace_back(Batch{.rows = page.rows});
-    if (sparse) batch.sparse.emplace();
-    batch.backing =
-        std::make_shared<const MappedBatch>(file, mapping, page, schema.columns, sparse);
   }
   return table;
 }
@@ -280,9 +250,10 @@ void check_contents(const BinnedMatrix& matrix) {
   }
   matrix.for_each_page(binning.all_parts(), [&](size_t number) {
     const Page& page = matrix.pages[number];
-    for (const ColumnGroup& group : binning.groups) {
-      (group.storage == Storage::kBytes ? check_group<uint8_t>
-                                        : check_group<uint16_t>)(binning, group, page.view());
+    for (const ColumnBlock& column_block : binning.blocks) {
+      (column_block.storage == Storage::kBytes
+           ? check_column_block<uint8_t>
+           : check_column_block<uint16_t>)(binning, column_block, page.view());
     }
     if (!column_of_cell.empty()) check_cells(page, column_of_cell);
     poll_interrupt();

@@ -17,8 +17,8 @@ std::shared_ptr<Budget> current_budget() {
 
 }  // namespace
 
-Survey::Survey(const BatchSource& source, int threads,
-               const std::function<void(const Table&)>& inspect, EarlySample* early_sample)
+FirstPass::FirstPass(const BatchSource& source, int threads,
+                     const std::function<void(const Table&)>& inspect, EarlySample* early_sample)
     : source_(source), threads_(threads), early_sample_(early_sample) {
   int64_t batches = 0;
   int64_t rows = 0;
@@ -38,7 +38,7 @@ Survey::Survey(const BatchSource& source, int threads,
   fields_ = collector.replace_in(MatrixFields(rows), schema_.columns);
 }
 
-void Survey::add_batch(const Table& table, int64_t first_row) {
+void FirstPass::add_batch(const Table& table, int64_t first_row) {
   // An empty frame's columns often have types that say nothing about the others'.
   if (first_row == 0) {
     merger_.emplace(table.schema);
@@ -50,11 +50,11 @@ void Survey::add_batch(const Table& table, int64_t first_row) {
     }
     merger_->add(table.schema);
   }
-  if (const Device device = device_of(table); device.is_cuda()) {
-    if (device_.is_cuda() && device_ != device) {
+  if (Memory& memory = table.memory(); !memory.is_host()) {
+    if (!memory_->is_host() && memory_ != &memory) {
       throw InputError("the batches must lie on one GPU, but that changes at row ", first_row);
     }
-    device_ = device;
+    memory_ = &memory;
   }
   if (early_sample_ != nullptr && table.rows() > 0) {
     // The sample only counts a dictionary's codes, so each batch may keep its own.
@@ -65,7 +65,7 @@ void Survey::add_batch(const Table& table, int64_t first_row) {
   entries_ += count_entries(table).value_or(0);
 }
 
-Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) const {
+FirstPass::Tallies FirstPass::read(bool first_pass, const BatchSource::Visit& visit) const {
   Tallies tallies;
   const auto count = [&](const std::string& name, const Table& table) {
     // Each batch may repeat the feature weights.
@@ -87,18 +87,18 @@ Survey::Tallies Survey::read(bool first_pass, const BatchSource::Visit& visit) c
   return tallies;
 }
 
-RowSource Survey::rows_following(const Schema& schema) const {
+RowSource FirstPass::rows_following(const Schema& schema) const {
   const auto for_each_batch = [this, known = KnownSchema(schema)](
                                   const std::function<void(const Batch&)>& visit) {
     Tallies tallies = read(false, [&](const Table& table, const FieldTables& /*fields*/) {
       if (table.rows() == 0) return;
-      const Device device = device_of(table);
-      if (table.is_sparse() != sparse_ || (device.is_cuda() && device != device_)) {
+      Memory& memory = table.memory();
+      if (table.is_sparse() != sparse_ || (!memory.is_host() && &memory != memory_)) {
         throw InputError("the iterator gave different batches on a later pass");
       }
       Table{{}, conformed_batches(table.batches, table.schema, known, {.allow_narrower = sparse_})}
           .for_each_batch(visit);
-      if (device.is_cuda()) table.batches.front().memory->synchronize();
+      memory.synchronize();
     });
     for (const auto& [name, first] : tallies_) {
       const Tally& now = tallies[name];

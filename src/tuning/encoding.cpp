@@ -8,18 +8,6 @@
 #include "train/model_setup.h"
 
 namespace hornbeam {
-namespace {
-
-template <class Use>
-void for_each_split(Model& model, const Use& use) {
-  for (Tree& tree : model.trees) {
-    for (TreeNode& node : tree.nodes) {
-      if (!node.is_leaf()) use(node);
-    }
-  }
-}
-
-}  // namespace
 
 Encoder::Encoder(const Examples& examples, const TargetStatistics& statistics,
                  std::span<const MatrixContent> evaluation_sets, Encoding encoding, int32_t max_bin,
@@ -90,17 +78,17 @@ MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) c
 MatrixContent Encoder::looked_up(const MatrixContent& given) const {
   MatrixContent content = given;
   const Table& table =
-      content.rows.emplace<Table>(conform({given.schema, std::get<Table>(given.rows).batches},
-                                          examples_.schema(), given.match_rules()));
+      content.rows.emplace<Table>(conform(given.table(), examples_.schema(), given.match_rules()));
   const int64_t rows = table.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
   Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {
-    const StatisticTable values = statistics_.table_of(*encoding_.bucketings[number]);
+    const Derivation all = statistics_.derivation_of(*encoding_.bucketings[number]);
+    const std::vector<float>& values = std::get<StatisticTable>(all.rule).values;
     const std::vector<int32_t> found = find_buckets(*encoding_.bucketings[number], table);
-    for (int32_t value = 0; value < values.width(); ++value) {
+    for (int32_t value = 0; value < all.width(); ++value) {
       float* plane = planes.data() + rows * (starts_[number] + value);
       for (int64_t row = 0; row < rows; ++row) {
-        plane[row] = values.values[int64_t{found[row]} * values.width() + value];
+        plane[row] = values[int64_t{found[row]} * all.width() + value];
       }
     }
   });
@@ -125,7 +113,7 @@ FoldMatrices Encoder::matrices_for(const Fold& fold, RandomKey order_key) {
 
 Params Encoder::encoded(const Params& params) const {
   if (is_identity()) return params;
-  // A column that gave way to its statistics hands its interactions on to them.
+  // An interaction constraint that allows all the sources of some statistics allows those too.
   const auto kept = static_cast<int32_t>(encoding_.columns.size());
   SchemaMatch to_encoding{std::vector<int32_t>(examples_.schema().columns, -1)};
   for (int32_t place = 0; place < kept; ++place) {
@@ -134,7 +122,7 @@ Params Encoder::encoded(const Params& params) const {
   Params moved = params_for_data(params, to_encoding, kept + starts_.back());
   for (size_t set = 0; set < params.interaction_constraints.size(); ++set) {
     const std::vector<int32_t>& allowed = params.interaction_constraints[set];
-    const auto is_allowed = [&](const StatisticTable::Part& part) {
+    const auto is_allowed = [&](const KeyPart& part) {
       return std::ranges::find(allowed, part.column) != allowed.end();
     };
     for (size_t number = 0; number < encoding_.bucketings.size(); ++number) {
@@ -161,7 +149,7 @@ void Encoder::decode(Model& model) const {
     const int32_t end = kept + starts_[number + 1];
     if (std::count(is_read.begin() + first, is_read.begin() + end, true) == 0) continue;
     for (int32_t column = first; column < end; ++column) decoded[column] = next++;
-    model.statistics.push_back(statistics_.table_of(*encoding_.bucketings[number]));
+    model.derivations.push_back(statistics_.derivation_of(*encoding_.bucketings[number]));
   }
   for_each_split(model, [&](TreeNode& node) { node.column = decoded[node.column]; });
 }

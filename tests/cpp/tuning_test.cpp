@@ -51,7 +51,7 @@ class TuningTest : public testing::Test {
   std::vector<float> weights = std::vector<float>(kRows);
 };
 
-TEST_F(TuningTest, GroupsAreTheDistinctPairsInOrder) {
+TEST_F(TuningTest, BucketsAreTheDistinctPairsInOrder) {
   const Buckets buckets = pairs();
   std::map<std::pair<float, float>, std::vector<int64_t>> expected;
   for (int64_t row = 0; row < kRows; ++row) {
@@ -67,7 +67,7 @@ TEST_F(TuningTest, GroupsAreTheDistinctPairsInOrder) {
   EXPECT_FALSE(levels_of_values(table(), 1, 4));
 }
 
-TEST_F(TuningTest, TheLargestGroupsAreKept) {
+TEST_F(TuningTest, TheLargestBucketsAreKept) {
   const Buckets all = pairs();
   const Buckets kept = with_largest_buckets(all, 60);
   ASSERT_GT(kept.others(), 0);
@@ -104,7 +104,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
     EXPECT_NEAR(planes[row], mean_of(buckets.of_row[row], seen), 1e-6);
     EXPECT_EQ(planes[kRows + row], sizes[buckets.of_row[row]] - 1);
   }
-  const StatisticTable kept = statistics.table_of(buckets);
+  const auto kept = std::get<StatisticTable>(statistics.derivation_of(buckets).rule);
   const std::vector<int64_t> every_row = shuffled_rows(kRows, {});
   for (int64_t bucket = 0; bucket <= buckets.others(); ++bucket) {
     EXPECT_NEAR(kept.values[2 * bucket], mean_of(static_cast<int32_t>(bucket), every_row), 1e-6);

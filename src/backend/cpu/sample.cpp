@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/entry_reader.h"
 #include "backend/cpu/extra_search.h"
-#include "backend/cpu/kernels.h"
 #include "backend/cpu/sampled_columns.h"
 #include "backend/cpu/tile_reader.h"
 #include "math/routing.h"
@@ -37,6 +37,8 @@ class CpuSample final : public ValueSample {
         wanted_(plan_.wanted_columns()),
         columns_(plan_),
         workers_(machine.threads.count()) {}
+
+  int bytes_per_value() const override { return plan_.rows.weighted ? 12 : 6; }
 
   void add(const Batch& batch, int64_t first_global_row, const float* weights) override {
     const NumberedBatch from{batch, first_global_row, weights};
@@ -126,7 +128,7 @@ class CpuSample final : public ValueSample {
       if (worker.tally) tallies.push_back(worker.tally.get());
     }
     if (tallies.empty()) return;
-    ValueTally::pool(machine_.threads, tallies);
+    ValueTally::merge(machine_.threads, tallies);
     machine_.threads.run(std::ssize(workers_), [&](int64_t worker, int) {
       if (const auto tally = std::move(workers_[worker].tally)) tally->flush();
     });
@@ -303,8 +305,8 @@ class CpuSample final : public ValueSample {
 
 }  // namespace
 
-std::unique_ptr<ValueSample> make_sample(const Machine& machine, const SamplePlan& plan) {
-  return std::make_unique<CpuSample>(machine, plan);
+std::unique_ptr<ValueSample> CpuBackend::make_sample(const SamplePlan& plan) {
+  return std::make_unique<CpuSample>(machine_, plan);
 }
 
 }  // namespace hornbeam::cpu

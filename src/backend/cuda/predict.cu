@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backend/cuda/kernels.cuh"
+#include "backend/cuda/page_window.cuh"
 #include "backend/cuda/predict_values.cuh"
 #include "base/caller.h"
 #include "compute/packed_forest.h"
@@ -60,7 +61,7 @@ __global__ void shrink_nodes(const ForestView forest, SmallNode* small) {
 }
 
 // Trees that a thread walks at once. Places after `count` repeat a tree.
-struct alignas(16) TreeGroup {
+struct alignas(16) TreeBatch {
   uint32_t roots[kTogether];
   uint32_t to_values[kTogether];  // from a node's number to its leaf value, modulo 2^32
   int32_t count;
@@ -72,24 +73,24 @@ struct alignas(16) TreeGroup {
 
 struct SmallForest {
   const SmallNode* nodes;
-  const TreeGroup* groups;
-  int32_t group_count;
+  const TreeBatch* batches;
+  int32_t batch_count;
   int32_t columns;
 };
 
 template <bool kHasCategories, class Value>
-__device__ void walk_groups(const ForestPass& pass, const ForestView& forest,
-                            const SmallForest& small, int64_t row, const Value& value_at) {
+__device__ void walk_tree_batches(const ForestPass& pass, const ForestView& forest,
+                                  const SmallForest& small, int64_t row, const Value& value_at) {
   constexpr int32_t kStepsBetweenChecks = 4;
   constexpr int32_t kStepsBeforeChecks = 10;
   int32_t output = -1;
   float sum = 0;
-  for (int32_t number = 0; number < small.group_count; ++number) {
-    const TreeGroup& group = small.groups[number];
+  for (int32_t number = 0; number < small.batch_count; ++number) {
+    const TreeBatch& batch = small.batches[number];
     uint32_t at[kTogether];
 #pragma unroll
-    for (int i = 0; i < kTogether; ++i) at[i] = group.roots[i];
-    for (int32_t left = group.depth, steps = kStepsBeforeChecks; left > 0;
+    for (int i = 0; i < kTogether; ++i) at[i] = batch.roots[i];
+    for (int32_t left = batch.depth, steps = kStepsBeforeChecks; left > 0;
          steps = kStepsBetweenChecks) {
       uint32_t jumps = 0;
       for (steps = lesser(steps, left), left -= steps; steps > 0; --steps) {
@@ -107,18 +108,18 @@ __device__ void walk_groups(const ForestPass& pass, const ForestView& forest,
       }
       if (jumps >> 16 == 0) break;
     }
-    if (group.output != output) {
+    if (batch.output != output) {
       if (output >= 0) pass.out[output * pass.plane_stride + row] = sum;
-      output = group.output;
+      output = batch.output;
       if (output >= 0) sum = pass.out[output * pass.plane_stride + row];
     }
 #pragma unroll
     for (int i = 0; i < kTogether; ++i) {
-      if (i >= group.count) continue;
+      if (i >= batch.count) continue;
       if (output >= 0) {
-        sum += __ldg(forest.leaf_values + (at[i] + group.to_values[i]));
+        sum += __ldg(forest.leaf_values + (at[i] + batch.to_values[i]));
       } else {
-        pass.record(forest, group.indices[i], row, static_cast<int32_t>(at[i] - group.roots[i]));
+        pass.record(forest, batch.indices[i], row, static_cast<int32_t>(at[i] - batch.roots[i]));
       }
     }
   }
@@ -136,7 +137,7 @@ __global__ void __launch_bounds__(kMostBlockRows)
   for (int32_t column = 0; column < small.columns; ++column) {
     mine[column * blockDim.x] = as_feature(values(row, column));
   }
-  walk_groups<kHasCategories>(pass, forest, small, row, [&](const SmallNode& node) {
+  walk_tree_batches<kHasCategories>(pass, forest, small, row, [&](const SmallNode& node) {
     return *reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(mine) +
                                            node.column_times_four() * blockDim.x);
   });
@@ -148,7 +149,7 @@ __global__ void pass_wide_rows(const ForestPass pass, const ForestView forest,
                                int64_t end_row) {
   for (const int64_t offset : each_index(end_row - first_row)) {
     const int64_t row = first_row + offset;
-    walk_groups<true>(pass, forest, small, row, [&](const SmallNode& node) {
+    walk_tree_batches<true>(pass, forest, small, row, [&](const SmallNode& node) {
       return node.jump() == 0 ? 0 : as_feature(values(row, node.column_times_four() / 4));
     });
   }
@@ -181,26 +182,26 @@ bool suits_small_nodes(const ForestPass& pass) {
          });
 }
 
-std::vector<TreeGroup> group_trees(const ForestPass& pass) {
+std::vector<TreeBatch> batch_trees(const ForestPass& pass) {
   const auto trees = pass.forest->trees(pass.first_tree, pass.end_tree);
-  std::vector<TreeGroup> groups;
+  std::vector<TreeBatch> batches;
   for (const int32_t index : pass.forest->order_by_output(pass.first_tree, pass.end_tree)) {
     const PackedTree& tree = trees[index];
     const bool adds_one = pass.result == ForestPass::Result::kAddValues && tree.width == 1;
     const int32_t output = adds_one ? tree.output : -1;
-    if (groups.empty() || groups.back().count == kTogether || groups.back().output != output) {
-      groups.push_back({.output = output});
+    if (batches.empty() || batches.back().count == kTogether || batches.back().output != output) {
+      batches.push_back({.output = output});
     }
-    TreeGroup& group = groups.back();
-    for (int i = group.count; i < kTogether; ++i) {
-      group.roots[i] = small_root(trees.data(), index);
-      group.to_values[i] = static_cast<uint32_t>(tree.first_value) - group.roots[i];
-      group.indices[i] = index;
+    TreeBatch& batch = batches.back();
+    for (int i = batch.count; i < kTogether; ++i) {
+      batch.roots[i] = small_root(trees.data(), index);
+      batch.to_values[i] = static_cast<uint32_t>(tree.first_value) - batch.roots[i];
+      batch.indices[i] = index;
     }
-    ++group.count;
-    group.depth = greater(group.depth, tree.depth);
+    ++batch.count;
+    batch.depth = greater(batch.depth, tree.depth);
   }
-  return groups;
+  return batches;
 }
 
 int most_shared_bytes(Gpu& gpu) {
@@ -253,8 +254,8 @@ void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
       gpu, small_root(trees.data(), forest.tree_count - 1) + trees.back().nodes,
       Residence::kResident);
   gpu.launch(shrink_nodes, {static_cast<unsigned>(forest.tree_count)}, forest, nodes.data());
-  const Buffer<TreeGroup> groups = gpu.upload(group_trees(pass));
-  const SmallForest small{nodes.data(), groups.data(), static_cast<int32_t>(groups.size()),
+  const Buffer<TreeBatch> batches = gpu.upload(batch_trees(pass));
+  const SmallForest small{nodes.data(), batches.data(), static_cast<int32_t>(batches.size()),
                           static_cast<int32_t>(pass.forest->used_columns().size())};
 
   const int shared_bytes = most_shared_bytes(gpu);
@@ -285,10 +286,10 @@ bool holds_plain_floats(const ColumnView& column) {
 }  // namespace
 }  // namespace scoring
 
-void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
+void CudaBackend::predict(const ForestPass& pass, const Batch& batch) {
   const std::vector<int32_t>& used = pass.forest->used_columns();
   if (batch.sparse) {
-    return scoring::run(gpu, pass, scoring::SparseValues{*batch.sparse, gpu.upload(used).data()},
+    return scoring::run(gpu_, pass, scoring::SparseValues{*batch.sparse, gpu_.upload(used).data()},
                         batch.rows);
   }
   std::vector<ColumnView> views;
@@ -300,16 +301,20 @@ void predict(Gpu& gpu, const ForestPass& pass, const Batch& batch) {
     floats.push_back({static_cast<const float*>(values.data), values.stride / 4});
   }
   if (std::all_of(views.begin(), views.end(), scoring::holds_plain_floats)) {
-    return scoring::run(gpu, pass, scoring::FloatValues{gpu.upload(floats).data()}, batch.rows);
+    return scoring::run(gpu_, pass, scoring::FloatValues{gpu_.upload(floats).data()}, batch.rows);
   }
-  scoring::run(gpu, pass, scoring::AnyValues{ResidentBatch(gpu, batch, views).view().columns},
+  scoring::run(gpu_, pass, scoring::AnyValues{ResidentBatch(gpu_, batch, views).view().columns},
                batch.rows);
 }
 
-void predict(Gpu& gpu, const ForestPass& pass, const ResidentBinning& binning,
-             const PageView& page) {
-  const Buffer<int32_t> used = gpu.upload(pass.forest->used_columns());
-  scoring::run(gpu, pass, scoring::BinnedValues{page, binning.view(), used.data()}, page.rows);
+void CudaBackend::predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) {
+  if (!binning_ || binning_->host != matrix.binning) binning_.emplace(gpu_, matrix.binning);
+  PageWindow window(gpu_);
+  PageParts parts;
+  if (!window.is_resident(page)) parts = matrix.binning->parts_holding(pass.forest->used_columns());
+  const PageView shown = window.show(*matrix.binning, page, parts);
+  const Buffer<int32_t> used = gpu_.upload(pass.forest->used_columns());
+  scoring::run(gpu_, pass, scoring::BinnedValues{shown, binning_->view(), used.data()}, shown.rows);
 }
 
 }  // namespace hornbeam::cuda

@@ -9,9 +9,11 @@
 
 #include "borrowed_array.h"
 #include "engine.h"
+#include "model/catboost_model.h"
 #include "model/dump.h"
 #include "model/feature_map.h"
 #include "model/importance.h"
+#include "model/lightgbm_model.h"
 #include "model/model_file.h"
 #include "model/node_table.h"
 #include "native_call.h"
@@ -45,6 +47,19 @@ void load_bytes(Booster& booster, const nb::bytes& bytes) {
   const std::string_view content(bytes.c_str(), bytes.size());
   const NativeCall call;
   booster.set_model(read_model(content));
+}
+
+void load_lightgbm(Booster& booster, const std::string& text, std::vector<std::string> names,
+                   std::optional<std::vector<int32_t>> category_columns) {
+  const NativeCall call;
+  booster.set_model(
+      lightgbm::read_text_model(text, {std::move(names), std::move(category_columns)}));
+}
+
+void load_catboost(Booster& booster, const nb::bytes& json) {
+  const std::string_view content(json.c_str(), json.size());
+  const NativeCall call;
+  booster.set_model(catboost::read_json_model(content));
 }
 
 std::vector<std::string> dump(Booster& booster, const Path& feature_map, std::string_view format,
@@ -138,7 +153,9 @@ nb::object predict_row(Booster& booster, nb::handle data, float missing,
     const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
     const InputRules& rules = scorer->inputs().rules();
     const bool has_other_marker = rules.missing && !is_missing(missing) && missing != rules.missing;
-    if (scorer->has_offsets() || !rules.ranked.empty() || has_other_marker) return std::nullopt;
+    const bool needs_rounding = !rules.rounded.empty() && across.values.type != ValueType::kFloat32;
+    if (scorer->has_offsets() || !rules.ranked.empty() || needs_rounding || has_other_marker)
+      return std::nullopt;
     const std::vector<float> row = coded_row(across, array.columns, scorer->known());
     Prediction prediction{Buffer<float>(host_memory(), greater(scorer->outputs(), 2))};
     const std::span<float> out(prediction.values.data(), prediction.values.size());
@@ -185,6 +202,8 @@ void bind_booster(nb::module_& module) {
       .def("load_config", &Booster::load_config, native)
       .def("model_bytes", &model_bytes)
       .def("load_bytes", &load_bytes)
+      .def("load_lightgbm", &load_lightgbm, "text"_a, "names"_a, "category_columns"_a.none())
+      .def("load_catboost", &load_catboost)
       .def("save_file", &Booster::save_model, native)
       .def(
           "load_file", [](Booster& self, const Path& path) { self.set_model(load_model(path)); },

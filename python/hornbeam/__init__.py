@@ -5,6 +5,9 @@ import typing as _typing
 
 from . import _native, callback, collective, interpret
 from ._base.aliases import install as _install_aliases
+from ._interop import catboost as _catboost
+from ._interop import lightgbm as _lightgbm
+from ._interop.estimators import estimator_around as _estimator_around
 from ._interop.xgboost import estimator_name as _estimator_name
 from .config import config_context, get_config, set_config
 from .core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, build_info
@@ -46,6 +49,8 @@ __all__ = [
     "collective",
     "config_context",
     "cv",
+    "from_catboost",
+    "from_lightgbm",
     "from_xgboost",
     "get_config",
     "interpret",
@@ -61,6 +66,42 @@ def from_xgboost(model: _typing.Any) -> _typing.Any:
     """Copy a Booster or an estimator of XGBoost's into Hornbeam's class of the same name."""
     name = _estimator_name(model, "xgboost.sklearn")
     return (Booster if name is None else __getattr__(name)).from_xgboost(model)
+
+
+def from_lightgbm(
+    model: _typing.Any, data: _typing.Any = None, *, as_booster: bool = False
+) -> _typing.Any:
+    """Convert a fitted estimator of LightGBM's to ours, or its Booster to a Booster.
+
+    Parameters
+    ----------
+    data
+        A pandas frame with the columns of training; it may have no rows. It is needed only if the
+        model does not tell which columns held categories, and an error then asks for it.
+    as_booster
+        Return a Booster for an estimator too.
+    """
+    booster = _lightgbm.booster_from_lightgbm(Booster, model, data)
+    name = None if as_booster else _lightgbm.estimator_for_lightgbm(model)
+    return booster if name is None else _estimator_around(__getattr__(name), booster, model)
+
+
+def from_catboost(
+    model: _typing.Any, data: _typing.Any = None, *, as_booster: bool = False
+) -> _typing.Any:
+    """Convert a fitted estimator of CatBoost's to ours, or a plain `CatBoost` to a Booster.
+
+    Parameters
+    ----------
+    data
+        Rows that hold every category, such as the training frame or its `Pool`. A model with
+        categorical splits needs them, because it keeps only hashes of the categories.
+    as_booster
+        Return a Booster for an estimator too.
+    """
+    booster = _catboost.booster_from_catboost(Booster, model, data)
+    name = None if as_booster else _catboost.estimator_for_catboost(model)
+    return booster if name is None else _estimator_around(__getattr__(name), booster, model)
 
 
 def __getattr__(name: str) -> _typing.Any:

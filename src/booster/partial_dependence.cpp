@@ -70,8 +70,11 @@ std::vector<float> grid_from_rows(ExplainKernels& kernels, const MatchedRows& ro
 // A point of a grid as the trees read it.
 float as_read(double point, const InputReader& inputs, int32_t column) {
   const float value = inputs.read(column, static_cast<float>(point));
-  const RankedColumn* ranked = inputs.rules().find_ranked(column);
-  return ranked == nullptr || is_missing(value) ? value : ranked->rank_of(point);
+  if (is_missing(value)) return value;
+  const InputRules& rules = inputs.rules();
+  if (const RankedColumn* ranked = rules.find_ranked(column)) return ranked->rank_of(point);
+  const auto rounded = std::ranges::find(rules.rounded, column, &RoundedColumn::column);
+  return rounded == rules.rounded.end() ? value : rounded->round(point);
 }
 
 // A point that the trees read as `value`.

@@ -131,7 +131,8 @@ Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data,
 void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
   const Table* const* table = std::get_if<const Table*>(&data.rows);
   if (table == nullptr || inputs_.rules().empty()) return send_as_read(backend, data, pass);
-  const Table read = inputs_.read({data.schema, (*table)->batches}, data.rules.by_name);
+  const Table read =
+      inputs_.read({data.schema, (*table)->batches}, data.rules.by_name, data.threads);
   // Trees that were made for the data's own columns still suit it, whatever columns it has gained.
   const bool suits_trees = !derived_ && data.schema == data_;
   send_as_read(backend,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/caller.h"
 #include "predict/input_reader.h"
 
 namespace hornbeam {
@@ -9,6 +10,11 @@ namespace hornbeam {
 void check_matrix_follows(const InputRules& rules, const Schema& model,
                           const MatrixContent& content) {
   refuse_rounded_values(rules, model, "a DMatrix");
+  if (!rules.rounded.empty()) {
+    warn(
+        "the model has float64 thresholds, but a DMatrix holds float32, so a float64 value next to "
+        "a threshold may go the other way: pass the array or frame itself, as to inplace_predict");
+  }
   const auto* binned = std::get_if<BinnedMatrix>(&content.rows);
   if (binned == nullptr) return;
   if (content.sparse && rules.absent_is_zero && rules.missing != 0.0F) {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "model/edge_rounding.h"
+
 namespace hornbeam {
 
 // A numeric column whose values float32 would merge, such as times that are seconds apart. In place
@@ -28,9 +30,10 @@ struct RankedColumn {
 
 // How a model reads values, so that it scores data as it was trained on it.
 struct InputRules {
-  std::optional<float> missing;      // counts as missing, unless the data has a marker of its own
-  bool absent_is_zero = false;       // for the entries that sparse data leaves out
-  std::vector<RankedColumn> ranked;  // by ascending column
+  std::optional<float> missing;        // counts as missing, unless the data has a marker of its own
+  bool absent_is_zero = false;         // for the entries that sparse data leaves out
+  std::vector<RankedColumn> ranked;    // by ascending column
+  std::vector<RoundedColumn> rounded;  // the same; no column is in both
 
   bool empty() const { return *this == InputRules(); }
 

@@ -4,12 +4,40 @@
 
 #include "base/error.h"
 #include "base/number_text.h"
+#include "params/declarations.h"
 
 namespace hornbeam {
 namespace {
 
 constexpr const char* kMissingAttribute = "hornbeam_missing";
 constexpr const char* kAbsentAttribute = "hornbeam_absent";
+constexpr const char* kEdgesAttribute = "hornbeam_edges";
+
+// Each column is its number, a colon and its edges. Spaces lie between the columns.
+std::string rounded_columns_text(const std::vector<RoundedColumn>& rounded) {
+  std::string text;
+  for (const RoundedColumn& each : rounded) {
+    text += join_text(text.empty() ? "" : " ", std::to_string(each.column), ":",
+                      doubles_text(each.edges));
+  }
+  return text;
+}
+
+std::vector<RoundedColumn> read_rounded_columns(std::string_view text, const Schema& schema) {
+  std::vector<RoundedColumn> rounded;
+  for (const std::string_view item : split_words(text)) {
+    const size_t colon = item.find(':');
+    const RoundedColumn next{parse_exactly<int32_t>(item.substr(0, colon)).value_or(-1),
+                             parse_doubles(item.substr(colon + 1), kEdgesAttribute)};
+    const int32_t least = rounded.empty() ? 0 : rounded.back().column + 1;
+    if (colon == item.npos || next.column < least || next.column >= schema.columns ||
+        !next.is_valid()) {
+      throw InputError("'", kEdgesAttribute, "' must list ascending columns with ascending edges");
+    }
+    rounded.push_back(next);
+  }
+  return rounded;
+}
 
 RankedColumn read_ranked_column(const Document& document, const Schema& schema) {
   RankedColumn ranked{document.integer("column", 0, schema.columns - 1),
@@ -30,6 +58,8 @@ RankedColumn read_ranked_column(const Document& document, const Schema& schema) 
 void write_input_attributes(const InputRules& rules, Document& attributes) {
   if (rules.missing) attributes[kMissingAttribute].value = shortest_text(*rules.missing);
   if (rules.absent_is_zero) attributes[kAbsentAttribute].value = std::string("0");
+  if (!rules.rounded.empty())
+    attributes[kEdgesAttribute].value = rounded_columns_text(rules.rounded);
 }
 
 void take_input_attributes(Model& model) {
@@ -41,6 +71,9 @@ void take_input_attributes(Model& model) {
   if (const auto absent = model.attributes.extract(kAbsentAttribute)) {
     if (absent.mapped() != "0") throw InputError("'", kAbsentAttribute, "' must be 0");
     model.inputs.absent_is_zero = true;
+  }
+  if (const auto edges = model.attributes.extract(kEdgesAttribute)) {
+    model.inputs.rounded = read_rounded_columns(edges.mapped(), model.schema);
   }
 }
 

@@ -6,7 +6,8 @@
 // A model's InputRules in its file.
 namespace hornbeam {
 
-// The marker and the reading of absent entries are attributes, which XGBoost carries along.
+// The marker, the reading of absent entries and the rounded columns are attributes, which XGBoost
+// carries along.
 void write_input_attributes(const InputRules& rules, Document& attributes);
 
 // Moves them from the model's attributes to its rules.

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "model/catboost_model.h"
+#include "model/lightgbm_model.h"
 #include "model/model_document.h"
 #include "model/other_files.h"
 
@@ -26,6 +28,13 @@ Document model_outline(std::string_view bytes) {
   Document outline = parse_outline(bytes, detect_format(bytes), "trees");
   refuse_other_document(outline);
   return outline;
+}
+
+Model model_in_any_format(std::string_view bytes) {
+  const std::string_view text = without_leading_space(bytes);
+  if (lightgbm::is_text_model(text)) return lightgbm::read_text_model(text);
+  if (catboost::is_json_model(text)) return catboost::read_json_model(text);
+  return model_from_document(model_outline(bytes));
 }
 
 // Prediction keeps a bit for every code up to the largest of each split, so a few bytes of a file
@@ -57,7 +66,7 @@ std::string write_model(const Model& model, ModelFormat format) {
 
 Model read_model(std::string_view bytes, const std::string& source) {
   try {
-    Model model = model_from_document(model_outline(bytes));
+    Model model = model_in_any_format(bytes);
     check_category_bits(model, bytes.size());
     return model;
   } catch (const InputError& error) {

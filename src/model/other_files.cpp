@@ -17,8 +17,6 @@ struct FileKind {
 
 constexpr auto kDump =
     "a dump of trees, which is only for reading: write a model with save_model"sv;
-constexpr auto kLightGbm = "a LightGBM model; Hornbeam reads its own models and XGBoost's"sv;
-constexpr auto kCatBoost = "a CatBoost model; Hornbeam reads its own models and XGBoost's"sv;
 constexpr auto kUtf16 = "text in UTF-16: save it as UTF-8"sv;
 
 constexpr auto kKindsByStart = std::to_array<FileKind>({
@@ -26,9 +24,7 @@ constexpr auto kKindsByStart = std::to_array<FileKind>({
     {"0:[", kDump},
     {"0:leaf", kDump},
     {"digraph", kDump},
-    {"tree\n", kLightGbm},
-    {"tree\r\n", kLightGbm},
-    {"CBM1", kCatBoost},
+    {"CBM1", "in CatBoost's binary format: save it with format=\"json\", or use from_catboost"},
     {"HORNBEAM MATRIX", "a saved matrix: open it with DMatrix"},
     {"\x01\xab\xff\xff", "one of XGBoost's binary matrices"},
     {"PAR1", "a Parquet file"},
@@ -47,9 +43,7 @@ constexpr auto kKindsByStart = std::to_array<FileKind>({
 
 constexpr auto kKindsByMember = std::to_array<FileKind>({
     {"nodeid", kDump},
-    {"tree_info", kLightGbm},
-    {"features_info", kCatBoost},
-    {"oblivious_trees", kCatBoost},
+    {"tree_info", "a dump of a LightGBM model: write its text file with save_model"},
 });
 
 // The binary format has no signature, but names its booster, after a 64-bit length, in its header.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "base/error.h"
@@ -28,6 +30,16 @@ Indices match_names(const Schema& known, const Schema& given) {
   std::unordered_map<std::string_view, int32_t> positions(given.names.size());
   for (int32_t position = 0; position < given.columns; ++position) {
     positions.emplace(given.names[position], position);
+  }
+  // LightGBM's models name their columns with underscores in place of spaces.
+  std::deque<std::string> respelt;
+  std::unordered_set<std::string_view> own_names;
+  for (int32_t position = 0; position < given.columns; ++position) {
+    if (given.names[position].find(' ') == std::string::npos) continue;
+    if (own_names.empty()) own_names.insert(known.names.begin(), known.names.end());
+    if (own_names.contains(given.names[position])) continue;
+    std::ranges::replace(respelt.emplace_back(given.names[position]), ' ', '_');
+    positions.emplace(respelt.back(), position);
   }
   Indices columns(known.columns);
   std::ranges::transform(known.names, columns.begin(), [&](const std::string& name) {

@@ -1,9 +1,30 @@
 #include "params/other_libraries.h"
 
+#include <algorithm>
+
+#include "params/declarations.h"
+
 namespace hornbeam {
 namespace {
 
 // clang-format off
+constexpr EqualParams kEqualParams[] = {
+    {"shrinkage_rate", "learning_rate"},
+    {"depth", "max_depth"},
+    {"lambda_l1 l1_regularization", "reg_alpha"},
+    {"lambda_l2 l2_regularization", "reg_lambda"},
+    {"min_sum_hessian_in_leaf min_sum_hessian_per_leaf min_sum_hessian min_hessian",
+     "min_child_weight"},
+    {"min_gain_to_split min_split_gain", "min_split_loss"},
+    {"feature_fraction sub_feature", "colsample_bytree"},
+    {"feature_fraction_bynode sub_feature_bynode", "colsample_bynode"},
+    {"rsm", "colsample_bylevel"},
+    {"monotone_constraint mc", "monotone_constraints"},
+    {"num_classes", "num_class"},
+    {"random_seed", "seed"},
+    {"num_threads num_thread nthreads thread_count", "nthread"},
+};
+
 constexpr ForeignParams kForeignParams[] = {
     {"loss_function loss objective_type application app distribution",
      "use `objective`, such as `reg:absoluteerror` for the absolute error"},
@@ -12,7 +33,7 @@ constexpr ForeignParams kForeignParams[] = {
     {"custom_metric feval", "use `eval_metric`, or give a function to `train` as `custom_metric`"},
     {"eval_at ndcg_at ndcg_eval_at map_at map_eval_at",
      "put the position in `eval_metric`, as in `ndcg@5`"},
-    {"num_classes classes_count", "use `num_class`"},
+    {"classes_count", "use `num_class`"},
     {"n_estimators iterations num_iterations num_iteration n_iter max_iter num_tree num_trees "
      "ntrees num_round num_rounds nrounds num_boost_round",
      "give the rounds as an argument: `num_boost_round` of `train`, `n_estimators` of an "
@@ -28,34 +49,31 @@ constexpr ForeignParams kForeignParams[] = {
     {"callback", "give `callbacks` as an argument of `train` or an estimator"},
     {"warm_start init input_model model_input model_in",
      "give the model to continue from as `xgb_model`"},
-    {"shrinkage_rate shrinkage learn_rate step_size lr", "use `learning_rate`"},
-    {"depth", "use `max_depth`"},
+    {"shrinkage learn_rate step_size lr", "use `learning_rate`"},
     {"num_leaves num_leaf max_leaf max_leaf_nodes",
      "use `max_leaves` with `grow_policy=lossguide` and `max_depth=0`"},
     {"min_data_in_leaf min_data_per_leaf min_data min_child_samples min_rows",
-     "use `min_samples_leaf`"},
+     "the nearest is `min_samples_leaf`, which counts the rows of each leaf exactly"},
     {"min_samples_split min_weight_fraction_leaf",
      "the nearest is `min_samples_leaf`, a number of rows in each leaf"},
-    {"min_sum_hessian_in_leaf min_sum_hessian_per_leaf min_sum_hessian min_hessian",
-     "use `min_child_weight`"},
-    {"min_gain_to_split min_split_gain", "use `min_split_loss`"},
     {"min_impurity_decrease ccp_alpha",
      "the nearest is `min_split_loss`, a gain that is summed over rows"},
-    {"lambda_l1 l1_regularization l1", "use `reg_alpha`"},
-    {"lambda_l2 l2_regularization l2_leaf_reg l2", "use `reg_lambda`"},
-    {"max_leaf_output max_tree_output poisson_max_delta_step", "use `max_delta_step`"},
-    {"bagging_fraction bagging sub_row max_samples sample_rate", "use `subsample`"},
+    {"l1", "use `reg_alpha`"},
+    {"l2", "use `reg_lambda`"},
+    {"l2_leaf_reg", "the nearest is `reg_lambda`, which is not scaled by the mean weight"},
+    {"max_leaf_output max_tree_output poisson_max_delta_step",
+     "the nearest is `max_delta_step`"},
+    {"bagging_fraction bagging sub_row max_samples sample_rate",
+     "the nearest is `subsample`, which draws rows for every tree"},
     {"bagging_freq subsample_freq sampling_frequency",
      "leave it out: `subsample` draws rows for every tree"},
     {"bootstrap bootstrap_type bagging_temperature data_sample_strategy top_rate other_rate "
      "mvs_reg",
      "the nearest is `subsample` with `sampling_method`"},
-    {"feature_fraction sub_feature", "use `colsample_bytree`"},
-    {"rsm", "use `colsample_bylevel`"},
-    {"feature_fraction_bynode sub_feature_bynode max_features",
-     "use `colsample_bynode`, a share of the columns"},
+    {"max_features", "use `colsample_bynode`, a share of the columns"},
     {"extra_trees extra_tree", "use `random_thresholds=1`"},
-    {"max_bins border_count", "use `max_bin`"},
+    {"max_bins", "use `max_bin`"},
+    {"border_count", "use `max_bin`, set one higher"},
     {"one_hot_max_size", "use `max_cat_to_onehot`, set one higher"},
     {"min_data_per_group", "the nearest is `min_cat_weight`, a sum of hessians"},
     {"cat_features cat_feature cat_column categorical_feature categorical_features "
@@ -65,7 +83,7 @@ constexpr ForeignParams kForeignParams[] = {
     {"zero_as_missing", "give `missing=0` with the data"},
     {"class_weight class_weights auto_class_weights is_unbalance unbalance unbalanced_sets",
      "give each row its class's weight, or use `scale_pos_weight` for two classes"},
-    {"monotonic_cst monotone_constraint mc", "use `monotone_constraints`"},
+    {"monotonic_cst", "use `monotone_constraints`"},
     {"interaction_cst", "use `interaction_constraints`"},
     {"boosting boost boosting_type",
      "leave it out for plain boosting; use `rate_drop` for DART, and `num_parallel_tree` for a "
@@ -76,10 +94,9 @@ constexpr ForeignParams kForeignParams[] = {
     {"lambdarank_norm", "use `lambdarank_normalization`"},
     {"lambdarank_position_bias_regularization", "the nearest is `lambdarank_unbiased`"},
     {"label_gain", "give the gains as labels, with `ndcg_exp_gain=false`"},
-    {"random_seed bagging_seed bagging_fraction_seed feature_fraction_seed data_random_seed "
+    {"bagging_seed bagging_fraction_seed feature_fraction_seed data_random_seed "
      "data_seed drop_seed extra_seed objective_seed",
      "use `seed`"},
-    {"num_threads num_thread nthreads thread_count", "use `nthread`"},
     {"device_type task_type devices gpu_device_id gpu_device_id_list gpu_platform_id num_gpu",
      "use `device`, such as `cuda:0`"},
     {"deterministic", "leave it out: training is always deterministic"},
@@ -112,5 +129,15 @@ constexpr ForeignParams kForeignParams[] = {
 }  // namespace
 
 std::span<const ForeignParams> foreign_params() { return kForeignParams; }
+
+std::span<const EqualParams> equal_params() { return kEqualParams; }
+
+std::string_view our_name_for(std::string_view name) {
+  for (const auto& [names, ours] : kEqualParams) {
+    if (names.find(name) != names.npos && std::ranges::count(split_words(names), name) > 0)
+      return ours;
+  }
+  return name;
+}
 
 }  // namespace hornbeam

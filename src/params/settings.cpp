@@ -39,7 +39,7 @@ std::string letters_of(std::string_view name) {
 
 struct KnownName {
   std::string_view name;
-  const ForeignParams* foreign;  // null for one of ours
+  const ForeignParams* foreign;  // null for one that we take
 };
 
 // Other libraries' names take part, or a slip for lambda_l1 would be taken for lambda.
@@ -57,6 +57,9 @@ std::optional<KnownName> name_within_a_slip(std::string_view unknown) {
   };
   for (const Declaration& declared : declarations()) {
     for (const std::string_view name : {declared.name, declared.alias}) consider({name, nullptr});
+  }
+  for (const EqualParams& equal : equal_params()) {
+    for (const std::string_view name : split_words(equal.names)) consider({name, nullptr});
   }
   for (const ForeignParams& foreign : foreign_params()) {
     for (const std::string_view name : split_words(foreign.names)) consider({name, &foreign});
@@ -92,7 +95,7 @@ void set_params(Params& params, std::span<const Setting> settings) {
   std::vector<std::string> unknown_names;
   for (const Setting& given : settings) {
     for (const auto& [name, value] : respell(given, changed, warnings)) {
-      if (const Declaration* declared = find_declaration(name)) {
+      if (const Declaration* declared = find_declaration(our_name_for(name))) {
         read_value(*declared, value, changed);
         if (name == "base_score" && !changed.base_score.empty()) changed.boost_from_average = false;
       } else {
@@ -110,7 +113,7 @@ void set_params(Params& params, std::span<const Setting> settings) {
 }
 
 std::string_view declared_name(std::string_view name_or_alias) {
-  const Declaration* declared = find_declaration(name_or_alias);
+  const Declaration* declared = find_declaration(our_name_for(name_or_alias));
   return declared != nullptr ? declared->name : std::string_view();
 }
 

@@ -18,9 +18,10 @@ struct Setting {
 };
 
 // Applies the settings in order, or none of them: a bad or unsupported value, or another library's
-// name, throws an InputError naming the parameter. Other unknown names and old
-// spellings get a warning. Each `eval_metric` adds to the list, a `base_score` turns
-// `boost_from_average` off, and `num_class` without an objective chooses multi:softmax.
+// name for something that we have no exact equivalent of, throws an InputError naming the
+// parameter. Other unknown names and old spellings get a warning. Each `eval_metric` adds to the
+// list, a `base_score` turns `boost_from_average` off, and `num_class` without an objective chooses
+// multi:softmax.
 void set_params(Params& params, std::span<const Setting> settings);
 
 inline void set_param(Params& params, const std::string& name, const std::string& value) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/threads.h"
 #include "compute/staging.h"
 #include "data/deferred_batch.h"
 
@@ -12,24 +13,72 @@ namespace {
 // Bounds the dense copy of sparse rows.
 constexpr int64_t kDenseCells = int64_t{1} << 22;
 
+// So few rows that all their columns stay in the cache, if the array is laid out by rows.
+constexpr int64_t kRowsInBlock = 512;
+constexpr int64_t kCellsInTask = int64_t{1} << 16;
+
+bool fits_float32(ValueType type) {
+  return type == ValueType::kFloat32 || (type >= ValueType::kInt8 && type <= ValueType::kUInt16);
+}
+
+// A column whose values count at their full precision. It is either ranked or rounded.
+struct ExactColumn {
+  int32_t position;
+  const RankedColumn* ranked = nullptr;
+  const EdgeRounder* rounder = nullptr;
+
+  bool changes(const ColumnView& view) const {
+    return ranked != nullptr || (view.recode == nullptr && !fits_float32(view.values.type));
+  }
+
+  // `view` lies on the host.
+  float value_at(const ColumnView& view, int64_t index) const {
+    const float value = view.at(index);
+    if (is_missing(value)) return value;
+    if (ranked != nullptr) return ranked->rank_of(exact_value(view, index));
+    return rounder->may_move(value) ? rounder->round(exact_value(view, index)) : value;
+  }
+};
+
 // What to do to one table, by the positions of its own columns.
 struct ReadingPlan {
   int32_t columns;
-  InputRules rules;
-  std::vector<bool> holds_codes;  // which no marker applies to; may be empty
+  InputRules rules;  // the marker, and the reading of absent entries
+  int threads;
+  std::vector<bool> holds_codes;      // which no marker applies to; may be empty
+  std::vector<ExactColumn> exact;     // by ascending position
+  std::shared_ptr<const void> owner;  // of what `exact` points to
 
   void mark_missing(ColumnView& view) const {
     if (rules.missing && is_missing(view.missing)) view.missing = *rules.missing;
   }
 
-  // `view` lies on the host if the column is ranked.
+  // `view` lies on the host if the column is among the exact ones.
   float value_at(int32_t column, const ColumnView& view, int64_t index) const {
-    const float value = view.at(index);
-    const RankedColumn* ranked = rules.find_ranked(column);
-    return ranked == nullptr || is_missing(value) ? value
-                                                  : ranked->rank_of(exact_value(view, index));
+    const auto found = std::ranges::lower_bound(exact, column, {}, &ExactColumn::position);
+    return found != exact.end() && found->position == column ? found->value_at(view, index)
+                                                             : view.at(index);
   }
 };
+
+// A plane of values for each of `columns`, from the batch's column of the same index.
+Buffer<float> read_exactly(const std::vector<ExactColumn>& columns, const Batch& batch,
+                           int threads) {
+  const Buffer<float> planes(host_memory(), batch.rows * std::ssize(columns));
+  const int64_t grain = greater(kRowsInBlock, kCellsInTask / std::ssize(columns));
+  Threads(threads).run_ranges(batch.rows, grain, [&](int64_t begin, int64_t end, int) {
+    for (int64_t first = begin; first < end; first += kRowsInBlock) {
+      const int64_t last = lesser(end, first + kRowsInBlock);
+      for (int64_t index = 0; index < std::ssize(columns); ++index) {
+        const ExactColumn column = columns[index];
+        const ColumnView view = batch.columns[index];
+        float* const plane = planes.data() + index * batch.rows;
+        for (int64_t row = first; row < last; ++row) plane[row] = column.value_at(view, row);
+      }
+    }
+  });
+  return planes;
+}
 
 Batch read_dense(const ReadingPlan& plan, Batch batch) {
   for (int32_t column = 0; column < plan.columns; ++column) {
@@ -37,23 +86,27 @@ Batch read_dense(const ReadingPlan& plan, Batch batch) {
       plan.mark_missing(batch.columns[column]);
     }
   }
-  for (const RankedColumn& ranked : plan.rules.ranked) {
-    ColumnView& view = batch.columns[ranked.column];
-    const Batch source = batch_on(host_memory(), {batch.memory, batch.rows, {view}});
-    Buffer<float> ranks(host_memory(), batch.rows);
-    for (int64_t row = 0; row < batch.rows; ++row) {
-      ranks.data()[row] = plan.value_at(ranked.column, source.columns.front(), row);
-    }
-    ranks = ranks.on(*batch.memory);
-    view = {{ranks.data(), sizeof(float)}};
-    batch.owners.push_back(ranks.owner());
+  std::vector<ExactColumn> changed;
+  Batch source{batch.memory, batch.rows};
+  for (const ExactColumn& column : plan.exact) {
+    if (!column.changes(batch.columns[column.position])) continue;
+    changed.push_back(column);
+    source.columns.push_back(batch.columns[column.position]);
   }
+  if (changed.empty()) return batch;
+  const Buffer<float> planes =
+      read_exactly(changed, batch_on(host_memory(), source), plan.threads).on(*batch.memory);
+  for (int64_t index = 0; const ExactColumn& column : changed) {
+    batch.columns[column.position] = {{planes.data() + index++ * batch.rows, sizeof(float)}};
+  }
+  batch.owners.push_back(planes.owner());
   return batch;
 }
 
 Batch read_sparse(const ReadingPlan& plan, Batch batch) {
   plan.mark_missing(batch.sparse.value().entries);
-  if (plan.rules.ranked.empty()) return batch;
+  const auto changes = [&](const ExactColumn& each) { return each.changes(batch.sparse->entries); };
+  if (std::ranges::none_of(plan.exact, changes)) return batch;
   batch = batch_on(host_memory(), batch);
   SparseView& sparse = batch.sparse.value();
   const auto [first, end] = entry_span(batch);
@@ -113,21 +166,35 @@ std::vector<bool> dictionary_flags(const Schema& schema) {
 
 }  // namespace
 
-InputReader::InputReader(InputRules rules, const Schema& model)
-    : rules_(std::move(rules)),
-      names_{model.columns, rules_.empty() ? std::vector<std::string>() : model.names},
-      has_dictionary_(dictionary_flags(model)) {}
+struct InputReader::Shared {
+  InputRules rules;
+  std::vector<EdgeRounder> rounders;  // one for each rounded column
+};
 
-Table InputReader::read(const Table& table, bool by_name) const {
+InputReader::InputReader(InputRules rules, const Schema& model)
+    : missing_(rules.missing),
+      names_{model.columns, rules.empty() ? std::vector<std::string>() : model.names},
+      has_dictionary_(dictionary_flags(model)) {
+  std::vector<EdgeRounder> rounders(rules.rounded.begin(), rules.rounded.end());
+  shared_ = std::make_shared<const Shared>(Shared{std::move(rules), std::move(rounders)});
+}
+
+const InputRules& InputReader::rules() const { return shared_->rules; }
+
+Table InputReader::read(const Table& table, bool by_name, int threads) const {
   const Schema& given = table.schema;
-  const auto plan = std::make_shared<ReadingPlan>(
-      ReadingPlan{given.columns, {rules_.missing, rules_.absent_is_zero}});
+  const InputRules& rules = shared_->rules;
+  const auto plan =
+      std::make_shared<ReadingPlan>(ReadingPlan{.columns = given.columns,
+                                                .rules = {rules.missing, rules.absent_is_zero},
+                                                .threads = threads,
+                                                .owner = shared_});
   Table result{given};
-  if (table.is_sparse() && rules_.absent_is_zero && given.names.empty() && given.types.empty()) {
+  if (table.is_sparse() && rules.absent_is_zero && given.names.empty() && given.types.empty()) {
     // The columns that sparse data stops short of are zeros too.
     result.schema.columns = plan->columns = greater(given.columns, names_.columns);
   }
-  if (rules_.missing || !rules_.ranked.empty()) {
+  if (rules.missing || !rules.ranked.empty() || !rules.rounded.empty()) {
     const SchemaMatch match =
         match_schema(names_, {plan->columns, given.names}, {by_name, table.is_sparse()});
     plan->holds_codes = dictionary_flags(given);
@@ -136,11 +203,15 @@ Table InputReader::read(const Table& table, bool by_name) const {
       plan->holds_codes.resize(plan->columns);
       plan->holds_codes[match.position_of(column)] = true;
     }
-    for (const RankedColumn& ranked : rules_.ranked) {
-      const int32_t position = match.position_of(ranked.column);
-      if (position >= 0) plan->rules.ranked.push_back({position, ranked.edges});
+    for (const RankedColumn& ranked : rules.ranked) {
+      plan->exact.push_back({match.position_of(ranked.column), &ranked});
     }
-    std::ranges::sort(plan->rules.ranked, {}, &RankedColumn::column);
+    for (size_t index = 0; const RoundedColumn& rounded : rules.rounded) {
+      plan->exact.push_back(
+          {match.position_of(rounded.column), nullptr, &shared_->rounders[index++]});
+    }
+    std::erase_if(plan->exact, [](const ExactColumn& each) { return each.position < 0; });
+    std::ranges::sort(plan->exact, {}, &ExactColumn::position);
   }
   for (const Batch& batch : table.batches) append_read(plan, batch, result.batches);
   return result;

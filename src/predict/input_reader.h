@@ -12,16 +12,17 @@ class InputReader {
   // `model` describes the model's columns.
   InputReader(InputRules rules, const Schema& model);
 
-  const InputRules& rules() const { return rules_; }
+  const InputRules& rules() const;
   const Schema& columns() const { return names_; }
 
   // The rows as the trees must read them, with the table's own columns and codes. Only ranked
-  // columns are copied. Sparse rows that need their zeros become dense, a few at a time.
-  Table read(const Table& table, bool by_name) const;
+  // columns are copied, and rounded ones that are more precise than float32. Sparse rows that need
+  // their zeros become dense, a few at a time.
+  Table read(const Table& table, bool by_name, int threads = 1) const;
 
   // The same for one row of the model's columns.
   float read(int32_t column, float value) const {
-    return value == rules_.missing && !has_dictionary(column) ? missing_value() : value;
+    return value == missing_ && !has_dictionary(column) ? missing_value() : value;
   }
 
  private:
@@ -29,7 +30,9 @@ class InputReader {
     return !has_dictionary_.empty() && has_dictionary_[column];
   }
 
-  InputRules rules_;
+  struct Shared;
+  std::shared_ptr<const Shared> shared_;  // with the tables that are read, which may outlive this
+  std::optional<float> missing_;
   Schema names_;  // the model's columns, without types or categories
   std::vector<bool> has_dictionary_;
 };

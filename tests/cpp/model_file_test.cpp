@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "../fuzz/exercise_readers.h"
+#include "../fuzz/mutate_number.h"
 #include "../fuzz/mutate_value.h"
 #include "base/files.h"
 #include "model/document.h"
@@ -252,6 +253,21 @@ TEST(ModelFile, MutatedFilesWithStatisticsAreTakenOrRefused) {
     for (unsigned seed = 0; seed < 600; ++seed) {
       taken += exercise_readers(ValueMutator(seed).mutate(original)) ? 1 : 0;
       EXPECT_FALSE(exercise_readers(original.substr(0, seed * original.size() / 600)));
+    }
+  }
+  EXPECT_GT(taken, 100);
+}
+
+TEST(ModelFile, MutatedFilesOfOtherLibrariesAreTakenOrRefused) {
+  int taken = 0;
+  for (const char* folder : {"tests/fixtures/lightgbm", "tests/fixtures/catboost"}) {
+    for (const auto& file : fs::directory_iterator(folder)) {
+      const std::string original = read_file(file.path());
+      ASSERT_TRUE(exercise_readers(original));
+      for (unsigned seed = 0; seed < 300; ++seed) {
+        taken += exercise_readers(mutate_number(original, seed)) ? 1 : 0;
+        exercise_readers(original.substr(0, seed * original.size() / 300));
+      }
     }
   }
   EXPECT_GT(taken, 100);

@@ -17,7 +17,7 @@ foreach(layer base params model data)
   list(APPEND reader_sources ${sources})
 endforeach()
 add_library(readers STATIC ${reader_sources}
-  "${root}/src/api/matrix_index.cpp" "${root}/src/api/schema_edits.cpp")
+  "${root}/src/matrix/matrix_index.cpp" "${root}/src/matrix/schema_edits.cpp")
 set_target_properties(readers PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(readers PUBLIC "${root}/src")
 target_link_libraries(readers PUBLIC nlohmann_json::nlohmann_json)

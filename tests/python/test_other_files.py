@@ -58,11 +58,8 @@ def test_packed_models(model, tmp_path):
 @pytest.mark.parametrize(
     ("content", "kind"),
     [
-        (b"tree\nversion=v4\nnum_class=1\n", "a LightGBM model"),
-        (b"tree\r\nversion=v4\r\n", "a LightGBM model"),
-        (b'{"name": "tree", "tree_info": [{"tree_index": 0}]}', "a LightGBM model"),
-        (b"CBM1\x10\0\0\0", "a CatBoost model"),
-        (b'{"features_info": {}, "oblivious_trees": []}', "a CatBoost model"),
+        (b'{"name": "tree", "tree_info": [{"tree_index": 0}]}', "a dump of a LightGBM model"),
+        (b"CBM1\x10\0\0\0", "in CatBoost's binary format"),
         (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
         (b"\n<!DOCTYPE html>", "HTML or XML"),
         (b"[1, 2]", "a list"),

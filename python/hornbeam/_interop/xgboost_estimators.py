@@ -78,10 +78,11 @@ def require_marker_is_no_code(
 ) -> None:
     """Hornbeam does not look for the marker in a frame's categories. A reader of codes would."""
     engine = model.get_booster()._engine
+    marker = marker_for(model.get_booster(), model.missing)
     for column, categories in categories_by_column(engine.info()).items():
-        if model.missing in range(len(categories)):
+        if marker in range(len(categories)):
             raise XGBoostError(
-                f"missing={model.missing} is also the code of a category in column "
+                f"missing={marker} is also the code of a category in column "
                 f"{engine.shown_names('')[column]!r}, which {tool} takes as missing and Hornbeam "
                 f"does not: {advice}"
             )

@@ -49,6 +49,10 @@ struct ReadingPlan {
   std::vector<ExactColumn> exact;     // by ascending position
   std::shared_ptr<const void> owner;  // of what `exact` points to
 
+  bool is_spared(int32_t column) const {
+    return column < std::ssize(holds_codes) && holds_codes[column];
+  }
+
   void mark_missing(ColumnView& view) const {
     if (rules.missing && is_missing(view.missing)) view.missing = *rules.missing;
   }
@@ -82,9 +86,7 @@ Buffer<float> read_exactly(const std::vector<ExactColumn>& columns, const Batch&
 
 Batch read_dense(const ReadingPlan& plan, Batch batch) {
   for (int32_t column = 0; column < plan.columns; ++column) {
-    if (plan.holds_codes.empty() || !plan.holds_codes[column]) {
-      plan.mark_missing(batch.columns[column]);
-    }
+    if (!plan.is_spared(column)) plan.mark_missing(batch.columns[column]);
   }
   std::vector<ExactColumn> changed;
   Batch source{batch.memory, batch.rows};
@@ -121,18 +123,22 @@ Batch read_sparse(const ReadingPlan& plan, Batch batch) {
 
 Batch with_zeros(const ReadingPlan& plan, const Batch& given) {
   const Batch batch = batch_on(host_memory(), given);
-  SparseView sparse = batch.sparse.value();
-  plan.mark_missing(sparse.entries);
+  const SparseView& sparse = batch.sparse.value();
+  ColumnView marked = sparse.entries;
+  plan.mark_missing(marked);
+  const auto entries_of = [&](int32_t column) -> const ColumnView& {
+    return plan.is_spared(column) ? sparse.entries : marked;
+  };
   const float zero = 0;
-  const ColumnView absent{.values = {&zero}, .missing = sparse.entries.missing};
   const Buffer<float> planes(host_memory(), batch.rows * plan.columns);
   for (int32_t column = 0; column < plan.columns; ++column) {
+    const ColumnView absent{.values = {&zero}, .missing = entries_of(column).missing};
     std::fill_n(planes.data() + column * batch.rows, batch.rows, plan.value_at(column, absent, 0));
   }
   for (int64_t row = 0; row < batch.rows; ++row) {
     for (int64_t entry = sparse.row_starts[row]; entry < sparse.row_starts[row + 1]; ++entry) {
       const int32_t column = sparse.columns[entry];
-      planes.data()[column * batch.rows + row] = plan.value_at(column, sparse.entries, entry);
+      planes.data()[column * batch.rows + row] = plan.value_at(column, entries_of(column), entry);
     }
   }
   return view_planes(planes, batch.rows, plan.columns);
@@ -141,8 +147,11 @@ Batch with_zeros(const ReadingPlan& plan, const Batch& given) {
 void append_read(const std::shared_ptr<const ReadingPlan>& plan, const Batch& batch,
                  std::vector<Batch>& batches) {
   const bool is_sparse = batch.sparse.has_value();
-  // Where zero is the marker, an absent entry means the same whether it is missing or zero.
-  if (is_sparse && plan->rules.absent_is_zero && plan->rules.missing != 0.0F) {
+  // Where zero is the marker, an absent entry means the same whether it is missing or zero,
+  // unless it is a category's code.
+  const bool zeros_count =
+      plan->rules.missing != 0.0F || std::ranges::count(plan->holds_codes, true) > 0;
+  if (is_sparse && plan->rules.absent_is_zero && zeros_count) {
     const int64_t step = ceil_div<int64_t>(kDenseCells, plan->columns);
     for (int64_t first = 0; first < batch.rows; first += step) {
       const int64_t rows = lesser(step, batch.rows - first);

@@ -8,7 +8,7 @@ import scipy.sparse
 import hornbeam as hb
 
 lightgbm = pytest.importorskip("lightgbm")
-pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid", "ignore:The argument .eval_set")
 
 QUIET = {"verbose": -1, "n_jobs": 1, "min_data_per_group": 5}
 RANDOM = np.random.default_rng(0)
@@ -107,7 +107,9 @@ def test_float64_values_go_the_same_way(origin):
     with np.errstate(over="ignore"):
         narrow = rows.astype(np.float32)
     assert np.abs(theirs.predict(rows) - theirs.predict(narrow)).max() > 0.01
-    for given in rows, np.asfortranarray(rows), scipy.sparse.csr_matrix(rows), narrow:
+    # LightGBM reads values within 1e-35 of zero as zero, but only in dense rows.
+    sparse = scipy.sparse.csr_matrix(np.where(np.abs(rows) < 1e-34, 0, rows))
+    for given in rows, np.asfortranarray(rows), sparse, narrow:
         assert_close(ours.inplace_predict(given), theirs.predict(given))
     singly = np.concatenate([ours.inplace_predict(row[None]) for row in rows[:200]])
     assert_close(singly, theirs.predict(rows[:200]))
@@ -125,6 +127,15 @@ def test_readers_of_float32_get_lightgbms_predictions_for_float32():
     assert_close(ours.to_xgboost().predict(xgboost.DMatrix(rows)), expected)
     session = runtime.InferenceSession(ours.to_onnx().SerializeToString())
     assert_close(session.run(["prediction"], {"X": rows})[0], expected)
+
+
+@pytest.mark.parametrize("leaves", [9, 32, 33, 100, 256, 257])
+def test_deep_trees_with_few_leaves(leaves):
+    params = {"num_leaves": leaves, "min_data_in_leaf": 1, "min_data_in_bin": 1}
+    theirs = train(params, np.exp(2 * Y) / 1000, rounds=3)
+    ours = hb.from_lightgbm(theirs)
+    assert theirs.dump_model()["tree_info"][0]["num_leaves"] == leaves
+    assert_close(ours.inplace_predict(X), theirs.predict(X))
 
 
 def test_labels_far_from_zero_keep_their_digits():

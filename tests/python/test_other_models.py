@@ -37,8 +37,7 @@ def test_predictions_and_shap_values_are_the_librarys(file):
 @pytest.mark.parametrize("file", EXPECTED)
 def test_the_command_line_scores_with_them(file, tmp_path):
     output = tmp_path / "scores.csv"
-    options = ["--model", str(FIXTURES / file), "--output", str(output)]
-    assert main(["predict", str(ROWS_FILE), *options]) == 0
+    assert main(["predict", str(FIXTURES / file), str(ROWS_FILE), "--output", str(output)]) == 0
     scores = pd.read_csv(output)
     if len(scores.columns) > 1:
         assert ("probability_top" in scores) == file.startswith("catboost")

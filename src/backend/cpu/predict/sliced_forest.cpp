@@ -56,14 +56,21 @@ class StageBuilder {
 
   void add_tree(int32_t index) {
     const PackedTree& tree = forest_.trees[index];
-    const int32_t levels = clamped(tree.depth, kFewestLevels, kMostLevels);
-    const SlicedTree sliced{index, levels, std::ssize(sliced_.slice_of)};
+    // A listed split costs about as much as four places of a heap.
+    const int32_t splits = tree.nodes / 2;
+    const bool is_listed = splits < (1 << kMostLevels) && tree.depth > kFewestLevels &&
+                           (tree.depth > kMostLevels || 4 * splits < (1 << tree.depth));
+    const auto bits = static_cast<int32_t>(std::bit_width(static_cast<uint32_t>(splits)));
+    const int32_t levels = clamped(is_listed ? bits : tree.depth, kFewestLevels, kMostLevels);
+    const SlicedTree sliced{index, levels, std::ssize(sliced_.slice_of), is_listed ? splits : 0,
+                            is_listed || tree.depth <= levels};
     stage_.trees.push_back(sliced);
-    sliced_.reads_values |= tree.depth > levels;
+    sliced_.reads_values |= !sliced.reaches_leaves;
     const size_t places = sliced.first + (1 << levels);
     sliced_.slice_of.resize(places);
     sliced_.ends.resize(places);
     sliced_.values.resize(places);
+    if (is_listed) return list(sliced);
     place(sliced, 0, 1, levels);
   }
 
@@ -99,14 +106,43 @@ class StageBuilder {
     const PackedTree& tree = forest_.trees[sliced.index];
     const PackedNode& node = forest_.nodes[tree.first_node + position];
     if (node.is_leaf() || levels == 0) {
-      const int64_t path = sliced.first + (at << levels) - (1 << sliced.levels);
-      sliced_.ends[path] = static_cast<uint16_t>(position);
-      sliced_.values[path] = forest_.leaf_values[tree.first_value + int64_t{position} * tree.width];
-      return;
+      return end_path(sliced, (at << levels) - (1 << sliced.levels), position);
     }
     sliced_.slice_of[sliced.first + at] = number_of(node);
     place(sliced, position + node.to_left, 2 * at, levels - 1);
     place(sliced, position + node.to_left + 1, 2 * at + 1, levels - 1);
+  }
+
+  void list(const SlicedTree& sliced) {
+    const PackedTree& tree = forest_.trees[sliced.index];
+    const PackedNode* nodes = forest_.nodes + tree.first_node;
+    std::vector<int32_t> leaves_below(tree.nodes, 1);
+    for (int32_t at = tree.nodes - 1; at >= 0; --at) {
+      const int32_t left = at + nodes[at].to_left;
+      if (!nodes[at].is_leaf()) leaves_below[at] = leaves_below[left] + leaves_below[left + 1];
+    }
+    sliced_.listed.resize(sliced_.slice_of.size());
+    std::vector<int32_t> numbers(tree.nodes);
+    int64_t place = sliced.first;
+    for (int32_t at = 0; at < tree.nodes; ++at) {
+      if (nodes[at].is_leaf()) {
+        end_path(sliced, numbers[at], at);
+        continue;
+      }
+      const int32_t left = at + nodes[at].to_left;
+      numbers[left] = numbers[at];
+      numbers[left + 1] = numbers[at] + leaves_below[left];
+      sliced_.slice_of[place] = number_of(nodes[at]);
+      sliced_.listed[place++] = {static_cast<uint16_t>(at), static_cast<uint16_t>(left),
+                                 static_cast<uint8_t>(numbers[at] ^ numbers[left + 1])};
+    }
+  }
+
+  void end_path(const SlicedTree& sliced, int32_t path, int32_t position) {
+    const PackedTree& tree = forest_.trees[sliced.index];
+    sliced_.ends[sliced.first + path] = static_cast<uint16_t>(position);
+    sliced_.values[sliced.first + path] =
+        forest_.leaf_values[tree.first_value + int64_t{position} * tree.width];
   }
 
   uint16_t number_of(const PackedNode& split) {

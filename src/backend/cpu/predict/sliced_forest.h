@@ -12,6 +12,8 @@
 // test:   what a split asks of a row. Splits that ask the same share one, and its slice holds the
 //         rows that go right. Slice 0 is empty, and fills the trees out to complete ones.
 // path:   the turns that a row takes through a tree's sliced levels, the first as the highest bit.
+// listed: a tree that is deep but has few leaves, as when it was grown leaf by leaf. In place of
+//         complete levels it has a list of its splits, and a row's path is its leaf's number.
 // stage:  trees whose tests are few enough for the slices to stay in the cache.
 namespace hornbeam::cpu::scoring {
 
@@ -42,7 +44,17 @@ struct CategoryTests {
 struct SlicedTree {
   int32_t index;  // among the trees of the pass
   int32_t levels;
-  int64_t first;  // of its 2^levels places in `slice_of`, `ends` and `values`
+  int64_t first;               // of its 2^levels places in `slice_of`, `ends` and `values`
+  int32_t listed_splits = 0;   // 0 unless it is listed
+  bool reaches_leaves = true;  // false if rows must walk on from where their paths end
+};
+
+// A listed tree numbers its leaves from left to right, and a split takes the number of its leftmost
+// leaf. A row's number therefore starts at 0, and changes only when the row goes right.
+struct ListedSplit {
+  uint16_t node;  // packed
+  uint16_t left;
+  uint8_t changed_bits;
 };
 
 struct Stage {
@@ -60,9 +72,10 @@ struct SlicedForest {
   explicit SlicedForest(const ForestPass& pass);
 
   std::vector<Stage> stages;
-  std::vector<uint16_t> slice_of;  // each node's slice; a tree's are a heap whose root is at 1
-  std::vector<uint16_t> ends;      // by path: the packed node at which it ends
-  std::vector<float> values;       // by path: that node's first leaf value
+  std::vector<uint16_t> slice_of;   // each node's slice; a tree's are a heap whose root is at 1
+  std::vector<ListedSplit> listed;  // in the places of `slice_of`, parents first
+  std::vector<uint16_t> ends;       // by path: the packed node at which it ends
+  std::vector<float> values;        // by path: that node's first leaf value
   int32_t most_slices = 1;
   bool reads_values = false;  // has categorical tests, or trees deeper than their levels
 };

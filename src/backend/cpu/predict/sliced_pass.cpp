@@ -53,6 +53,36 @@ void find_paths(const uint16_t* slice_of, int32_t levels, const Words* slices, W
   for (int32_t i = 0; i < kMostLevels; ++i) paths[i] = turns[i];
 }
 
+// For each byte, a mask for each of its bits.
+constexpr auto kMasksOfBits = [] {
+  std::array<std::array<uint32_t, kMostLevels>, 1 << kMostLevels> masks{};
+  for (uint32_t byte = 0; byte < masks.size(); ++byte) {
+    for (int32_t bit = 0; bit < kMostLevels; ++bit) masks[byte][bit] = -((byte >> bit) & 1);
+  }
+  return masks;
+}();
+
+// As find_paths, for a listed tree whose leaves' numbers have at most kBits bits.
+template <int kBits, class Words>
+void find_listed_paths(const uint16_t* slice_of, std::span<const ListedSplit> splits,
+                       const Words* slices, Words* paths) {
+  Words bits[kMostLevels] = {};
+  Words reached[2 << kBits];
+  reached[0] = ~Words{};
+  for (const ListedSplit& split : splits) {
+    const Words here = reached[split.node];
+    const Words right = here & slices[*slice_of++];
+    const auto& masks = kMasksOfBits[split.changed_bits];
+    Words* const children = reached + split.left;
+    children[0] = here ^ right;
+    children[1] = right;
+#pragma GCC unroll 8
+    for (int32_t bit = 0; bit < kBits; ++bit) bits[bit] ^= right & masks[bit];
+  }
+  transpose_bits<kMostLevels>(bits);
+  for (int32_t i = 0; i < kMostLevels; ++i) paths[i] = bits[i];
+}
+
 // Where, in bytes, the path of a vector's first row is. Those of its other rows are 4 bytes apart.
 constexpr int32_t path_offset(int32_t vector, int32_t lanes) {
   return vector % 8 * 4 * lanes + vector / 8;
@@ -106,8 +136,15 @@ void find_all_paths(Simd simd, const SlicedForest& sliced, std::span<const Slice
     using Words = typename Vectors<level>::Words;
     auto* next = reinterpret_cast<Words*>(paths);
     for (const SlicedTree& tree : trees) {
-      find_paths(&sliced.slice_of[tree.first], tree.levels, reinterpret_cast<const Words*>(slices),
-                 next);
+      const uint16_t* slice_of = &sliced.slice_of[tree.first];
+      const auto* words = reinterpret_cast<const Words*>(slices);
+      if (tree.listed_splits == 0) {
+        find_paths(slice_of, tree.levels, words, next);
+      } else {
+        const auto splits = std::span(sliced.listed).subspan(tree.first, tree.listed_splits);
+        with_table_bits(tree.levels,
+                        [&](auto bits) { find_listed_paths<bits>(slice_of, splits, words, next); });
+      }
       next += kMostLevels;
     }
   });
@@ -176,8 +213,7 @@ void SlicedPass::run(int64_t first_row, int32_t rows) {
 
 bool SlicedPass::has_table(const SlicedTree& tree) const {
   const PackedTree& packed = forest_.trees[tree.index];
-  return pass_.result == ForestPass::Result::kAddValues && packed.width == 1 &&
-         packed.depth <= kMostLevels;
+  return pass_.result == ForestPass::Result::kAddValues && packed.width == 1 && tree.reaches_leaves;
 }
 
 size_t SlicedPass::count_together(std::span<const SlicedTree> trees) const {
@@ -218,7 +254,7 @@ void SlicedPass::record_from_leaves(std::span<const SlicedTree> trees) {
       }
     }
     const PackedTree& tree = forest_.trees[indices[i]];
-    if (tree.depth > kMostLevels) {
+    if (!trees[i].reaches_leaves) {
       walk_on(forest_, tree, tile_, pass_.forest->has_categories(), leaves);
     }
   }

@@ -58,6 +58,9 @@ def load(folder: Path, name: str, task: str, most_rows: int) -> Table:
     training = np.sort(np.random.default_rng(0).permutation(len(frame))[:most_rows])
     queries = pd.factorize(frame["qid"].iloc[training])[0] if task == "ranking" else None
     frame = frame.drop(columns=[*targets.columns, "qid", "event"], errors="ignore")
+    frame.columns = frame.columns.str.replace(
+        r"[][{}:,\"]", "_", regex=True
+    )  # LightGBM refuses these
     return Table(task, frame, training, targets.to_numpy(float)[training], queries)
 
 

@@ -13,7 +13,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t cap
   const std::string text(reinterpret_cast<const char*>(data), size);
   const bool is_foreign = text.starts_with("tree") || text.starts_with("{\"features_info");
   try {
-    const std::string changed = is_foreign ? hornbeam::mutate_number(text, seed) : hornbeam::ValueMutator(seed).mutate(text);
+    const std::string changed = is_foreign ? hornbeam::mutate_number(text, seed)
+                                           : hornbeam::ValueMutator(seed).mutate(text);
     return changed.copy(reinterpret_cast<char*>(data), capacity);
   } catch (const hornbeam::InputError&) {
     return LLVMFuzzerMutate(data, size, capacity);

@@ -14,6 +14,8 @@ from manual import PAGES, ROOT, blocks_of, examples_of, prose_of, text_of
 from hornbeam.cli import main
 
 OPTIONAL_LIBRARIES = {
+    "docs/from-catboost.md": ["catboost"],
+    "docs/from-lightgbm.md": ["lightgbm"],
     "docs/python.md": ["graphviz"],
     "docs/distributed.md": ["distributed", "zmq"],
     "docs/integrations.md": ["mlflow", "onnx", "onnxruntime", "optuna", "shap", "treelite"],

@@ -28,7 +28,10 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize(
     ("loss", "labels", "kind"),
     [
-        *((name, Y, "RawFormulaVal") for name in ("RMSE", "MAE", "MAPE", "Huber:delta=1", "Lq:q=3")),
+        *(
+            (name, Y, "RawFormulaVal")
+            for name in ("RMSE", "MAE", "MAPE", "Huber:delta=1", "Lq:q=3")
+        ),
         ("Quantile:alpha=0.2", Y, "RawFormulaVal"),
         ("MultiQuantile:alpha=0.6,0.4", Y, "RawFormulaVal"),
         ("MultiRMSE", np.c_[Y, CLASSES], "RawFormulaVal"),
@@ -54,7 +57,9 @@ def test_values_go_the_same_way(nan_mode, grow_policy):
     theirs = catboost.CatBoostRegressor(**SMALL, nan_mode=nan_mode, grow_policy=grow_policy)
     theirs.fit(X, Y + 3 * np.isnan(X[:, 0]), sample_weight=CLASSES + 0.5)
     theirs.set_scale_and_bias(-0.7, [3.0])
-    borders = np.float32([each for row in theirs.get_borders().values() for each in row]).clip(-9, 9)
+    borders = np.float32([each for row in theirs.get_borders().values() for each in row]).clip(
+        -9, 9
+    )
     near = [borders, np.nextafter(borders, np.float32(99)), borders.astype(float) + 1e-12]
     rows = RANDOM.choice(np.concatenate([*near, [np.nan, np.inf, -np.inf] * 5]), (2000, 3))
     ours = hb.from_catboost(theirs)
@@ -87,7 +92,9 @@ def test_integer_categories_in_an_array():
     assert_close(hb.from_catboost(theirs, rows).predict(rows), theirs.predict(rows))
 
 
-@pytest.mark.parametrize("names", [["no", "yes", "yes"], [7, -1, 30], [False, True, True], [0.5, 1, 2]])
+@pytest.mark.parametrize(
+    "names", [["no", "yes", "yes"], [7, -1, 30], [False, True, True], [0.5, 1, 2]]
+)
 def test_a_classifier_keeps_its_labels(names, tmp_path):
     labels = np.array(names)[CLASSES]
     theirs = catboost.CatBoostClassifier(**SMALL).fit(X, labels)
@@ -116,7 +123,9 @@ def test_xgboost_takes_a_converted_model():
 
 
 def test_what_cannot_be_converted_is_refused_by_name():
-    counted = catboost.CatBoostRegressor(**SMALL | {"one_hot_max_size": 2}, cat_features=CATEGORICAL)
+    counted = catboost.CatBoostRegressor(
+        **SMALL | {"one_hot_max_size": 2}, cat_features=CATEGORICAL
+    )
     with pytest.raises(ValueError, match="category statistics"):
         hb.from_catboost(counted.fit(FRAME, Y), FRAME)
     shifted = catboost.CatBoostClassifier(**SMALL).fit(X, Y > 1)

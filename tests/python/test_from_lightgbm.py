@@ -8,7 +8,9 @@ import scipy.sparse
 import hornbeam as hb
 
 lightgbm = pytest.importorskip("lightgbm")
-pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid", "ignore:The argument .eval_set")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:X does not have valid", "ignore:The argument .eval_set"
+)
 
 QUIET = {"verbose": -1, "n_jobs": 1, "min_data_per_group": 5}
 RANDOM = np.random.default_rng(0)
@@ -46,7 +48,9 @@ def rows_at_thresholds(model, data=X):
         if len(edges) == 0:
             continue
         near = [edges, edges[np.abs(edges) < 1e38].astype(np.float32)]
-        near += [np.nextafter(each, each.dtype.type(end)) for each in near for end in ("-inf", "inf")]
+        near += [
+            np.nextafter(each, each.dtype.type(end)) for each in near for end in ("-inf", "inf")
+        ]
         values = np.concatenate([*near, [0, -0.0, np.nan, np.inf, -np.inf, 1e200]])
         rows[:, column] = RANDOM.choice(values, len(rows))
     return rows
@@ -153,7 +157,9 @@ def test_a_frames_categories_are_matched_by_value(params):
     other["grade"] = pd.Categorical(FRAME.grade.astype(object).replace("mid", "new"), ordered=True)
     for frame in FRAME, other, other[:1]:
         assert_close(ours.predict(frame), theirs.predict(frame))
-        assert_close(ours.get_booster().shap_values(frame), theirs.predict(frame, pred_contrib=True))
+        assert_close(
+            ours.get_booster().shap_values(frame), theirs.predict(frame, pred_contrib=True)
+        )
     assert ours.explain(FRAME[:3]).values.shape == (3, 6)
 
 
@@ -221,7 +227,12 @@ def test_what_cannot_be_converted_is_refused_by_name():
 
 
 def test_equivalent_parameters_grow_lightgbms_tree():
-    shared = {"lambda_l1": 3, "lambda_l2": 9, "min_sum_hessian_in_leaf": 30.5, "min_gain_to_split": 4}
+    shared = {
+        "lambda_l1": 3,
+        "lambda_l2": 9,
+        "min_sum_hessian_in_leaf": 30.5,
+        "min_gain_to_split": 4,
+    }
     shared |= {"shrinkage_rate": 0.4, "max_depth": 4}
     theirs = train(shared | {"min_data_in_leaf": 0, "min_data_in_bin": 1}, data=X[:, 1:], rounds=3)
     ours = hb.train(shared, hb.DMatrix(X[:, 1:], Y), 3)

@@ -74,7 +74,12 @@ def test_the_command_line_refuses_it_too(mode, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "ending"), [("learningRate", "mean 'learning_rate'[?]$"), ("lamda_l1", "mean 'lambda_l1'[?]$"), ("lambda_bias", "not used$")]
+    ("name", "ending"),
+    [
+        ("learningRate", "mean 'learning_rate'[?]$"),
+        ("lamda_l1", "mean 'lambda_l1'[?]$"),
+        ("lambda_bias", "not used$"),
+    ],
 )
 def test_only_a_close_name_is_suggested(name, ending):
     with pytest.warns(UserWarning, match=ending):

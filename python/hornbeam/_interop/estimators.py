@@ -33,5 +33,5 @@ def estimator_around(kind: Any, booster: BoosterBase, theirs: Any) -> Any:
 
 def _has_several_labels(theirs: Any) -> bool:
     """Only CatBoost's classifier can."""
-    parameters = getattr(theirs, "get_all_params", dict)()
+    parameters: dict[str, Any] = getattr(theirs, "get_all_params", dict)()
     return parameters.get("loss_function") in ("MultiLogloss", "MultiCrossEntropy")

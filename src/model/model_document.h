@@ -37,7 +37,8 @@ void read_dictionaries(const Document& cats, bool stores_unicode, Schema& schema
 Document dictionaries_document(const Schema& schema,
                                CategoryEncoding encoding = CategoryEncoding::kSigned);
 
-// The missing marker and the reading of absent entries are attributes, which XGBoost carries along.
+// The missing marker, the reading of absent entries and the rounded columns are attributes, which
+// XGBoost carries along.
 void write_input_attributes(const InputRules& rules, Document& attributes);
 
 // Moves them from the model's attributes to its rules.

@@ -202,6 +202,10 @@ void load_config(std::string_view json, Params& params) {
   } catch (const InputError& error) {
     throw InputError("the configuration cannot be loaded: ", error.what());
   }
+  if (!loaded.is_linear()) {
+    loaded.linear_learning_rate = Params().linear_learning_rate;
+    loaded.linear_lambda = Params().linear_lambda;
+  }
   params = std::move(loaded);
 }
 

@@ -94,7 +94,8 @@
     "", "Groups of columns that may share a path from root to leaf, as in `[[0,1],[2,3]]`.")       \
   X(tree_train_param, int64_t, max_cat_to_onehot, 4294967295, between(1, 4294967295), "",          \
     "A column with fewer categories than this is split one category against the rest. In any "     \
-    "other, the categories are sorted and split in two.")                                          \
+    "other, the categories are sorted and split in two. With `cat_smooth`, `cat_l2` or "           \
+    "`min_cat_weight` the default is 4.")                                                          \
   X(tree_train_param, int32_t, max_cat_threshold, 64, at_least(1), "",                             \
     "How many of a column's sorted categories are tried from each end.")                           \
   X(tree_train_param, float, cat_smooth, 0, at_least(0), "",                                       \

@@ -17,7 +17,7 @@ namespace {
 struct Case {
   std::string name;
   std::function<void(Case&)> adjust;
-  Params params{};
+  Params params{.max_cat_to_onehot = 4};
   int64_t rows = 3000;
   int32_t columns = 13;
   int32_t first_scarce = INT32_MAX;

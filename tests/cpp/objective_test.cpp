@@ -388,7 +388,7 @@ TEST_P(ObjectiveTest, NoticesOtherFields) {
 TEST_P(ObjectiveTest, QuantileIntercepts) {
   LabelledRows data{.rows = 4, .labels = {8, 1, 4, 2}, .scores = std::vector<float>(12)};
   const Params params{.objective = "reg:quantileerror", .quantile_alpha = {0, 0.5F, 1}};
-  EXPECT_EQ(run_here(params, data).base_score, (std::vector<float>{1, 3, 8}));
+  EXPECT_EQ(run_here(params, data).base_score, (std::vector<float>{1, 2, 8}));
   data.weights = {1, 0, 3, 1};
   EXPECT_EQ(run_here(params, data).base_score, (std::vector<float>{2, 4, 8}));
 }

@@ -61,7 +61,7 @@ int main() try {
 
   data.set_field("label", amount);
   fit_and_predict("amount", data, {});
-  cross_validate("amount", {{"subsample", 0.8}}, data,
+  cross_validate("amount", {{"subsample", 0.8}, {"eta", 0.9}}, data,
                  {.folds = 4, .seed = 7, .predict = true, .stopping_rounds = 3});
   data.set_field("label", grade);
   fit_and_predict("grade", data, {.classes = {"fair", "good", "très bien"}});

@@ -114,7 +114,7 @@ open("model.pickle", "wb").write(pickle.dumps(model))
 """)
     with open("model.pickle", "rb") as file:
         stored = file.read()
-    assert b"xgboost" not in stored
+    assert b"xgboost" not in stored.replace(b"xgboost_version", b"")
     expected = hb.XGBClassifier(n_estimators=2).fit(X, y).predict_proba(X)
     np.testing.assert_array_equal(pickle.loads(stored).predict_proba(X), expected)
 

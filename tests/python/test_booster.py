@@ -483,8 +483,7 @@ def test_dump_model(tmp_path):
 
 @pytest.mark.parametrize("name", ["Booster", "DMatrix", "QuantileDMatrix", "DataIter"])
 def test_signatures_are_xgboosts(xgboost, name):
-    if xgboost.__version__ < "3.4":
-        pytest.skip("the signatures are those of XGBoost 3.4")
+    pytest.importorskip("xgboost", minversion="3.5")
 
     def outline(method):
         parameters = inspect.signature(method).parameters.values()
@@ -497,6 +496,8 @@ def test_signatures_are_xgboosts(xgboost, name):
 
     for member, theirs in inspect.getmembers(getattr(xgboost, name), inspect.isfunction):
         plumbing = member.startswith("_") or member in ("get_callbacks", "reraise")
+        if member == "boost":  # which also takes the fobj of XGBoost 3.4
+            continue
         if member == "__init__" or not plumbing:
             assert outline(getattr(getattr(hb, name), member)) == outline(theirs), member
 

@@ -164,7 +164,8 @@ def test_functions_serve_as_objective_and_metrics():
 def test_classifier_with_a_custom_objective_gives_probabilities():
     def softmax_loss(codes, margins):
         probabilities = np.exp(margins) / np.exp(margins).sum(axis=1, keepdims=True)
-        return probabilities - np.eye(3)[codes.astype(int)], 2 * probabilities * (1 - probabilities)
+        gradients = probabilities - np.eye(3)[codes.astype(int)]
+        return gradients, np.abs(gradients)
 
     custom = hb.XGBClassifier(**SMALL, base_score=0, objective=softmax_loss).fit(COARSE, WORDS)
     built_in = hb.XGBClassifier(**SMALL, base_score=0).fit(COARSE, WORDS)

@@ -197,10 +197,12 @@ def leaves_of(config, path=()):
 @needs_new_xgboost
 @pytest.mark.parametrize("name", ["logistic", "classes", "poisson", "median", "lossguide"])
 def test_configuration_has_xgboosts_shape(name):
+    pytest.importorskip("xgboost", minversion="3.5")
     ours, theirs = trained(hornbeam, name), trained(xgboost, name)
     our_values = leaves_of(json.loads(ours.save_config())["learner"])
     their_values = leaves_of(json.loads(theirs.save_config())["learner"])
-    lacking = {path[-1] for path in their_values.keys() - our_values.keys()}
+    # XGBoost repeats the section learner_model_param in another.
+    lacking = {path[-1] for path in their_values} - {path[-1] for path in our_values}
     assert lacking == {
         "fail_on_invalid_gpu_id",
         "seed_per_iteration",

@@ -128,8 +128,6 @@ def test_what_does_not_cross_over_is_told():
         hb.XGBRegressor.from_xgboost(theirs)
     with pytest.raises(TypeError, match="Booster or an estimator of XGBoost's"):
         hb.from_xgboost(model)
-    with pytest.raises(ValueError, match="gblinear"):
-        hb.from_xgboost(xgboost.XGBRegressor(booster="gblinear", n_estimators=1).fit(X, Y))
 
 
 @pytest.mark.parametrize("labels", [[1, 2], [-1, 1], ["no", "yes"]])
@@ -180,6 +178,10 @@ def test_treelite_loads_our_files(params, name, tmp_path):
 @pytest.mark.parametrize("kind", sorted(set(KINDS) - {"reg:expectileerror", "reg:quantileerror"}))
 def test_treelite_scores_every_kind_of_model(kind):
     booster = model_of(kind)
+    if kind == "reg:squaredlog1perror":
+        with pytest.raises(ValueError, match="cannot express"):
+            booster.to_treelite()
+        return
     theirs = booster.to_treelite()
     margins = booster.inplace_predict(FRAME, predict_type="margin", strict_shape=True)
     assert_allclose(treelite_scores(theirs, coded(), pred_margin=True), margins, **CLOSE)

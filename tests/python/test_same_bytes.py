@@ -77,7 +77,7 @@ class Feature:
 
 def feature(y=Y, x=X, fields=(), options=(), training=(), rounds=4, then=None, **params):
     fields = {"label": y, **dict(fields)} if y is not None else dict(fields)
-    return Feature({"seed": 5, **params}, x, fields, dict(options), dict(training), rounds, then)
+    return Feature({"seed": 5, "max_cat_to_onehot": 4, **params}, x, fields, dict(options), dict(training), rounds, then)
 
 
 def ranking(objective, y=GRADES, fields=(), **params):
@@ -119,7 +119,7 @@ FEATURES = {
     "squared log1p": feature(POSITIVE, objective="reg:squaredlog1perror"),
     "normal": feature(fields=WEIGHTED, objective="reg:normal"),
     "projection": feature(TARGETS, multi_projection_ratio=0.7, **VECTOR, **SAMPLED),
-    "sorted categories": feature(x=CODES, options=CATEGORICAL, max_cat_to_onehot=4),
+    "one-hot categories": feature(x=CODES, options=CATEGORICAL, max_cat_to_onehot=None),
     "poisson": feature(POSITIVE.round(), objective="count:poisson"),
     "gamma": feature(POSITIVE, objective="reg:gamma", eval_metric="gamma-nloglik"),
     "tweedie": feature(POSITIVE * BINARY, objective="reg:tweedie"),

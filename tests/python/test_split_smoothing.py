@@ -24,7 +24,8 @@ def sides(**params):
 
 
 def test_light_categories_lead_a_plain_split():
-    assert sides()[0] == {0, 1, 3}
+    assert sides()[0] == {0, 1, 2, 4}
+    assert sides(max_cat_to_onehot=4)[0] == {0, 1, 3}
 
 
 def test_cat_smooth_keeps_light_categories_from_the_ends():
@@ -33,7 +34,7 @@ def test_cat_smooth_keeps_light_categories_from_the_ends():
 
 def test_light_categories_stay_together():
     assert sides(min_cat_weight=3)[0] in ({1}, {1, 2, 3, 4})
-    assert sides(min_cat_weight=2) == sides()
+    assert sides(min_cat_weight=2) == sides(max_cat_to_onehot=4)
 
 
 def test_cat_l2_enters_the_gain():

@@ -44,6 +44,7 @@ ABSENT_NAMES = {
 }
 # Each library has its own function for printing.
 OTHER_DEFAULTS = {"logger"}
+OTHER_DEFAULTS |= {"grad", "hess"}  # boost also takes the fobj of XGBoost 3.4 in their place
 
 if xgboost.__version__.startswith(("3.2.", "3.3.")):
     ABSENT_NAMES["gone by XGBoost 3.4"] = """

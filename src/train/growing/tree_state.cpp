@@ -87,6 +87,13 @@ int32_t category_words(const Binning& binning) {
   return ceil_div(codes, 32);
 }
 
+// The parameters for sorted categories would have no effect under the default, which sorts none.
+int32_t fewest_sorted_categories(const Params& params) {
+  const bool asks_for_sorting = params.cat_smooth + params.cat_l2 + params.min_cat_weight > 0;
+  if (asks_for_sorting && params.max_cat_to_onehot == Params().max_cat_to_onehot) return 4;
+  return static_cast<int32_t>(lesser<int64_t>(params.max_cat_to_onehot, INT32_MAX));
+}
+
 }  // namespace
 
 template <class T>
@@ -112,7 +119,7 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
                  params.min_split_loss,
                  static_cast<double>(params.min_samples_leaf),
                  outputs,
-                 static_cast<int32_t>(lesser<int64_t>(params.max_cat_to_onehot, INT32_MAX)),
+                 fewest_sorted_categories(params),
                  params.max_cat_threshold,
                  params.cat_smooth,
                  params.cat_l2,

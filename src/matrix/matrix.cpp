@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/caller.h"
 #include "ingest/binner.h"
 #include "ingest/store_rows.h"
 #include "model/schema.h"
 #include "params/params.h"
-#include "base/caller.h"
 #include "predict/input_reader.h"
 
 namespace hornbeam {

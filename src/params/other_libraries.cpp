@@ -1,8 +1,7 @@
-#include "params/other_spellings.h"
-
 #include <algorithm>
 
 #include "params/declarations.h"
+#include "params/other_spellings.h"
 
 namespace hornbeam {
 namespace {

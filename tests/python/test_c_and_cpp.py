@@ -347,7 +347,12 @@ def test_python_c_and_the_command_tune_the_same_model(fitted, target):
 @pytest.mark.parametrize(
     ("target", "labels", "params", "options"),
     [
-        ("amount", AMOUNT, {"subsample": 0.8, "eta": 0.9}, {"nfold": 4, "seed": 7, "early_stopping_rounds": 3}),
+        (
+            "amount",
+            AMOUNT,
+            {"subsample": 0.8, "eta": 0.9},
+            {"nfold": 4, "seed": 7, "early_stopping_rounds": 3},
+        ),
         ("grade", GRADE, {"objective": "multi:softprob", "num_class": 3}, {"stratified": True}),
     ],
 )

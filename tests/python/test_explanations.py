@@ -140,7 +140,9 @@ def test_predict_agrees_with_xgboost(name, strict_shape):
     outputs = trained(name).inplace_predict(FRAME[:1]).size
     base = np.random.default_rng(2).random((40, outputs)) if strict_shape else None
     for kind in ("pred_contribs", "pred_interactions"):
-        for approximate in [False] if name == "vector" or kind == "pred_interactions" else [False, True]:
+        for approximate in (
+            [False] if name == "vector" or kind == "pred_interactions" else [False, True]
+        ):
             options = {kind: True, "approx_contribs": approximate, "strict_shape": strict_shape}
             ours, theirs = (
                 booster.predict(

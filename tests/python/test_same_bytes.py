@@ -77,7 +77,15 @@ class Feature:
 
 def feature(y=Y, x=X, fields=(), options=(), training=(), rounds=4, then=None, **params):
     fields = {"label": y, **dict(fields)} if y is not None else dict(fields)
-    return Feature({"seed": 5, "max_cat_to_onehot": 4, **params}, x, fields, dict(options), dict(training), rounds, then)
+    return Feature(
+        {"seed": 5, "max_cat_to_onehot": 4, **params},
+        x,
+        fields,
+        dict(options),
+        dict(training),
+        rounds,
+        then,
+    )
 
 
 def ranking(objective, y=GRADES, fields=(), **params):

@@ -210,7 +210,8 @@ TEST(Config, AModelRestoresItsObjective) {
 std::string default_cell(const Declaration& declared) {
   std::string text = value_text(declared, Params());
   if (text.empty() || text == "()") return "unset";
-  if (const auto number = parse_float(text)) text = shortest_text(*number);
+  const bool is_whole = text.find_first_not_of("0123456789") == std::string::npos;
+  if (const auto number = parse_float(text); number && !is_whole) text = shortest_text(*number);
   if (std::holds_alternative<bool Params::*>(declared.field)) text = text == "1" ? "true" : "false";
   return "`" + text + "`";
 }

@@ -324,7 +324,7 @@ TEST(Dump, EqualsXgboosts) {
       ++compared;
     }
   });
-  EXPECT_EQ(compared, 12);
+  EXPECT_EQ(compared, 24);
 }
 
 TEST(Dump, NamesAndOptionsStayText) {

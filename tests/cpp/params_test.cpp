@@ -95,7 +95,7 @@ TEST(Params, BadValuesAreNamedAndChangeNothing) {
       {"interaction_constraints", "[[0,1],[2]", "list of lists"},
       {"device", "cuda:-1", "cuda:<ordinal>"},
       {"device", "sycl:gpu", "not supported"},
-      {"multi_projection_ratio", "0", "above 0"},
+      {"multi_projection_ratio", "1.5", "from 0 to 1"},
       {"updater", "grow_quickly", "not supported"},
       {"default_direction", "left", "not supported"}};
   for (const auto& entry : cases) {
@@ -148,7 +148,9 @@ TEST(Params, OldSpellingsWorkWithAWarning) {
 }
 
 TEST(Params, EveryValueReadsBackFromItsText) {
-  for (const Params& params : {Params(), unusual_params()}) {
+  for (Params params : {Params(), unusual_params()}) {
+    params.linear_learning_rate = params.learning_rate;  // as whenever they are given
+    params.linear_lambda = params.reg_lambda;
     std::vector<Setting> settings;
     for (const Declaration& declared : declarations()) {
       settings.push_back({std::string(declared.name), param_text(params, declared.name)});
@@ -158,7 +160,12 @@ TEST(Params, EveryValueReadsBackFromItsText) {
 }
 
 TEST(Config, KeepsEveryParameterUnderEveryObjective) {
-  for (Params params : {Params(), unusual_params()}) {
+  // Only a linear model's configuration has these, which test_linear.py checks.
+  Params for_trees = unusual_params();
+  for_trees.feature_selector = Params().feature_selector;
+  for_trees.top_k = 0;
+  for_trees.tolerance = 0;
+  for (Params params : {Params(), for_trees}) {
     for (const std::string_view objective : find_declaration("objective")->allowed.choices) {
       params.objective = objective;
       if (params.max_delta_step) params.max_delta_step = 0.25F;

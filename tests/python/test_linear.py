@@ -167,6 +167,16 @@ def test_a_missing_marker_counts_as_zero():
     assert_array_equal(marked.predict(np.nan_to_num(HOLED, nan=-999)), plain.predict(HOLED))
 
 
+def test_its_parameters_survive_in_a_configuration():
+    settings = {"feature_selector": "thrifty", "top_k": 2, "tolerance": 0.25, "eta": 0.125}
+    config = train(hb.DMatrix(X, Y), **settings).save_config()
+    other = hb.Booster()
+    other.load_config(config)
+    booster = json.loads(other.save_config())["learner"]["gradient_booster"]
+    assert booster == json.loads(config)["learner"]["gradient_booster"]
+    assert booster["updater"]["coordinate_param"]["top_k"] == "2"
+
+
 def test_tolerance_ends_the_changes():
     data = hb.DMatrix(X, Y)
     early, late, free = (

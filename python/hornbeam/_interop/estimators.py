@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._model.booster import BoosterBase
-from .._native import XGBoostError
+from .._native import Link, XGBoostError
 
 
 def estimator_around(kind: Any, booster: BoosterBase, theirs: Any) -> Any:
@@ -20,7 +20,7 @@ def estimator_around(kind: Any, booster: BoosterBase, theirs: Any) -> Any:
     info, classes = booster._engine.info(), np.asarray(theirs.classes_)
     if _has_several_labels(theirs) or (len(classes) == 0 and info.classes == 2):
         return ours  # CatBoost has no classes where labels are probabilities.
-    count = 2 if info.objective.name == "reg:logistic" else info.classes
+    count = info.classes or (2 if info.objective.link == Link.LOGIT else 0)
     if count != len(classes):
         raise XGBoostError(
             f"an XGBClassifier cannot stand for this {type(theirs).__name__}, which does not give "

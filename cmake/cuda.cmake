@@ -1,15 +1,32 @@
 # Adds the CUDA back end to hornbeam_core, or the file that reports its absence.
 set(with_cuda ${HORNBEAM_CUDA})
-if(HORNBEAM_CUDA STREQUAL AUTO)
+if(with_cuda)
   include(CheckLanguage)
   check_language(CUDA)
-  set(with_cuda ${CMAKE_CUDA_COMPILER})
+  set(nvcc_version 0)
+  if(CMAKE_CUDA_COMPILER)
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE banner)
+    string(REGEX MATCH "release ([0-9.]+)" found "${banner}")
+    set(nvcc_version ${CMAKE_MATCH_1})
+  endif()
+  if(NOT nvcc_version VERSION_GREATER_EQUAL 12)
+    if(NOT HORNBEAM_CUDA STREQUAL AUTO)
+      message(FATAL_ERROR "HORNBEAM_CUDA is on, but there is no working nvcc of CUDA 12 or later")
+    elseif(CMAKE_CUDA_COMPILER)
+      message(WARNING "Building without GPU support: nvcc is ${nvcc_version}, and 12 is needed")
+    endif()
+    set(with_cuda OFF)
+  endif()
 endif()
 
 if(with_cuda)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Machine code for Ampere, Ada and Hopper; the driver compiles the rest, from Turing on.
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real)
+    # Machine code from Turing on, since a driver older than the toolkit cannot compile its PTX.
+    # Hopper's PTX serves the GPUs that come later.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    if(nvcc_version VERSION_GREATER_EQUAL 12.8)
+      list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+    endif()
   endif()
   enable_language(CUDA)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12's does not know that nvcc has C++20.

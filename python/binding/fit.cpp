@@ -25,7 +25,10 @@ nb::tuple state_after(const StoppingRule& rule, std::optional<double> best_score
 
 void train(const std::vector<RunMember>& members, int32_t rounds, const RunHooks& hooks,
            const std::vector<Scores>& saved, const Environment& environment) {
-  TrainingRun(members, {}, environment).train(rounds, hooks, saved);
+  const bool calls_python = hooks.add_round || hooks.score_member;
+  const RunOptions options{.side_by_side =
+                               calls_python ? 1 : members_at_once(members, environment)};
+  TrainingRun(members, options, environment).train(rounds, hooks, saved);
 }
 
 Scores evaluate(const std::vector<RunMember>& members, const RunHooks& hooks,

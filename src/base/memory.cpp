@@ -7,7 +7,9 @@
 #include <new>
 
 #include "base/budget.h"
+#include "base/caller.h"
 #include "base/system_limits.h"
+#include "base/threads.h"
 
 namespace hornbeam {
 namespace {
@@ -67,6 +69,20 @@ class HostMemory final : public Memory {
 };
 
 }  // namespace
+
+void Memory::run_side_by_side(int width, int64_t tasks, const Task& task) {
+  if (width == 1) return Threads(1).run(tasks, task);
+  std::vector<std::vector<std::string>> warnings(tasks);
+  Threads(width).run(tasks, [&](int64_t index, int worker) {
+    Caller caller = current_caller(false);
+    caller.warn = [&](const std::string& message) { warnings[index].push_back(message); };
+    const CallerScope scope(caller);
+    task(index, worker);
+  });
+  for (const std::vector<std::string>& own : warnings) {
+    for (const std::string& message : own) warn(message);
+  }
+}
 
 Memory& host_memory() {
   static HostMemory memory;

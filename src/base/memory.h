@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -55,6 +56,12 @@ class Memory {
 
   // Returns once all queued work has finished, and throws if any of it failed.
   virtual void synchronize() = 0;
+
+  // Calls task(index, worker) as Threads(width).run does. Each task's operations follow those
+  // queued before the call and precede those queued after it, but tasks are in no order with each
+  // other. Their warnings reach the caller afterwards, in the order of the tasks.
+  using Task = std::function<void(int64_t, int)>;
+  virtual void run_side_by_side(int width, int64_t tasks, const Task& task);
 
   static constexpr size_t kPadding = 256;
 };

@@ -157,7 +157,7 @@ class CrossValidation {
       members.push_back(
           {booster.get(), training.get(), {{"train", training.get()}, {"test", test.get()}}});
     }
-    RunOptions plan;
+    RunOptions plan{.side_by_side = members_at_once(members, environment_)};
     if (options_.stopping_rounds != 0) {
       plan.stopping = {{options_.stopping_rounds, std::nullopt, 0},
                        "test",

@@ -28,7 +28,7 @@ class HostRowsBackend final : public cpu::CpuBackend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(Device device, int threads) {
-  if (device.is_cuda()) return cuda::make_backend(device.cuda_ordinal);
+  if (device.is_cuda()) return cuda::make_backend(device.cuda_ordinal, threads);
   return std::make_unique<cpu::CpuBackend>(threads);
 }
 
@@ -41,6 +41,10 @@ std::unique_ptr<Backend> make_training_backend(Device device, const Environment&
 std::unique_ptr<ExplainKernels> make_explain_kernels(Device device, int threads) {
   return device.is_cuda() ? cuda::make_explain_kernels(device.cuda_ordinal)
                           : cpu::make_explain_kernels(threads);
+}
+
+Memory& memory_of(Device device) {
+  return device.is_cuda() ? cuda::device_memory(device.cuda_ordinal) : host_memory();
 }
 
 Buffer<float> planes_for(Backend& backend, const Table& table) {

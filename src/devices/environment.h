@@ -52,8 +52,8 @@ inline Device device_for_rows_in(const Memory& home, Device wanted) {
   return home.is_host() ? wanted : home.device();
 }
 
-// How many models can train side by side. A GPU runs one kernel at a time.
-inline int models_at_once(Device device, int threads) { return device.is_cuda() ? 1 : threads; }
+// Throws a DeviceError if the device cannot be used.
+Memory& memory_of(Device device);
 
 // Copies a dense table to planes in the back end's memory, from whichever device it lies on.
 Buffer<float> planes_for(Backend& backend, const Table& table);

@@ -127,6 +127,20 @@ bool numbers_the_rows(const Table& table, int32_t column) {
   return table.schema.is_categorical(column) || high - low < 2 * static_cast<double>(rows);
 }
 
+// Far quicker than sorting them, and most tables have no matches.
+bool are_distinct(std::span<const uint64_t> hashes) {
+  std::vector<size_t> table(std::bit_ceil(2 * hashes.size() + 1));  // a row's number, plus one
+  const uint64_t mask = table.size() - 1;
+  for (size_t row = 0; row < hashes.size(); ++row) {
+    uint64_t slot = hashes[row] & mask;
+    for (; table[slot] != 0; slot = (slot + 1) & mask) {
+      if (hashes[table[slot] - 1] == hashes[row]) return false;
+    }
+    table[slot] = row + 1;
+  }
+  return true;
+}
+
 using RowList = std::span<const int64_t>;
 
 // The runs of `rows` that have equal hashes.
@@ -195,18 +209,18 @@ class DuplicateFinder {
         originals_(labels.rows) {
     std::iota(originals_.begin(), originals_.end(), 0);
     order_ = originals_;
-    std::ranges::sort(order_, {}, [&](int64_t row) {
-      return std::tuple(of_features_[row], of_labels_[row], row);
-    });
   }
 
   std::vector<int64_t> find() {
+    if (are_distinct(of_features_)) return originals_;
+    std::ranges::sort(order_, {}, [&](int64_t row) {
+      return std::tuple(of_features_[row], of_labels_[row], row);
+    });
     const std::vector<RowList> alike = runs_of(order_, of_features_);
     std::vector<MatchingRows> suspects;
     for (const RowList rows : alike) {
       if (rows.size() > 1) suspects.push_back({rows});
     }
-    if (suspects.empty()) return originals_;
     join_pasted_tables(alike);
     const double expected = measure_shares(table_, ignored_, suspects);
     double found = 0;

@@ -22,6 +22,18 @@ void shuffle_as_numpy(std::vector<Item>& items, std::mt19937& random) {
   }
 }
 
+void shuffle_units(uint32_t seed, std::vector<int64_t>& rows, std::vector<int64_t>& starts) {
+  std::vector<int64_t> units = numbers_below(std::ssize(starts) - 1);
+  std::mt19937 random(seed);
+  shuffle_as_numpy(units, random);
+  const std::vector<int64_t> old_rows = rows;
+  const std::vector<int64_t> old_starts = starts;
+  for (int64_t place = 0, end = 0; const int64_t unit : units) {
+    for (int64_t at = old_starts[unit]; at < old_starts[unit + 1]; ++at) rows[end++] = old_rows[at];
+    starts[++place] = end;
+  }
+}
+
 }  // namespace
 
 Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed)
@@ -32,10 +44,12 @@ Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uin
   if (!starts_.empty()) {
     if (stratified) throw InputError("stratified=True would split queries: leave it out");
     unit_name_ = "queries";
+    if (seed_) shuffle_units(*seed_, rows_, starts_);
     return;
   }
   const std::vector<int64_t> originals = find_originals(rows);
-  std::ranges::stable_sort(rows_, {}, [&](int64_t row) { return originals[row]; });
+  if (originals != rows_)
+    std::ranges::stable_sort(rows_, {}, [&](int64_t row) { return originals[row]; });
   for (int64_t place = 0; place < std::ssize(rows_); ++place) {
     if (originals[rows_[place]] == rows_[place]) starts_.push_back(place);
   }
@@ -51,6 +65,7 @@ Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uin
     }
   }
   starts_.push_back(std::ssize(rows_));
+  if (!stratified && seed_) shuffle_units(*seed_, rows_, starts_);
 }
 
 Splitter::Splitter(std::span<const float> labels, int64_t seed)
@@ -65,21 +80,18 @@ Splitter::Splitter(std::span<const float> labels, int64_t seed)
 
 Fold Splitter::fold(int32_t number, int32_t folds) const {
   if (method_ == Method::kByLabel && folds == 0) return {rows_, {}};
-  std::vector<int64_t> units = numbers_below(std::ssize(starts_) - 1);
-  if (method_ != Method::kByLabel && (folds < 2 || folds > std::ssize(units))) {
-    throw InputError("nfold must be between 2 and the ", units.size(), " ", unit_name_, ", but is ",
+  const int64_t units = std::ssize(starts_) - 1;
+  if (method_ != Method::kByLabel && (folds < 2 || folds > units)) {
+    throw InputError("nfold must be between 2 and the ", units, " ", unit_name_, ", but is ",
                      folds);
-  }
-  if (method_ == Method::kRandom && seed_) {
-    std::mt19937 random(*seed_);
-    shuffle_as_numpy(units, random);
   }
   const std::vector<int32_t> dealt = deal(folds);
   Fold fold;
-  for (size_t place = 0; place < units.size(); ++place) {
-    std::vector<int64_t>& side = dealt[place] == number % folds ? fold.held_out : fold.training;
-    side.insert(side.end(), rows_.begin() + starts_[units[place]],
-                rows_.begin() + starts_[units[place] + 1]);
+  fold.training.reserve(rows_.size());
+  for (int64_t first = 0, end = 0; first < units; first = end) {
+    while (end < units && dealt[end] == dealt[first]) ++end;
+    std::vector<int64_t>& side = dealt[first] == number % folds ? fold.held_out : fold.training;
+    side.insert(side.end(), rows_.begin() + starts_[first], rows_.begin() + starts_[end]);
   }
   return fold;
 }
@@ -88,10 +100,16 @@ Fold Splitter::fold(int32_t number, int32_t folds) const {
 std::vector<int32_t> Splitter::deal(int32_t folds) const {
   if (method_ == Method::kByClass) return deal_by_class(folds);
   std::vector<int32_t> dealt(starts_.size() - 1);
-  for (int64_t place = 0; place < std::ssize(dealt); ++place) {
-    dealt[place] = static_cast<int32_t>((keys_.empty() ? place : keys_[place]) % folds);
+  if (method_ == Method::kByLabel) {
+    std::ranges::transform(keys_, dealt.begin(),
+                           [&](int64_t key) { return static_cast<int32_t>(key % folds); });
+    return dealt;
   }
-  if (method_ == Method::kRandom) std::ranges::sort(dealt);
+  // In stretches, of which the first are longer by one.
+  auto next = dealt.begin();
+  for (int32_t fold = 0; fold < folds; ++fold) {
+    next = std::fill_n(next, ceil_div<int64_t>(std::ssize(dealt) - fold, folds), fold);
+  }
   return dealt;
 }
 

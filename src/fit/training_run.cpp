@@ -31,6 +31,17 @@ Scores pooled(std::span<const Scores> of_members, int32_t round, const RunHooks&
 
 }  // namespace
 
+int members_at_once(std::span<const RunMember> members, const Environment& environment) {
+  if (members.size() < 2 || environment.communicator().size() > 1) return 1;
+  const Params first = members.front().booster->params();
+  const bool can_share = std::ranges::all_of(members, [&](const RunMember& member) {
+    return member.booster->params().device == first.device && !paging_of(member.training).budget;
+  });
+  if (!can_share || !memory_of(first.device).traits().launches_are_costly) return 1;
+  const int threads = Threads(first.nthread != 0 ? first.nthread : environment.threads).count();
+  return static_cast<int>(lesser<int64_t>(threads, std::ssize(members)));
+}
+
 TrainingRun::TrainingRun(std::vector<RunMember> members, RunOptions options,
                          Environment environment)
     : members_(std::move(members)),
@@ -63,7 +74,9 @@ void TrainingRun::train(int32_t rounds, const RunHooks& hooks, std::span<const S
 
 std::vector<Scores> TrainingRun::advance(int32_t rounds, const RunHooks& hooks) const {
   std::vector by_member(rounds, std::vector<Scores>(members_.size()));
-  Threads(options_.side_by_side).run(std::ssize(members_), [&](int64_t member, int) {
+  Memory& memory = options_.side_by_side > 1 ? memory_of(members_.front().booster->params().device)
+                                             : host_memory();
+  memory.run_side_by_side(options_.side_by_side, std::ssize(members_), [&](int64_t member, int) {
     for (int32_t round = 0; round < rounds; ++round) {
       if (hooks.add_round) {
         hooks.add_round(member);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "booster/booster.h"
 #include "fit/early_stopping.h"
@@ -26,8 +27,14 @@ struct EarlyStopping {
 struct RunOptions {
   std::optional<EarlyStopping> stopping{};
   int32_t rounds_per_step = 1;  // which each member trains without waiting for the others
-  int side_by_side = 1;         // how many members train at once, each with its own threads
+  // How many members train at once, each with the environment's threads. They must be on one
+  // device, and their hooks must allow it.
+  int side_by_side = 1;
 };
+
+// For members with the engine's own objective and metrics. A GPU is shared by as many as there are
+// threads to queue their work, unless they must take turns for memory or for a group's messages.
+int members_at_once(std::span<const RunMember> members, const Environment& environment);
 
 // All are optional. Rounds count from 0 within the run. The hooks that take a member run on its
 // thread, and the others on the caller's.

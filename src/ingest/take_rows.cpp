@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/orders.h"
+
 namespace hornbeam {
 namespace {
 
@@ -12,6 +14,10 @@ class PageTaker {
  public:
   PageTaker(const BinnedMatrix& matrix, std::span<const int64_t> rows, const Threads& threads)
       : matrix_(matrix), rows_(rows), threads_(threads), places_(matrix.pages.size()) {
+    if (places_.size() == 1) {
+      places_.front() = numbers_below<int32_t>(std::ssize(rows));
+      return;
+    }
     for (int32_t place = 0; place < std::ssize(rows); ++place) {
       const auto after = std::ranges::upper_bound(matrix.pages, rows[place], {}, &Page::first_row);
       places_[after - matrix.pages.begin() - 1].push_back(place);

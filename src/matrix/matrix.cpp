@@ -327,6 +327,7 @@ std::shared_ptr<const Matrix::Binned> Matrix::last_binned() const {
 
 BinnedMatrix Matrix::remember_in(Memory& memory, Binned binned) {
   binned.pages = binned.pages.on(memory);
+  memory.synchronize();  // another stream may be the next to read them
   const auto kept = std::make_shared<const Binned>(std::move(binned));
   const std::lock_guard lock(mutex_);
   binned_ = kept;

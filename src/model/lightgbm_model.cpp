@@ -111,8 +111,8 @@ void spare_categories_from_marker(std::vector<TreeWithEdges>& trees, Schema& sch
   });
   int64_t total = 0;
   for (const auto& [column, size] : sizes) {
-    if ((total += size) > 1 << 24)
-      throw InputError("it has zero_as_missing and too many categories");
+    total += size;
+    if (total > 1 << 24) throw InputError("it has zero_as_missing and too many categories");
     std::vector<int64_t> codes(size);
     std::iota(codes.begin(), codes.end(), 0);
     schema.types.resize(schema.columns, "float");
@@ -172,6 +172,7 @@ Model read_text_model(std::string_view text, const FrameColumns& frame) {
   set_thresholds(trees, model);
 
   std::vector<ImportedTree> finished;
+  finished.reserve(trees.size());
   for (TreeWithEdges& each : trees) finished.push_back(std::move(each.tree));
   if (is_forest) std::ranges::stable_sort(finished, {}, &ImportedTree::output);
   add_imported_trees(model, std::move(finished), outputs * model.num_parallel_tree);

@@ -37,6 +37,11 @@ class Grower::Growth {
     return writer.take();
   }
 
+  // Each row has two places in lists, and perhaps sampled gradients.
+  int64_t bytes() const {
+    return state_.histogram_bytes() + share_.rows() * int64_t{8} * (1 + rows_.planes());
+  }
+
  private:
   void start(const TreeRequest& request) {
     const auto key = [&](Draw purpose) {
@@ -97,6 +102,8 @@ Grower::Grower(const Context& context, const BinnedMatrix& matrix, const Params&
                                        std::move(feature_weights), runs)) {}
 
 Grower::~Grower() = default;
+
+int64_t Grower::bytes() const { return growth_->bytes(); }
 
 Tree Grower::grow(const TreeRequest& request) { return growth_->grow(request); }
 

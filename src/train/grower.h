@@ -34,6 +34,9 @@ class Grower {
   // and codes. Throws an InputError naming the row if a gradient or hessian is not finite.
   Tree grow(const TreeRequest& request);
 
+  // About how much of the device's memory it works with.
+  int64_t bytes() const;
+
  private:
   class Growth;
   std::unique_ptr<Growth> growth_;

@@ -66,7 +66,9 @@ class LinearUpdater::Descent {
     poll_interrupt();
     const auto change = static_cast<float>(rate_ * best_change(column, is_penalised));
     if (change == 0) return;
-    if (!std::isfinite(weights_[column.number * stride_] += change)) {
+    float& weight = weights_[column.number * stride_];
+    weight += change;
+    if (!std::isfinite(weight)) {
       throw InputError(
           "a weight of the linear model has overflowed: lower learning_rate, or rescale the "
           "columns");

@@ -137,10 +137,29 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
   if (projected_outputs_ > 0)
     growth.min_split_loss *=
         static_cast<float>(projected_outputs_) / static_cast<float>(leaf_width_);
-  grower_.emplace(context, growing->binned, growth,
-                  projected_outputs_ > 0 ? projected_outputs_ : leaf_width_,
-                  std::move(growing->feature_weights), cache.fields().runs);
+  for (int wanted = 1; std::ssize(growers_) < wanted;) {
+    growers_.emplace_back(context, growing->binned, growth,
+                          projected_outputs_ > 0 ? projected_outputs_ : leaf_width_,
+                          growing->feature_weights, cache.fields().runs);
+    if (growers_.size() == 1) wanted = growers_wanted(params, model, growing->binned);
+  }
   to_model_ = std::move(growing->to_model);
+}
+
+// Needs the first grower, to learn how much memory each takes.
+int Trainer::growers_wanted(const Params& params, const Model& model,
+                            const BinnedMatrix& matrix) const {
+  constexpr int64_t kMostBytes = int64_t{4} << 30;
+  const int64_t trees = int64_t{params.num_parallel_tree} * (model.outputs() / leaf_width_);
+  const int useful = context_.backend.trees_at_once(matrix);
+  if (trees == 1 || useful == 1 || context_.group.size() > 1 || Budget::current() != nullptr ||
+      projected_outputs_ > 0) {
+    return 1;
+  }
+  const int64_t room = lesser(kMostBytes, context_.memory().available_bytes() / 16);
+  const int64_t most = clamped<int64_t>(room / growers_.front().bytes(), 1, useful);
+  // No more than are needed for that number of turns.
+  return static_cast<int>(ceil_div(trees, ceil_div(trees, most)));
 }
 
 void Trainer::grow_round(const Params& params, const GivenGradients* given, Model& model) {
@@ -165,27 +184,35 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
   }
   const std::vector<int32_t> dropped = choose_dropped_trees(params, model);
   // The grower knows each row's leaf, so it can keep the margins current for next to nothing.
-  const bool grower_scores =
-      dropped.empty() && !has_dropped_trees(model) && projected_outputs_ == 0;
+  // But the trees of one output must add to them in order.
+  const bool grower_scores = dropped.empty() && !has_dropped_trees(model) &&
+                             projected_outputs_ == 0 &&
+                             (growers_.size() == 1 || params.num_parallel_tree == 1);
   float* margins =
       given == nullptr || grower_scores
           ? cache_.margins_without(model, *objective_, dropped, shrink_of_dropped(params, dropped))
           : nullptr;
 
-  std::vector<NewTree> trees;
-  for (int32_t output = 0; output < model.outputs(); output += leaf_width_) {
-    const int64_t rows = cache_.fields().rows;
-    if (output % held_outputs_ == 0) set_gradients(given, margins, model, output);
-    for (int32_t parallel = 0; parallel < params.num_parallel_tree; ++parallel) {
-      poll_interrupt();
+  const int64_t rows = cache_.fields().rows;
+  const int32_t parallel = params.num_parallel_tree;
+  std::vector<NewTree> trees(int64_t{parallel} * (model.outputs() / leaf_width_));
+  const int64_t held_trees = int64_t{parallel} * (held_outputs_ / leaf_width_);
+  for (int64_t first = 0; first < std::ssize(trees); first += held_trees) {
+    const auto output_of = [&](int64_t index) {
+      return static_cast<int32_t>(index / parallel * leaf_width_);
+    };
+    set_gradients(given, margins, model, output_of(first));
+    const auto grow_tree = [&](int64_t task, int grower) {
+      const int32_t output = output_of(first + task);
       const TreeRequest request{.gradients = gradients_.data() + output % held_outputs_ * rows,
                                 .round = model.rounds(),
-                                .index = static_cast<int32_t>(trees.size()),
+                                .index = static_cast<int32_t>(first + task),
                                 .learning_rate = step_per_tree(params),
                                 .margins = grower_scores ? margins + output * rows : nullptr};
-      Tree tree = projected_outputs_ > 0 ? grow_projected(params, request) : grow(request);
-      trees.push_back({std::move(tree), output});
-    }
+      trees[first + task] = {
+          projected_outputs_ > 0 ? grow_projected(params, request) : grow(request, grower), output};
+    };
+    context_.memory().run_side_by_side(static_cast<int>(growers_.size()), held_trees, grow_tree);
   }
   append_round(std::move(trees), model);
   weigh_last_round(params, dropped, model);
@@ -193,8 +220,8 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
   if (grower_scores) cache_.mark_current(model);
 }
 
-Tree Trainer::grow(const TreeRequest& request) {
-  Tree tree = grower_->grow(request);
+Tree Trainer::grow(const TreeRequest& request, int grower) {
+  Tree tree = growers_[grower].grow(request);
   if (to_model_) return tree_for_data(tree, *to_model_);
   return tree;
 }

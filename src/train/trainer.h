@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -56,10 +57,11 @@ class Trainer {
                     Model& model);
 
  private:
+  int growers_wanted(const Params& params, const Model& model, const BinnedMatrix& matrix) const;
   void check_labels(const Model& model);
   void set_gradients(const GivenGradients* given, const float* margins, const Model& model,
                      int32_t first_output = 0);
-  Tree grow(const TreeRequest& request);
+  Tree grow(const TreeRequest& request, int grower = 0);
   Tree grow_projected(const Params& params, TreeRequest request);
   void revise(const Params& params, int32_t output, Tree& tree);
 
@@ -73,7 +75,7 @@ class Trainer {
   Buffer<GradientPair> gradients_;
   int32_t projected_outputs_;  // from which splits are found; 0 without a projection
   Buffer<GradientPair> projected_;
-  std::optional<Grower> grower_;
+  std::deque<Grower> growers_;  // one for each tree that grows at once
   std::optional<LinearUpdater> linear_;
   Translation to_model_;
 };

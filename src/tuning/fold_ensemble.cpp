@@ -42,7 +42,7 @@ TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatric
                                     const LabelScale& scale, double values_per_row) {
   const int threads = Threads(environment_.threads).count();
   RunOptions options{.rounds_per_step = kRoundsPerStep};
-  options.side_by_side = lesser<int>(models_at_once(params.device, threads), folds.size());
+  options.side_by_side = lesser<int>(threads, folds.size());
   if (limits_.patience && sets_ > 0) {
     options.stopping = {.rule = {*limits_.patience, std::nullopt, 0}, .targets = targets_};
   }

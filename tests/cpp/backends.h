@@ -26,7 +26,7 @@ class OnEveryBackend : public testing::TestWithParam<std::string> {
 
   // Another back end of the kind under test, for a further rank.
   std::unique_ptr<Backend> make_backend() const {
-    return GetParam() == "cuda" ? cuda::make_backend(0)
+    return GetParam() == "cuda" ? cuda::make_backend(0, 3)
                                 : std::make_unique<cpu::CpuBackend>(3, simd());
   }
 

@@ -116,6 +116,16 @@ const std::vector<Case>& cases() {
            pair.hessian *= row % 3 == 0 ? 1e-43F : 90;
          };
        }},
+      {"shorts_of_few_bins",
+       [](Case& c) {
+         c.params.max_bin = 400, c.columns = 30, c.params.max_depth = 3;
+         c.params.colsample_bytree = 0.8F;
+       }},
+      {"shorts_whose_counters_overflow",
+       [](Case& c) {
+         c.params.max_bin = 300, c.columns = 2, c.rows = 600'000, c.params.max_depth = 2;
+         c.reshape = [](int64_t row, int32_t, float value) { return row % 8 == 0 ? value : 0; };
+       }},
       {"shorts", [](Case& c) { c.params.max_bin = 2500, c.columns = 22, c.params.max_depth = 3; }},
       {"column_beyond_shared_memory",
        [](Case& c) {

@@ -69,12 +69,16 @@ class Series:
 
     to_gpu = None
 
-    def __init__(self, host):
-        self._host, self.name = host, host.name
+    def __init__(self, host, offset=3):
+        """It is a slice that leaves out `offset` missing values, which its mask still has."""
+        self._host, self.name, self._offset = host, host.name, offset
         self.dtype = getattr(host.dtype, "numpy_dtype", host.dtype)
 
     def __len__(self):
         return len(self._host)
+
+    def copy(self, deep):
+        return Series(self._host, 0 if deep else self._offset)
 
     def astype(self, dtype):
         if dtype == "int64":
@@ -107,7 +111,8 @@ class Series:
         values = Series.to_gpu(self._host.to_numpy(self.dtype, na_value=0))
         interface = {**values.__cuda_array_interface__, "owner": values}
         if self._host.hasnans:
-            bits = Series.to_gpu(np.packbits(self._host.notna(), bitorder="little"))
+            present = np.concatenate([np.zeros(self._offset, bool), self._host.notna()])
+            bits = Series.to_gpu(np.packbits(present, bitorder="little"))
             described = {**bits.__cuda_array_interface__, "typestr": "<t1", "shape": (len(self),)}
             interface["mask"] = SimpleNamespace(__cuda_array_interface__=described, owner=bits)
         return interface

@@ -78,10 +78,7 @@ class _Batches(DataIter):
 
     def _query_weights(self, partition: Partition, qid: Any, by_row: Any) -> np.ndarray:
         """The weights of the queries that start in the partition, from one for each row."""
-        qid, by_row = (
-            np.asarray(v.get() if hasattr(v, "device") and hasattr(v, "get") else v)
-            for v in (qid, by_row)
-        )
+        qid, by_row = _on_host(qid), _on_host(by_row)
         if len(by_row) != len(qid):
             raise XGBoostError("on a cluster, give each row the weight of its query")
         if len(qid) == 0:
@@ -94,6 +91,12 @@ class _Batches(DataIter):
             raise XGBoostError(f"the rows of query {qid[uneven[0]]} have different weights")
         self._last_query = (partition.first_row + partition.rows, qid[-1], by_row[-1])
         return by_row[starts]
+
+
+def _on_host(values: Any) -> np.ndarray:
+    if hasattr(values, "to_numpy"):  # cuDF refuses np.asarray
+        return np.asarray(values.to_numpy())
+    return np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") else values)
 
 
 def _needs_raw_values(job: Job) -> bool:

@@ -159,13 +159,19 @@ def pandas_column(name: str, values: Any) -> Column:
     return arrow_column(name, values.__arrow_array__())
 
 
+def _cudf_views(series: Any) -> tuple[Any, Any]:
+    # A slice's interface gives the first of its own values, but the mask of the whole column.
+    has_mask = series.__cuda_array_interface__.get("mask") is not None
+    return cuda_views(series.copy(deep=True) if has_mask else series)
+
+
 def cudf_column(name: str, series: Any) -> Column:
     """Only a column's categories visit the host."""
     dtype_name = str(series.dtype)
     is_text = dtype_name == "object" or dtype_name.startswith(("str", "large_str"))
     if dtype_name == "category" or (is_text and not dtype_name.startswith("struct")):
         coded = series.astype("category").cat if is_text else series.cat
-        column = Column.from_array(name, *cuda_views(coded.codes))
+        column = Column.from_array(name, *_cudf_views(coded.codes))
         column.set_categories(_dictionary(coded.categories.to_pandas()))
         column.sorts_categories = is_text
         return column
@@ -176,7 +182,7 @@ def cudf_column(name: str, series: Any) -> Column:
         series = series.astype("float64")
     if not hasattr(series, "__cuda_array_interface__"):
         raise ValueError(f"values of type {dtype_name} are not supported")
-    column = Column.from_array(name, *cuda_views(series))
+    column = Column.from_array(name, *_cudf_views(series))
     if dtype_name.startswith("bool"):
         column.type = "i"
     return column

@@ -30,6 +30,7 @@ def _score(scorer: Scorer, model: Any, partition: Mapping[str, Any]) -> Any:
 
 def _as_frame(values: Any, index: Any = None) -> Any:
     values = values if isinstance(values, np.ndarray) else values.get()
+    index = index.to_pandas() if hasattr(index, "to_pandas") else index  # cuDF's
     if values.ndim == 1:
         return pd.Series(values, index, name="prediction")
     return pd.DataFrame(values, index)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cuda/counters.cuh"
+#include "backend/cuda/row_words.cuh"
 
 namespace hornbeam::cuda {
 
@@ -10,6 +10,7 @@ namespace hornbeam::cuda {
 class ByteSweep {
  public:
   static constexpr int32_t kCounters = kByteCodes * 2 * kColumnBlockBytes;
+  static constexpr uint32_t kNodeCost = 2048;
 
   template <class Limb>
   __device__ static void run(const PageView& page, const Piece<Limb>& piece) {
@@ -21,20 +22,6 @@ class ByteSweep {
   }
 
  private:
-  // Some rows whose loads are in flight together.
-  static constexpr int kRows = 2;
-  struct Batch {
-    uint2 codes[kRows];
-    GradientPair pairs[kRows];
-  };
-
-  // Each four bits of `selector` pick a byte of (low, high); with 8 added, its sign.
-  __device__ static uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t selector) {
-    uint32_t picked;
-    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(picked) : "r"(low), "r"(high), "r"(selector));
-    return picked;
-  }
-
   // At step s, a thread takes byte s ^ turn() of its word.
   __device__ static uint32_t turn() { return threadIdx.x % kWarp / 4; }
 
@@ -45,50 +32,13 @@ class ByteSweep {
 
   template <class Limb>
   __device__ static void add_rows(const PageView& page, const Piece<Limb>& piece) {
-    const uint32_t word_shift = piece.set.stride / 16;  // log2 of the words in a row
-    const uint32_t rows_per_step = kSweepThreads >> word_shift;
-    const uint2* words = reinterpret_cast<const uint2*>(page.block_at(piece.set.offset)) +
-                         (threadIdx.x & ((1 << word_shift) - 1));
     const uint2 banks{banks_of(0x03020100), banks_of(0x07060504)};
     const uint32_t order = 0x3210 ^ (turn() * 0x1111);
-
-    // While one batch is added, the next one's data and the row numbers after that are on their
-    // way.
-    uint32_t rows[kRows];
-    const auto load_rows = [&](uint32_t first) {
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        rows[i] = piece.rows[lesser(first + i * rows_per_step, piece.count - 1)];
-      }
-    };
-    const auto load_batch = [&] {
-      Batch batch;
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        batch.codes[i] = words[rows[i] << word_shift];
-        batch.pairs[i] = piece.gradients[rows[i]];
-      }
-      return batch;
-    };
-    uint32_t first = threadIdx.x >> word_shift;
-    load_rows(first);
-    Batch next = load_batch();
-    load_rows(first + kRows * rows_per_step);
-    // Lanes that parted would not come together again, so a warp takes every branch as one.
-    const uint32_t warp_end = piece.count + (threadIdx.x % kWarp >> word_shift);
-    for (; first < warp_end; first += kRows * rows_per_step) {
-      const Batch batch = next;
-      next = load_batch();
-      load_rows(first + 2 * kRows * rows_per_step);
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        if (first + i * rows_per_step >= warp_end) break;
-        const int2 pair = piece.limb.of(batch.pairs[i]);
-        const auto [low, high] = batch.codes[i];
-        add_word(piece, {pick_bytes(low, high, order), pick_bytes(low, high, order ^ 0x4444)},
-                 banks, first + i * rows_per_step < piece.count ? pair : int2{});
-      }
-    }
+    for_my_words(page, piece, [&](uint2 word, int2 pair) {
+      add_word(piece,
+               {pick_bytes(word.x, word.y, order), pick_bytes(word.x, word.y, order ^ 0x4444)},
+               banks, pair);
+    });
   }
 
   template <class Limb>

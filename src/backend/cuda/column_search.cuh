@@ -6,35 +6,32 @@
 // The steps of searching one column, by a whole warp.
 namespace hornbeam::cuda {
 
-// accumulate_column.
-__device__ __forceinline__ void accumulate_in_warp(const TreeView& tree, const Expansion& expansion,
-                                                   const BinnedColumn& column) {
+// The work of accumulate_column on one histogram.
+__device__ __forceinline__ void accumulate_in_warp(const ColumnUpdate& cells, int32_t bins) {
   constexpr int kSteps = 4;  // whose loads are in flight together
   const int32_t lane = threadIdx.x % kWarp;
-  for_each_built(tree, expansion, column, [&](ColumnUpdate cells) {
-    GradientSum before{};
-    for (int32_t first = 0; first <= column.bins; first += kSteps * kWarp) {
-      GradientSum fresh[kSteps];
-      GradientSum parents[kSteps];
+  GradientSum before{};
+  for (int32_t first = 0; first <= bins; first += kSteps * kWarp) {
+    GradientSum fresh[kSteps];
+    GradientSum parents[kSteps];
 #pragma unroll
-      for (int step = 0; step < kSteps; ++step) {
-        const int32_t code = first + step * kWarp + lane;
-        const bool is_bin = code > 0 && code <= column.bins;
-        fresh[step] = is_bin ? cells.built[code] : GradientSum{};
-        parents[step] = is_bin && cells.derived != nullptr ? cells.derived[code] : GradientSum{};
-      }
-#pragma unroll
-      for (int step = 0; step < kSteps; ++step) {
-        if (first + step * kWarp > column.bins) break;
-        const GradientSum running = before + warp_running_sum(fresh[step]);
-        before = of_last_lane(running);
-        const int32_t code = first + step * kWarp + lane;
-        if (code > column.bins) continue;
-        cells.built[code] = running;
-        if (cells.derived != nullptr) cells.derived[code] = parents[step] - running;
-      }
+    for (int step = 0; step < kSteps; ++step) {
+      const int32_t code = first + step * kWarp + lane;
+      const bool is_bin = code > 0 && code <= bins;
+      fresh[step] = is_bin ? cells.built[code] : GradientSum{};
+      parents[step] = is_bin && cells.derived != nullptr ? cells.derived[code] : GradientSum{};
     }
-  });
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      if (first + step * kWarp > bins) break;
+      const GradientSum running = before + warp_running_sum(fresh[step]);
+      before = of_last_lane(running);
+      const int32_t code = first + step * kWarp + lane;
+      if (code > bins) continue;
+      cells.built[code] = running;
+      if (cells.derived != nullptr) cells.derived[code] = parents[step] - running;
+    }
+  }
 }
 
 // For a node with one output: rules out most thresholds by an upper bound on their scores, taken in

@@ -23,7 +23,8 @@ struct ColumnSet {
   int32_t stride;
   int64_t offset;
   // For shorts and sparse columns: the cells that have counters, and whether the set also takes the
-  // cells after those, which go straight to global memory.
+  // cells after those, which go straight to global memory. For a ShortSweep, `cells` is the most
+  // that one column has.
   int32_t first_cell;
   int32_t cells;
   bool takes_later_cells;

@@ -21,8 +21,8 @@ void CudaBackend::copy_columns(const Batch& batch, float* planes, int64_t plane_
               static_cast<int32_t>(batch.columns.size()), planes, plane_stride);
 }
 
-std::unique_ptr<Backend> make_backend(int ordinal) {
-  return std::make_unique<CudaBackend>(Gpu::numbered(ordinal));
+std::unique_ptr<Backend> make_backend(int ordinal, int threads) {
+  return std::make_unique<CudaBackend>(Gpu::numbered(ordinal), threads);
 }
 
 }  // namespace hornbeam::cuda

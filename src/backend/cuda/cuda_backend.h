@@ -26,7 +26,7 @@ int device_count();
 
 // These throw a DeviceError that says why, if that GPU cannot be used.
 Memory& device_memory(int ordinal);
-std::unique_ptr<Backend> make_backend(int ordinal);
+std::unique_ptr<Backend> make_backend(int ordinal, int threads);
 std::unique_ptr<ExplainKernels> make_explain_kernels(int ordinal);
 
 // A builder on that GPU whose pages, gradients and margins lie on the host.

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <cstring>
 
 #include "backend/cuda/cuda_backend.h"
@@ -8,7 +9,6 @@
 namespace hornbeam::cuda {
 namespace {
 
-constexpr size_t kStagingHalf = size_t{16} << 20;
 constexpr int64_t kIdleBytesKept = int64_t{1} << 30;
 
 // Up to this size, handing over to a copy engine and back takes longer than the copy.
@@ -42,6 +42,25 @@ cudaPointerAttributes attributes_of(const void* address) {
 
 bool is_on_a_gpu(const cudaPointerAttributes& attributes) {
   return attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged;
+}
+
+// The runtime reports an old driver and an absent one alike.
+std::string why_no_gpu(cudaError_t status) {
+  if (status != cudaErrorInsufficientDriver) return cudaGetErrorString(status);
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  if (version == 0) return "no NVIDIA driver is installed";
+  return join_text("the NVIDIA driver supports CUDA ", version / 1000, ".", version % 1000 / 10,
+                   ", but Hornbeam was built with CUDA ", CUDART_VERSION / 1000,
+                   ": update the driver, or build with an older toolkit");
+}
+
+// For tests: the limits of a small virtual Turing GPU.
+bool imitates_smallest_gpu() {
+  const char* wanted = std::getenv("HORNBEAM_GPU_LIMITS");
+  if (wanted == nullptr || *wanted == 0) return false;
+  if (std::string_view(wanted) == "smallest") return true;
+  throw InputError("HORNBEAM_GPU_LIMITS must be 'smallest' or unset, not '", wanted, "'");
 }
 
 }  // namespace
@@ -78,7 +97,7 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     cudaGetLastError();
-    throw DeviceError("device is 'cuda', but no GPU can be used (", cudaGetErrorString(status),
+    throw DeviceError("device is 'cuda', but no GPU can be used (", why_no_gpu(status),
                       "); set device to 'cpu'");
   }
   if (ordinal >= count) {
@@ -86,26 +105,32 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   }
   constexpr const char* kDoing = "setting up the GPU";
   const CurrentGpu current(ordinal);
-  check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), kDoing);
-  check(cudaDeviceGetAttribute(&shared_bytes_per_block_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                               ordinal),
-        kDoing);
+  const auto attribute = [&](cudaDeviceAttr name) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, name, ordinal), kDoing);
+    return value;
+  };
+  whole_.multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
+  shared_bytes_per_block_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   // A new GPU may be running code for an older one, in which kernels cannot wait for each other.
   cudaFuncAttributes compiled{};
   check(cudaFuncGetAttributes(&compiled, copy_words), kDoing);
   starts_early_ = compiled.ptxVersion >= 90;
-  check(cudaStreamCreate(&stream_), kDoing);
+  bool has_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0;
+  if (imitates_smallest_gpu()) {
+    whole_.multiprocessors = lesser(whole_.multiprocessors, 14);
+    shared_bytes_per_block_ = 64 << 10;
+    starts_early_ = has_pools = false;
+  }
+  whole_.stream = new Stream(false);
   check(cudaStreamCreateWithFlags(&copy_stream_, cudaStreamNonBlocking), kDoing);
+  if (!has_pools) return;
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, ordinal};
   check(cudaMemPoolCreate(&pool_, &properties), kDoing);
   uint64_t never = UINT64_MAX;
   check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &never), kDoing);
-  check(cudaMallocHost(&staging_, 2 * kStagingHalf), kDoing);
-  for (cudaEvent_t& event : half_sent_) {
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), kDoing);
-  }
 }
 
 int64_t Gpu::available_bytes() const {
@@ -123,7 +148,7 @@ std::shared_ptr<void> Gpu::allocate_overflow(size_t bytes, std::shared_ptr<void>
   const std::lock_guard lock(overflow_mutex_);
   overflow_[end] = end - bytes;
   return {block, [this, end, claim = std::move(claim)](void* freed) {
-            cudaStreamSynchronize(stream_);
+            cudaStreamSynchronize(stream());
             const std::lock_guard held(overflow_mutex_);
             overflow_.erase(end);
             cudaFreeHost(freed);
@@ -149,38 +174,59 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes, Residence residence) {
                            "fits neither device_memory_limit nor memory_limit: raise one of them");
     }
   }
-  void* block = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&block, bytes + kPadding, pool_, stream_);
+  Stream& own = *share().stream;
+  const size_t capacity = own.capacity_for(bytes + kPadding);
+  void* block = own.take_spare(capacity);
+  cudaError_t status = cudaSuccess;
+  if (block == nullptr) {
+    status = pool_ == nullptr
+                 ? cudaMalloc(&block, capacity)
+                 : cudaMallocFromPoolAsync(&block, capacity, pool_, own.unordered_handle());
+  }
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    synchronize();
-    cudaMemPoolTrimTo(pool_, 0);
+    trim_pool(0);
     throw DeviceError("out of GPU memory on cuda:", ordinal_, ": cannot allocate ",
                       ceil_div<size_t>(bytes, 1 << 20), " MiB on top of the ", bytes_in_use_ >> 20,
                       " MiB that Hornbeam holds");
   }
   check(status, "allocating memory");
   bytes_at_peak_ = greater<int64_t>(bytes_at_peak_, bytes_in_use_ += bytes);
-  return {block, [this, bytes, claim](void* freed) { release(freed, bytes); }};
+  return {block, [this, bytes, capacity, claim](void* freed) { release(freed, bytes, capacity); }};
 }
 
 // The pool keeps freed memory, since getting it from the driver is slow, but not much more than is
 // in use. Failures are dropped here; a broken GPU fails the next call too.
-void Gpu::release(void* block, size_t bytes) noexcept {
-  cudaFreeAsync(block, stream_);
+void Gpu::release(void* block, size_t bytes, size_t capacity) noexcept {
   const int64_t in_use = bytes_in_use_ -= bytes;
-  if (bytes_at_peak_ - in_use > greater(in_use, kIdleBytesKept)) {
-    bytes_at_peak_ = in_use + kIdleBytesKept / 2;
-    cudaStreamSynchronize(stream_);
-    cudaMemPoolTrimTo(pool_, bytes_at_peak_);
+  try {
+    if (share().stream->keep_as_spare(block, capacity)) return;
+    if (pool_ != nullptr) {
+      cudaFreeAsync(block, stream());
+    } else {
+      synchronize();
+      cudaFree(block);
+    }
+    if (bytes_at_peak_ - in_use > greater(in_use, kIdleBytesKept)) {
+      bytes_at_peak_ = in_use + kIdleBytesKept / 2;
+      trim_pool(bytes_at_peak_);
+    }
+  } catch (const std::exception&) {
+    share().stream->note_failure(std::current_exception());
   }
   cudaGetLastError();
+}
+
+void Gpu::trim_pool(int64_t kept_bytes) {
+  if (pool_ == nullptr) return;
+  cudaStreamSynchronize(stream());
+  cudaMemPoolTrimTo(pool_, kept_bytes);
 }
 
 void Gpu::fill_zero(void* to, size_t bytes) {
   if (bytes == 0) return;
   const CurrentGpu current(ordinal_);
-  check(cudaMemsetAsync(to, 0, bytes, stream_), "clearing memory");
+  check(cudaMemsetAsync(to, 0, bytes, stream()), "clearing memory");
 }
 
 void Gpu::copy(void* to, const void* from, size_t bytes) {
@@ -191,32 +237,20 @@ void Gpu::copy(void* to, const void* from, size_t bytes) {
   };
   const bool from_gpu = follows_stream(from);
   if (from_gpu && follows_stream(to)) {
-    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory");
+    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copying memory");
   }
-  const size_t block =
-      is_paging() ? lesser<size_t>(kStagingHalf, Budget::current()->share() / 2) : kStagingHalf;
+  size_t block = share().stream->largest_copy();
+  if (is_paging()) block = lesser<size_t>(block, Budget::current()->share() / 2);
   for (size_t done = 0; done < bytes; done += block) {
     if (done > 0) {
       poll_interrupt();
       end_step();
     }
-    const std::lock_guard lock(staging_mutex_);
+    const std::lock_guard lock(share().stream->staging_mutex());
     (this->*(from_gpu ? &Gpu::copy_out : &Gpu::copy_in))(static_cast<std::byte*>(to) + done,
                                                          static_cast<const std::byte*>(from) + done,
                                                          lesser(block, bytes - done));
   }
-}
-
-std::byte* Gpu::reserve_staging(size_t bytes) {
-  if (half_used_ + bytes > kStagingHalf) {
-    check(cudaEventRecord(half_sent_[half_], stream_), "copying memory");
-    half_ = 1 - half_;
-    half_used_ = 0;
-    check(cudaEventSynchronize(half_sent_[half_]), "copying memory");
-  }
-  std::byte* place = staging_ + half_ * kStagingHalf + half_used_;
-  half_used_ += ceil_div<size_t>(bytes, 256) * 256;
-  return place;
 }
 
 // One end is on this GPU, and the other in the staging area.
@@ -224,7 +258,7 @@ void Gpu::queue_copy(void* to, const void* from, size_t bytes, const char* doing
   const uintptr_t alignment =
       reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes;
   if (bytes > kLargestCopyByKernel || alignment % sizeof(uint32_t) != 0) {
-    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), doing);
+    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), doing);
   }
   const auto words = static_cast<int64_t>(bytes / sizeof(uint32_t));
   launch_early(copy_words, grid_for(words), static_cast<uint32_t*>(to),
@@ -233,19 +267,19 @@ void Gpu::queue_copy(void* to, const void* from, size_t bytes, const char* doing
 
 // Does not wait for queued kernels.
 void Gpu::copy_in(std::byte* to, const std::byte* from, size_t bytes) {
-  std::byte* staged = reserve_staging(bytes);
+  std::byte* staged = share().stream->reserve_staging(bytes);
   copy_on_host(staged, from, bytes);
   queue_copy(to, staged, bytes, "copying to the GPU");
 }
 
 void Gpu::copy_out(std::byte* to, const std::byte* from, size_t bytes) {
-  std::byte* staged = reserve_staging(bytes);
+  std::byte* staged = share().stream->reserve_staging(bytes);
   queue_copy(staged, from, bytes, "copying from the GPU");
   synchronize();
   copy_on_host(to, staged, bytes);
 }
 
-void Gpu::synchronize() { check(cudaStreamSynchronize(stream_), "running kernels"); }
+void Gpu::synchronize() { share().stream->synchronize(); }
 
 bool is_built() { return true; }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "backend/cuda/stream.cuh"
 #include "base/budget.h"
 
 namespace hornbeam::cuda {
@@ -41,8 +42,9 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
-// One GPU's memory, and the one stream that all its kernels go through. The stream is ordered with
-// the default stream, on which other libraries usually make and use the arrays that they share.
+// One GPU's memory and streams. Outside run_side_by_side, all kernels go through one stream. That
+// is ordered with the default stream, on which other libraries usually make and use the arrays that
+// they share.
 class Gpu final : public Memory {
  public:
   static Gpu& numbered(int ordinal);
@@ -59,6 +61,7 @@ class Gpu final : public Memory {
   void fill_zero(void* to, size_t bytes) override;
   void copy(void* to, const void* from, size_t bytes) override;
   void synchronize() override;
+  void run_side_by_side(int width, int64_t tasks, const Task& task) override;
 
   // Whether an address is in an array that a Budget had no room for. That lies in pinned host
   // memory, which kernels reach over the bus: fast enough in order, but not at random.
@@ -76,16 +79,18 @@ class Gpu final : public Memory {
     return pinned;
   }
 
-  cudaStream_t stream() const { return stream_; }
+  // This thread's stream, and the multiprocessors that its kernels should plan for.
+  cudaStream_t stream() const { return share().stream->handle(); }
+  int multiprocessors() const { return share().multiprocessors; }
   // For copies that overlap with kernels, ordered with them by events.
   cudaStream_t copy_stream() const { return copy_stream_; }
-  int multiprocessors() const { return multiprocessors_; }
   int shared_bytes_per_block() const { return shared_bytes_per_block_; }
   StreamedBytes& streamed() { return streamed_; }
 
   // For a kernel that loops over each_index(count).
   Grid grid_for(int64_t count, unsigned layers = 1) const {
-    const int64_t blocks = lesser<int64_t>(ceil_div<int64_t>(count, kBlock), 16 * multiprocessors_);
+    const int64_t blocks =
+        lesser<int64_t>(ceil_div<int64_t>(count, kBlock), 16 * multiprocessors());
     return {{static_cast<unsigned>(blocks), layers}};
   }
 
@@ -93,8 +98,11 @@ class Gpu final : public Memory {
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) const {
     if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
+    if (Stream& own = *share().stream; own.is_side()) {
+      return own.batch().add(kernel, grid.blocks, grid.threads, grid.shared_bytes, arguments...);
+    }
     const CurrentGpu current(ordinal_);
-    kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream_>>>(arguments...);
+    kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream()>>>(arguments...);
     check(cudaGetLastError(), "starting a kernel");
   }
 
@@ -103,12 +111,14 @@ class Gpu final : public Memory {
   // global memory or return.
   template <class... Parameters, class... Arguments>
   void launch_early(void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) const {
+    // Blocks that wait would hold multiprocessors that other streams could use.
+    if (!starts_early_ || share().stream->is_side()) return launch(kernel, grid, arguments...);
     if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
     const CurrentGpu current(ordinal_);
     cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
     early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config{grid.blocks, dim3(grid.threads),     grid.shared_bytes, stream_,
-                                    &early,      starts_early_ ? 1U : 0U};
+    const cudaLaunchConfig_t config{
+        grid.blocks, dim3(grid.threads), grid.shared_bytes, stream(), &early, 1};
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
   }
 
@@ -126,35 +136,49 @@ class Gpu final : public Memory {
   }
 
  private:
+  // The part of a GPU that a thread works with.
+  struct Share {
+    const Gpu* gpu;
+    Stream* stream;
+    int multiprocessors;
+  };
+
+  struct SideStream {
+    Stream* stream;
+    bool is_lent = false;
+  };
+
   explicit Gpu(int ordinal);
 
+  const Share& share() const {
+    return thread_share_ != nullptr && thread_share_->gpu == this ? *thread_share_ : whole_;
+  }
+  std::shared_ptr<Stream> borrow_stream();
+  void trim_pool(int64_t kept_bytes);
+
   std::shared_ptr<void> allocate_overflow(size_t bytes, std::shared_ptr<void> claim);
-  void release(void* block, size_t bytes) noexcept;
+  void release(void* block, size_t bytes, size_t capacity) noexcept;
   void copy_in(std::byte* to, const std::byte* from, size_t bytes);
   void copy_out(std::byte* to, const std::byte* from, size_t bytes);
   void queue_copy(void* to, const void* from, size_t bytes, const char* doing);
-  std::byte* reserve_staging(size_t bytes);
+
+  static thread_local const Share* thread_share_;
 
   int ordinal_;
-  int multiprocessors_ = 0;
+  Share whole_{this};
   int shared_bytes_per_block_ = 0;
   bool starts_early_ = false;
   StreamedBytes streamed_;
-  cudaStream_t stream_ = nullptr;
   cudaStream_t copy_stream_ = nullptr;
-  cudaMemPool_t pool_ = nullptr;
+  cudaMemPool_t pool_ = nullptr;  // a virtual GPU may have none
   std::atomic<int64_t> bytes_in_use_ = 0;
   std::atomic<int64_t> bytes_at_peak_ = 0;
 
   mutable std::mutex overflow_mutex_;
   std::map<uintptr_t, uintptr_t> overflow_;  // from the end of each such array to its start
 
-  // Copies pass through two pinned halves. One is reused once its event shows it has been sent.
-  std::mutex staging_mutex_;
-  std::byte* staging_ = nullptr;
-  cudaEvent_t half_sent_[2] = {};
-  int half_ = 0;
-  size_t half_used_ = 0;
+  std::mutex streams_mutex_;
+  std::vector<SideStream> side_streams_;
 };
 
 // The indices below `count` that fall to this thread: for (int64_t i : each_index(count)).

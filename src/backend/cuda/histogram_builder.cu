@@ -4,14 +4,14 @@
 #include "backend/cuda/block.cuh"
 #include "backend/cuda/byte_sweep.cuh"
 #include "backend/cuda/histogram_builder.cuh"
+#include "backend/cuda/short_sweep.cuh"
 #include "backend/cuda/wave.cuh"
 #include "backend/cuda/window_sweep.cuh"
 
 namespace hornbeam::cuda {
 namespace {
 
-// Work is measured in rows. Emptying the counters after a node is worth this many.
-constexpr uint32_t kNodeCost = 2048;
+// Work is measured in rows. Emptying the counters after a node is worth a sweep's kNodeCost.
 constexpr int64_t kLeastBlockWork = 1024;
 
 // Each sweep over sparse rows reads them again, so beyond this many, global atomics are cheaper.
@@ -53,9 +53,9 @@ struct JobSpan {
   uint32_t length;
 };
 
-__device__ JobSpan plan_jobs(const Sweeps& work) {
+__device__ JobSpan plan_jobs(const Sweeps& work, uint32_t node_cost) {
   const uint32_t rows = my_job(work, 0).segment.size;
-  const uint32_t mine = rows > 0 ? kNodeCost + rows : 0;
+  const uint32_t mine = rows > 0 ? node_cost + rows : 0;
   const uint32_t in_warp = warp_running_sum(mine);
   if (threadIdx.x % kWarp == kWarp - 1) counters[threadIdx.x / kWarp] = in_warp;
   __syncthreads();
@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kSweepThreads, 1) build(const __grid_constant_
     counters[i] = kZero;
   }
   await_earlier_kernels();
-  const JobSpan span = plan_jobs(work);
+  const JobSpan span = plan_jobs(work, Sweep::kNodeCost);
   const int64_t total = int64_t{span.length} * work.set_count * work.tree.planes() * Limb::kCount;
   const int64_t share = greater(kLeastBlockWork, ceil_div<int64_t>(total, gridDim.x));
   const int64_t start = blockIdx.x * share;
@@ -125,17 +125,30 @@ ColumnSet empty_set(Storage storage, int32_t stride, int64_t offset) {
   return set;
 }
 
+// All of a column block's used columns, for a ByteSweep or a ShortSweep.
+ColumnSet whole_set(const Binning& binning, const ColumnBlock& block,
+                    const std::vector<bool>& is_used) {
+  ColumnSet set = empty_set(block.storage, block.stride, block.offset);
+  for (int32_t lane = 0; lane < block.columns; ++lane) {
+    const int32_t index = binning.columns_of(block)[lane];
+    if (!is_used[index]) continue;
+    set.first_cells[lane] = binning.columns[index].first_cell;
+    set.cells = greater(set.cells, binning.columns[index].bins + 1);
+  }
+  return set;
+}
+
 // A column block of shorts is cut into runs of columns that fit a window.
-void append_sets(const Binning& binning, const ColumnBlock& block, const std::vector<bool>& is_used,
-                 int32_t window, std::vector<ColumnSet>& sets) {
+void append_window_sets(const Binning& binning, const ColumnBlock& block,
+                        const std::vector<bool>& is_used, int32_t window,
+                        std::vector<ColumnSet>& sets) {
   bool is_open = false;
   for (int32_t lane = 0; lane < block.columns; ++lane) {
     const int32_t index = binning.columns_of(block)[lane];
     if (!is_used[index]) continue;
     const BinnedColumn& column = binning.columns[index];
     const int32_t end_cell = column.first_cell + column.bins + 1;
-    if (!is_open ||
-        (block.storage == Storage::kShorts && end_cell - sets.back().first_cell > window)) {
+    if (!is_open || end_cell - sets.back().first_cell > window) {
       sets.push_back(empty_set(block.storage, block.stride, block.offset));
       sets.back().first_cell = column.first_cell;
       sets.back().first_lane = lane;
@@ -182,6 +195,7 @@ HistogramBuilder::HistogramBuilder(Gpu& gpu, const BinnedMatrix& matrix)
     : gpu_(gpu), matrix_(matrix), packed_(gpu, matrix) {
   const CurrentGpu current(gpu.device().cuda_ordinal);
   for (const auto kernel : {build<ByteSweep, NarrowLimb>, build<ByteSweep, WideLimb>,
+                            build<ShortSweep, NarrowLimb>, build<ShortSweep, WideLimb>,
                             build<WindowSweep, NarrowLimb>, build<WindowSweep, WideLimb>}) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                gpu.shared_bytes_per_block()),
@@ -196,42 +210,54 @@ void HistogramBuilder::use_columns(std::span<const int32_t> tree_columns, bool i
   for (const int32_t index : tree_columns) is_used[index] = true;
   if (is_resident) packed_.use_columns(tree_columns);
 
-  std::vector<ColumnSet> sets;
-  append_packed_sets(binning, packed_, sets);
+  std::vector<ColumnSet> sets[kSweepKinds];
+  append_packed_sets(binning, packed_, sets[kBytes]);
   for (const ColumnBlock& block : binning.blocks) {
-    if (block.storage == Storage::kBytes && packed_.is_in_use()) continue;
-    append_sets(binning, block, is_used, window, sets);
+    const ColumnSet whole = whole_set(binning, block, is_used);
+    if (whole.cells == 0) continue;
+    if (block.storage == Storage::kBytes) {
+      if (!packed_.is_in_use()) sets[kBytes].push_back(whole);
+    } else if (ShortSweep::counters_for(whole.cells) <= gpu_.shared_bytes_per_block() / 4) {
+      sets[kShorts].push_back(whole);
+    } else {
+      append_window_sets(binning, block, is_used, window, sets[kWindows]);
+    }
   }
   if (std::ranges::any_of(binning.sparse_columns, [&](int32_t index) { return is_used[index]; })) {
-    append_sparse_sets(binning, window, sets);
+    append_sparse_sets(binning, window, sets[kWindows]);
   }
-  byte_sets_ = static_cast<int32_t>(std::ranges::count(sets, Storage::kBytes, &ColumnSet::storage));
-  window_sets_ = static_cast<int32_t>(sets.size()) - byte_sets_;
-  widest_window_ = 0;
-  for (const ColumnSet& set : std::span(sets).subspan(byte_sets_)) {
-    widest_window_ = greater(widest_window_, set.cells);
+  std::vector<ColumnSet> all;
+  for (int kind = 0; kind < kSweepKinds; ++kind) {
+    spans_[kind] = {static_cast<int32_t>(all.size()), static_cast<int32_t>(sets[kind].size()), 0};
+    for (const ColumnSet& set : sets[kind]) {
+      spans_[kind].most_cells = greater(spans_[kind].most_cells, set.cells);
+      all.push_back(set);
+    }
   }
-  gpu_.upload<ColumnSet>(sets, sets_);
+  gpu_.upload<ColumnSet>(all, sets_);
 }
 
 void HistogramBuilder::add(const TreeView& tree, const WaveView& wave, size_t page_number,
                            const PageView& page, NodeRows rows, GradientPlanes gradients,
                            bool wide) {
   const uint32_t lanes = lanes_per_sparse_row(matrix_.pages[page_number]);
-  const auto launch = [&](auto kernel, const PageView& codes, const ColumnSet* sets, int32_t count,
+  const auto launch = [&](auto kernel, const PageView& codes, const SetSpan& span,
                           int32_t counters) {
-    if (count == 0) return;
+    if (span.count == 0) return;
     for_each_slice(wave, kSweepThreads / 2, [&](const WaveView& slice) {
       gpu_.launch_early(kernel,
                         {dim3(gpu_.multiprocessors()), kSweepThreads, counters * sizeof(int32_t)},
-                        Sweeps{tree, slice, codes, rows, gradients, sets, count, counters, lanes});
+                        Sweeps{tree, slice, codes, rows, gradients, sets_.data() + span.first,
+                               span.count, counters, lanes});
     });
   };
   launch(wide ? build<ByteSweep, WideLimb> : build<ByteSweep, NarrowLimb>,
-         packed_.is_in_use() ? packed_.view(page_number) : page, sets_.data(), byte_sets_,
+         packed_.is_in_use() ? packed_.view(page_number) : page, spans_[kBytes],
          ByteSweep::kCounters);
+  launch(wide ? build<ShortSweep, WideLimb> : build<ShortSweep, NarrowLimb>, page, spans_[kShorts],
+         ShortSweep::counters_for(spans_[kShorts].most_cells));
   launch(wide ? build<WindowSweep, WideLimb> : build<WindowSweep, NarrowLimb>, page,
-         sets_.data() + byte_sets_, window_sets_, WindowSweep::counters_for(widest_window_));
+         spans_[kWindows], WindowSweep::counters_for(spans_[kWindows].most_cells));
 }
 
 }  // namespace hornbeam::cuda

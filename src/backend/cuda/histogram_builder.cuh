@@ -18,13 +18,20 @@ class HistogramBuilder {
            NodeRows rows, GradientPlanes gradients, bool wide);
 
  private:
+  enum SweepKind { kBytes, kShorts, kWindows, kSweepKinds };
+
+  // The sets for one kind of sweep.
+  struct SetSpan {
+    int32_t first;
+    int32_t count;
+    int32_t most_cells;
+  };
+
   Gpu& gpu_;
   const BinnedMatrix& matrix_;
   PackedColumns packed_;
-  Buffer<ColumnSet> sets_;  // column blocks of bytes first
-  int32_t byte_sets_ = 0;
-  int32_t window_sets_ = 0;
-  int32_t widest_window_ = 0;
+  Buffer<ColumnSet> sets_;
+  SetSpan spans_[kSweepKinds]{};
 };
 
 }  // namespace hornbeam::cuda

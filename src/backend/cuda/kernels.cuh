@@ -2,6 +2,7 @@
 
 #include "backend/cuda/gpu_arrays.cuh"
 #include "backend/cuda/resident.cuh"
+#include "base/threads.h"
 #include "compute/backend.h"
 #include "compute/device_link.h"
 
@@ -10,10 +11,11 @@ namespace hornbeam::cuda {
 // Each method is defined beside its kernels.
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(Gpu& gpu) : gpu_(gpu), arrays_(gpu) {}
+  CudaBackend(Gpu& gpu, int threads) : gpu_(gpu), threads_(threads), arrays_(gpu) {}
 
   Memory& memory() const override { return gpu_; }
   Arrays& arrays() override { return arrays_; }
+  int trees_at_once(const BinnedMatrix& matrix) const override;
   void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override;
   std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override;
   std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) override;
@@ -23,6 +25,7 @@ class CudaBackend final : public Backend {
 
  private:
   Gpu& gpu_;
+  Threads threads_;
   GpuArrays arrays_;
   std::optional<ResidentBinning> binning_;  // evaluation sets use the same one every round
 };

@@ -3,6 +3,7 @@
 // memory, column by column so that a warp never meets a bank conflict.
 #include <algorithm>
 
+#include "backend/cuda/complete_trees.cuh"
 #include "backend/cuda/kernels.cuh"
 #include "backend/cuda/page_window.cuh"
 #include "backend/cuda/predict_values.cuh"
@@ -204,23 +205,23 @@ std::vector<TreeBatch> batch_trees(const ForestPass& pass) {
   return batches;
 }
 
-int most_shared_bytes(Gpu& gpu) {
-  int bytes = 0;
-  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                               gpu.device().cuda_ordinal),
-        "asking for the size of shared memory");
-  return bytes;
+template <class Kernel>
+void allow_all_shared_memory(const Gpu& gpu, Kernel kernel) {
+  const CurrentGpu current(gpu.device().cuda_ordinal);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             gpu.shared_bytes_per_block()),
+        "asking for shared memory");
 }
 
 // 0 if the rows are better read where they lie. Large blocks share the nodes that they fetch, but
 // the first-level cache is what shared memory leaves over.
-int rows_per_block(const Gpu& gpu, const ForestPass& pass, int64_t rows, int shared_bytes) {
+int rows_per_block(const Gpu& gpu, const ForestPass& pass, int64_t rows) {
   const int64_t columns = std::ssize(pass.forest->used_columns());
   int64_t steps = 0;
   for (const PackedTree& tree : pass.forest->trees(pass.first_tree, pass.end_tree)) {
     steps += tree.depth;
   }
-  const int64_t fitting = shared_bytes / (columns * int64_t{sizeof(float)});
+  const int64_t fitting = gpu.shared_bytes_per_block() / (columns * int64_t{sizeof(float)});
   if (fitting < kFewestBlockRows || steps < columns) return 0;
   const int64_t spread = ceil_div<int64_t>(rows, gpu.multiprocessors());
   const int64_t wanted = lesser(fitting * 7 / 8, spread) / kWarp * kWarp;
@@ -244,6 +245,13 @@ template <class Values>
 void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
   const ForestView forest = pass.view();
   const int64_t rows_per_launch = (int64_t{1} << 30) / forest.tree_count;
+  if (const auto complete = CompleteTrees::of(gpu, pass, rows)) {
+    allow_all_shared_memory(gpu, pass_complete_trees<Values>);
+    return in_launches(gpu, rows, 16 * rows_per_launch, [&](int64_t first, int64_t end) {
+      gpu.launch(pass_complete_trees<Values>, complete->grid_for(gpu, end - first), pass,
+                 complete->view(), values, first, end);
+    });
+  }
   if (!suits_small_nodes(pass)) {
     return in_launches(gpu, rows, rows_per_launch, [&](int64_t first, int64_t end) {
       gpu.launch(pass_rows<Values>, gpu.grid_for(end - first), pass, forest, values, first, end);
@@ -258,8 +266,7 @@ void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
   const SmallForest small{nodes.data(), batches.data(), static_cast<int32_t>(batches.size()),
                           static_cast<int32_t>(pass.forest->used_columns().size())};
 
-  const int shared_bytes = most_shared_bytes(gpu);
-  const int block_rows = rows_per_block(gpu, pass, rows, shared_bytes);
+  const int block_rows = rows_per_block(gpu, pass, rows);
   if (block_rows == 0) {
     return in_launches(gpu, rows, rows_per_launch, [&](int64_t first, int64_t end) {
       gpu.launch(pass_wide_rows<Values>, gpu.grid_for(end - first), pass, forest, small, values,
@@ -268,9 +275,7 @@ void run(Gpu& gpu, const ForestPass& pass, const Values& values, int64_t rows) {
   }
   const auto kernel = pass.forest->has_categories() ? pass_shared_rows<true, Values>
                                                     : pass_shared_rows<false, Values>;
-  const CurrentGpu current(gpu.device().cuda_ordinal);
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
-        "asking for shared memory");
+  allow_all_shared_memory(gpu, kernel);
   in_launches(gpu, rows, 8 * rows_per_launch, [&](int64_t first, int64_t end) {
     const Grid grid{static_cast<unsigned>(ceil_div<int64_t>(end - first, block_rows)), block_rows,
                     sizeof(float) * block_rows * small.columns};

@@ -16,7 +16,13 @@ __global__ void copy_by_column(PageView page, ColumnBlock block, uint8_t* by_col
     const auto* words =
         reinterpret_cast<const uint64_t*>(page.block_at(block.offset) + row * block.stride);
     for (int32_t lane = 0; lane < block.columns; ++lane) {
-      by_column[(block.offset + lane) * page.padded_rows + row] = words[lane / 8] >> (lane % 8 * 8);
+      if (block.storage == Storage::kBytes) {
+        by_column[(block.offset + lane) * page.padded_rows + row] =
+            words[lane / 8] >> (lane % 8 * 8);
+      } else {
+        reinterpret_cast<uint16_t*>(by_column + (block.offset + 2 * lane) * page.padded_rows)[row] =
+            words[lane / 4] >> (lane % 4 * 16);
+      }
     }
   }
 }
@@ -93,7 +99,8 @@ struct Division {
   TreeView tree;
   WaveView wave;
   PageView page;
-  const uint8_t* by_column;  // may be null
+  const uint8_t* by_column;
+  int64_t copied_bytes;  // of a row
   NodeRows rows;
   Opening opening;
 };
@@ -127,10 +134,15 @@ __device__ void divide_part(const Division& work, Expansion expansion, uint32_t 
         work.rows.segments + expansion.left);
   };
   const PageView& page = work.page;
+  const bool copied = router.column.offset < work.copied_bytes;
+  if (router.column.storage == Storage::kShorts && copied) {
+    const auto* codes =
+        reinterpret_cast<const uint16_t*>(work.by_column + page.column_copy_offset(router.column));
+    return divide_by([&](uint32_t row) { return codes[row]; });
+  }
   if (router.column.storage != Storage::kBytes) {
     return divide_by([&](uint32_t row) { return page.code(row, router.column); });
   }
-  const bool copied = work.by_column != nullptr;
   const uint8_t* codes = copied ? work.by_column + page.column_copy_offset(router.column)
                                 : page.address(0, router.column);
   const uint32_t step = copied ? 1 : router.column.stride;
@@ -169,12 +181,25 @@ RowPartition::RowPartition(Gpu& gpu, const Page& page)
   segments_.grow(gpu, 2);
 }
 
+// Trees that grow side by side on one page share its copy. A copy that is in use has a partition,
+// whose page is alive, so the page's address tells them apart.
 void RowPartition::copy_columns(const Binning& binning) {
-  by_column_ = {gpu_, binning.byte_block_width() * page_.padded_rows, Residence::kResident};
+  static std::mutex mutex;
+  static auto& copies = *new std::map<const void*, std::weak_ptr<const Buffer<uint8_t>>>;
+  const std::lock_guard lock(mutex);
+  std::erase_if(copies, [](const auto& entry) { return entry.second.expired(); });
+  by_column_ = copies[page_.dense].lock();
+  if (by_column_) return;
+  const bool takes_shorts = binning.row_bytes <= 4 * kColumnBlockBytes;
+  const int64_t width = takes_shorts ? binning.row_bytes : binning.byte_block_width();
+  by_column_ = std::make_shared<const Buffer<uint8_t>>(gpu_, width * page_.padded_rows,
+                                                       Residence::kResident);
   for (const ColumnBlock& block : binning.blocks) {
-    if (block.storage != Storage::kBytes) continue;
-    gpu_.launch(copy_by_column, gpu_.grid_for(page_.rows), page_, block, by_column_.data());
+    if (block.offset >= width) break;
+    gpu_.launch(copy_by_column, gpu_.grid_for(page_.rows), page_, block, by_column_->data());
   }
+  gpu_.synchronize();
+  copies[page_.dense] = by_column_;
 }
 
 void RowPartition::reset(GradientPlanes gradients, bool drops_rows) {
@@ -197,9 +222,10 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
   for_each_slice(wave, kMostParents, [&](const WaveView& slice) {
     const int64_t most_chunks = page_.rows / (is_long ? kLongChunk : kShortChunk) + slice.size;
     const dim3 blocks(lesser(most_chunks, most_blocks) + opening.blocks);
-    gpu_.launch_early(
-        is_long ? divide_nodes<kLongChunk> : divide_nodes<kShortChunk>, {blocks},
-        Division{tree, slice, page_, by_column_.data(), rows(), std::exchange(opening, {})});
+    gpu_.launch_early(is_long ? divide_nodes<kLongChunk> : divide_nodes<kShortChunk>, {blocks},
+                      Division{tree, slice, page_, by_column_ ? by_column_->data() : nullptr,
+                               by_column_ ? by_column_->size() / page_.padded_rows : 0, rows(),
+                               std::exchange(opening, {})});
   });
 }
 

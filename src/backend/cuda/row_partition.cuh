@@ -29,7 +29,7 @@ class RowPartition {
  private:
   Gpu& gpu_;
   PageView page_;
-  Buffer<uint8_t> by_column_;
+  std::shared_ptr<const Buffer<uint8_t>> by_column_;
   Buffer<uint32_t> arrays_;
   // For the rows that take no part, and then by node. Those of nodes still to come are zeros.
   Buffer<Segment> segments_;

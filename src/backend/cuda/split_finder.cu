@@ -57,6 +57,20 @@ __global__ void __launch_bounds__(kBlock)
   });
 }
 
+// Vector leaves have too many planes for one warp, so a warp takes one plane of a column.
+__global__ void __launch_bounds__(kBlock) accumulate_planes(const __grid_constant__ Search work) {
+  await_earlier_kernels();
+  const Expansion expansion = work.wave.expansions[blockIdx.y];
+  const int64_t task = int64_t{blockIdx.x} * (kBlock / kWarp) + threadIdx.x / kWarp;
+  const int64_t plane = task / work.plan.by_warp;
+  if (plane >= work.tree.planes() || !work.tree.nodes[expansion.left].exists()) return;
+  const BinnedColumn column = work.plan.columns[task % work.plan.by_warp].binned;
+  for (int32_t side = 0; side < expansion.children(); ++side) {
+    const ColumnUpdate cells(work.tree, expansion, side, static_cast<int32_t>(plane), column);
+    if (cells.built != nullptr) accumulate_in_warp(cells, column.bins);
+  }
+}
+
 // A bitonic network in which every exchange puts the smaller first, so any count will do.
 __device__ void sort_together(RankedCategory* ranks, int32_t count) {
   const auto exchange_across = [&](int32_t top_bit, int32_t flipped_bits) {
@@ -219,17 +233,20 @@ __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
   const Expansion expansion = work.wave.expansions[blockIdx.y];
   if (!tree.nodes[expansion.left].exists()) return;
   const bool by_warp = blockIdx.x < work.warp_blocks;
-  const int32_t lane_shift = by_warp ? 5 : 0;  // log2 of the threads that share a column
+  const bool is_vector = tree.rules.outputs > 1;
+  // log2 of the threads that share a column.
+  const int32_t lane_shift = !by_warp ? 0 : is_vector ? 7 : 5;
   const int32_t first = by_warp ? blockIdx.x * work.columns_each
                                 : plan.by_warp + (blockIdx.x - work.warp_blocks) * kBlock;
   const int32_t end = by_warp ? lesser(first + work.columns_each, plan.by_warp)
                               : lesser(first + kBlock, plan.by_warp + plan.by_thread);
-  for (int32_t at = first + (threadIdx.x >> lane_shift); at < end; at += kBlock >> lane_shift) {
+  if (const int32_t at = first + (threadIdx.x >> lane_shift); at < end) {
     const BinnedColumn column = plan.columns[at].binned;
-    if (by_warp) {
-      accumulate_in_warp(tree, expansion, column);
-    } else {
+    if (!by_warp) {
       accumulate_column(tree, expansion, column);
+    } else if (!is_vector) {
+      for_each_built(tree, expansion, column,
+                     [&](ColumnUpdate cells) { accumulate_in_warp(cells, column.bins); });
     }
   }
   const bool has_child = my_side() < expansion.children();
@@ -242,16 +259,22 @@ __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
        at += kBlock / 2 >> lane_shift) {
     const auto [column, index, first_rank] = plan.columns[at];
     if (!work.may_use(search, my_side(), index)) continue;
-    if (by_warp && !column.categorical && tree.rules.outputs == 1 &&
-        !search.draws_thresholds(column)) {
+    if (by_warp && !column.categorical && !is_vector && !search.draws_thresholds(column)) {
       screen.search(index, column, best);
       continue;
     }
-    search.try_column(index, column, best, by_warp ? threadIdx.x % kWarp : 0, 1 << lane_shift);
+    search.try_column(index, column, best, my_place_in_side() & ((1 << lane_shift) - 1),
+                      1 << lane_shift);
   }
   best = best_of_my_side(best);
   if (my_place_in_side() == 0) work.candidates_of(my_side())[plan.ranked + blockIdx.x] = best;
   if (finishes_last(work.finished)) record_splits(work, tree, expansion, search, has_child);
+}
+
+// A column for each pair of warps is done soonest, but two keep every warp busy throughout.
+int32_t columns_for_a_block(const Gpu& gpu, int32_t columns, int32_t expansions) {
+  const int32_t at_once = kWarpsOfASide * kSearchBlocksEach * gpu.multiprocessors();
+  return int64_t{columns} * expansions <= at_once ? kWarpsOfASide : 2 * kWarpsOfASide;
 }
 
 }  // namespace
@@ -288,10 +311,8 @@ void SplitFinder::use_columns(const Binning& binning, const SplitRules& rules,
 }
 
 void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
-  // A column for each pair of warps is done soonest, but two keep every warp busy throughout.
-  const bool fits_at_once = int64_t{plan_.by_warp} * wave.size <=
-                            kWarpsOfASide * kSearchBlocksEach * gpu_.multiprocessors();
-  const int32_t columns_each = fits_at_once ? kWarpsOfASide : 2 * kWarpsOfASide;
+  const int32_t columns_each =
+      tree.rules.outputs > 1 ? 1 : columns_for_a_block(gpu_, plan_.by_warp, wave.size);
   const int32_t warp_blocks = ceil_div(plan_.by_warp, columns_each);
   const int32_t blocks = greater(1, warp_blocks + ceil_div(plan_.by_thread, kBlock));
   const int32_t candidates_each = plan_.ranked + blocks;
@@ -307,6 +328,11 @@ void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
                     candidates_.data(),
                     candidates_each,
                     finished_.data()};
+  if (tree.rules.outputs > 1) {
+    const int64_t warps = int64_t{plan_.by_warp} * tree.planes();
+    gpu_.launch_early(accumulate_planes,
+                      {dim3(ceil_div<int64_t>(warps, kBlock / kWarp), wave.size)}, work);
+  }
   gpu_.launch_early(accumulate_ranked_columns, {dim3(plan_.ranked, wave.size)}, work);
   gpu_.launch_early(search_ranked_columns, {dim3(plan_.ranked, wave.size, 2), kSortingThreads},
                     work);

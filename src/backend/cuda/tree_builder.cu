@@ -132,6 +132,15 @@ std::unique_ptr<TreeBuilder> CudaBackend::make_tree_builder(const BinnedMatrix& 
   return std::make_unique<GpuTreeBuilder>(gpu_, matrix, false);
 }
 
+// One tree on a large matrix fills the GPU, so more would only take memory.
+int CudaBackend::trees_at_once(const BinnedMatrix& matrix) const {
+  constexpr int kMostTrees = 16;
+  constexpr int64_t kFillingBytes = int64_t{256} << 20;
+  int64_t bytes = 0;
+  for (const Page& page : matrix.pages) bytes += page.bytes();
+  return bytes < kFillingBytes ? lesser(threads_.count(), kMostTrees) : 1;
+}
+
 std::unique_ptr<TreeBuilder> make_tree_builder_for_host_rows(int ordinal,
                                                              const BinnedMatrix& matrix) {
   return std::make_unique<GpuTreeBuilder>(Gpu::numbered(ordinal), matrix, true);

@@ -7,6 +7,8 @@ namespace hornbeam::cuda {
 // Sums shorts or sparse rows. The counters are a window on the cells, laid out [half][cell].
 class WindowSweep {
  public:
+  static constexpr uint32_t kNodeCost = 2048;
+
   static int32_t cells_in(int32_t bytes) { return (bytes / 4 - kSpareCounters) / 2; }
   static int32_t counters_for(int32_t cells) { return kSpareCounters + 2 * cells; }
 

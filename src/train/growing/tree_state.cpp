@@ -24,7 +24,12 @@ int64_t worthwhile_bytes(const Context& context, const BinnedMatrix& matrix, int
   int64_t values = matrix.rows * std::ssize(matrix.binning->dense_columns);
   for (const Page& page : matrix.pages) values += kValuesPerEntry * page.cells.size();
   values = context.group.sum_of(values);
-  if (context.backend.tree_memory().traits().launches_are_costly) return kHistogramBytes;
+  if (const Memory& memory = context.backend.tree_memory(); memory.traits().launches_are_costly) {
+    // Very wide data needs more for a level of the default depth.
+    const int64_t level = 32 * int64_t{sizeof(GradientSum)} * planes * matrix.binning->cells();
+    if (level <= kHistogramBytes) return kHistogramBytes;
+    return clamped(memory.available_bytes() / 16, kHistogramBytes, level);
+  }
   const int64_t cells = lesser(values, kHistogramBytes) * kCellsPerValue * planes;
   return clamped(cells * int64_t{sizeof(GradientSum)}, kLeastBytes, kHistogramBytes);
 }

@@ -26,6 +26,7 @@ class TreeState {
   const TreeView& on_host() const { return host_; }
 
   int32_t slots() const { return slots_; }
+  int64_t histogram_bytes() const { return static_cast<int64_t>(histograms_.bytes()); }
 
   void set_scales(std::vector<FixedScale> scales);
   void reserve_nodes(int32_t count);

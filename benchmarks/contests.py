@@ -20,6 +20,7 @@ class Settings:
     leaves: int = 0  # if not 0, trees grow best leaf first up to this many
     sampled: float = 1  # the share of the rows, and of the columns, that a tree sees
     watches_auc: bool = False  # on the held-out rows, every round
+    bins: int = 256
 
 
 @dataclass(frozen=True)
@@ -112,13 +113,20 @@ OPTIONS = {
     "sampled": _tall_with(sampled=0.5),
     "deep": _tall_with(depth=12),
     "auc": _tall_with(watches_auc=True),
+    "fine": _tall_with(bins=1024),
     "ranking": Contest(_queries, Settings("ranking", 6)),
     "categories": Contest(_frame, Settings("binary", 6)),
 }
+_REAL_TASKS = {
+    "binary": "adult amazon_access bank_marketing covertype_binary credit_default higgs_sample "
+    "hr_job_change insurance_lapse magic online_shoppers",
+    "multiclass": "covertype_50k diabetes_readmission dry_bean",
+    "regression": "bike_sharing california_housing diamonds metro_traffic parkinsons power_plant "
+    "protein sgemm wine_quality",
+    "poisson": "bemtpl97 fremtpl2",
+}
 REAL_TABLES = {
-    "covertype_binary": _real_table("covertype_binary", "binary"),
-    "fremtpl2": _real_table("fremtpl2", "poisson"),
-    "sgemm": _real_table("sgemm", "regression"),
+    name: _real_table(name, task) for task, names in _REAL_TASKS.items() for name in names.split()
 }
 CONTESTS = SHAPES | OPTIONS | REAL_TABLES
 

@@ -1,4 +1,4 @@
-"""The same model, as each library trains it: equal depth, learning rate 0.1 and 256 bins."""
+"""The same model, as each library trains it: equal depth, learning rate 0.1 and bins."""
 
 import importlib
 import time
@@ -10,8 +10,6 @@ import numpy as np
 import scipy.sparse
 from contests import QUERY_ROWS, Settings, Split
 from workloads import THREADS
-
-CLASSES = 7
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,9 @@ class Job:
     def warm_up(self) -> "Job":
         train, test = ((x[:2000], y[:2000]) for x, y in self.data)
         return replace(self, data=(train, test), rounds=2)
+
+    def classes(self) -> int:
+        return int(self.data[0][1].max()) + 1 if self.settings.task == "multiclass" else 1
 
     def query_sizes(self) -> np.ndarray | None:
         queries = len(self.data[0][1]) // QUERY_ROWS
@@ -54,19 +55,21 @@ def fit_xgboost_api(name: str, job: Job) -> Fitted:
     params |= {
         "binary": {"objective": "binary:logistic"},
         "regression": {"objective": "reg:squarederror"},
-        "multiclass": {"objective": "multi:softprob", "num_class": CLASSES},
+        "multiclass": {"objective": "multi:softprob", "num_class": job.classes()},
         "poisson": {"objective": "count:poisson"},
         "ranking": {"objective": "rank:ndcg"},
     }[settings.task]
     params |= {"subsample": settings.sampled, "colsample_bytree": settings.sampled}
+    params["max_bin"] = settings.bins
     if settings.leaves:
         params |= {"grow_policy": "lossguide", "max_leaves": settings.leaves}
     train, test = with_best_input(name, job).data
-    matrix = lib.QuantileDMatrix(*train, group=job.query_sizes(), nthread=job.threads)
+    binning = {"max_bin": settings.bins, "nthread": job.threads}
+    matrix = lib.QuantileDMatrix(*train, group=job.query_sizes(), **binning)
     evals = []
     if settings.watches_auc:
         params["eval_metric"] = "auc"
-        evals = [(lib.QuantileDMatrix(*test, ref=matrix, nthread=job.threads), "test")]
+        evals = [(lib.QuantileDMatrix(*test, ref=matrix, **binning), "test")]
     binned_at = time.perf_counter()
     booster = lib.train(params, matrix, job.rounds, evals=evals, verbose_eval=False)
     return Fitted(lambda rows: booster.predict(lib.DMatrix(rows)), binned_at)
@@ -78,9 +81,10 @@ def fit_lightgbm(name: str, job: Job) -> Fitted:
     settings = job.settings
     params = {
         "objective": "lambdarank" if settings.task == "ranking" else settings.task,
-        "num_class": CLASSES if settings.task == "multiclass" else 1,
+        "num_class": job.classes(),
         "max_depth": settings.depth or -1,
         "num_leaves": settings.leaves or 2**settings.depth,
+        "max_bin": settings.bins - 1,
         "min_data_in_leaf": 1,
         "min_sum_hessian_in_leaf": 1,
         "lambda_l2": 1,
@@ -120,7 +124,7 @@ def fit_catboost(name: str, job: Job) -> Fitted:
         "iterations": job.rounds,
         "depth": settings.depth or 16,  # its limit
         "learning_rate": 0.1,
-        "border_count": 254,
+        "border_count": settings.bins - 2,
         "bootstrap_type": "No",
         "leaf_estimation_iterations": 1,
         "grow_policy": "SymmetricTree" if name.endswith("-symmetric") else "Depthwise",
@@ -142,11 +146,17 @@ def fit_catboost(name: str, job: Job) -> Fitted:
         extras |= {"eval_set": test, "use_best_model": False}
     if settings.task == "ranking":
         extras["group_id"] = np.arange(len(y)) // QUERY_ROWS
-    if hasattr(x, "columns"):
-        extras["cat_features"] = list(x.select_dtypes("category"))
-    model = catboost.CatBoost(params).fit(x, y, verbose=False, **extras)
+    named = extras["cat_features"] = (
+        list(x.select_dtypes("category")) if hasattr(x, "columns") else []
+    )
+
+    def coded(rows: Any) -> Any:
+        """CatBoost refuses a missing category."""
+        return rows.assign(**{name: rows[name].cat.codes for name in named}) if named else rows
+
+    model = catboost.CatBoost(params).fit(coded(x), y, verbose=False, **extras)
     columns = 1 if settings.task == "binary" else slice(None)
-    return Fitted(lambda rows: model.predict(rows, prediction_type=output)[..., columns])
+    return Fitted(lambda rows: model.predict(coded(rows), prediction_type=output)[..., columns])
 
 
 def fit_bonsai(name: str, job: Job) -> Fitted:
@@ -158,7 +168,7 @@ def fit_bonsai(name: str, job: Job) -> Fitted:
     params = {
         "dispatch.objective_name": objective,
         "dispatch.grower_name": "cuda_depthwise" if job.device == "cuda" else "depthwise",
-        "objective.n_classes": CLASSES,
+        "objective.n_classes": job.classes(),
         "booster.n_iters": job.rounds,
         "booster.learning_rate": 0.1,
         "tree.max_depth": settings.depth,

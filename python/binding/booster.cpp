@@ -1,5 +1,6 @@
 #include "booster/booster.h"
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -8,7 +9,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
 
-#include "borrowed_array.h"
 #include "engine.h"
 #include "model/catboost_model.h"
 #include "model/dump.h"
@@ -44,10 +44,23 @@ nb::bytearray model_bytes(Booster& booster, std::string_view format_name) {
   return nb::bytearray(bytes.data(), bytes.size());
 }
 
-void load_bytes(Booster& booster, const nb::bytes& bytes) {
-  const std::string_view content(bytes.c_str(), bytes.size());
+using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+void load_bytes(Booster& booster, const Bytes& bytes, const Environment& environment) {
   const NativeCall call;
-  booster.set_model(read_model(content));
+  booster.set_model(
+      read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, environment.threads));
+}
+
+void load_file(Booster& booster, const Path& path, const Environment& environment) {
+  booster.set_model(load_model(path, environment.threads));
+}
+
+std::optional<std::string> attribute(Booster& booster, const std::string& name) {
+  return from_model(booster, [&](const Model& model) {
+    const auto found = model.attributes.find(name);
+    return found == model.attributes.end() ? std::nullopt : std::optional(found->second);
+  });
 }
 
 void load_lightgbm(Booster& booster, const std::string& text, std::vector<std::string> names,
@@ -156,29 +169,6 @@ nb::object predict_table(Booster& booster, const Table& table, const Table* base
   }));
 }
 
-// `data` has one row, on the host. None for a model that needs more than float32.
-nb::object predict_row(Booster& booster, nb::handle data, float missing,
-                       const PredictOptions& options) {
-  const BorrowedArray array = borrow_array(data);
-  const ColumnView across{
-      .values = {array.first_column.data, array.column_stride, array.first_column.type},
-      .missing = missing};
-  std::optional<Prediction> result = without_gil([&]() -> std::optional<Prediction> {
-    const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
-    const InputRules& rules = scorer->inputs().rules();
-    const bool has_other_marker = rules.missing && !is_missing(missing) && missing != rules.missing;
-    const bool needs_rounding = !rules.rounded.empty() && across.values.type != ValueType::kFloat32;
-    if (scorer->has_offsets() || !rules.ranked.empty() || needs_rounding || has_other_marker)
-      return std::nullopt;
-    const std::vector<float> row = coded_row(across, array.columns, scorer->known());
-    Prediction prediction{Buffer<float>(host_memory(), greater(scorer->outputs(), 2))};
-    const std::span<float> out(prediction.values.data(), prediction.values.size());
-    prediction.shape = shape_of(1, scorer->predict_row(row, options, out), options.strict_shape);
-    return prediction;
-  });
-  return result ? to_array(std::move(*result)) : nb::none();
-}
-
 std::vector<double> offsets_of(Booster& booster, Predicted kind, bool has_base_margins) {
   return from_model(
       booster, [&](const Model& model) { return offsets_left_out(model, kind, has_base_margins); });
@@ -219,16 +209,13 @@ void bind_booster(nb::module_& module) {
       .def("load_lightgbm", &load_lightgbm, "text"_a, "names"_a, "category_columns"_a.none())
       .def("load_catboost", &load_catboost)
       .def("save_file", &Booster::save_model, native)
-      .def(
-          "load_file", [](Booster& self, const Path& path) { self.set_model(load_model(path)); },
-          native)
+      .def("load_file", &load_file, native)
       .def("take_shape_of", &Booster::take_shape_of, native)
       .def("update", &Booster::update, native)
       .def("boost", &Booster::boost, native)
       .def("predict_matrix", &predict_matrix)
       .def("predict_table", &predict_table, "table"_a, "base_margin"_a.none(), "options"_a,
            "environment"_a)
-      .def("predict_row", &predict_row)
       .def("rounds", &Booster::rounds, native)
       .def("info", &Booster::info, native)
       .def("set_feature_names", &Booster::set_feature_names, native)
@@ -237,6 +224,7 @@ void bind_booster(nb::module_& module) {
            [](Booster& self) {
              return from_model(self, [](const Model& model) { return model.attributes; });
            })
+      .def("attribute", &attribute)
       .def("set_attribute", &Booster::set_attribute, "name"_a, "value"_a.none(), native)
       .def("set_missing", &Booster::set_missing, native)
       .def("offsets", &offsets_of)

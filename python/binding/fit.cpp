@@ -81,8 +81,9 @@ void bind_fit(nb::module_& module) {
   nb::class_<Splitter>(module, "Splitter")
       .def(
           "__init__",
-          [](Splitter* self, const Matrix& rows, bool stratified, std::optional<uint32_t> seed) {
-            new (self) Splitter(*rows.content(), stratified, seed);
+          [](Splitter* self, const Matrix& rows, bool stratified, std::optional<uint32_t> seed,
+             const Environment& environment) {
+            new (self) Splitter(*rows.content(), stratified, seed, environment.threads);
           },
           native)
       .def("fold", &fold_of);

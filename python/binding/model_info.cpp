@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "engine.h"
+#include "model/schema_match.h"
 #include "results.h"
 #include "settings.h"
 
@@ -53,6 +54,10 @@ void bind_model_info(nb::module_& module) {
   module.def("objective_for_classes", &objective_for_classes, "classes"_a, "wanted"_a.none());
 
   with_schema(nb::class_<ModelInfo>(module, "ModelInfo"), [](const auto& self) { return &self; })
+      .def("positions_among",
+           [](const ModelInfo& self, const std::vector<std::string>& names) {
+             return match_names(self.schema, names);
+           })
       .def_ro("missing", &ModelInfo::missing)
       .def_ro("ranked_columns", &ModelInfo::ranked_columns)
       .def_ro("objective", &ModelInfo::objective)

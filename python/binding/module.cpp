@@ -100,6 +100,7 @@ NB_MODULE(_native, module) {
   hornbeam::bind_environment(module);
   hornbeam::bind_matrix(module);
   hornbeam::bind_booster(module);
+  hornbeam::bind_single_rows(module);
   hornbeam::bind_fit(module);
   hornbeam::bind_explanations(module);
   hornbeam::bind_tuning(module);

@@ -134,7 +134,8 @@ class CrossValidation {
     environment_.threads = params.nthread;
     const std::shared_ptr<Matrix> source = data.matrix(params.nthread);
     const Splitter splitter(*source->content(), options.stratified != 0,
-                            options.keep_order != 0 ? std::nullopt : std::optional(options.seed));
+                            options.keep_order != 0 ? std::nullopt : std::optional(options.seed),
+                            params.nthread);
     // Binned once, so that all folds share the bins.
     const auto binned =
         source->content()->has_raw_values() && !params.is_linear()

@@ -62,14 +62,14 @@ using namespace hornbeam;
 using namespace hornbeam::capi;
 
 hornbeam_status hornbeam_model_load(const char* path, hornbeam_model** model) {
-  return made(model, [&] { return model_from(load_model(path_from(path))); });
+  return made(model, [&] { return model_from(load_model(path_from(path), 0)); });
 }
 
 hornbeam_status hornbeam_model_from_bytes(const void* bytes, size_t length,
                                           hornbeam_model** model) {
   return made(model, [&] {
     const auto content = list_from(static_cast<const char*>(bytes), length, "bytes");
-    return model_from(read_model({content.data(), content.size()}));
+    return model_from(read_model({content.data(), content.size()}, 0));
   });
 }
 

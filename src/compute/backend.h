@@ -47,8 +47,15 @@ class Backend {
   virtual std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) = 0;
   virtual std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) = 0;
 
-  // How many builders are worth using at once, through Memory::run_side_by_side.
-  virtual int trees_at_once(const BinnedMatrix& /*matrix*/) const { return 1; }
+  // How many builders are worth using at once for this many trees, through
+  // Memory::run_side_by_side.
+  virtual int64_t trees_at_once(const BinnedMatrix& /*matrix*/, int64_t /*trees*/) const {
+    return 1;
+  }
+
+  // A back end with this one's memory, for one of that many builders. Null if they all use this
+  // one.
+  virtual std::unique_ptr<Backend> share_for(int /*trees*/) const { return nullptr; }
 
   virtual void predict(const ForestPass& pass, const Batch& batch) = 0;
   virtual void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) = 0;

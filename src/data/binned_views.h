@@ -77,7 +77,7 @@ struct PageView {
     return block_at(column.offset) + row * column.stride + column.byte;
   }
 
-  // Where a byte column starts in a copy of the page that is laid out column by column.
+  // Where a dense column starts in a copy of the page that is laid out column by column.
   HB_PORTABLE int64_t column_copy_offset(const BinnedColumn& column) const {
     return (column.offset + column.byte) * padded_rows;
   }

@@ -78,9 +78,14 @@ struct Binning {
     return std::span(edges).subspan(columns[column].first_cell + 1, columns[column].bins);
   }
 
-  // Dividing rows reads one column at a time, which is far cheaper from a copy of the byte columns
-  // laid out one by one. With many columns histograms dominate, and a copy is not worth its memory.
-  bool wants_column_copy() const { return byte_block_width() <= int64_t{4} * kColumnBlockBytes; }
+  // Dividing rows reads one column at a time, which is far cheaper from a copy of the columns laid
+  // out one by one. With many columns histograms dominate, and a copy is not worth its memory.
+  // These are the strides of the blocks that are worth it: all, those of bytes, or none.
+  int64_t column_copy_width() const {
+    constexpr int64_t kWidest = int64_t{4} * kColumnBlockBytes;
+    if (row_bytes <= kWidest) return row_bytes;
+    return byte_block_width() <= kWidest ? byte_block_width() : 0;
+  }
 
   // The strides of the blocks of bytes, which come first.
   int64_t byte_block_width() const;

@@ -52,6 +52,12 @@ struct BinnedMatrix {
   std::vector<Page> pages;  // none is empty
   int64_t rows = 0;
 
+  int64_t bytes() const {
+    int64_t total = 0;
+    for (const Page& page : pages) total += page.bytes();
+    return total;
+  }
+
   // Calls use(number) for each page in turn, as one step of a Budget, with those parts readable.
   template <class Use>
   void for_each_page(const PageParts& parts, const Use& use) const {

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "base/caller.h"
 #include "base/random.h"
+#include "base/threads.h"
 #include "matrix/matrix_export.h"
 #include "predict/input_reader.h"
 
@@ -63,22 +63,28 @@ std::vector<uint64_t> category_hashes(const Schema& schema, int32_t column) {
 bool is_sparse(const Batch& batch) { return batch.sparse.has_value(); }
 
 // Calls use(row, a hash of the column and the value, the value) for each value that is present.
+// Threads take different rows.
 template <class Use>
-void for_each_present(const Table& table, std::span<const int32_t> ignored, const Use& use) {
+void for_each_present(const Table& table, std::span<const int32_t> ignored, const Use& use,
+                      int threads = 1) {
+  constexpr int64_t kGrain = 4096;
   const bool all_sparse = std::ranges::all_of(table.batches, is_sparse);
   for (int32_t column = 0; !all_sparse && column < table.schema.columns; ++column) {
     if (std::ranges::binary_search(ignored, column)) continue;
-    poll_interrupt();
     const std::vector<uint64_t> of_codes = category_hashes(table.schema, column);
     int64_t first = 0;
     for (const Batch& batch : table.batches) {
-      for (int64_t row = 0; !batch.sparse && row < batch.rows; ++row) {
-        const double value = exact_value(batch.columns[column], row);
-        if (std::isnan(value)) continue;
-        use(first + row,
-            of_codes.empty() ? hash_of(column, value) : of_codes[static_cast<size_t>(value)],
-            value);
-      }
+      Threads(threads).run_ranges(
+          batch.sparse ? 0 : batch.rows, kGrain, [&](int64_t begin, int64_t end, int) {
+            const ColumnView view = batch.columns[column];
+            for (int64_t row = begin; row < end; ++row) {
+              const double value = exact_value(view, row);
+              if (std::isnan(value)) continue;
+              use(first + row,
+                  of_codes.empty() ? hash_of(column, value) : of_codes[static_cast<size_t>(value)],
+                  value);
+            }
+          });
       first += batch.rows;
     }
   }
@@ -200,10 +206,10 @@ double measure_shares(const Table& table, std::span<const int32_t> ignored,
 
 class DuplicateFinder {
  public:
-  DuplicateFinder(const Table& table, const Labels& labels)
+  DuplicateFinder(const Table& table, const Labels& labels, int threads)
       : table_(table),
         ignored_(identifier_columns(table)),
-        of_features_(feature_hashes(table, ignored_)),
+        of_features_(feature_hashes(table, ignored_, threads)),
         of_labels_(label_hashes(labels)),
         order_(labels.rows),
         originals_(labels.rows) {
@@ -309,11 +315,11 @@ class DuplicateFinder {
 
 }  // namespace
 
-std::vector<int64_t> find_originals(const Table& table, const Labels& labels) {
-  return DuplicateFinder(table, labels).find();
+std::vector<int64_t> find_originals(const Table& table, const Labels& labels, int threads) {
+  return DuplicateFinder(table, labels, threads).find();
 }
 
-std::vector<int64_t> find_originals(const MatrixContent& content) {
+std::vector<int64_t> find_originals(const MatrixContent& content, int threads) {
   Labels labels{.rows = content.fields.rows()};
   for (const char* name : {"label", "label_lower_bound", "label_upper_bound", "base_margin"}) {
     const std::vector<float> planes = content.fields.floats(name).planes.to_host();
@@ -322,16 +328,17 @@ std::vector<int64_t> find_originals(const MatrixContent& content) {
   const Table* table = std::get_if<Table>(&content.rows);
   if (table != nullptr && !table->is_in_file()) {
     return find_originals({content.schema, move_copied_table(*table, host_memory()).batches},
-                          labels);
+                          labels, threads);
   }
   const HostRows values = present_values(content);
-  return find_originals({content.schema, {values.view()}}, labels);
+  return find_originals({content.schema, {values.view()}}, labels, threads);
 }
 
-std::vector<uint64_t> feature_hashes(const Table& table, std::span<const int32_t> ignored) {
+std::vector<uint64_t> feature_hashes(const Table& table, std::span<const int32_t> ignored,
+                                     int threads) {
   std::vector<uint64_t> hashes(table.rows());
-  for_each_present(table, ignored,
-                   [&](int64_t row, uint64_t hash, double) { hashes[row] += hash; });
+  for_each_present(
+      table, ignored, [&](int64_t row, uint64_t hash, double) { hashes[row] += hash; }, threads);
   return hashes;
 }
 

@@ -36,7 +36,8 @@ void shuffle_units(uint32_t seed, std::vector<int64_t>& rows, std::vector<int64_
 
 }  // namespace
 
-Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed)
+Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed,
+                   int threads)
     : method_(stratified ? Method::kByClass : Method::kRandom),
       seed_(seed),
       rows_(numbers_below(rows.fields.rows())),
@@ -47,7 +48,7 @@ Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uin
     if (seed_) shuffle_units(*seed_, rows_, starts_);
     return;
   }
-  const std::vector<int64_t> originals = find_originals(rows);
+  const std::vector<int64_t> originals = find_originals(rows, threads);
   if (originals != rows_)
     std::ranges::stable_sort(rows_, {}, [&](int64_t row) { return originals[row]; });
   for (int64_t place = 0; place < std::ssize(rows_); ++place) {

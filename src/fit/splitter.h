@@ -19,7 +19,7 @@ class Splitter {
  public:
   // For cross-validation: at random, or with each class's share in each fold. Without a seed the
   // units keep their order. Rows with no copies get the folds that XGBoost gives for the seed.
-  Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed);
+  Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed, int threads);
 
   // For rows whose copies are merged: each class or range of the label has its share in each fold.
   // A fold's rows ascend, and its number may wrap around. With 0 folds no row is held out.

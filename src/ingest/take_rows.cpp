@@ -59,9 +59,14 @@ class PageTaker {
     const PageView to = page.view();
     for (int32_t number = 0; number < std::ssize(binning.blocks); ++number) {
       const ColumnBlock& block = binning.blocks[number];
-      for_each_row({{number}}, [&](const PageView& from, int64_t row, int64_t place) {
-        std::memcpy(to.block_at(block.offset) + place * block.stride,
-                    from.block_at(block.offset) + row * block.stride, block.stride);
+      for_each_row({{number}}, [to = to.block_at(block.offset), block](const PageView& from,
+                                                                       int64_t row, int64_t place) {
+        const uint8_t* codes = from.block_at(block.offset) + row * block.stride;
+        // A copy of unknown length is a call, which keeps few rows in flight.
+        for (int32_t byte = 0; byte < kColumnBlockBytes; byte += sizeof(uint64_t)) {
+          if (byte < block.stride)
+            std::memcpy(to + place * block.stride + byte, codes + byte, sizeof(uint64_t));
+        }
       });
     }
   }

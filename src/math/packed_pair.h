@@ -15,6 +15,11 @@ struct PackedPair {
     return {sum.hessian * (int64_t{1} << 32) + sum.gradient};
   }
 
+  // Zero if both halves lie within a quarter of their range.
+  uint64_t bits_beyond_a_quarter() const {
+    return (static_cast<uint64_t>(bits) + 0x2000'0000'2000'0000) & 0xc000'0000'c000'0000;
+  }
+
   GradientSum unpacked() const {
     // A negative gradient has borrowed one from the hessian. Only logical shifts are used, because
     // AVX2 has no arithmetic one for 64 bits.

@@ -167,8 +167,10 @@ MatrixFields MatrixFields::of_rows(std::span<const int64_t> rows) const {
     const Buffer<float> all = field.planes.on(host_memory());
     std::vector<float> planes(chosen.rows_ * field.columns);
     in_steps(std::ssize(planes), [&, all_rows = field.rows](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        planes[i] = all.data()[i / chosen.rows_ * all_rows + rows[i % chosen.rows_]];
+      for (int64_t i = begin; i < end;) {
+        const float* plane = all.data() + i / chosen.rows_ * all_rows;
+        for (int64_t at = i % chosen.rows_; at < chosen.rows_ && i < end; ++at)
+          planes[i++] = plane[rows[at]];
       }
     });
     const BudgetScope no_budget(nullptr);

@@ -26,7 +26,7 @@ struct Document {
   using Object = std::map<std::string, Document, std::less<>>;
 
   std::variant<Object, List, Integers, Floats, std::string, int64_t, float, bool> value;
-  // Only within an outline: the UBJSON of an item that was checked but not kept.
+  // Only within an outline: the UBJSON of an item that is yet to be read.
   std::string_view deferred{};
 
   // Adds the member to this object if it is absent.

@@ -45,10 +45,7 @@ class DocumentBuilder {
   bool numbers(Document::Integers integers) { return add(std::move(integers)); }
   bool numbers(Document::Floats floats) { return add(std::move(floats)); }
 
-  // Replaces the latest item of the open list, which is an object.
-  void defer_item(std::string_view bytes) {
-    std::get<Document::List>(open_.back()->value).back() = {.deferred = bytes};
-  }
+  void defer_item(std::string_view bytes) { next_value() = {.deferred = bytes}; }
 
   // `position` counts from 1.
   [[noreturn]] void fail_at(size_t position) const {

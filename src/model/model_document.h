@@ -12,7 +12,7 @@ constexpr const char* kOwnFormatKey = "hornbeam_format";
 constexpr int32_t kOwnFormat = 2;
 
 // Takes our own layout, and those of XGBoost 1.0 to 3.5.
-Model model_from_document(const Document& document);
+Model model_from_document(const Document& document, int threads);
 
 // In XGBoost's layout, if the model is portable.
 Document model_document(const Model& model, CategoryEncoding encoding = CategoryEncoding::kSigned);

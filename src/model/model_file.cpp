@@ -30,11 +30,11 @@ Document model_outline(std::string_view bytes) {
   return outline;
 }
 
-Model model_in_any_format(std::string_view bytes) {
+Model model_in_any_format(std::string_view bytes, int threads) {
   const std::string_view text = without_leading_space(bytes);
   if (lightgbm::is_text_model(text)) return lightgbm::read_text_model(text);
   if (catboost::is_json_model(text)) return catboost::read_json_model(text);
-  return model_from_document(model_outline(bytes));
+  return model_from_document(model_outline(bytes), threads);
 }
 
 // Prediction keeps a bit for every code up to the largest of each split, so a few bytes of a file
@@ -42,6 +42,7 @@ Model model_in_any_format(std::string_view bytes) {
 void check_category_bits(const Model& model, size_t file_size) {
   uint64_t bytes = 0;
   for (const Tree& tree : model.trees) {
+    if (tree.categories.empty()) continue;
     for (const TreeNode& node : tree.nodes) {
       if (node.category_count > 0) bytes += tree.categories_of(node).back() / 8;
     }
@@ -64,9 +65,9 @@ std::string write_model(const Model& model, ModelFormat format, CategoryEncoding
   return print_document(model_document(model, encoding), format);
 }
 
-Model read_model(std::string_view bytes, const std::string& source) {
+Model read_model(std::string_view bytes, int threads, const std::string& source) {
   try {
-    Model model = model_in_any_format(bytes);
+    Model model = model_in_any_format(bytes, threads);
     check_category_bits(model, bytes.size());
     return model;
   } catch (const InputError& error) {
@@ -82,8 +83,8 @@ void save_model(const Model& model, const std::filesystem::path& path, CategoryE
                write_model(model, is_json ? ModelFormat::kJson : ModelFormat::kUbjson, encoding));
 }
 
-Model load_model(const std::filesystem::path& path) {
-  return read_model(read_file(path), path.string());
+Model load_model(const std::filesystem::path& path, int threads) {
+  return read_model(read_file(path), threads, path.string());
 }
 
 }  // namespace hornbeam

@@ -24,12 +24,13 @@ std::string write_model(const Model& model, ModelFormat format,
 // Tells the format from the content, which may also be LightGBM's text or CatBoost's JSON. A model
 // that is returned is sound: its trees are trees, and its indices are in range. Anything else
 // throws an InputError that begins with `source`.
-Model read_model(std::string_view bytes, const std::string& source = "model buffer");
+Model read_model(std::string_view bytes, int threads = 1,
+                 const std::string& source = "model buffer");
 
 // JSON if the name ends in ".json", otherwise UBJSON. A FileError leaves any old file as it was.
 void save_model(const Model& model, const std::filesystem::path& path,
                 CategoryEncoding encoding = CategoryEncoding::kSigned);
 
-Model load_model(const std::filesystem::path& path);
+Model load_model(const std::filesystem::path& path, int threads = 1);
 
 }  // namespace hornbeam

@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
-#include "base/caller.h"
 #include "base/number_text.h"
+#include "base/threads.h"
 #include "model/model_document.h"
 #include "model/model_params.h"
 #include "model/offsets.h"
@@ -90,7 +90,7 @@ void check_derived_are_numeric(const Tree& tree, const TreeColumns& columns) {
   }
 }
 
-void read_trees(const Document& forest, Model& model) {
+void read_trees(const Document& forest, int threads, Model& model) {
   const Document::List& trees = forest.list("trees");
   const auto outputs = forest.integers("tree_info");
   const size_t declared = forest.object("gbtree_model_param").integer("num_trees", 0);
@@ -100,28 +100,37 @@ void read_trees(const Document& forest, Model& model) {
   }
   const int32_t columns = model.tree_columns();
   const TreeColumns origins(model);
-  for (int32_t index = 0; index < std::ssize(trees); ++index) {
-    poll_interrupt();
-    try {
-      const std::string_view deferred = trees[index].deferred;
-      const Document parsed =
-          deferred.empty() ? Document() : parse_document(deferred, ModelFormat::kUbjson);
-      const Document& document = deferred.empty() ? trees[index] : parsed;
-      document.integer("id", index, index);
-      const Tree& tree = model.trees.emplace_back(read_tree(document, columns));
-      check_derived_are_numeric(tree, origins);
-      if (tree.leaf_width > 1 && tree.leaf_width != model.outputs()) {
-        throw InputError("its leaves have ", tree.leaf_width, " values for ", model.outputs(),
-                         " outputs");
-      }
-      if (outputs[index] < 0 || outputs[index] > model.outputs() - tree.leaf_width) {
-        throw InputError("it adds to output ", outputs[index], " of ", model.outputs());
-      }
-    } catch (const InputError& error) {
-      throw InputError("tree ", index, ": ", error.what());
+  model.trees.resize(trees.size());
+  const auto read = [&](int32_t index) {
+    const std::string_view deferred = trees[index].deferred;
+    const Document parsed =
+        deferred.empty() ? Document() : parse_document(deferred, ModelFormat::kUbjson);
+    const Document& document = deferred.empty() ? trees[index] : parsed;
+    document.integer("id", index, index);
+    const Tree& tree = model.trees[index] = read_tree(document, columns);
+    if (!model.derivations.empty()) check_derived_are_numeric(tree, origins);
+    if (tree.leaf_width > 1 && tree.leaf_width != model.outputs()) {
+      throw InputError("its leaves have ", tree.leaf_width, " values for ", model.outputs(),
+                       " outputs");
     }
-    model.tree_outputs.push_back(static_cast<int32_t>(outputs[index]));
+    if (outputs[index] < 0 || outputs[index] > model.outputs() - tree.leaf_width) {
+      throw InputError("it adds to output ", outputs[index], " of ", model.outputs());
+    }
+  };
+  // The first fault is the one reported, whichever thread meets one first.
+  constexpr int64_t kGrain = 16;
+  std::vector<std::string> faults(ceil_div(std::ssize(trees), kGrain));
+  Threads(threads).run_ranges(std::ssize(trees), kGrain, [&](int64_t index, int64_t end, int) {
+    try {
+      for (; index < end; ++index) read(static_cast<int32_t>(index));
+    } catch (const InputError& error) {
+      faults[index / kGrain] = join_text("tree ", index, ": ", error.what());
+    }
+  });
+  for (const std::string& fault : faults) {
+    if (!fault.empty()) throw InputError(fault);
   }
+  model.tree_outputs.assign(outputs.begin(), outputs.end());
 }
 
 // Files before 2.0 do not list the rounds, which then all have the same number of trees.
@@ -178,7 +187,7 @@ const Document& forest_of(const Document& booster) {
   return (booster.has("gbtree") ? booster.object("gbtree") : booster).object("model");
 }
 
-Model model_from_parts(const Document& document, const Document::List& statistics) {
+Model model_from_parts(const Document& document, const Document::List& statistics, int threads) {
   const Document& learner = document.object("learner");
   const Document& booster = learner.object("gradient_booster");
   const Document& forest = forest_of(booster);
@@ -208,7 +217,7 @@ Model model_from_parts(const Document& document, const Document::List& statistic
   if (booster.text("name") == "gblinear") {
     read_linear(forest, model);
   } else {
-    read_trees(forest, model);
+    read_trees(forest, threads, model);
     read_rounds(forest, model);
     read_tree_weights(booster, forest, model);
   }
@@ -219,14 +228,14 @@ Model model_from_parts(const Document& document, const Document::List& statistic
 
 }  // namespace
 
-Model model_from_document(const Document& document) {
-  if (!document.has(kOwnFormatKey)) return model_from_parts(document, {});
+Model model_from_document(const Document& document, int threads) {
+  if (!document.has(kOwnFormatKey)) return model_from_parts(document, {}, threads);
   const int32_t format = document.integer(kOwnFormatKey, 1);
   if (format > kOwnFormat) {
     throw InputError("it is in format ", format, ", from a later release of Hornbeam; this one ",
                      "reads formats up to ", kOwnFormat);
   }
-  Model model = model_from_parts(document.object("model"), document.list("statistics"));
+  Model model = model_from_parts(document.object("model"), document.list("statistics"), threads);
   require_trees(model, "Hornbeam's own layout");
   if (format >= 2) {
     model.inputs.ranked = read_ranked_columns(document.list("ranked_columns"), model.schema);

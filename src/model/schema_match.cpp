@@ -26,37 +26,9 @@ bool is_counting(const Indices& indices) {
   return true;
 }
 
-Indices match_names(const Schema& known, const Schema& given) {
-  std::unordered_map<std::string_view, int32_t> positions(given.names.size());
-  for (int32_t position = 0; position < given.columns; ++position) {
-    positions.emplace(given.names[position], position);
-  }
-  // LightGBM's models name their columns with underscores in place of spaces.
-  std::deque<std::string> respelt;
-  std::unordered_set<std::string_view> own_names;
-  for (int32_t position = 0; position < given.columns; ++position) {
-    if (given.names[position].find(' ') == std::string::npos) continue;
-    if (own_names.empty()) own_names.insert(known.names.begin(), known.names.end());
-    if (own_names.contains(given.names[position])) continue;
-    std::ranges::replace(respelt.emplace_back(given.names[position]), ' ', '_');
-    positions.emplace(respelt.back(), position);
-  }
-  Indices columns(known.columns);
-  std::ranges::transform(known.names, columns.begin(), [&](const std::string& name) {
-    const auto found = positions.find(name);
-    return found == positions.end() ? -1 : found->second;
-  });
-  if (const auto absent = std::ranges::count(columns, -1); absent > 0) {
-    const auto first = static_cast<int32_t>(std::ranges::find(columns, -1) - columns.begin());
-    throw InputError("feature_names mismatch: the data has no ", known.describe(first),
-                     absent > 1 ? join_text(", and lacks ", absent - 1, " more") : "");
-  }
-  return columns;
-}
-
 SchemaMatch match_columns(const Schema& known, const Schema& given, MatchRules rules) {
   if (rules.by_name && !known.names.empty() && !given.names.empty() && known.names != given.names) {
-    return {match_names(known, given)};
+    return {match_names(known, given.names)};
   }
   if (given.columns > known.columns || (given.columns < known.columns && !rules.allow_narrower)) {
     throw InputError("Feature shape mismatch: expected ", known.columns,
@@ -217,6 +189,34 @@ std::span<const int32_t> SchemaMatch::codes_of(int32_t column) const {
 bool SchemaMatch::is_identity() const {
   return given_width >= known_width && is_counting(columns) &&
          std::ranges::all_of(known_codes, &Indices::empty);
+}
+
+std::vector<int32_t> match_names(const Schema& known, std::span<const std::string> names) {
+  std::unordered_map<std::string_view, int32_t> positions(names.size());
+  for (int32_t position = 0; position < std::ssize(names); ++position) {
+    positions.emplace(names[position], position);
+  }
+  // LightGBM's models name their columns with underscores in place of spaces.
+  std::deque<std::string> respelt;
+  std::unordered_set<std::string_view> own_names;
+  for (int32_t position = 0; position < std::ssize(names); ++position) {
+    if (names[position].find(' ') == std::string::npos) continue;
+    if (own_names.empty()) own_names.insert(known.names.begin(), known.names.end());
+    if (own_names.contains(names[position])) continue;
+    std::ranges::replace(respelt.emplace_back(names[position]), ' ', '_');
+    positions.emplace(respelt.back(), position);
+  }
+  Indices columns(known.columns);
+  std::ranges::transform(known.names, columns.begin(), [&](const std::string& name) {
+    const auto found = positions.find(name);
+    return found == positions.end() ? -1 : found->second;
+  });
+  if (const auto absent = std::ranges::count(columns, -1); absent > 0) {
+    const auto first = static_cast<int32_t>(std::ranges::find(columns, -1) - columns.begin());
+    throw InputError("feature_names mismatch: the data has no ", known.describe(first),
+                     absent > 1 ? join_text(", and lacks ", absent - 1, " more") : "");
+  }
+  return columns;
 }
 
 SchemaMatch match_schema(const KnownSchema& known, const Schema& given, MatchRules rules) {

@@ -43,6 +43,9 @@ struct MatchRules {
   bool allow_narrower = false;  // for sparse data, whose last columns may have no entries
 };
 
+// The position among `names` of each known column. Throws an InputError naming one that is absent.
+std::vector<int32_t> match_names(const Schema& known, std::span<const std::string> names);
+
 // Matches categories by value, whatever their types. When names are used, extra columns in the data
 // are ignored. Throws an InputError naming a column that is absent or of a kind that cannot match,
 // or the two column counts if they differ. Plain numbers are codes only in data that does not call

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "math/float_bits.h"
 #include "model/model_document.h"
 #include "model/tree.h"
 #include "params/declarations.h"
@@ -43,21 +44,40 @@ int32_t narrowed(int64_t value) {
   return static_cast<int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
 }
 
-// Fills in the nodes' children, and returns the nodes that are in use.
-std::vector<Visit> read_shape(const Document& document, size_t count, Tree& tree) {
+// Whether each node but the root is the child of one earlier node, as it is unless some were
+// pruned. Such nodes form a tree, which is quicker to see this way than by walking it.
+bool descends_in_order(const Tree& tree) {
+  const auto count = static_cast<int32_t>(tree.nodes.size());
+  std::vector<int32_t> parents(count);  // leaves count at the root
+  for (int32_t i = 0; i < count; ++i) {
+    const TreeNode& node = tree.nodes[i];
+    const bool is_sound =
+        (lesser(node.left, node.right) > i) & (greater(node.left, node.right) < count);
+    if (is_sound == node.is_leaf()) return false;
+    ++parents[is_sound ? node.left : 0];
+    ++parents[is_sound ? node.right : 0];
+  }
+  return std::count(parents.begin() + 1, parents.end(), 1) == count - 1;
+}
+
+// Fills in the nodes' children. Returns which nodes the root does not reach, if there may be any.
+std::vector<bool> read_shape(const Document& document, size_t count, Tree& tree) {
   const Integers left = integers_of(document, "left_children", count);
   const Integers right = integers_of(document, "right_children", count);
   tree.nodes.resize(count);
   for (size_t i = 0; i < count; ++i) {
     if (left[i] < -1)
       throw InputError("node ", i, " has child ", left[i], ", which does not exist");
-    if (left[i] >= 0) tree.nodes[i] = {.left = narrowed(left[i]), .right = narrowed(right[i])};
+    tree.nodes[i].left = narrowed(left[i]);
+    tree.nodes[i].right = narrowed(right[i] | left[i] >> 63);  // -1 at a leaf
   }
-  std::vector<Visit> visits = walk_tree(tree);
-  std::vector<TreeNode> in_use(count);
-  for (const Visit& visit : visits) in_use[visit.node] = tree.nodes[visit.node];
-  tree.nodes = std::move(in_use);
-  return visits;
+  if (descends_in_order(tree)) return {};
+  std::vector<bool> unreached(count, true);
+  for (const Visit& visit : walk_tree(tree)) unreached[visit.node] = false;
+  for (size_t i = 0; i < count; ++i) {
+    if (unreached[i]) tree.nodes[i] = {};
+  }
+  return unreached;
 }
 
 void read_splits(const Document& document, const std::vector<float>& conditions, int32_t columns,
@@ -146,7 +166,7 @@ void read_statistics(const Document& document, Tree& tree) {
 // A scalar leaf keeps its value in place of a threshold. A vector leaf keeps it in a row of
 // `leaf_weights`, whose number is in place of its right child, or before 3.2 in `base_weights`.
 void read_leaves(const Document& document, const std::vector<float>& conditions,
-                 const std::vector<Visit>& visits, Tree& tree) {
+                 const std::vector<bool>& unreached, Tree& tree) {
   const int64_t width = tree.leaf_width;
   const bool has_rows = width > 1 && document.has("leaf_weights");
   const std::vector<float> leaf_rows =
@@ -154,13 +174,20 @@ void read_leaves(const Document& document, const std::vector<float>& conditions,
   const auto& values = has_rows ? leaf_rows : width > 1 ? tree.base_weights : conditions;
   const Integers right = document.integers("right_children");
   tree.leaf_values.resize(tree.base_weights.size());
-  for (const Visit& visit : visits) {
-    if (!tree.nodes[visit.node].is_leaf()) continue;
-    const int64_t row = has_rows ? right[visit.node] : visit.node;
+  if (width == 1 && unreached.empty()) {
+    std::ranges::transform(tree.nodes, values, tree.leaf_values.begin(),
+                           [](const TreeNode& node, float value) {
+                             return bits_as<float>(bits_as<int32_t>(value) & node.left >> 31);
+                           });
+    return;
+  }
+  for (int64_t i = 0; i < std::ssize(tree.nodes); ++i) {
+    if (!tree.nodes[i].is_leaf() || (!unreached.empty() && unreached[i])) continue;
+    const int64_t row = has_rows ? right[i] : i;
     if (row < 0 || row >= std::ssize(values) / width) {
-      throw InputError("leaf ", visit.node, " has no values in 'leaf_weights'");
+      throw InputError("leaf ", i, " has no values in 'leaf_weights'");
     }
-    std::copy_n(values.begin() + row * width, width, tree.leaf_values.begin() + visit.node * width);
+    std::copy_n(values.begin() + row * width, width, tree.leaf_values.begin() + i * width);
   }
 }
 
@@ -270,12 +297,12 @@ Tree read_tree(const Document& document, int32_t columns) {
   const Document& sizes = document.object("tree_param");
   const size_t count = sizes.integer("num_nodes", 1);
   Tree tree{.leaf_width = std::max(1, sizes.integer("size_leaf_vector", 0, kMostOutputs))};
-  const std::vector<Visit> visits = read_shape(document, count, tree);
+  const std::vector<bool> unreached = read_shape(document, count, tree);
   const std::vector<float> conditions = floats_of(document, "split_conditions", count);
   read_splits(document, conditions, columns, tree);
   read_category_sets(document, tree);
   read_statistics(document, tree);
-  read_leaves(document, conditions, visits, tree);
+  read_leaves(document, conditions, unreached, tree);
   return tree;
 }
 

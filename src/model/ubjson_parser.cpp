@@ -118,24 +118,47 @@ class UbjsonParser {
     while (has_more()) {
       if (is_object) {
         std::string key = text(length());
-        const bool defers = !deferring_ && !deferred_key_.empty() && key == deferred_key_;
+        const bool defers = !deferred_key_.empty() && key == deferred_key_;
         builder_.key(key);
         value(typed ? type : marker(), defers);
-      } else if (defers_items && !typed && bytes_.substr(at_).starts_with('{')) {
-        deferred_item();
-      } else {
+      } else if (!defers_items || typed || !defer_item()) {
         value(typed ? type : marker());
       }
     }
     is_object ? builder_.end_object() : builder_.end_array();
   }
 
-  void deferred_item() {
+  // Takes the next item without reading it, if it is laid out as trees are.
+  bool defer_item() {
     const size_t first = at_;
-    deferring_ = true;
-    value(marker());
-    deferring_ = false;
+    if (!take_if('{') || !pass_members(2)) {
+      at_ = first;
+      return false;
+    }
     builder_.defer_item(bytes_.substr(first, at_ - first));
+    return true;
+  }
+
+  // Says whether an object holds only numbers, text, typed arrays, and objects to this depth.
+  bool pass_members(int depth) {
+    while (!take_if('}')) {
+      if (bytes_.substr(at_, 1).find_first_of("iUIlL") != 0) return false;
+      take(length());
+      const char type = *take(1);
+      const auto pass_array = [&]<class Number>(Number) {
+        if (!take_if('#')) builder_.fail_at(at_ + 1);
+        take(length(), sizeof(Number));
+      };
+      if (type == 'S') {
+        take(length());
+      } else if (!(type == '{' ? depth > 1 && pass_members(depth - 1)
+                   : type == '['
+                       ? take_if('$') && with_number_type(*take(1), pass_array)
+                       : with_number_type(type, [&](auto number) { take(sizeof number); }))) {
+        return false;
+      }
+    }
+    return true;
   }
 
   template <class Number>
@@ -143,7 +166,7 @@ class UbjsonParser {
     poll_interrupt();
     const char* bytes = take(count, sizeof(Number));
     using Held = std::conditional_t<std::is_integral_v<Number>, int64_t, float>;
-    std::vector<Held> values(deferring_ ? 0 : count);
+    std::vector<Held> values(count);
     for (Held& held : values) {
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here
       held = static_cast<Held>(from_big_endian<Number>(bytes));
@@ -159,7 +182,6 @@ class UbjsonParser {
   std::string_view bytes_;
   std::string_view deferred_key_;
   size_t at_ = 0;
-  bool deferring_ = false;
   DocumentBuilder builder_;
 };
 

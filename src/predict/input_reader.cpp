@@ -232,9 +232,4 @@ void refuse_rounded_values(const InputRules& rules, const Schema& model, const c
                    " holds only float32: pass the array or frame itself, as to inplace_predict");
 }
 
-double exact_value(const ColumnView& view, int64_t row) {
-  const float rounded = view.at(row);
-  return is_missing(rounded) || view.recode != nullptr ? rounded : view.values.at<double>(row);
-}
-
 }  // namespace hornbeam

@@ -39,6 +39,9 @@ class InputReader {
 void refuse_rounded_values(const InputRules& rules, const Schema& model, const char* holder);
 
 // A numeric value at its full precision, or NaN if it is missing. The view lies on the host.
-double exact_value(const ColumnView& view, int64_t row);
+inline double exact_value(const ColumnView& view, int64_t row) {
+  const float rounded = view.at(row);
+  return is_missing(rounded) || view.recode != nullptr ? rounded : view.values.at<double>(row);
+}
 
 }  // namespace hornbeam

@@ -121,10 +121,16 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       cache_(cache),
       objective_(make_objective(params)),
       leaf_width_(params.multi_strategy == "multi_output_tree" ? model.outputs() : 1),
-      held_outputs_(growing && takes_planes_singly(context, *objective_) ? leaf_width_
-                                                                         : model.outputs()),
-      gradients_(context.memory(), cache.fields().rows * held_outputs_),
       projected_outputs_(growing ? projected_outputs(params, leaf_width_) : 0),
+      most_growers_(
+          growing && projected_outputs_ == 0 && context.group.size() == 1 &&
+                  Budget::current() == nullptr
+              ? context.backend.trees_at_once(growing->binned, trees_in_round(params, model))
+              : 1),
+      held_outputs_(growing && most_growers_ == 1 && takes_planes_singly(context, *objective_)
+                        ? leaf_width_
+                        : model.outputs()),
+      gradients_(context.memory(), cache.fields().rows * held_outputs_),
       projected_(context.memory(), cache.fields().rows * projected_outputs_) {
   objective_->restore_state(model.objective_params);
   if (params.is_linear())
@@ -137,27 +143,32 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
   if (projected_outputs_ > 0)
     growth.min_split_loss *=
         static_cast<float>(projected_outputs_) / static_cast<float>(leaf_width_);
-  for (int wanted = 1; std::ssize(growers_) < wanted;) {
-    growers_.emplace_back(context, growing->binned, growth,
+  const auto add_grower = [&](Backend& backend) {
+    growers_.emplace_back(Context{backend, context.group}, growing->binned, growth,
                           projected_outputs_ > 0 ? projected_outputs_ : leaf_width_,
                           growing->feature_weights, cache.fields().runs);
-    if (growers_.size() == 1) wanted = growers_wanted(params, model, growing->binned);
+  };
+  add_grower(context.backend);
+  if (const int wanted = growers_wanted(trees_in_round(params, model)); wanted > 1) {
+    growers_.clear();
+    while (std::ssize(growers_) < wanted) {
+      Backend* own = shares_.emplace_back(context.backend.share_for(wanted)).get();
+      add_grower(own != nullptr ? *own : context.backend);
+    }
   }
   to_model_ = std::move(growing->to_model);
 }
 
+int64_t Trainer::trees_in_round(const Params& params, const Model& model) const {
+  return int64_t{params.num_parallel_tree} * (model.outputs() / leaf_width_);
+}
+
 // Needs the first grower, to learn how much memory each takes.
-int Trainer::growers_wanted(const Params& params, const Model& model,
-                            const BinnedMatrix& matrix) const {
+int Trainer::growers_wanted(int64_t trees) const {
   constexpr int64_t kMostBytes = int64_t{4} << 30;
-  const int64_t trees = int64_t{params.num_parallel_tree} * (model.outputs() / leaf_width_);
-  const int useful = context_.backend.trees_at_once(matrix);
-  if (trees == 1 || useful == 1 || context_.group.size() > 1 || Budget::current() != nullptr ||
-      projected_outputs_ > 0) {
-    return 1;
-  }
+  if (most_growers_ == 1) return 1;
   const int64_t room = lesser(kMostBytes, context_.memory().available_bytes() / 16);
-  const int64_t most = clamped<int64_t>(room / growers_.front().bytes(), 1, useful);
+  const int64_t most = clamped<int64_t>(room / growers_.front().bytes(), 1, most_growers_);
   // No more than are needed for that number of turns.
   return static_cast<int>(ceil_div(trees, ceil_div(trees, most)));
 }
@@ -195,7 +206,7 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
 
   const int64_t rows = cache_.fields().rows;
   const int32_t parallel = params.num_parallel_tree;
-  std::vector<NewTree> trees(int64_t{parallel} * (model.outputs() / leaf_width_));
+  std::vector<NewTree> trees(trees_in_round(params, model));
   const int64_t held_trees = int64_t{parallel} * (held_outputs_ / leaf_width_);
   for (int64_t first = 0; first < std::ssize(trees); first += held_trees) {
     const auto output_of = [&](int64_t index) {

@@ -57,7 +57,8 @@ class Trainer {
                     Model& model);
 
  private:
-  int growers_wanted(const Params& params, const Model& model, const BinnedMatrix& matrix) const;
+  int64_t trees_in_round(const Params& params, const Model& model) const;
+  int growers_wanted(int64_t trees) const;
   void check_labels(const Model& model);
   void set_gradients(const GivenGradients* given, const float* margins, const Model& model,
                      int32_t first_output = 0);
@@ -71,10 +72,12 @@ class Trainer {
   std::unique_ptr<Objective> objective_;
   bool labels_checked_ = false;
   int32_t leaf_width_;
+  int32_t projected_outputs_;  // from which splits are found; 0 without a projection
+  int64_t most_growers_;
   int32_t held_outputs_;  // whose gradients exist at once: all, or only the next tree's
   Buffer<GradientPair> gradients_;
-  int32_t projected_outputs_;  // from which splits are found; 0 without a projection
   Buffer<GradientPair> projected_;
+  std::vector<std::unique_ptr<Backend>> shares_;
   std::deque<Grower> growers_;  // one for each tree that grows at once
   std::optional<LinearUpdater> linear_;
   Translation to_model_;

@@ -192,6 +192,22 @@ const std::vector<Case>& cases() {
          c.params.max_depth = 4;
        }},
       {"one_category_at_a_time", [](Case& c) { c.params.max_cat_to_onehot = 1000; }},
+      {"one_category_with_missing_values_and_counts",
+       [](Case& c) {
+         c.params.max_cat_to_onehot = 1000, c.params.min_samples_leaf = 4, c.params.reg_alpha = 1;
+         c.reshape = [](int64_t row, int32_t column, float value) {
+           return column < 4 || column > 6 ? 0 : row % 9 == 0 ? NAN : value;
+         };
+       }},
+      {"shorts_missing_in_blocks",
+       [](Case& c) {
+         c.params.max_bin = 700, c.columns = 40, c.reshape = missing_in_blocks,
+         c.params.max_depth = 3;
+       }},
+      {"shorts_without_a_column_copy",
+       [](Case& c) {
+         c.params.max_bin = 300, c.columns = 100, c.rows = 900, c.params.max_depth = 3;
+       }},
   };
   return all;
 }

@@ -76,7 +76,7 @@ std::string edited(const std::string& fixture, const std::string& from, const st
 }
 
 testing::AssertionResult is_refused(const std::string& bytes, std::string_view cause) {
-  return refuses([&] { read_model(bytes, "the file"); }, {"the file", cause});
+  return refuses([&] { read_model(bytes, 3, "the file"); }, {"the file", cause});
 }
 
 class InFolder : public testing::Test {
@@ -210,11 +210,24 @@ TEST(ModelFile, RefusesWhatIsNotAForest) {
     EXPECT_TRUE(is_refused(edited("codes.json", from, to), cause));
 }
 
+TEST(ModelFile, ThreadsReadTheSameTreesAndReportTheFirstFault) {
+  std::mt19937 random(6);
+  Model model{.schema = mixed_schema(), .base_score = {0}};
+  for (int round = 0; round < 90; ++round)
+    add_round(model, random_tree(model.schema, 9, 1, random));
+  const std::string bytes = write_model(model, ModelFormat::kUbjson);
+  EXPECT_EQ(read_model(bytes, 4).trees, read_model(write_model(model, ModelFormat::kJson)).trees);
+  for (const int tree : {31, 32, 89}) model.trees[tree].nodes[0].column = 1000;
+  EXPECT_TRUE(is_refused(write_model(model, ModelFormat::kUbjson), "tree 31: node 0 splits"));
+}
+
 TEST(ModelFile, RefusesHugeClaimsAndDeepNesting) {
   const std::string huge = "L\x7f\xff\xff\xff\xff\xff\xff\xf0";
   EXPECT_TRUE(is_refused("{i\1a[$Z#" + huge + "}", "more values than it has bytes"));
   EXPECT_TRUE(is_refused("{i\1a[$d#" + huge + "12345678", "cut off"));
   EXPECT_TRUE(is_refused("{i\1aS" + huge, "cut off"));
+  EXPECT_TRUE(is_refused("{i\5trees[{i\1a[$d#" + huge + "}]}", "cut off"));
+  EXPECT_TRUE(is_refused("{i\5trees[{i\1a[$Z#" + huge + "}]}", "more values than it has bytes"));
   EXPECT_TRUE(is_refused("{i\1aSi\1\xff}", "UTF-8"));
   EXPECT_TRUE(is_refused("{i\1a" + std::string(1'000'000, '['), "nested"));
   EXPECT_TRUE(is_refused("{\"a\":" + std::string(1'000'000, '['), "nested"));

@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import hornbeam as hb
 from hornbeam import _native
+from hornbeam._base.environment import current_environment
 from hornbeam.callback import CallbackContainer, TrainingCallback
 
 RANDOM = np.random.default_rng(0)
@@ -71,7 +72,7 @@ def test_folds_are_those_of_numpy_and_scikit_learn(seed, folds):
     at_random = [(np.concatenate(parts[:at] + parts[at + 1 :]), parts[at]) for at in range(folds)]
     by_class = StratifiedKFold(folds, shuffle=seed is not None, random_state=seed).split(X, labels)
     for stratified, expected in ((False, at_random), (True, by_class)):
-        splitter = _native.Splitter(data, stratified, seed)
+        splitter = _native.Splitter(data, stratified, seed, current_environment())
         for number, sides in enumerate(expected):
             assert all(map(np.array_equal, splitter.fold(number, folds), sides))
 

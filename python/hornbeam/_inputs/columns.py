@@ -30,6 +30,9 @@ def _objects_to_arrow(values: np.ndarray) -> Any:
         return pa.array(objects, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         present = [None if _is_null(value) else value for value in objects]
+    # Arrow lacks some of NumPy's units of time, and as plain numbers they would count in those.
+    times = np.datetime64 | np.timedelta64
+    present = [readable(np.array([v]))[0] if isinstance(v, times) else v for v in present]
     if not any(isinstance(value, str) for value in present):
         return pa.array(np.array(present, dtype=np.float64))
     for row, value in enumerate(present):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +12,21 @@ from .columns import arrow_column, cudf_column, numpy_column, pandas_column
 from .libraries import is_instance
 
 
-class Frame(NamedTuple):
+@dataclass(frozen=True)
+class Frame:
     rows: int
     labels: Sequence[Any] | None  # None for an array, whose columns have no names
     values: Iterable[Any]
     convert: Callable[[str, Any], Column]
 
     def names(self) -> list[str]:
-        return [_column_name(label) for label in self.labels or ()]
+        return [column_name(label) for label in self.labels or ()]
 
     def columns(self) -> list[Column]:
         """Raises a ValueError naming the first column that cannot be read."""
         columns = []
         for position, values in enumerate(self.values):
-            name = str(position) if self.labels is None else _column_name(self.labels[position])
+            name = str(position) if self.labels is None else column_name(self.labels[position])
             try:
                 columns.append(self.convert(name, values))
             except (ValueError, NotImplementedError) as error:
@@ -36,7 +38,7 @@ class Frame(NamedTuple):
         return columns
 
 
-def _column_name(label: Any) -> str:
+def column_name(label: Any) -> str:
     return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 

@@ -1,5 +1,6 @@
 """Data to predict for. The model's column types decide how it is read."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from .. import _native
 from .arrays import as_array
 from .columns import numpy_column, without_unused_categories
 from .frames import Frame, array_frame, as_frame
+from .records import with_records_as_frame
 from .tables import TEXT_AND_OBJECTS, as_numbers, to_table
 
 
@@ -15,6 +17,7 @@ def prediction_table(
     data: Any, model: _native.Booster, missing: float | None, by_name: bool
 ) -> _native.Table:
     """A table of features that only this model can predict for or explain."""
+    data = with_records_as_frame(data, model)
     if isinstance(data, list | tuple):
         data = as_array(data)
     if getattr(data, "ndim", None) == 1 and hasattr(data, "reshape") and model.info().columns == 1:
@@ -24,6 +27,9 @@ def prediction_table(
             data = _objects_for(model, as_array(data))
     elif (frame := as_frame(data)) is not None:
         data = _frame_for(model, frame, by_name)
+        # The model applies its own marker, and spares a category that is the same number.
+        if (own := model.info().missing) is not None and missing is not None:
+            missing = None if np.float32(missing) == own else missing
     return to_table(data, missing=missing, check_precision=False)
 
 
@@ -50,7 +56,7 @@ def _objects_for(model: _native.Booster, array: Any) -> Any:
             column.type = "c"
         return column
 
-    return array_frame(array)._replace(convert=convert)
+    return replace(array_frame(array), convert=convert)
 
 
 def _frame_for(model: _native.Booster, frame: Frame, by_name: bool) -> Frame:
@@ -65,4 +71,4 @@ def _frame_for(model: _native.Booster, frame: Frame, by_name: bool) -> Frame:
         keeps_codes = lighter is values or is_read_as_codes(name)
         return frame.convert(name, values if keeps_codes else lighter)
 
-    return frame._replace(convert=convert)
+    return replace(frame, convert=convert)

@@ -22,6 +22,7 @@ from .._data.matrix import DMatrix, engine_matrix, matrix_for, text_list, type_l
 from .._inputs import prediction_table
 from .._inputs.arrays import is_readable
 from .._inputs.categories import Categories
+from .._inputs.records import Record, one_record
 from .._native import Predicted, PredictOptions, RunHooks, RunMember, Score, XGBoostError
 from .explanations import Explanations
 from .offsets import with_offsets
@@ -278,7 +279,7 @@ class BoosterBase(Explanations):
         base_margin: Any = None,
         strict_shape: bool = False,
     ) -> Any:
-        """Predict straight from an array or a frame, as `predict` does from a matrix.
+        """Predict straight from an array, a frame, a pandas row, a dict or a list of dicts.
 
         `predict_type` is "value" or "margin". Data on a GPU is scored there, into a CuPy array.
         """
@@ -301,11 +302,10 @@ class BoosterBase(Explanations):
     ) -> Any:
         if isinstance(data, DMatrix):
             raise TypeError("inplace_predict takes an array or a frame: use predict for a DMatrix")
-        if base_margin is None and kind != Predicted.LEAVES and _is_one_row(data):
-            row = self._engine.predict_row(
-                data,
-                math.nan if missing is None else float(missing),
-                _options(kind, iteration_range, strict_shape, validate_features),
+        if base_margin is None:
+            one = data if _is_one_row(data) else one_record(data)
+            row = self._predict_one(
+                one, kind, iteration_range, validate_features, strict_shape, missing
             )
             if row is not None:
                 return row
@@ -318,6 +318,24 @@ class BoosterBase(Explanations):
             current_environment(),
         )
         return with_offsets(result, offsets, base_margin) if offsets else result
+
+    def _predict_one(
+        self,
+        row: np.ndarray | Record | None,
+        kind: Predicted,
+        rounds: tuple[int, int],
+        by_name: bool,
+        strict_shape: bool,
+        missing: float | None,
+    ) -> np.ndarray | None:
+        """A shortcut, which gives None for any row that has to go through a table."""
+        if row is None or kind is Predicted.LEAVES:
+            return None
+        marker = math.nan if missing is None else float(missing)
+        options = _options(kind, rounds, strict_shape, by_name)
+        if isinstance(row, Record):
+            return _native.predict_record(self._engine, *row, marker, options) if by_name else None
+        return _native.predict_row(self._engine, row, marker, options)
 
     def save_model(self, fname: _Path) -> None:
         """Write JSON if the name ends in ".json", and otherwise UBJSON.
@@ -333,9 +351,9 @@ class BoosterBase(Explanations):
     def load_model(self, fname: _ModelSource) -> None:
         """Read a model file of Hornbeam's or XGBoost's, from its path or its bytes."""
         if isinstance(fname, bytes | bytearray | memoryview):
-            self._engine.load_bytes(bytes(fname))
+            self._engine.load_bytes(np.frombuffer(fname, np.uint8), current_environment())
         else:
-            self._engine.load_file(os.path.expanduser(fname))
+            self._engine.load_file(os.path.expanduser(fname), current_environment())
 
     def num_boosted_rounds(self) -> int:
         return self._engine.rounds()
@@ -348,7 +366,7 @@ class BoosterBase(Explanations):
         return self._engine.attributes()
 
     def attr(self, key: str) -> str | None:
-        return self.attributes().get(key)
+        return self._engine.attribute(key)
 
     def set_attr(self, **kwargs: Any) -> None:
         """Store each value as text; None removes the attribute."""

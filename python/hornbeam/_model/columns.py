@@ -24,10 +24,7 @@ class ModelColumns:
         known_names, given_names = booster.feature_names, self._rows.feature_names
         self._positions = list(range(columns))
         if by_name and known_names and given_names:
-            # As in the engine, an underscore in the model's name may stand for a space.
-            position_of = {name.replace(" ", "_"): at for at, name in enumerate(given_names)}
-            position_of |= {name: at for at, name in enumerate(given_names)}
-            self._positions = [position_of[name] for name in known_names]
+            self._positions = self._model.info().positions_among(given_names)
         is_named_by_data = not known_names and len(given_names) == columns
         self.names = given_names if is_named_by_data else self._model.shown_names("")
 

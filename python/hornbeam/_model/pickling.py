@@ -5,7 +5,10 @@ Format 1: "model" (UBJSON, or None before the booster has columns), "config" and
 
 from typing import Any
 
+import numpy as np
+
 from .. import _native
+from .._base.environment import current_environment
 from .._base.warnings import warn
 from .._native import XGBoostError
 
@@ -33,7 +36,7 @@ def from_state(state: dict[str, Any]) -> _native.Booster:
 def restored(model: bytes | None, config: str, attributes: dict[str, str]) -> _native.Booster:
     booster = _native.Booster()
     if model is not None:
-        booster.load_bytes(model)
+        booster.load_bytes(np.frombuffer(model, np.uint8), current_environment())
     booster.load_config(config)
     for name, value in attributes.items():
         booster.set_attribute(name, value)

@@ -167,7 +167,10 @@ def split_matrix(
     if folds is None:
         if shuffle and seed is not None and not 0 <= seed < 2**32:
             raise ValueError(f"seed must be from 0 to 2**32 - 1, but is {seed}")
-        splitter = _native.Splitter(source._matrix, bool(stratified), seed if shuffle else None)
+        environment = current_environment(data._nthread)
+        splitter = _native.Splitter(
+            source._matrix, bool(stratified), seed if shuffle else None, environment
+        )
         # An nfold below 1 must reach the splitter too, which refuses it.
         splits = (splitter.fold(number, nfold) for number in range(max(nfold, 1)))
     elif hasattr(folds, "split"):

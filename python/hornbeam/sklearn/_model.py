@@ -14,6 +14,8 @@ from sklearn.exceptions import NotFittedError
 from .._base.keywords import tolerate_positional
 from .._base.warnings import warn
 from .._data.arguments import features_of
+from .._inputs.frames import Frame
+from .._inputs.records import Record, one_record, with_records_as_frame
 from .._interop.onnx import to_onnx
 from .._interop.shap import explanation
 from .._interop.treelite import to_treelite
@@ -268,12 +270,17 @@ class XGBModel(EstimatorParameters):
         }
 
     def _features(self, X: Any) -> Any:
+        X = with_records_as_frame(X, self.get_booster()._engine)
         return checked_features(X, self, self.n_features_in_)
+
+    def _takes_as_it_is(self, record: Record) -> bool:
+        return self.feature_types is None
 
     def _typed_features(self, X: Any) -> Any:
         """`feature_types` override a frame's own types, as they did in training."""
         features = self._features(X)
-        if self.feature_types is not None and hasattr(X, "columns") and not on_gpu(X):
+        is_frame = hasattr(X, "columns") or isinstance(features, Frame)
+        if self.feature_types is not None and is_frame and not on_gpu(X):
             return features_of(features, check_precision=False, **self._matrix_options())[0]
         return features
 
@@ -317,15 +324,14 @@ class XGBModel(EstimatorParameters):
         by_name: bool = True,
         base_margin: Any = None,
     ) -> Any:
+        booster, rounds = self.get_booster(), self._rounds(rounds)
+        if base_margin is None and (record := one_record(X)) and self._takes_as_it_is(record):
+            row = booster._predict_one(record, kind, rounds, by_name, False, self.missing)
+            if row is not None:
+                return row
         with config_context(verbosity=self.verbosity):
-            return self.get_booster()._predict_in_place(
-                self._typed_features(X),
-                kind,
-                self._rounds(rounds),
-                by_name,
-                False,
-                self.missing,
-                base_margin,
+            return booster._predict_in_place(
+                self._typed_features(X), kind, rounds, by_name, False, self.missing, base_margin
             )
 
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._inputs.records import Record
 from .._inputs.sparse import is_sparse_matrix
 from .._model.records import TABLE_FORMAT
 from ..config import config_context
@@ -70,6 +71,9 @@ class ReadsText(XGBModel):
         if self.get_booster().attr(TABLE_FORMAT.name) is None and _are_numbers(X):
             return X
         return self._reader().features(X, self)
+
+    def _takes_as_it_is(self, record: Record) -> bool:
+        return super()._takes_as_it_is(record) and self._reader().leaves_alone(record)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return scikit-learn's usual score, R² or accuracy, with `y` read as in training."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 from .._base.warnings import warn
 from .._inputs import to_table
 from .._inputs.arrays import as_array
+from .._inputs.records import Record
 from .._inputs.text.categories import KnownCategories, commonest_spellings, known_categories
 from .._inputs.text.containers import Columns, is_frame_of_numbers, rows_of
 from .._inputs.text.expectation import ANYTHING, CATEGORICAL, NUMBER, NUMBER_OR_TIME, Expectation
@@ -137,6 +138,18 @@ class RowReader:
             if values is not cells:
                 changes[at] = values
         return _rebuilt(columns, changes, model)
+
+    def leaves_alone(self, record: Record) -> bool:
+        """Whether no cell needs reading. The engine notices text in a column of plain numbers."""
+        if self._names is None or self._table_format.missing:
+            return False
+        cells = dict(zip(record.names, record.cells))
+        for at, expected in self._expected.items():
+            if expected is not None and not expected.takes_as_it_is(
+                cells.get(self._names[at], ...)
+            ):
+                return False
+        return True
 
     def _notation(self, tables: list[Columns]) -> Notation:
         return frame_notation(tables, self._table_format.missing, self._table_format.not_missing)

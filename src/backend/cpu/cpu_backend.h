@@ -20,6 +20,8 @@ class CpuBackend : public Backend {
   std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override;
   std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) override;
   std::unique_ptr<TreeBuilder> make_tree_builder(const BinnedMatrix& matrix) override;
+  int64_t trees_at_once(const BinnedMatrix& matrix, int64_t trees) const override;
+  std::unique_ptr<Backend> share_for(int trees) const override;
   void predict(const ForestPass& pass, const Batch& batch) override;
   void predict(const ForestPass& pass, const BinnedMatrix& matrix, const Page& page) override;
 

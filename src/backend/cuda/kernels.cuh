@@ -15,7 +15,7 @@ class CudaBackend final : public Backend {
 
   Memory& memory() const override { return gpu_; }
   Arrays& arrays() override { return arrays_; }
-  int trees_at_once(const BinnedMatrix& matrix) const override;
+  int64_t trees_at_once(const BinnedMatrix& matrix, int64_t trees) const override;
   void copy_columns(const Batch& batch, float* planes, int64_t plane_stride) override;
   std::unique_ptr<ValueSample> make_sample(const SamplePlan& plan) override;
   std::unique_ptr<Binner> make_binner(std::shared_ptr<const Binning> binning) override;

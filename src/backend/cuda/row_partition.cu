@@ -190,8 +190,7 @@ void RowPartition::copy_columns(const Binning& binning) {
   std::erase_if(copies, [](const auto& entry) { return entry.second.expired(); });
   by_column_ = copies[page_.dense].lock();
   if (by_column_) return;
-  const bool takes_shorts = binning.row_bytes <= 4 * kColumnBlockBytes;
-  const int64_t width = takes_shorts ? binning.row_bytes : binning.byte_block_width();
+  const int64_t width = binning.column_copy_width();
   by_column_ = std::make_shared<const Buffer<uint8_t>>(gpu_, width * page_.padded_rows,
                                                        Residence::kResident);
   for (const ColumnBlock& block : binning.blocks) {

@@ -17,7 +17,7 @@ class RowPartition {
 
   NodeRows rows() const { return {arrays_.data(), page_.padded_rows, segments_.data() + 1}; }
 
-  // See Binning::wants_column_copy.
+  // See Binning::column_copy_width.
   void copy_columns(const Binning& binning);
 
   // Gives node 0 all rows or, with `drops_rows`, those that take part.

@@ -33,7 +33,8 @@ void TrainingPages::share_out_room() {
       all_have_partitions_ = false;
     }
   }
-  for (size_t number = 0; matrix_.binning->wants_column_copy() && number < kept.size(); ++number) {
+  for (size_t number = 0; matrix_.binning->column_copy_width() > 0 && number < kept.size();
+       ++number) {
     if (kept[number].partition && fits(matrix_.pages[number].bytes())) {
       kept[number].partition->copy_columns(*matrix_.binning);
     }

@@ -133,12 +133,12 @@ std::unique_ptr<TreeBuilder> CudaBackend::make_tree_builder(const BinnedMatrix& 
 }
 
 // One tree on a large matrix fills the GPU, so more would only take memory.
-int CudaBackend::trees_at_once(const BinnedMatrix& matrix) const {
+int64_t CudaBackend::trees_at_once(const BinnedMatrix& matrix, int64_t trees) const {
   constexpr int kMostTrees = 16;
   constexpr int64_t kFillingBytes = int64_t{256} << 20;
-  int64_t bytes = 0;
-  for (const Page& page : matrix.pages) bytes += page.bytes();
-  return bytes < kFillingBytes ? lesser(threads_.count(), kMostTrees) : 1;
+  return matrix.bytes() < kFillingBytes
+             ? lesser<int64_t>(trees, lesser(threads_.count(), kMostTrees))
+             : 1;
 }
 
 std::unique_ptr<TreeBuilder> make_tree_builder_for_host_rows(int ordinal,

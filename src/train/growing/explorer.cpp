@@ -35,6 +35,7 @@ bool Explorer::allows_grandchildren(int32_t node) const {
 void Explorer::start(RandomKey root_key) {
   nodes_.assign(1, {root_key});
   waiting_.clear();
+  last_needed_before_ = last_needed_;
   run({{-1, 0, 0, -1, !allows_grandchildren(0)}}, 0);
   if (builder_.queues_work() && context_.group.size() == 1 && !limits_leaves_) {
     queue_whole_levels();
@@ -59,10 +60,8 @@ void Explorer::expand(int32_t node, int64_t splits_left) {
     const auto turn = [&](int32_t n) { return std::tuple(n != node, -nodes_[n].priority, n); };
     return turn(a) < turn(b);
   });
-  // By gain, descendants of the best nodes will take most of the splits that are left. Larger waves
-  // than this were found to waste expansions without saving any waves.
-  const int64_t useful =
-      by_gain_ ? lesser(ceil_div<int64_t>(splits_left, 2), 8 + splits_left / 8) : splits_left;
+  last_needed_ = nodes_[node].priority;
+  const int64_t useful = by_gain_ ? promising_nodes(splits_left) : splits_left;
   const int64_t size =
       std::min({std::ssize(waiting_), useful, int64_t{state_.slots() / 2}, kLargestWave});
   std::vector<int32_t> slots = free_slots(size);
@@ -80,6 +79,18 @@ void Explorer::expand(int32_t node, int64_t splits_left) {
   waiting_.erase(waiting_.begin(), waiting_.begin() + size);
   run(wave, -1);
   read_results(first_child);
+}
+
+// How many of the waiting nodes, best first, to expand when growing by gain.
+int64_t Explorer::promising_nodes(int64_t splits_left) const {
+  // Descendants of the best nodes will take most of the splits that are left. Larger waves than
+  // this were found to waste expansions without saving any waves.
+  const int64_t most = lesser(ceil_div<int64_t>(splits_left, 2), 8 + splits_left / 8);
+  if (builder_.queues_work() || context_.group.size() > 1) return most;
+  // Here a wave costs little, and a wasted expansion much. Successive trees end at similar gains.
+  const int64_t likely = std::ranges::count_if(
+      waiting_, [&](int32_t node) { return nodes_[node].priority >= 1.1 * last_needed_before_; });
+  return lesser(most, greater(likely, builder_.host_threads().count() + splits_left / 48));
 }
 
 Expansion Explorer::open(int32_t parent, int32_t slot, int32_t second_slot) {

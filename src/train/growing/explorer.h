@@ -38,6 +38,7 @@ class Explorer {
   };
 
   void queue_whole_levels();
+  int64_t promising_nodes(int64_t splits_left) const;
   Expansion open(int32_t parent, int32_t slot, int32_t second_slot);
   std::vector<int32_t> free_slots(size_t wave_size);
   // `level` is the children's depth if the wave is a whole level, otherwise -1.
@@ -56,6 +57,9 @@ class Explorer {
   ColumnSampler& columns_;
   std::vector<Node> nodes_;
   std::vector<int32_t> waiting_;  // nodes that could be expanded and have not been
+  // The priority of the latest node that this tree, and the tree before, had to wait for.
+  double last_needed_ = 0;
+  double last_needed_before_ = 0;
   std::vector<Buffer<Expansion>> levels_;
   Buffer<Expansion> expansions_;
   Buffer<uint32_t> column_masks_;

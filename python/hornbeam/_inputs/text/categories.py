@@ -33,6 +33,14 @@ class KnownCategories:
         values = pa.array(self.values)
         return values, values.cast(pa.string())
 
+    @property
+    def are_text(self) -> bool:
+        return bool(self.values) and isinstance(self.values[0], str)
+
+    def keeps_spelling(self, text: str) -> bool:
+        """Whether the text is a category's own spelling, or resembles none."""
+        return text in self._spellings or self._match(text, None) == text
+
     def coded(self, cells: pa.ChunkedArray) -> pa.DictionaryArray:
         """With null for each cell that is not spelt exactly as a category."""
         values, spellings = self._arrays

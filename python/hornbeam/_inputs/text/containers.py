@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import as_array
-from ..frames import as_frame
+from ..frames import Frame, as_frame, column_name
 from ..libraries import is_instance
 from .formats import is_number, is_text
 
@@ -63,9 +63,7 @@ class Columns:
 
     @functools.cached_property
     def names(self) -> list[str] | None:
-        if self._labels is None:
-            return None
-        return [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in self._labels]
+        return None if self._labels is None else list(map(column_name, self._labels))
 
     def name(self, at: int) -> str:
         return str(at) if self.names is None else self.names[at]
@@ -89,7 +87,7 @@ class Columns:
     def replaced(self, changes: Mapping[int, pa.ChunkedArray]) -> Any:
         """A frame of the same library or of Arrow, which shares the other columns."""
         changes = {**self._mixed, **changes}
-        if self.is_array or self._is_arrow:
+        if self.is_array or self._is_arrow or isinstance(self.data, Frame):
             values = [changes[at] if at in changes else self.arrow(at) for at in range(len(self))]
             if any(each is None for each in values):
                 return self.data

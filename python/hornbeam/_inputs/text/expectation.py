@@ -1,5 +1,6 @@
 """What is known of a column before it is read."""
 
+import math
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -28,6 +29,17 @@ class Expectation:
     def like(cls, format: ColumnFormat, categories: KnownCategories | None = None) -> "Expectation":
         known = (categories or KnownCategories([])) if format.kind == "text" else None
         return cls((format.kind,), finds_codes=False, trained=format, categories=known)
+
+    def takes_as_it_is(self, cell: object) -> bool:
+        """Whether reading would neither change nor refuse the cell."""
+        known = self.categories
+        if isinstance(cell, str):
+            return known is not None and known.keeps_spelling(cell)
+        if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+            return True
+        if known is not None:
+            return not known.are_text
+        return not (self.trained and self.trained.refuses_numbers)
 
     def check_typed(self, name: str, values: pa.ChunkedArray) -> None:
         """Raises a ValueError if a column that held times in training now has another type."""

@@ -52,7 +52,7 @@ def read_column(
     if (known := expected.categories) is not None:
         if not holds_text:
             # Codes that were text may have been read as numbers.
-            if not is_number(stored) or not (known.values and isinstance(known.values[0], str)):
+            if not is_number(stored) or not known.are_text:
                 return cells, ColumnFormat("text"), known
             cells = as_strings(name, cells)
         elif stored == pa.string_view():

@@ -44,6 +44,21 @@ void move_packed_sums(Simd simd, std::span<PackedPair> packed, GradientSum* cell
   });
 }
 
+void PackedRoom::make_room(Simd simd, std::span<PackedPair> packed, GradientSum* cells,
+                           bool replace) {
+  if (replace) return move_packed_sums(simd, packed, cells, true);
+  constexpr size_t kRun = 64;
+  const size_t whole = packed.size() / kRun * kRun;
+  with_simd(simd, [=](auto) {
+    for (size_t first = 0; first < whole; first += kRun) {
+      uint64_t large = 0;
+      for (size_t i = first; i < first + kRun; ++i) large |= packed[i].bits_beyond_a_quarter();
+      if (large != 0) move_packed_sums(simd, packed.subspan(first, kRun), cells + first, false);
+    }
+  });
+  move_packed_sums(simd, packed.subspan(whole), cells + whole, false);
+}
+
 GradientSum fixed_sum(Simd simd, const FixedGradients& gradients, int64_t count) {
   GradientSum sum{};
   if (gradients.wide) {

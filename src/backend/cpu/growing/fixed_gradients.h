@@ -67,6 +67,26 @@ void pack_pairs(Simd simd, const FixedScale& scale, const void* pairs, size_t co
 // Adds the packed sums to the cells, or replaces those, and clears them.
 void move_packed_sums(Simd simd, std::span<PackedPair> packed, GradientSum* cells, bool replace);
 
+// Counts the terms that a table of packed sums may still take. When they run out, only the sums
+// that have grown large move to their cells, and most tables have few of those.
+class PackedRoom {
+ public:
+  // Whether the table has room for this many more. If not, the caller must make_room() in it first.
+  bool takes(size_t terms) {
+    const bool fits = terms <= left_;
+    left_ = (fits ? left_ : kTermsAfterMaking) - terms;
+    return fits;
+  }
+
+  // As move_packed_sums. Unless the cells are replaced, small sums stay where they are.
+  static void make_room(Simd simd, std::span<PackedPair> packed, GradientSum* cells, bool replace);
+
+  static constexpr size_t kTermsAfterMaking = PackedPair::kMostTerms / 4 * 3;
+
+ private:
+  size_t left_ = PackedPair::kMostTerms;
+};
+
 GradientSum fixed_sum(Simd simd, const FixedGradients& gradients, int64_t count);
 
 // Both halves of a GradientSum, for work on them with one instruction.

@@ -8,6 +8,9 @@ namespace {
 
 constexpr size_t kLookAhead = RowTile::kLookAhead;
 
+// Beyond this, a lane's packed sums cost more to check and to unpack than they save.
+constexpr int32_t kMostPackedCodes = 1 << 13;
+
 CellVector as_vector(GradientSum sum) { return CellVector{sum.gradient, sum.hessian}; }
 
 // Adds a tile's terms to a few lanes, whose cells the cache can hold. The first pass over a tile
@@ -121,10 +124,16 @@ void HistogramKernels::add_dense(const Job& job) {
   const ByteRows block =
       has_bytes ? job.page.lanes().block(static_cast<int32_t>(set.place))
                 : ByteRows{job.page.view().block_at(set.place), static_cast<size_t>(set.stride)};
+  const auto add_packed = [&](auto& histogram) {
+    histogram.start({simd_, lanes, block, job.gradients});
+    for_each_tile(job, [&](RowTile tile) { histogram.add(tile); });
+    histogram.finish();
+  };
   if (has_bytes && !job.gradients.wide) {
-    bytes_.start({simd_, lanes, block, job.gradients});
-    for_each_tile(job, [&](RowTile tile) { bytes_.add(tile); });
-    bytes_.finish();
+    add_packed(bytes_);
+  } else if (!job.gradients.wide &&
+             std::ranges::max(lanes, {}, &LaneSums::codes).codes <= kMostPackedCodes) {
+    add_packed(shorts_);
   } else {
     for (const LaneSums& lane : lanes) {
       if (lane.replace) std::fill_n(lane.cells, lane.codes, GradientSum{});
@@ -142,7 +151,7 @@ void HistogramKernels::add_dense(const Job& job) {
 void HistogramKernels::add_sparse(const Job& job) {
   const PageView page = job.page.view();
   const int32_t first_cell = job.set.first_cell;
-  // Packed sums take half the cache, but all cells must be emptied whenever they might overflow.
+  // Packed sums take half the cache, but all cells must be checked whenever they might overflow.
   constexpr int32_t kMostPackedCells = 1 << 16;
   const bool fills_cells =
       page.row_starts[page.rows] * PackedPair::kMostTerms >= job.set.cells * page.rows;
@@ -156,18 +165,14 @@ void HistogramKernels::add_sparse(const Job& job) {
   }
   sparse_table_.resize(job.set.cells);
   bool replace = job.replace;
-  int64_t rows_in_table = 0;
-  const auto empty_table = [&] {
-    move_packed_sums(simd_, sparse_table_, job.sums, std::exchange(replace, false));
-    rows_in_table = 0;
-  };
+  PackedRoom room;
   for_each_tile(job, [&](RowTile tile) {
-    if (rows_in_table + static_cast<int64_t>(tile.count) > PackedPair::kMostTerms) empty_table();
-    rows_in_table += static_cast<int64_t>(tile.count);
+    if (!room.takes(tile.count))
+      PackedRoom::make_room(simd_, sparse_table_, job.sums, std::exchange(replace, false));
     add_entries(page, job.gradients, tile, &sparse_table_.data()->bits, first_cell,
                 [](GradientSum sum) { return PackedPair::of(sum).bits; });
   });
-  empty_table();
+  move_packed_sums(simd_, sparse_table_, job.sums, replace);
 }
 
 }  // namespace hornbeam::cpu

@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "backend/cpu/growing/byte_histogram.h"
 #include "backend/cpu/growing/column_sets.h"
+#include "backend/cpu/growing/packed_histogram.h"
 #include "backend/cpu/growing/row_partition.h"
 
 namespace hornbeam::cpu {
@@ -37,7 +37,8 @@ class HistogramKernels {
 
   Simd simd_;
   std::array<uint32_t, RowTile::kRows + 2 * RowTile::kLookAhead> rows_{};
-  ByteHistogram bytes_;
+  PackedHistogram<uint8_t> bytes_;
+  PackedHistogram<uint16_t> shorts_;
   std::vector<GradientSum> tuple_sums_;
   std::vector<PackedPair> sparse_table_;  // all zero between jobs
 };

@@ -1,6 +1,7 @@
 #include "backend/cpu/growing/page_lanes.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace hornbeam::cpu {
@@ -16,9 +17,11 @@ std::vector<Lane> plain_lanes(const Binning& binning) {
   return lanes;
 }
 
-void copy_bytes(ByteRows from, uint8_t* to, size_t to_step, int64_t begin, int64_t end) {
+template <class Code = uint8_t>
+void copy_codes(ByteRows from, uint8_t* to, size_t to_step, int64_t begin, int64_t end) {
 #pragma GCC unroll 4
-  for (int64_t row = begin; row < end; ++row) to[row * to_step] = from.first[row * from.step];
+  for (int64_t row = begin; row < end; ++row)
+    std::memcpy(to + row * to_step, from.first + row * from.step, sizeof(Code));
 }
 
 }  // namespace
@@ -44,6 +47,8 @@ LaneLayout::LaneLayout(const Binning& binning, std::vector<Lane> all)
 PageLanes::PageLanes(const Machine& machine, const Binning& binning, const Page& page,
                      std::shared_ptr<const LaneLayout> plain, bool may_copy, uint8_t* room)
     : page_(page), all_{std::move(plain)}, by_lane_(room) {
+  if (binning.column_copy_width() > binning.byte_block_width() && room != nullptr)
+    copy_shorts(machine, binning, room);
   if (may_copy && bundle(machine, binning)) {
     std::vector<ByteRows> lanes(all_.layout->lanes.size());
     for (int32_t number = 0; number < std::ssize(lanes); ++number) lanes[number] = lane(number);
@@ -95,6 +100,11 @@ ByteRows PageLanes::lane(int32_t number) const {
   return {by_lane_ + (sampled_.layout ? sampled_from_[number] : number) * page_.padded_rows(), 1};
 }
 
+ByteRows PageLanes::shorts(const BinnedColumn& column) const {
+  if (copied_shorts_ == nullptr) return {page_.view().address(0, column), column.stride};
+  return {copied_shorts_ + page_.view().column_copy_offset(column), sizeof(uint16_t)};
+}
+
 // Takes the columns from fewest bins to most, and puts each in the latest bundle if it fits.
 bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
   // Each tuple costs time at every node, so a page with few rows gets bundles with few tuples.
@@ -122,7 +132,7 @@ bool PageLanes::bundle(const Machine& machine, const Binning& binning) {
     const ByteRows codes{page_.view().address(0, column), column.stride};
     uint8_t* copy = by_lane_ + std::ssize(lanes) * padded_rows;
     machine.threads.run_ranges(page_.rows, 1 << 14, [&](int64_t begin, int64_t end, int) {
-      copy_bytes(codes, copy, 1, begin, end);
+      copy_codes(codes, copy, 1, begin, end);
     });
     if (is_small(next) && !bundles.empty() &&
         bundles.back()->absorb(machine, next.column, column, copy,
@@ -164,7 +174,7 @@ void PageLanes::copy_by_row(const Machine& machine, std::span<const ByteRows> la
       uint8_t* rows = into.copy.data() + first * page_.padded_rows();
       std::fill(rows + begin * stride, rows + end * stride, 0);
       for (int32_t number = first; number < lesser(count, first + kColumnBlockBytes); ++number) {
-        copy_bytes(lanes[number], rows + (number - first), stride, begin, end);
+        copy_codes(lanes[number], rows + (number - first), stride, begin, end);
       }
     }
   });
@@ -175,9 +185,23 @@ void PageLanes::copy_by_lane(const Machine& machine) {
   prepare_to_write(by_lane_, lanes * page_.padded_rows());
   machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
     for (int32_t number = 0; number < lanes; ++number) {
-      copy_bytes(lane_within(all_, number), by_lane_ + number * page_.padded_rows(), 1, begin, end);
+      copy_codes(lane_within(all_, number), by_lane_ + number * page_.padded_rows(), 1, begin, end);
     }
   });
+}
+
+void PageLanes::copy_shorts(const Machine& machine, const Binning& binning, uint8_t* room) {
+  const int64_t first = binning.byte_block_width() * page_.padded_rows();
+  prepare_to_write(room + first, binning.row_bytes * page_.padded_rows() - first);
+  machine.threads.run_ranges(page_.rows, kTransposedRows, [&](int64_t begin, int64_t end, int) {
+    for (const int32_t index : binning.dense_columns) {
+      const BinnedColumn& column = binning.columns[index];
+      if (column.storage != Storage::kShorts) continue;
+      copy_codes<uint16_t>(shorts(column), room + page_.view().column_copy_offset(column),
+                           sizeof(uint16_t), begin, end);
+    }
+  });
+  copied_shorts_ = room;
 }
 
 }  // namespace hornbeam::cpu

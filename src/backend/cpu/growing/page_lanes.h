@@ -54,6 +54,9 @@ class PageLanes {
   ByteRows lane(int32_t number) const;
   bool has_copy_by_lane() const { return by_lane_ != nullptr; }
 
+  // The codes of a column of shorts, from the copy by column if it has them.
+  ByteRows shorts(const BinnedColumn& column) const;
+
  private:
   struct Blocks {
     std::shared_ptr<const LaneLayout> layout;
@@ -66,6 +69,7 @@ class PageLanes {
   bool bundle(const Machine& machine, const Binning& binning);
   void copy_by_row(const Machine& machine, std::span<const ByteRows> lanes, Blocks& into) const;
   void copy_by_lane(const Machine& machine);
+  void copy_shorts(const Machine& machine, const Binning& binning, uint8_t* room);
 
   const Page& page_;
   Blocks all_;
@@ -73,6 +77,7 @@ class PageLanes {
   std::vector<int32_t> sampled_from_;  // each sampled lane's number among all
   uint8_t* by_lane_;                   // may be null
   Buffer<uint8_t> own_room_;
+  const uint8_t* copied_shorts_ = nullptr;  // the start of the whole copy by column
 };
 
 }  // namespace hornbeam::cpu

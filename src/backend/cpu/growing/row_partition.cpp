@@ -41,11 +41,12 @@ void for_each_run_leaving_missing(const Router& router, Use use) {
 
 struct RowPartition::Route {
   Router router{};
-  ByteRows codes{};  // these two serve a byte column
-  ByteSides sides{};
+  ByteRows codes{};   // of a dense column
+  ByteSides sides{};  // of a byte column
 
   Route() = default;
   Route(const Router& split, const PageLanes& lanes) : router(split) {
+    if (split.column.storage == Storage::kShorts) codes = lanes.shorts(split.column);
     if (split.column.storage != Storage::kBytes) return;
     const int32_t lane = lanes.layout().lane_of(split.column);
     codes = lanes.lane(lane);
@@ -112,13 +113,25 @@ void RowPartition::with_routing(const Route& route, int64_t stripe, size_t rows,
                                 Use use) {
   const int64_t begin = stripe_begin(stripe);
   const BinnedColumn& column = route.router.column;
-  if (column.storage == Storage::kBytes) {
-    const auto [codes, step] = route.codes;
+  const auto use_dense = [&]<class Code, class SideOf>(Code, ByteRows codes, SideOf side_of) {
+    const uint8_t* first = codes.first + begin * codes.step;
     // The hardware fetches ahead by itself while most cache lines are read.
-    if (step == 1 && std::cmp_greater(rows * 16, stripe_rows_)) {
-      return use(ByteRouting<false>{codes + begin, 1, route.sides.data()});
+    if (codes.step == sizeof(Code) && std::cmp_greater(rows * 16, stripe_rows_ * sizeof(Code))) {
+      return use(DenseRouting<Code, false, SideOf>{first, codes.step, side_of});
     }
-    return use(ByteRouting<true>{codes + begin * step, step, route.sides.data()});
+    use(DenseRouting<Code, true, SideOf>{first, codes.step, side_of});
+  };
+  if (column.storage == Storage::kBytes)
+    return use_dense(uint8_t{}, route.codes, SideInTable{route.sides.data()});
+  if (column.storage == Storage::kShorts) {
+    if (const uint32_t* right_codes = route.router.right_codes) {
+      return use_dense(uint16_t{}, route.codes,
+                       [right_codes](uint32_t code) { return has_bit(right_codes, code); });
+    }
+    return use_dense(uint16_t{}, route.codes,
+                     [shift = route.router.shift, limit = route.router.limit](uint32_t code) {
+                       return Router::is_above(code, shift, limit);
+                     });
   }
   // Searching a row costs about as much as marking and clearing this many.
   constexpr size_t kMarksPerSearch = 32;
@@ -126,8 +139,8 @@ void RowPartition::with_routing(const Route& route, int64_t stripe, size_t rows,
     return !index.empty() &&
            index.rows(column, 1, column.bins + 1).size() + column.bins <= kMarksPerSearch * rows;
   };
-  if (column.storage != Storage::kSparse || sparse_.empty() || !is_quicker(sparse_[stripe])) {
-    return use(AnyRouting{route.router, view(), begin});
+  if (sparse_.empty() || !is_quicker(sparse_[stripe])) {
+    return use(SparseRouting{route.router, view(), begin});
   }
   std::vector<uint8_t>& marks = scratch_[worker].marks;
   marks.resize(kLongestStripe);
@@ -139,7 +152,7 @@ void RowPartition::with_routing(const Route& route, int64_t stripe, size_t rows,
   const uint8_t missing_side = route.router.goes_right(0) ? 1 : 0;
   const std::array<uint8_t, 2> sides{missing_side, static_cast<uint8_t>(1 - missing_side)};
   mark(1);
-  use(ByteRouting<false>{marks.data(), 1, sides.data()});
+  use(DenseRouting<uint8_t, false, SideInTable>{marks.data(), 1, {sides.data()}});
   mark(0);
 }
 
@@ -169,10 +182,17 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
     splits.emplace_back(expansion, Route(Router(tree, expansion.parent), lanes_));
   }
   if (splits.empty()) return;
+  // Splits on one column follow each other, while a stripe's codes of it are in the cache.
+  std::vector<const std::pair<Expansion, Route>*> order;
+  order.reserve(splits.size());
+  for (const auto& split : splits) order.push_back(&split);
+  std::ranges::sort(order, {},
+                    [](const auto* split) { return split->second.router.column.first_cell; });
   reserve_nodes(node_count);
   machine_.threads.run(stripes(), [&](int64_t stripe, int worker) {
     Segment* segments = segments_of(stripe);
-    for (const auto& [expansion, route] : splits) {
+    for (const auto* split : order) {
+      const auto& [expansion, route] = *split;
       divide_segment(segments[expansion.parent], route, stripe, worker, &segments[expansion.left]);
     }
   });

@@ -18,20 +18,31 @@ namespace hornbeam::cpu {
 
 using ByteSides = std::array<uint8_t, kByteCodes>;
 
-template <bool kFarApart>
-struct ByteRouting {
+// side_of(code) gives the side.
+template <class Code, bool kFarApart, class SideOf>
+struct DenseRouting {
   const uint8_t* codes;
   size_t step;
-  const uint8_t* sides;
+  SideOf side_of;
 
-  const uint8_t* address(size_t row) const { return codes + (kFarApart ? row * step : row); }
-  size_t operator()(size_t row) const { return sides[*address(row)]; }
+  const uint8_t* address(size_t row) const {
+    return codes + row * (kFarApart ? step : sizeof(Code));
+  }
+  size_t operator()(size_t row) const {
+    return side_of(*reinterpret_cast<const Code*>(address(row)));
+  }
   void fetch(size_t row) const {
     if (kFarApart) __builtin_prefetch(address(row));
   }
 };
 
-struct AnyRouting {
+struct SideInTable {
+  const uint8_t* sides;
+
+  size_t operator()(size_t code) const { return sides[code]; }
+};
+
+struct SparseRouting {
   Router router;
   PageView page;
   int64_t stripe_begin;
@@ -39,10 +50,7 @@ struct AnyRouting {
   size_t operator()(size_t row) const {
     return router.goes_right(page.code(stripe_begin + static_cast<int64_t>(row), router.column));
   }
-  void fetch(size_t row) const {
-    if (router.column.storage == Storage::kSparse) return;
-    __builtin_prefetch(page.address(stripe_begin + static_cast<int64_t>(row), router.column));
-  }
+  void fetch(size_t /*row*/) const {}
 };
 
 struct AllLeft {

@@ -122,7 +122,7 @@ void SplitFinder::Search::search(const SearchItem& item, const GradientSum* fres
       search_thresholds(side, item.column, running[side]);
     } else if (tree_.rules.ranks_categories(column)) {
       ranked_.search(nodes_[side], tree_.planes(), item.column, column, best_[side].split);
-    } else if (column.categorical || tree_.rules.outputs > 1) {
+    } else if (tree_.rules.outputs > 1) {
       nodes_[side].try_column(item.column, column, best_[side].split);
     } else {
       thresholds_[side].search(nodes_[side], item.column, column, best_[side].split);

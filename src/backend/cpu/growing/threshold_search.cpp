@@ -45,12 +45,19 @@ void ThresholdSearch::search(const NodeSearch& node, int32_t index, const Binned
   constexpr int32_t kBlock = 256;
   const GradientSum missing = node.missing(column, 0);
   std::array<double, kBlock> all_bounds;  // NOLINT(*-member-init): written before it is read
+  std::array<GradientSum, kBlock> bins;   // NOLINT(*-member-init): written before it is read
   double* bounds = all_bounds.data();
   for (int32_t first = 0; first < column.bins; first += kBlock) {
     const int32_t count = lesser(kBlock, column.bins - first);
-    const GradientSum* running = node.running(column, 0) + first;
-    if (!might_win(running, count, missing, best)) continue;
-    const double highest = bound_.measure(simd_, running, count, missing, bounds);
+    const GradientSum* sides = node.running(column, 0) + first;
+    if (column.categorical) {
+      with_simd(simd_, [&](auto) {
+        std::transform(sides + 1, sides + 1 + count, sides, bins.begin(), std::minus());
+      });
+      sides = bins.data();
+    }
+    if (!might_win(sides, count, missing, best)) continue;
+    const double highest = bound_.measure(simd_, sides, count, missing, bounds);
     const auto attempt = [&](int64_t i) {
       node.try_code(index, column, first + static_cast<int32_t>(i) + 1, !missing.is_zero(), best);
     };
@@ -63,8 +70,9 @@ void ThresholdSearch::search(const NodeSearch& node, int32_t index, const Binned
       if (i == count) break;
       // Thresholds around empty bins tie, and the first or the last of them wins. Threshold 0 has
       // an order of its own, so the one after it counts as a first.
-      const bool is_inner = i > 1 && i + 1 < count && (running[i] - running[i - 1]).is_zero() &&
-                            (running[i + 1] - running[i]).is_zero();
+      const bool is_inner = !column.categorical && i > 1 && i + 1 < count &&
+                            (sides[i] - sides[i - 1]).is_zero() &&
+                            (sides[i + 1] - sides[i]).is_zero();
       if (i != top && !is_inner) attempt(i);
     }
   }

@@ -7,9 +7,9 @@
 
 namespace hornbeam::cpu {
 
-// NodeSearch::try_column for numeric columns and one output, which first rules most thresholds
-// out by their ScoreBound. Its margin is far wider than any rounding, so it never changes which
-// split wins.
+// NodeSearch::try_column for one output, which first rules most thresholds or categories out by
+// their ScoreBound. Its margin is far wider than any rounding, so it never changes which split
+// wins.
 class ThresholdSearch {
  public:
   // `node` must outlive it.

@@ -35,8 +35,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     const Binning& binning = *matrix_.binning;
     const bool may_copy = can_spare_a_copy(matrix_);
     const auto room_for = [&](const Page& page) {
-      const bool copies = may_copy && binning.wants_column_copy();
-      return copies ? binning.byte_block_width() * page.padded_rows() : 0;
+      return may_copy ? binning.column_copy_width() * page.padded_rows() : 0;
     };
     int64_t room = 0;
     for (const Page& page : matrix_.pages) room += room_for(page);
@@ -45,7 +44,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     uint8_t* next = by_lane_.data();
     matrix_.for_each_page(may_copy ? binning.all_parts() : PageParts(), [&](size_t number) {
       const Page& page = matrix_.pages[number];
-      PageLanes lanes(machine, binning, page, plain, may_copy, next);
+      PageLanes lanes(machine, binning, page, plain, may_copy, room_for(page) > 0 ? next : nullptr);
       partitions_.emplace_back(machine, binning, page, std::move(lanes),
                                order_.data() + page.first_row, scratch_);
       next += room_for(page);
@@ -158,7 +157,7 @@ class CpuTreeBuilder final : public TreeBuilder {
   Machine machine_;
   BinnedMatrix matrix_;
   Buffer<StripeRow> order_;
-  Buffer<uint8_t> by_lane_;  // see wants_column_copy; may be empty
+  Buffer<uint8_t> by_lane_;  // see column_copy_width; may be empty
   std::vector<RowPartition::Scratch> scratch_;
   std::vector<RowPartition> partitions_;  // by page
   HistogramBuilder histograms_;
@@ -173,6 +172,21 @@ class CpuTreeBuilder final : public TreeBuilder {
 
 std::unique_ptr<TreeBuilder> CpuBackend::make_tree_builder(const BinnedMatrix& matrix) {
   return std::make_unique<CpuTreeBuilder>(machine_, matrix);
+}
+
+// Threads that share a small tree spend about a quarter of their time waiting for each other. With
+// a tree each they wait only in the last turn.
+int64_t CpuBackend::trees_at_once(const BinnedMatrix& matrix, int64_t trees) const {
+  constexpr int64_t kBytesForAThread = 2 << 20;
+  const int64_t threads = machine_.threads.count();
+  const int64_t bytes = matrix.bytes() + matrix.rows * int64_t{sizeof(GradientPair)};
+  const int64_t turns = ceil_div(trees, threads);
+  const int64_t width = ceil_div(trees, turns);
+  return bytes < threads * kBytesForAThread && 4 * trees > 3 * turns * width ? width : 1;
+}
+
+std::unique_ptr<Backend> CpuBackend::share_for(int trees) const {
+  return std::make_unique<CpuBackend>(machine_.threads.count() / trees, machine_.simd);
 }
 
 }  // namespace hornbeam::cpu

@@ -362,7 +362,14 @@ typedef struct hornbeam_report {
   size_t curve_count;
   const hornbeam_parameter* parameters; /* the values of those that hornbeam_fit can choose */
   size_t parameter_count;
-  const hornbeam_result* predictions; /* null unless cross-validation was asked to predict */
+  /* Each row's by a model that did not train on it. Null unless cross-validation was asked to
+   * predict, or the folds of hornbeam_fit held out every row. Its classifiers give probabilities.
+   */
+  const hornbeam_result* predictions;
+
+  /* Of hornbeam_fit, and otherwise empty. */
+  const char* validation; /* "random", "consecutive", "groups" or "time", if rows were held out */
+  const char* plan;       /* after a time limit; see hornbeam_fit_options */
 } hornbeam_report;
 
 HORNBEAM_API void hornbeam_report_free(hornbeam_report* report);
@@ -370,13 +377,21 @@ HORNBEAM_API void hornbeam_report_free(hornbeam_report* report);
 typedef struct hornbeam_progress {
   const char* stage; /* "trials" or "training" */
   const char* metric;
-  double score;   /* NaN if no row is held out */
-  double done;    /* from 0 to 1; the work may end before it reaches 1 */
-  int64_t rounds; /* of the current trial, or of the final models */
+  double score;        /* NaN if no row is held out */
+  double done;         /* from 0 to 1; the work may end before it reaches 1 */
+  int64_t rounds;      /* of the current trial, or of the final models */
+  int64_t trials;      /* that have begun */
+  double seconds_left; /* an estimate, in hornbeam_fit */
 } hornbeam_progress;
 
 /* Failing it is the way to cancel. */
 typedef int (*hornbeam_progress_callback)(void* context, const hornbeam_progress* progress);
+
+enum {
+  HORNBEAM_FOLDS_CHOSEN = 0, /* consecutive if random ones would give a much better score */
+  HORNBEAM_FOLDS_RANDOM = 1,
+  HORNBEAM_FOLDS_CONSECUTIVE = 2
+};
 
 typedef struct hornbeam_fit_options {
   size_t size;
@@ -387,7 +402,8 @@ typedef struct hornbeam_fit_options {
   const char* const* classes;
   const int64_t* integer_classes;
 
-  /* Views. With any, no training row is held out, and the last guides every choice. */
+  /* Views, or stored if the training data is. With any, no training row is held out, and the last
+   * guides every choice. */
   const hornbeam_evaluation* evaluations;
   size_t evaluation_count;
 
@@ -400,11 +416,33 @@ typedef struct hornbeam_fit_options {
 
   void* context;
   hornbeam_progress_callback progress;
+
+  /* Each may be null, or has a number for each row. A group's rows are held out together. With
+   * times, choices are made on later rows, and the model is then trained on all of them. */
+  const hornbeam_array* groups;
+  const hornbeam_array* times;
+
+  int32_t folds; /* 0: chosen */
+  int32_t order; /* of the rows in the folds: a HORNBEAM_FOLDS_ value */
+  int32_t refit; /* trains the final model on the last evaluation set too */
+
+  /* The columns that hold seconds since 1970, and so may get calendar parts. */
+  const int32_t* time_columns;
+  size_t time_column_count;
+
+  /* The most seconds to take; 0: no limit. To get the same model again, pass the report's plan with
+   * its parameters, rounds and models. */
+  double time_limit;
+  const char* plan;
+
+  const hornbeam_model* start; /* null, or a model to train further on these rows */
 } hornbeam_fit_options;
 
 /* Trains on a view, and chooses from it whatever `parameters` leave out, as Python's
- * HornbeamRegressor and HornbeamClassifier do. `report` may be null. Its curves are those of the
- * evaluation sets, or else those of the held-out rows, named "validation". */
+ * HornbeamRegressor, HornbeamClassifier and HornbeamRanker do. Queries may come in any order. On
+ * stored data, which may be paged, it chooses on a sample and trains one model. `report` may be
+ * null. Its curves are those of the evaluation sets, or else those of the held-out rows, named
+ * "validation". */
 HORNBEAM_API hornbeam_status hornbeam_fit(const hornbeam_parameter* parameters, size_t count,
                                           const hornbeam_data* data,
                                           const hornbeam_fit_options* options,
@@ -433,6 +471,12 @@ HORNBEAM_API hornbeam_status hornbeam_cross_validate(const hornbeam_parameter* p
                                                      int32_t rounds,
                                                      const hornbeam_cv_options* options,
                                                      hornbeam_report** report);
+
+/* The lower and the upper end for each row of a view, between which the share `coverage` of new
+ * labels is expected to lie. The model is a regressor from hornbeam_fit. */
+HORNBEAM_API hornbeam_status hornbeam_predict_interval(const hornbeam_model* model,
+                                                       const hornbeam_data* data, double coverage,
+                                                       hornbeam_result** result);
 
 /* ---- Predictions and explanations ---- */
 

@@ -202,6 +202,17 @@ void bind_booster(nb::module_& module) {
           "max_bin", [](Booster& self) { return RoundPlan(self.params()).max_bin; }, native)
       .def(
           "cuda_ordinal", [](Booster& self) { return self.params().device.cuda_ordinal; }, native)
+      .def(
+          "default_metric",
+          [](Booster& self) { return make_objective(self.params())->default_metric(); }, native)
+      .def("objective_settings",
+           [](Booster& self) {
+             return from_model(self, [](const Model& model) {
+               std::map<std::string, std::string> settings = model.objective_params;
+               settings["objective"] = model.objective;
+               return settings;
+             });
+           })
       .def("save_config", &Booster::save_config, native)
       .def("load_config", &Booster::load_config, native)
       .def("model_bytes", &model_bytes)

@@ -28,7 +28,8 @@ nb::object predict_one(Booster& booster, float missing, const PredictOptions& op
     const std::shared_ptr<const Scorer> scorer = booster.row_scorer();
     const InputRules& rules = scorer->inputs().rules();
     const bool has_other_marker = rules.missing && !is_missing(missing) && missing != rules.missing;
-    if (scorer->has_offsets() || !rules.ranked.empty() || has_other_marker) return std::nullopt;
+    if (scorer->has_offsets() || scorer->reads_words() || !rules.ranked.empty() || has_other_marker)
+      return std::nullopt;
     const Row row = row_for(*scorer);
     if (!row) return std::nullopt;
     Prediction prediction{Buffer<float>(host_memory(), greater(scorer->outputs(), 2))};

@@ -17,6 +17,7 @@ from .training import cv, train
 if _typing.TYPE_CHECKING:
     from .sklearn import (
         HornbeamClassifier,
+        HornbeamRanker,
         HornbeamRegressor,
         XGBClassifier,
         XGBModel,
@@ -34,6 +35,7 @@ __all__ = [
     "DataIter",
     "ExtMemQuantileDMatrix",
     "HornbeamClassifier",
+    "HornbeamRanker",
     "HornbeamRegressor",
     "QuantileDMatrix",
     "XGBClassifier",

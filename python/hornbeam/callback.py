@@ -108,11 +108,14 @@ class CallbackContainer:
     def before_training(self, model: Any) -> Any:
         """Pass the model through each callback's `before_training`."""
         model = self._pass_through("before_training", model)
+        self._correct_optuna()
+        return model
+
+    def _correct_optuna(self) -> None:
+        """Its callback takes any model but XGBoost's own for a set of folds."""
         for callback in self.callbacks:
-            # Optuna's callback has just taken any model but XGBoost's own for a set of folds.
             if is_instance(callback, "optuna_integration.xgboost", "XGBoostPruningCallback"):
                 vars(callback)["_is_cv"] = self.is_cv
-        return model
 
     def after_training(self, model: Any) -> Any:
         """Pass the model through each callback's `after_training`."""
@@ -411,7 +414,9 @@ class TrainingCheckPoint(TrainingCallback):
 
     def before_training(self, model: Any) -> Any:
         if not isinstance(model, Booster):
-            raise ValueError("TrainingCheckPoint saves one model, so it cannot be used with cv")
+            raise ValueError(
+                "TrainingCheckPoint saves one model, so it cannot go with cv or self-tuning"
+            )
         if collective.get_rank() == 0:
             self._directory.mkdir(parents=True, exist_ok=True)
         self._first_round = model.num_boosted_rounds()

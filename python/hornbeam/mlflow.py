@@ -23,7 +23,7 @@ _mlflow = require("mlflow", "hornbeam.mlflow")
 
 _VERSION = 1
 _MODEL_FILE, _RECORD_FILE = "model.ubj", "hornbeam.json"
-_ESTIMATORS = ("HornbeamClassifier", "HornbeamRegressor", *ESTIMATORS)
+_ESTIMATORS = ("HornbeamClassifier", "HornbeamRanker", "HornbeamRegressor", *ESTIMATORS)
 # They belong to the machine that trained the model, not to the one that will serve it.
 _LOCAL_ARGUMENTS = ("device", "n_jobs")
 

@@ -45,12 +45,12 @@ CategoryEncoding category_encoding(const Params& params) {
 
 void require_portable(const Model& model) {
   if (model.is_portable()) return;
-  Derivation::Wording obstacle{.name = "ranked columns",
-                               .why_not_trainable = "a matrix holds only float32"};
-  if (!model.derivations.empty()) obstacle = model.derivations.front().wording();
-  throw InputError("a model with ", obstacle.name,
-                   " cannot be trained further or refreshed, because ", obstacle.why_not_trainable,
-                   ": fit it again, or with target_statistics=False");
+  throw InputError(
+      "a model with ",
+      model.derivations.empty() ? "ranked columns" : model.derivations.front().wording().name,
+      " cannot be trained further or refreshed on a float32 matrix: give it to a self-tuning "
+      "estimator's ",
+      "fit as xgb_model, or fit one with target_statistics=False");
 }
 
 }  // namespace
@@ -255,6 +255,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
   if (!cache_for(environment).trains_on(data)) before = model_;
   try {
     if (before) {
+      model_.attributes.erase(kIntervalsAttribute);
       if (!model_.is_plain()) {
         fold_offsets_into_trees(model_);
         model_.inputs = {};

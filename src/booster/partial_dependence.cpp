@@ -80,7 +80,7 @@ float as_read(double point, const InputReader& inputs, int32_t column) {
 // A point that the trees read as `value`.
 double as_given(float value, const InputRules& rules, int32_t column) {
   const RankedColumn* ranked = rules.find_ranked(column);
-  if (ranked == nullptr || is_missing(value)) return value;
+  if (ranked == nullptr || ranked->keeps_hours() || is_missing(value)) return value;
   return ranked->edge_at(value).value_or(std::nextafter(ranked->edges.front(), -HUGE_VAL));
 }
 
@@ -104,10 +104,12 @@ void check_axes(const std::vector<DependenceAxis>& axes, const Schema& schema) {
 struct NarrowModel {
   Params params;
   Model model;
-  ColumnsInUse in_use{model};    // by the whole model
-  Schema schema;                 // of the whole model
-  std::vector<int32_t> columns;  // ascending
-  InputRules input_rules;        // the whole model's; the narrow one gets rows already read
+  ColumnsInUse in_use{model};  // by the whole model
+  Schema schema;               // of the whole model
+  WordColumns words{model, in_use};
+  std::vector<int32_t>
+      columns;             // ascending; word features are among them, being read and not computed
+  InputRules input_rules;  // the whole model's; the narrow one gets rows already read
 
   NarrowModel(Booster& booster, const std::vector<DependenceAxis>& axes) {
     booster.inspect([&](const Model& whole) {
@@ -119,13 +121,21 @@ struct NarrowModel {
     schema = schema_in_use(model);
     in_use = ColumnsInUse(model);
     columns = in_use.columns;
+    words = WordColumns(model, in_use);
+    for (const WordColumns::Source& source : words.sources()) {
+      if (std::ranges::count(axes, source.column, &DependenceAxis::column) > 0) {
+        throw InputError(source.description, " is free text, which has no grid of values");
+      }
+      std::ranges::copy(source.tree_columns, back_inserter(columns));
+    }
     for (const DependenceAxis& axis : axes) {
       const auto place = std::ranges::lower_bound(columns, axis.column);
       if (place == columns.end() || *place != axis.column) columns.insert(place, axis.column);
     }
     model.schema = {.columns = static_cast<int32_t>(columns.size())};
     for (const int32_t column : columns) {
-      model.schema.types.emplace_back(schema.is_categorical(column) ? "c" : "float");
+      model.schema.types.emplace_back(
+          column < schema.columns && schema.is_categorical(column) ? "c" : "float");
     }
     // The sources of a derivation that is not in use are never read, wherever they now point.
     for (Derivation& derivation : model.derivations) {
@@ -145,7 +155,8 @@ struct NarrowModel {
   }
 
   int32_t position_of(int32_t column) const {
-    if (column >= schema.columns) return column - schema.columns + model.schema.columns;
+    if (!std::ranges::binary_search(columns, column) && column >= schema.columns)
+      return column - schema.columns + model.schema.columns;
     return static_cast<int32_t>(std::ranges::lower_bound(columns, column) - columns.begin());
   }
 };
@@ -248,7 +259,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
   }
 
   const auto columns = static_cast<int32_t>(narrow.columns.size());
-  const RowReader reader(*kernels, matched, narrow.columns);
+  const RowReader reader(*kernels, matched, narrow.columns, &narrow.words);
   const int64_t length = reader.run_length(4 * (columns + 3L * narrow.model.outputs()));
   const Buffer<float> planes(memory, length * columns);
   const Batch run = view_planes(planes, length, columns);

@@ -52,9 +52,11 @@ std::vector<int64_t> shape_of(int64_t rows, int32_t columns, bool strict_shape) 
 Prediction prediction_from(Arrays& arrays, const Objective& objective, Buffer<float> margins,
                            int64_t rows, int32_t outputs, const PredictOptions& options) {
   const int32_t room = room_for(options.kind, outputs);
-  Buffer<float> planes = room > outputs ? Buffer<float>(arrays.memory(), rows * room) : margins;
-  const int32_t columns = transform(arrays, objective.traits(), options.kind,
-                                    {margins.data(), rows, outputs}, planes.data());
+  float* const given = margins.data();
+  Buffer<float> planes =
+      room > outputs ? Buffer<float>(arrays.memory(), rows * room) : std::move(margins);
+  const int32_t columns =
+      transform(arrays, objective.traits(), options.kind, {given, rows, outputs}, planes.data());
   return rows_from_planes(arrays, std::move(planes), rows, columns, options.strict_shape);
 }
 
@@ -212,6 +214,11 @@ int32_t Scorer::predict_row(std::span<const float> row, const PredictOptions& op
     match_schema(known_, {.columns = static_cast<int32_t>(lesser<size_t>(row.size(), INT32_MAX))});
   }
   refuse_rounded_values(inputs_.rules(), *known_, "a single row");
+  if (reads_words()) {
+    throw InputError("the model reads the words of ",
+                     derived_->words().sources().front().description,
+                     ", which a row of numbers cannot hold: pass a table");
+  }
   const auto [first, end] = rounds_for(options);
   const bool of_leaves = options.kind == Predicted::kLeaves;
   const ForestPass pass{

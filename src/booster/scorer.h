@@ -75,6 +75,7 @@ class Scorer {
   Prediction predict(Backend& backend, const ScoredRows& data, const PredictOptions& options) const;
 
   const InputReader& inputs() const { return inputs_; }
+  bool reads_words() const { return derived_ && !derived_->words().sources().empty(); }
   bool has_offsets() const { return !offsets_.empty(); }
 
   // A plane per output.

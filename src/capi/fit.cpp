@@ -23,11 +23,14 @@ struct Curve {
 class OwnedReport : public hornbeam_report {
  public:
   OwnedReport(int32_t kept_rounds, int32_t model_count, std::vector<Curve> all_curves,
-              std::vector<Setting> chosen, std::unique_ptr<OwnedResult> out_of_fold)
+              std::vector<Setting> chosen, std::unique_ptr<OwnedResult> out_of_fold,
+              std::string_view held_out = "", std::string to_repeat = "")
       : hornbeam_report{.rounds = kept_rounds, .models = model_count},
         curves_(std::move(all_curves)),
         chosen_(std::move(chosen)),
-        predictions_(std::move(out_of_fold)) {
+        predictions_(std::move(out_of_fold)),
+        validation_(held_out),
+        plan_(std::move(to_repeat)) {
     for (const auto& [data, metric, scores, deviations] : curves_) {
       curve_views_.push_back({data.c_str(), metric.c_str(), scores.data(),
                               deviations.empty() ? nullptr : deviations.data()});
@@ -39,21 +42,26 @@ class OwnedReport : public hornbeam_report {
     parameters = chosen_views_.data();
     parameter_count = chosen_.size();
     predictions = predictions_.get();
+    validation = validation_.c_str();
+    plan = plan_.c_str();
   }
 
  private:
   std::vector<Curve> curves_;
   std::vector<Setting> chosen_;
   std::unique_ptr<OwnedResult> predictions_;
+  std::string validation_;
+  std::string plan_;
   std::vector<hornbeam_curve> curve_views_;
   std::vector<hornbeam_parameter> chosen_views_;
 };
 
 void show(hornbeam_progress_callback callback, void* context, const FitProgress& progress) {
   if (callback == nullptr) return;
-  const hornbeam_progress shown{progress.stage.c_str(), progress.metric.c_str(),
-                                progress.score.value_or(missing_value()), progress.done,
-                                progress.rounds};
+  const hornbeam_progress shown{
+      progress.stage.c_str(), progress.metric.c_str(), progress.score.value_or(missing_value()),
+      progress.done,          progress.rounds,         progress.trials,
+      progress.seconds_left};
   call_back("progress", callback, context, &shown);
 }
 
@@ -109,16 +117,59 @@ FitOptions fit_options(std::vector<Setting> settings, const hornbeam_data& data,
   if (given.class_count > 0) ask_for_classes(given.class_count, settings);
   const int64_t bytes =
       given.statistics_bytes == 0 ? kDefaultStatisticsBytes : given.statistics_bytes;
-  return {.settings = std::move(settings),
-          .rounds = unless_zero(given.rounds),
-          .patience = unless_zero(given.stopping_rounds),
-          .models = unless_zero(given.models),
-          .effort = given.effort == 0 ? 1 : given.effort,
-          .statistics_bytes = given.portable != 0 ? 0 : bytes,
-          .missing = is_missing(data.missing) ? std::nullopt : std::optional(data.missing),
-          .report = [&](const FitProgress& progress) {
-            show(given.progress, given.context, progress);
-          }};
+  if (given.order < HORNBEAM_FOLDS_CHOSEN || given.order > HORNBEAM_FOLDS_CONSECUTIVE)
+    throw InputError("order cannot be ", given.order);
+  const auto time_columns = list_from(given.time_columns, given.time_column_count, "time_columns");
+  std::shared_ptr<const Model> start;
+  if (given.start != nullptr)
+    booster_of(given.start).inspect([&](const Model& model) {
+      start = std::make_shared<const Model>(model);
+    });
+  return {
+      .settings = std::move(settings),
+      .rounds = unless_zero(given.rounds),
+      .patience = unless_zero(given.stopping_rounds),
+      .models = unless_zero(given.models),
+      .effort = given.effort == 0 ? 1 : given.effort,
+      .statistics_bytes = given.portable != 0 ? 0 : bytes,
+      .missing = is_missing(data.missing) ? std::nullopt : std::optional(data.missing),
+      .report = [&](const FitProgress& progress) { show(given.progress, given.context, progress); },
+      .folds = unless_zero(given.folds),
+      .shuffle = given.order == HORNBEAM_FOLDS_CHOSEN
+                     ? std::nullopt
+                     : std::optional(given.order == HORNBEAM_FOLDS_RANDOM),
+      .refit = given.refit != 0,
+      .time_columns = {time_columns.begin(), time_columns.end()},
+      .seconds = given.time_limit == 0 ? std::nullopt : std::optional(given.time_limit),
+      .plan = optional_text(given.plan, "plan").value_or(""),
+      .start = start};
+}
+
+TunedFit fit_views(const hornbeam_data& data, const hornbeam_fit_options& given,
+                   const FitOptions& options) {
+  GivenRows training = rows_of(&data, "data");
+  std::map<std::string, Table> keys;
+  for (const auto& [name, array] :
+       {std::pair("groups", given.groups), std::pair("time", given.times)}) {
+    if (array != nullptr) training.fields[name] = &(keys[name] = dense_table(*array, name));
+  }
+  std::vector<GivenRows> sets;
+  for (const auto& set : std::span(given.evaluations, given.evaluation_count))
+    sets.push_back(rows_of(set.data, "an evaluation set's data"));
+  return fit_tuned(training, sets, options, {});
+}
+
+TunedFit fit_stored(const hornbeam_data& data, const hornbeam_fit_options& given,
+                    const FitOptions& options) {
+  if (given.groups != nullptr || given.times != nullptr)
+    throw InputError("groups and times need a view, not stored data");
+  std::vector<Matrix*> sets;
+  for (const auto& set : std::span(given.evaluations, given.evaluation_count)) {
+    sets.push_back(required(set.data, "an evaluation set's data").stored.get());
+    if (sets.back() == nullptr)
+      throw InputError("with stored training data, the evaluation sets must be stored too");
+  }
+  return fit_tuned(*data.stored, sets, options, data.environment);
 }
 
 // The folds of one call of hornbeam_cross_validate, each with its matrices and its model.
@@ -232,17 +283,15 @@ hornbeam_status hornbeam_fit(const hornbeam_parameter* parameters, size_t count,
                              hornbeam_report** report, hornbeam_model** model) {
   return made(model, [&] {
     const hornbeam_fit_options known = options_from(options);
-    const GivenRows training = rows_of(data, "data");
+    const hornbeam_data& rows = required(data, "data");
     const std::optional<std::string> labels = labels_from(known);
     std::vector<std::string> names;
-    std::vector<GivenRows> sets;
     for (const auto& set : list_from(known.evaluations, known.evaluation_count, "evaluations")) {
       names.push_back(text_from(set.name, "an evaluation set's name"));
-      sets.push_back(rows_of(set.data, "an evaluation set's data"));
     }
-    TunedFit fit =
-        fit_tuned(training, sets, fit_options(settings_from(parameters, count), *data, known), {});
-    fit.booster->set_attribute(kClassesAttribute, labels);
+    TunedFit fit = (rows.stored ? fit_stored : fit_views)(
+        rows, known, fit_options(settings_from(parameters, count), rows, known));
+    if (labels || known.start == nullptr) fit.booster->set_attribute(kClassesAttribute, labels);
     std::vector<capi::Curve> curves;
     curves.reserve(fit.curves.size());
     for (ScoreCurve& curve : fit.curves) {
@@ -250,8 +299,14 @@ hornbeam_status hornbeam_fit(const hornbeam_parameter* parameters, size_t count,
           {names.empty() ? "validation" : names[curve.set], curve.metric, std::move(curve.scores)});
     }
     auto result = model_around(std::move(fit.booster));
-    if (report != nullptr)
-      *report = new OwnedReport(fit.rounds, fit.models, std::move(curves), fit.settings, nullptr);
+    if (report == nullptr) return result;
+    const int64_t length = rows.features.rows();
+    *report = new OwnedReport(
+        fit.rounds, fit.models, std::move(curves), fit.settings,
+        fit.out_of_fold.empty()
+            ? nullptr
+            : result_of_rows(fit.out_of_fold, length, std::ssize(fit.out_of_fold) / length),
+        fit.validation ? name_of(*fit.validation) : "", fit.plan);
     return result;
   });
 }

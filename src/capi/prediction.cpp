@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "booster/explain.h"
+#include "booster/intervals.h"
 #include "capi/calls.h"
 #include "capi/data.h"
 #include "capi/model.h"
@@ -83,6 +84,21 @@ hornbeam_status hornbeam_predict(const hornbeam_model* model, const hornbeam_dat
                                 : booster.predict(rows.features, base_margin_of(rows), wanted, {});
     prediction.shape.resize(2, 1);  // the leaves of a single tree come with one axis
     return std::make_unique<OwnedResult>(prediction, rows.home());
+  });
+}
+
+hornbeam_status hornbeam_predict_interval(const hornbeam_model* model, const hornbeam_data* data,
+                                          double coverage, hornbeam_result** result) {
+  return made(result, [&] {
+    Booster& booster = booster_of(model);
+    const hornbeam_data& rows = required_view(data, "data");
+    Intervals intervals(booster);
+    const int64_t count = rows.features.rows();
+    const std::vector<float> centres =
+        booster.predict(rows.features, base_margin_of(rows), {}, {}).values.to_host(0, count);
+    const std::vector<double> ends = intervals.around(
+        std::vector<double>(centres.begin(), centres.end()), rows.features, true, coverage, {});
+    return result_of_rows(ends, count, 2);
   });
 }
 

@@ -46,4 +46,11 @@ class OwnedScores : public hornbeam_scores {
   std::vector<hornbeam_score> views_;
 };
 
+inline std::unique_ptr<OwnedResult> result_of_rows(std::span<const double> values, int64_t rows,
+                                                   int64_t columns) {
+  const std::vector<float> rounded(values.begin(), values.end());
+  return std::make_unique<OwnedResult>(
+      Prediction{Buffer<float>::from_host(host_memory(), rounded), {rows, columns}});
+}
+
 }  // namespace hornbeam::capi

@@ -21,10 +21,10 @@ std::optional<bool> maximize_from(int32_t direction) {
 }
 
 std::optional<EarlyStopping> stopping_from(const hornbeam_train_options& options) {
-  const EarlyStopping stopping{{options.stopping_rounds, maximize_from(options.stopping_direction),
-                                options.stopping_min_delta},
-                               optional_text(options.stopping_data, "stopping_data"),
-                               optional_text(options.stopping_metric, "stopping_metric")};
+  EarlyStopping stopping{{options.stopping_rounds, maximize_from(options.stopping_direction),
+                          options.stopping_min_delta},
+                         optional_text(options.stopping_data, "stopping_data"),
+                         optional_text(options.stopping_metric, "stopping_metric")};
   if (options.stopping_rounds > 0) {
     if (options.evaluation_count == 0) throw InputError("early stopping needs an evaluation set");
     return stopping;

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "compute/calendar_kernel.h"
 #include "compute/explain/share_credit.h"
 #include "compute/linear_kernels.h"
 #include "compute/statistic_look_up.h"
@@ -22,7 +23,7 @@ struct AnyKernelOf {
   typename JoinKernels<Lists...>::template As<std::variant> functor;
 };
 
-using ModelKernels = KernelList<LookUpStatistics, ShareCredit>;
+using ModelKernels = KernelList<LookUpStatistics, FillCalendarParts, ShareCredit>;
 
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
 struct ArrayKernel : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels,

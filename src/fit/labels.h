@@ -11,12 +11,13 @@ namespace hornbeam {
 // The labels of some rows at their full precision, with what goes with them. Each list is empty or
 // holds one whole column after another.
 struct Labels {
-  // The fields have been checked, as a matrix does.
+  // A matrix has checked the label, the weights and the base margins. Beside a matrix's fields
+  // there may be "groups" and "time", with a number for each row.
   static Labels from(const FieldTables& fields, Scaling scaling);
 
   Labels of_rows(std::span<const int64_t> chosen) const;
 
-  // Without weights. Both have the same columns.
+  // Both have the same columns. The result has no groups or times, but keeps its queries apart.
   Labels followed_by(const Labels& more) const;
 
   std::span<const double> of_target(int32_t target) const {
@@ -32,7 +33,14 @@ struct Labels {
   // Base margins in the label's own unit are subtracted from `values`. Others stay apart.
   std::vector<double> subtracted;
   std::vector<double> base_margins;
+  std::vector<double> upper_bounds;  // of survival times, whose lower bounds are the values
+  std::vector<double> groups;        // rows with the same one are held out together
+  std::vector<double> times;
+  bool has_queries = false;  // which are the groups; each one's rows then follow each other
 };
+
+// A field's columns in turn, or nothing if it is absent.
+std::vector<double> exact_planes(const FieldTables& fields, const std::string& name);
 
 // Where the bulk of some values lies, whatever a few of them are.
 struct MedianSpread {
@@ -45,8 +53,7 @@ struct MedianSpread {
 // A view of whole columns of `rows` values.
 Table table_of_planes(std::span<const double> planes, int64_t rows);
 
-// Fields for a matrix. Each list is empty or has whole columns of `rows` values.
-MatrixFields fields_from(int64_t rows, std::span<const double> labels,
-                         std::span<const double> weights, std::span<const double> base_margins);
+// Fields for a matrix. A query has the weight of its first row.
+MatrixFields fields_from(const Labels& labels);
 
 }  // namespace hornbeam

@@ -38,7 +38,7 @@ void shuffle_units(uint32_t seed, std::vector<int64_t>& rows, std::vector<int64_
 
 Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed,
                    int threads)
-    : method_(stratified ? Method::kByClass : Method::kRandom),
+    : is_stratified_(stratified),
       seed_(seed),
       rows_(numbers_below(rows.fields.rows())),
       starts_(rows.fields.query_starts().to_host()) {
@@ -69,20 +69,9 @@ Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uin
   if (!stratified && seed_) shuffle_units(*seed_, rows_, starts_);
 }
 
-Splitter::Splitter(std::span<const float> labels, int64_t seed)
-    : method_(Method::kByLabel),
-      rows_(numbers_below(std::ssize(labels))),
-      starts_(numbers_below(std::ssize(labels) + 1)),
-      keys_(labels.size()) {
-  std::vector<int64_t> order = shuffled_numbers(std::ssize(labels), RandomKey(seed, Draw::kFolds));
-  std::ranges::stable_sort(order, {}, [labels](int64_t row) { return labels[row]; });
-  for (int64_t place = 0; place < std::ssize(order); ++place) keys_[order[place]] = place;
-}
-
 Fold Splitter::fold(int32_t number, int32_t folds) const {
-  if (method_ == Method::kByLabel && folds == 0) return {rows_, {}};
   const int64_t units = std::ssize(starts_) - 1;
-  if (method_ != Method::kByLabel && (folds < 2 || folds > units)) {
+  if (folds < 2 || folds > units) {
     throw InputError("nfold must be between 2 and the ", units, " ", unit_name_, ", but is ",
                      folds);
   }
@@ -99,13 +88,8 @@ Fold Splitter::fold(int32_t number, int32_t folds) const {
 
 // The fold of each place in the order of the units.
 std::vector<int32_t> Splitter::deal(int32_t folds) const {
-  if (method_ == Method::kByClass) return deal_by_class(folds);
+  if (is_stratified_) return deal_by_class(folds);
   std::vector<int32_t> dealt(starts_.size() - 1);
-  if (method_ == Method::kByLabel) {
-    std::ranges::transform(keys_, dealt.begin(),
-                           [&](int64_t key) { return static_cast<int32_t>(key % folds); });
-    return dealt;
-  }
   // In stretches, of which the first are longer by one.
   auto next = dealt.begin();
   for (int32_t fold = 0; fold < folds; ++fold) {

@@ -14,31 +14,25 @@ struct Fold {
   std::vector<int64_t> held_out;
 };
 
-// Deals rows that lie in memory into folds.
+// Deals rows that lie in memory into the folds of `cv`. For self-tuning see fold_plan.h.
 class Splitter {
  public:
-  // For cross-validation: at random, or with each class's share in each fold. Without a seed the
+  // At random, or with each class's share in each fold. Without a seed the
   // units keep their order. Rows with no copies get the folds that XGBoost gives for the seed.
   Splitter(const MatrixContent& rows, bool stratified, std::optional<uint32_t> seed, int threads);
-
-  // For rows whose copies are merged: each class or range of the label has its share in each fold.
-  // A fold's rows ascend, and its number may wrap around. With 0 folds no row is held out.
-  Splitter(std::span<const float> labels, int64_t seed);
 
   Fold fold(int32_t number, int32_t folds) const;
 
  private:
-  enum class Method : uint8_t { kRandom, kByClass, kByLabel };
-
   std::vector<int32_t> deal(int32_t folds) const;
   std::vector<int32_t> deal_by_class(int32_t folds) const;
 
-  Method method_;
+  bool is_stratified_;
   std::optional<uint32_t> seed_;
   const char* unit_name_ = "rows";
   std::vector<int64_t> rows_;    // unit after unit
   std::vector<int64_t> starts_;  // of each unit among them, and then their end
-  std::vector<int64_t> keys_;    // each unit's class, or its place in the order of the labels
+  std::vector<int64_t> keys_;    // each unit's class
 };
 
 // A matrix of these rows, in which consecutive rows of one query are a query again.

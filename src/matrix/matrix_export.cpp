@@ -14,21 +14,6 @@ int64_t rows_per_step(const MatrixContent& content) {
   return content.sparse ? kSparseRows : ceil_div<int64_t>(kValues, content.schema.columns + 1);
 }
 
-Batch dense_batch_of(const HostRows& rows, int32_t columns) {
-  const int64_t count = std::ssize(rows.row_starts) - 1;
-  const auto cells = std::make_shared<std::vector<float>>(count * columns, missing_value());
-  for (int64_t row = 0; row < count; ++row) {
-    for (int64_t entry = rows.row_starts[row]; entry < rows.row_starts[row + 1]; ++entry) {
-      (*cells)[row * columns + rows.columns[entry]] = rows.values[entry];
-    }
-  }
-  const ArrayView first_column{cells->data(), columns * int64_t{sizeof(float)}};
-  Batch batch =
-      dense_batch(host_memory(), first_column, count, columns, sizeof(float), missing_value());
-  batch.owners.push_back(cells);
-  return batch;
-}
-
 Table values_of_rows(const MatrixContent& content, std::span<const int64_t> rows, int threads) {
   const Table& stored = std::get<Table>(content.rows);
   const Table table = move_copied_table(stored, host_memory());
@@ -48,6 +33,21 @@ Table values_of_rows(const MatrixContent& content, std::span<const int64_t> rows
 }
 
 }  // namespace
+
+Batch dense_batch_of(const HostRows& rows, int32_t columns) {
+  const int64_t count = std::ssize(rows.row_starts) - 1;
+  const auto cells = std::make_shared<std::vector<float>>(count * columns, missing_value());
+  for (int64_t row = 0; row < count; ++row) {
+    for (int64_t entry = rows.row_starts[row]; entry < rows.row_starts[row + 1]; ++entry) {
+      (*cells)[row * columns + rows.columns[entry]] = rows.values[entry];
+    }
+  }
+  const ArrayView first_column{cells->data(), columns * int64_t{sizeof(float)}};
+  Batch batch =
+      dense_batch(host_memory(), first_column, count, columns, sizeof(float), missing_value());
+  batch.owners.push_back(cells);
+  return batch;
+}
 
 HostRows present_values(const MatrixContent& content) {
   const BudgetScope scope(content.paging.budget);

@@ -9,6 +9,9 @@ namespace hornbeam {
 // A binned value reads as the smallest of its bin.
 HostRows present_values(const MatrixContent& content);
 
+// A copy in which absent values are missing.
+Batch dense_batch_of(const HostRows& rows, int32_t columns);
+
 int64_t count_present_values(const MatrixContent& content);
 
 // A matrix in memory of these rows, in this order, on the same device. It has no queries. Binned

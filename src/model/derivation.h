@@ -5,11 +5,20 @@
 #include <vector>
 
 #include "model/statistic_table.h"
+#include "model/word_table.h"
 
 namespace hornbeam {
 
 constexpr int kMostSources = 3;
 static_assert(kMostStatisticParts <= kMostSources);
+
+// The rule that gives the calendar parts of a time, as in math/calendar.h.
+struct CalendarParts {
+  static constexpr const char* kName = "calendar parts";
+  static constexpr const char* kNameOfOne = "a calendar part";
+
+  bool operator==(const CalendarParts&) const = default;
+};
 
 // How a model computes some derived columns from a row's values in a few of the schema's columns.
 // Derived columns are numeric. The trees number them after the schema's, derivation by derivation.
@@ -19,20 +28,19 @@ static_assert(kMostStatisticParts <= kMostSources);
 struct Derivation {
   std::vector<int32_t> sources;    // 1 to kMostSources different columns of the schema
   std::vector<std::string> names;  // one for each derived column, such as "mean" or "count"
-  std::variant<StatisticTable> rule;
+  std::variant<StatisticTable, CalendarParts, WordTable> rule;
 
   int32_t width() const { return static_cast<int32_t>(names.size()); }
+
+  bool operator==(const Derivation&) const = default;
 
   // How messages speak of the rule's kind.
   struct Wording {
     const char* name;  // in the plural
     const char* name_of_one;
-    const char* why_not_trainable;
   };
   Wording wording() const {
-    return std::visit(
-        [](const auto& own) { return Wording{own.kName, own.kNameOfOne, own.kWhyNotTrainable}; },
-        rule);
+    return std::visit([](const auto& own) { return Wording{own.kName, own.kNameOfOne}; }, rule);
   }
 };
 

@@ -53,6 +53,7 @@ Model slice_rounds(const Model& model, int32_t first, int32_t end, int32_t step)
               .offsets = model.offsets};
   slice.attributes.erase("best_iteration");
   slice.attributes.erase("best_score");
+  slice.attributes.erase(kIntervalsAttribute);
   for (int64_t round = first; round < end; round += step) {
     for (int32_t tree = model.round_starts[round]; tree < model.round_starts[round + 1]; ++tree) {
       slice.trees.push_back(model.trees[tree]);

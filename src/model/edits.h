@@ -11,8 +11,9 @@ void scale_leaves(Model& model, int32_t output, float factor, int32_t first_roun
 // Adds to every row's margin, whatever its base margin and however few rounds are used.
 void add_to_first_tree(Model& model, int32_t output, float value);
 
-// The rounds `first`, `first + step`, ... below `end`, without the attributes that early stopping
-// left. Throws an InputError unless 0 <= first < end <= rounds() and step >= 1.
+// The rounds `first`, `first + step`, ... below `end`, without what early stopping left or
+// the calibration of intervals. Throws an InputError unless 0 <= first < end <= rounds() and step
+// >= 1.
 Model slice_rounds(const Model& model, int32_t first, int32_t end, int32_t step = 1);
 
 }  // namespace hornbeam

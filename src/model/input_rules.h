@@ -1,21 +1,32 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "math/calendar.h"
 #include "model/edge_rounding.h"
 
 namespace hornbeam {
 
 // A numeric column whose values float32 would merge, such as times that are seconds apart. In place
 // of a value, trees and derivations read its rank: the number of edges that are at most the value.
+// One without edges holds times, and they read the nearest float32 that is in the same hour.
 struct RankedColumn {
   int32_t column = 0;
-  std::vector<double> edges;  // ascending; never empty
+  std::vector<double> edges;  // ascending
+
+  bool keeps_hours() const { return edges.empty(); }
 
   float rank_of(double value) const {
+    if (keeps_hours()) {
+      auto time = static_cast<float>(value);
+      while (std::abs(time) < kLatestTime && hours_until_rounded(time) > hours_until(value))
+        time = std::nextafter(time, -kLatestTime);
+      return time;
+    }
     return static_cast<float>(std::ranges::upper_bound(edges, value) - edges.begin());
   }
 

@@ -39,12 +39,13 @@ std::vector<RoundedColumn> read_rounded_columns(std::string_view text, const Sch
 }
 
 RankedColumn read_ranked_column(const Document& document, const Schema& schema) {
-  RankedColumn ranked{document.integer("column", 0, schema.columns - 1),
-                      parse_doubles(document.text("edges"), "edges")};
+  RankedColumn ranked{document.integer("column", 0, schema.columns - 1)};
+  const bool keeps_hours = document.has("keeps_hours");
+  if (!keeps_hours) ranked.edges = parse_doubles(document.text("edges"), "edges");
   if (schema.is_categorical(ranked.column)) {
     throw InputError(schema.describe(ranked.column), " is categorical, but is ranked");
   }
-  if (ranked.edges.empty() || std::ssize(ranked.edges) >= kMostStatisticLevels ||
+  if (ranked.keeps_hours() != keeps_hours || std::ssize(ranked.edges) >= kMostStatisticLevels ||
       std::ranges::adjacent_find(ranked.edges, std::greater_equal()) != ranked.edges.end()) {
     throw InputError(schema.describe(ranked.column), " must have 1 to ", kMostStatisticLevels - 1,
                      " ascending 'edges'");
@@ -82,7 +83,11 @@ Document::List ranked_column_documents(const std::vector<RankedColumn>& ranked) 
   for (const RankedColumn& each : ranked) {
     Document& document = documents.emplace_back();
     document["column"].value = int64_t{each.column};
-    document["edges"].value = doubles_text(each.edges);
+    if (each.keeps_hours()) {
+      document["keeps_hours"].value = int64_t{1};
+    } else {
+      document["edges"].value = doubles_text(each.edges);
+    }
   }
   return documents;
 }

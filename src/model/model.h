@@ -13,6 +13,9 @@
 
 namespace hornbeam {
 
+// See model/interval_record.h. It holds for the model as a whole, so a change of trees removes it.
+constexpr const char* kIntervalsAttribute = "hornbeam_intervals";
+
 // Everything that a model file holds. A row's margin is the base margin plus, in float32 and in
 // the order of the trees, each tree's leaf value times its weight; and then its offset, if any.
 struct Model {

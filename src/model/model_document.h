@@ -7,9 +7,10 @@
 namespace hornbeam {
 
 // A model that is not portable has a layout of our own, whose version is under this key. Every
-// release must read every version up to its own. Version 2 adds ranked columns.
+// release must read every version up to its own. Version 2 adds ranked columns, and
+// version 3 calendar parts, word features and times that keep their hour.
 constexpr const char* kOwnFormatKey = "hornbeam_format";
-constexpr int32_t kOwnFormat = 2;
+constexpr int32_t kOwnFormat = 3;
 
 // Takes our own layout, and those of XGBoost 1.0 to 3.5.
 Model model_from_document(const Document& document, int threads);
@@ -49,10 +50,11 @@ Document::List ranked_column_documents(const std::vector<RankedColumn>& ranked);
 std::vector<RankedColumn> read_ranked_columns(const Document::List& documents,
                                               const Schema& schema);
 
-// So do target statistics. Throws an InputError unless each is a sound table on the schema's
-// columns.
-std::vector<Derivation> read_statistic_tables(const Document::List& documents,
-                                              const Schema& schema);
-Document::List statistic_documents(const std::vector<Derivation>& derivations);
+// So do derived columns. Throws an InputError unless each is sound on the schema's columns.
+std::vector<Derivation> read_derivations(const Document::List& documents, const Schema& schema);
+Document::List derivation_documents(const std::vector<Derivation>& derivations);
+
+Derivation read_statistic_table(const Document& document, const Schema& schema);
+Document statistic_document(const StatisticTable& table, std::span<const int32_t> sources);
 
 }  // namespace hornbeam

@@ -213,7 +213,7 @@ Model model_from_parts(const Document& document, const Document::List& statistic
   if (forest.has("cats"))
     read_dictionaries(forest.object("cats"), version >= Version{3, 4, 0}, schema);
 
-  model.derivations = read_statistic_tables(statistics, schema);
+  model.derivations = read_derivations(statistics, schema);
   if (booster.text("name") == "gblinear") {
     read_linear(forest, model);
   } else {

@@ -66,6 +66,17 @@ Document dart_document(const Model& model, CategoryEncoding encoding) {
   return booster;
 }
 
+int oldest_format_for(const Model& model) {
+  const auto is_statistic = [](const Derivation& each) {
+    return std::holds_alternative<StatisticTable>(each.rule);
+  };
+  if (!std::ranges::all_of(model.derivations, is_statistic) ||
+      std::ranges::any_of(model.inputs.ranked, &RankedColumn::keeps_hours)) {
+    return 3;
+  }
+  return model.inputs.ranked.empty() ? 1 : 2;
+}
+
 }  // namespace
 
 Document version_document() { return {list_of<int64_t>(std::array{3, 4, 2})}; }
@@ -123,13 +134,14 @@ Document model_document(const Model& model, CategoryEncoding encoding) {
   // if it passes over the keys that it does not know.
   Document own;
   const bool has_ranks = !model.inputs.ranked.empty();
-  own[kOwnFormatKey].value = int64_t{has_ranks ? 2 : 1};
+  const int64_t format = oldest_format_for(model);
+  own[kOwnFormatKey].value = format;
   own["learner"].value = join_text(
       "This model has ", has_ranks ? "ranked columns" : model.derivations.front().wording().name,
       ". Only Hornbeam reads it.");
-  if (has_ranks) own["ranked_columns"].value = ranked_column_documents(model.inputs.ranked);
+  if (format >= 2) own["ranked_columns"].value = ranked_column_documents(model.inputs.ranked);
   own["model"] = std::move(document);
-  own["statistics"].value = statistic_documents(model.derivations);
+  own["statistics"].value = derivation_documents(model.derivations);
   return own;
 }
 

@@ -22,7 +22,8 @@ struct ShownSplit {
     if (node.categorical) {
       kind = Kind::kCategories;
       std::swap(yes, no);
-    } else if (const RankedColumn* ranked = inputs.find_ranked(node.column)) {
+    } else if (const RankedColumn* ranked = inputs.find_ranked(node.column);
+               ranked != nullptr && !ranked->keeps_hours()) {
       kind = Kind::kRanked;
       threshold = ranked->edge_at(node.threshold).value_or(threshold);
     } else if (type == "i") {

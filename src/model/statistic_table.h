@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "math/statistic_key.h"
@@ -11,8 +13,6 @@ namespace hornbeam {
 struct StatisticTable {
   static constexpr const char* kName = "target statistics";
   static constexpr const char* kNameOfOne = "a statistic";
-  static constexpr const char* kWhyNotTrainable =
-      "they hold the labels of the rows that it has seen";
 
   // For each source. A numeric one's level is the count of its ascending edges that are at most the
   // value. One that the schema calls categorical has no edges, and its level is its code.
@@ -20,6 +20,12 @@ struct StatisticTable {
   std::vector<uint64_t> keys;  // ascending, from extended_statistic_key
   // An entry for each key, and a last one for every other key. A NaN is a missing value.
   std::vector<float> values;
+
+  bool operator==(const StatisticTable& other) const {
+    return edges == other.edges && keys == other.keys &&
+           std::ranges::equal(std::as_bytes(std::span(values)),
+                              std::as_bytes(std::span(other.values)));
+  }
 };
 
 }  // namespace hornbeam

@@ -1,13 +1,10 @@
 #include <algorithm>
 
-#include "base/caller.h"
 #include "base/error.h"
 #include "model/model_document.h"
 
 namespace hornbeam {
 namespace {
-
-constexpr int64_t kMostStatistics = 1 << 24;
 
 std::vector<float> read_edges(const Document& part, int32_t column, const Schema& schema) {
   std::vector<float> edges = part.floats("edges");
@@ -47,6 +44,23 @@ std::vector<uint64_t> read_keys(const Document::List& parts) {
   return keys;
 }
 
+// Levels are kept part by part, since they are narrower than keys and fit JSON's numbers.
+Document part_document(const StatisticTable& table, int part, int32_t column) {
+  Document::Integers levels;
+  levels.values.reserve(table.keys.size());
+  for (const uint64_t key : table.keys) {
+    levels.values.push_back(statistic_level(key, part, static_cast<int>(table.edges.size())));
+  }
+  levels.narrow();
+  Document document;
+  document["column"].value = int64_t{column};
+  document["edges"].value = table.edges[part];
+  document["levels"].value = std::move(levels);
+  return document;
+}
+
+}  // namespace
+
 Derivation read_statistic_table(const Document& document, const Schema& schema) {
   const Document::List& parts = document.list("parts");
   if (parts.empty() || parts.size() > kMostStatisticParts) {
@@ -71,57 +85,15 @@ Derivation read_statistic_table(const Document& document, const Schema& schema) 
   return derivation;
 }
 
-// Levels are kept part by part, since they are narrower than keys and fit JSON's numbers.
-Document part_document(const StatisticTable& table, int part, int32_t column) {
-  Document::Integers levels;
-  levels.values.reserve(table.keys.size());
-  for (const uint64_t key : table.keys) {
-    levels.values.push_back(statistic_level(key, part, static_cast<int>(table.edges.size())));
+Document statistic_document(const StatisticTable& table, std::span<const int32_t> sources) {
+  Document::List parts;
+  for (int part = 0; part < std::ssize(sources); ++part) {
+    parts.push_back(part_document(table, part, sources[part]));
   }
-  levels.narrow();
   Document document;
-  document["column"].value = int64_t{column};
-  document["edges"].value = table.edges[part];
-  document["levels"].value = std::move(levels);
+  document["parts"].value = std::move(parts);
+  document["values"].value = table.values;
   return document;
-}
-
-}  // namespace
-
-std::vector<Derivation> read_statistic_tables(const Document::List& documents,
-                                              const Schema& schema) {
-  std::vector<Derivation> tables;
-  int64_t statistics = 0;
-  for (const Document& document : documents) {
-    poll_interrupt();
-    try {
-      tables.push_back(read_statistic_table(document, schema));
-    } catch (const InputError& error) {
-      throw InputError("table ", tables.size(), " of statistics: ", error.what());
-    }
-    statistics += std::ssize(tables.back().names);
-    if (statistics > kMostStatistics) {
-      throw InputError("its tables name more than ", kMostStatistics, " statistics");
-    }
-  }
-  return tables;
-}
-
-Document::List statistic_documents(const std::vector<Derivation>& derivations) {
-  Document::List documents;
-  for (const Derivation& derivation : derivations) {
-    poll_interrupt();
-    const auto& table = std::get<StatisticTable>(derivation.rule);
-    Document::List parts;
-    for (int part = 0; part < std::ssize(derivation.sources); ++part) {
-      parts.push_back(part_document(table, part, derivation.sources[part]));
-    }
-    Document& document = documents.emplace_back();
-    document["names"].value = list_of<std::string>(derivation.names);
-    document["parts"].value = std::move(parts);
-    document["values"].value = table.values;
-  }
-  return documents;
 }
 
 }  // namespace hornbeam

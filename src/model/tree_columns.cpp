@@ -5,7 +5,8 @@
 namespace hornbeam {
 namespace {
 
-std::vector<bool> unread_columns(const Model& model) {
+// Word features read the data's own texts, and so need none of the model's categories.
+std::vector<bool> unread_columns(const Model& model, bool counts_words) {
   std::vector<bool> unread(model.tree_columns(), true);
   for_each_split(model, [&](const TreeNode& node) { unread[node.column] = false; });
   for (int64_t at = 0; at < std::ssize(model.linear_weights) - model.outputs(); ++at) {
@@ -14,6 +15,9 @@ std::vector<bool> unread_columns(const Model& model) {
   const TreeColumns columns(model);
   for (int32_t column = model.schema.columns; column < std::ssize(unread); ++column) {
     if (unread[column]) continue;
+    if (!counts_words &&
+        std::holds_alternative<WordTable>(columns.origin_of(column).derivation->rule))
+      continue;
     for (const int32_t source : columns.sources_of(column)) unread[source] = false;
   }
   return unread;
@@ -39,7 +43,7 @@ std::vector<int32_t> TreeColumns::sources_of(int32_t column) const {
 }
 
 ColumnsInUse::ColumnsInUse(const Model& model) : index_of(model.tree_columns(), -1) {
-  const std::vector<bool> unread = unread_columns(model);
+  const std::vector<bool> unread = unread_columns(model, true);
   for (int32_t column = 0; column < std::ssize(unread); ++column) {
     if (unread[column]) continue;
     index_of[column] = width();
@@ -51,7 +55,7 @@ ColumnsInUse::ColumnsInUse(const Model& model) : index_of(model.tree_columns(), 
 
 Schema schema_in_use(const Model& model) {
   Schema schema = model.schema;
-  schema.blank = unread_columns(model);
+  schema.blank = unread_columns(model, false);
   schema.blank.resize(schema.columns);
   return schema;
 }

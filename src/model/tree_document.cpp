@@ -51,8 +51,9 @@ bool descends_in_order(const Tree& tree) {
   std::vector<int32_t> parents(count);  // leaves count at the root
   for (int32_t i = 0; i < count; ++i) {
     const TreeNode& node = tree.nodes[i];
-    const bool is_sound =
-        (lesser(node.left, node.right) > i) & (greater(node.left, node.right) < count);
+    const bool follows = lesser(node.left, node.right) > i;
+    const bool is_within = greater(node.left, node.right) < count;
+    const bool is_sound = follows && is_within;
     if (is_sound == node.is_leaf()) return false;
     ++parents[is_sound ? node.left : 0];
     ++parents[is_sound ? node.right : 0];

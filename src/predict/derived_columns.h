@@ -6,7 +6,7 @@
 
 #include "compute/arrays.h"
 #include "compute/explain/records.h"
-#include "model/tree_columns.h"
+#include "predict/word_columns.h"
 
 namespace hornbeam {
 
@@ -25,17 +25,20 @@ class DerivedKernel {
 // Each kind has a function that makes its kernel, or null if the trees read no column of that kind.
 std::unique_ptr<const DerivedKernel> make_statistic_index(Memory& memory, const Model& model,
                                                           const ColumnsInUse& in_use);
+std::unique_ptr<const DerivedKernel> make_calendar_columns(Memory& memory, const Model& model,
+                                                           const ColumnsInUse& in_use);
 
-// Computes the derived columns of every kind, on one device.
+// Computes the derived columns of every kind on one device, but for words, which a RowReader reads.
 class DerivedColumns {
  public:
-  DerivedColumns(Memory& memory, const Model& model) : in_use_(model) {
-    for (const auto make : {make_statistic_index}) {
+  DerivedColumns(Memory& memory, const Model& model) : in_use_(model), words_(model, in_use_) {
+    for (const auto make : {make_statistic_index, make_calendar_columns}) {
       if (auto kernel = make(memory, model, in_use_)) kernels_.push_back(std::move(kernel));
     }
   }
 
   const ColumnsInUse& in_use() const { return in_use_; }
+  const WordColumns& words() const { return words_; }
 
   void compute(Arrays& arrays, Tiled<float> tiles, int64_t rows) const {
     for (const auto& kernel : kernels_) kernel->compute(arrays, tiles, rows);
@@ -46,6 +49,7 @@ class DerivedColumns {
 
  private:
   ColumnsInUse in_use_;
+  WordColumns words_;
   std::vector<std::unique_ptr<const DerivedKernel>> kernels_;
 };
 

@@ -18,6 +18,30 @@ int32_t place_in(Rows rows, int32_t position) {
   return place < binning.schema.columns ? place : -1;
 }
 
+void want_words(const WordColumns::Source& source, const MatchedRows& rows,
+                std::span<const int32_t> columns, std::span<WantedColumn> wanted,
+                std::vector<int32_t>& codes) {
+  const int32_t position = rows.match.position_of(source.column);
+  if (position < 0 || rows.given->is_blank(position) || rows.count() == 0) return;
+  const Categories* texts = dictionary_of(*rows.given, position);
+  if (texts == nullptr && rows.given->is_categorical(position) && !rows.given->categories.empty())
+    return;
+  if (texts == nullptr) throw InputError(source.description, " must be text, as in training");
+  for (int64_t first = std::ssize(codes); const int32_t column : source.tree_columns) {
+    wanted[std::ranges::find(columns, column) - columns.begin()] = {
+        position, static_cast<int32_t>(texts->size()), first};
+    first += texts->size();
+  }
+  std::ranges::copy(word_values(source.table, source.features, *texts), back_inserter(codes));
+}
+
+std::vector<int32_t> columns_to_read(const DerivedColumns& derived) {
+  std::vector<int32_t> columns = derived.in_use().columns;
+  if (!derived.words().sources().empty())
+    std::ranges::copy(derived.in_use().derived, back_inserter(columns));
+  return columns;
+}
+
 }  // namespace
 
 int64_t MatchedRows::count() const {
@@ -26,7 +50,7 @@ int64_t MatchedRows::count() const {
 }
 
 MatchedRows match_rows(const KnownSchema& known, Rows rows, const Schema& given, MatchRules rules) {
-  MatchedRows matched{rows, match_schema(known, given, rules)};
+  MatchedRows matched{rows, match_schema(known, given, rules), &given};
   if (matched.match.by_value.empty()) return matched;
   if (const auto* table = std::get_if<const Table*>(&rows)) {
     matched.coded = std::make_shared<const Table>(Table{
@@ -45,16 +69,24 @@ MatchedRows match_rows(const KnownSchema& known, Rows rows, const Schema& given,
 }
 
 RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
-                     std::span<const int32_t> columns)
+                     std::span<const int32_t> columns, const WordColumns* words)
     : kernels_(kernels), rows_(rows.rows), count_(rows.count()) {
   std::vector<WantedColumn> wanted;
   std::vector<int32_t> known_codes;
   for (const int32_t column : columns) {
+    if (column >= rows.match.size()) {
+      wanted.push_back({-1});
+      continue;
+    }
     const std::span<const int32_t> codes = rows.match.codes_of(column);
     const int32_t position = place_in(rows_, rows.match.position_of(column));
     wanted.push_back({position, static_cast<int32_t>(codes.size()), std::ssize(known_codes)});
     known_codes.insert(known_codes.end(), codes.begin(), codes.end());
     if (position >= 0) positions_.push_back(position);
+  }
+  if (words != nullptr) {
+    for (const auto& source : words->sources())
+      want_words(source, rows, columns, wanted, known_codes);
   }
   std::ranges::sort(positions_);
   wanted_ = Buffer<WantedColumn>::from_host(kernels.memory(), wanted);
@@ -71,7 +103,7 @@ RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
 
 RowReader::RowReader(ExplainKernels& kernels, const MatchedRows& rows,
                      const DerivedColumns& derived)
-    : RowReader(kernels, rows, derived.in_use().columns) {
+    : RowReader(kernels, rows, columns_to_read(derived), &derived.words()) {
   require_raw_rows(rows_, derived.in_use());
   derived_ = &derived;
 }

@@ -14,19 +14,22 @@ namespace hornbeam {
 struct MatchedRows {
   Rows rows;
   SchemaMatch match;
+  const Schema* given = nullptr;
   std::shared_ptr<const Table> coded{};  // what `rows` points to, if values had to become codes
 
   int64_t count() const;
 };
 
-// Borrows the rows, whose schema is `given`. The match has no columns left to be read by value.
+// Borrows the rows and their schema, `given`. The match has no columns left to be read by value.
 // Throws as match_schema and KnownSchema::code_of do, and for binned rows with such columns.
 MatchedRows match_rows(const KnownSchema& known, Rows rows, const Schema& given, MatchRules rules);
 
 // Reads some of a model's columns into tiles on the kernels' device, a run of rows at a time.
 class RowReader {
  public:
-  RowReader(ExplainKernels& kernels, const MatchedRows& rows, std::span<const int32_t> columns);
+  // `columns` are numbered as the trees do. Derived ones other than `words` are left missing.
+  RowReader(ExplainKernels& kernels, const MatchedRows& rows, std::span<const int32_t> columns,
+            const WordColumns* words = nullptr);
 
   // Reads the columns in use, and computes the derived ones. Throws as require_raw_rows does.
   RowReader(ExplainKernels& kernels, const MatchedRows& rows, const DerivedColumns& derived);

@@ -109,17 +109,17 @@ Buckets with_largest_buckets(Buckets buckets, int64_t most) {
   return buckets;
 }
 
-std::vector<int32_t> find_buckets(const Buckets& buckets, const Table& table) {
-  std::vector<uint64_t> keys(table.rows());
-  for (const KeyPart& part : buckets.parts) {
-    std::ranges::transform(keys, levels_of(table, part).of_row, keys.begin(),
-                           extended_statistic_key);
+std::vector<int32_t> find_buckets(std::span<const KeyPart> parts, std::span<const uint64_t> keys,
+                                  const Table& table) {
+  std::vector<uint64_t> own(table.rows());
+  for (const KeyPart& part : parts) {
+    std::ranges::transform(own, levels_of(table, part).of_row, own.begin(), extended_statistic_key);
   }
-  std::vector<int32_t> found(keys.size());
+  std::vector<int32_t> found(own.size());
   for (int64_t row = 0; row < std::ssize(found); ++row) {
-    const auto place = std::ranges::lower_bound(buckets.keys, keys[row]);
-    const bool is_known = place != buckets.keys.end() && *place == keys[row];
-    found[row] = is_known ? static_cast<int32_t>(place - buckets.keys.begin()) : buckets.others();
+    const auto place = std::ranges::lower_bound(keys, own[row]);
+    const bool is_known = place != keys.end() && *place == own[row];
+    found[row] = static_cast<int32_t>((is_known ? place : keys.end()) - keys.begin());
   }
   return found;
 }

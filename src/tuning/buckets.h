@@ -46,7 +46,9 @@ Buckets buckets_of(std::span<const Levels* const> parts);
 // Joins the smallest buckets to the others, until at most `most` keys are left.
 Buckets with_largest_buckets(Buckets buckets, int64_t most);
 
-// The position in `keys` of each row of another table with the same columns and codes.
-std::vector<int32_t> find_buckets(const Buckets& buckets, const Table& table);
+// The position among `keys` of each row of a table with the same columns and codes, or their
+// number.
+std::vector<int32_t> find_buckets(std::span<const KeyPart> parts, std::span<const uint64_t> keys,
+                                  const Table& table);
 
 }  // namespace hornbeam

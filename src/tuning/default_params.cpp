@@ -17,7 +17,8 @@ constexpr double kMostTrees = 50'000;
 constexpr double kUsualStep = 0.05;
 constexpr double kFewestRounds = 140;
 constexpr double kSmallestStep = 0.005;
-constexpr double kLargestStepOfFour = 0.12;  // beyond which two models do better
+constexpr double kSmallestRankingStep = 0.015;  // since a trial's best round is so uncertain
+constexpr double kLargestStepOfFour = 0.12;     // beyond which two models do better
 constexpr double kLargestStep = 0.25;
 
 // The final steps add up to this many times a trial's: with smaller steps the score improves for
@@ -33,24 +34,37 @@ float rounded(double value) {
   return static_cast<float>(std::round(value / unit) * unit);
 }
 
-std::vector<std::string_view> chosen_parameters(const Params& params) {
-  std::vector<std::string_view> names{"learning_rate",     "max_depth",        "subsample",
-                                      "colsample_bytree",  "colsample_bynode", "min_child_weight",
-                                      "reg_lambda",        "cat_smooth",       "cat_l2",
-                                      "random_thresholds", "min_cat_weight"};
-  if (objective_reads(params, "huber_slope")) names.emplace_back("huber_slope");
-  return names;
+// More rows support more rounds and deeper trees.
+void extrapolate(TreeStyle& style, Convergence& convergence, double growth) {
+  convergence.distance *= portable_pow(growth, 0.3);
+  style.depth += static_cast<int32_t>(std::lround(portable_log(growth) / portable_log(4.0)));
 }
 
-DefaultParams::DefaultParams(const Examples& examples, const Params& given,
+std::vector<Setting> DefaultParams::chosen_in(const Params& params) const {
+  std::vector<std::string> names{"learning_rate",     "max_depth",        "subsample",
+                                 "colsample_bytree",  "colsample_bynode", "min_child_weight",
+                                 "reg_lambda",        "cat_smooth",       "cat_l2",
+                                 "random_thresholds", "min_cat_weight"};
+  if (objective_reads(params, "huber_slope")) names.emplace_back("huber_slope");
+  if (params.traits().task == Task::kAft) names.emplace_back("aft_loss_distribution_scale");
+  if (has_many_rows()) names.emplace_back("sampling_method");
+  std::vector<Setting> settings;
+  settings.reserve(names.size());
+  for (const std::string& name : names) settings.push_back({name, param_text(params, name)});
+  return settings;
+}
+
+DefaultParams::DefaultParams(const Examples& examples, int64_t rows, const Params& given,
                              std::span<const Setting> settings)
-    : examples_(examples), given_(given) {
+    : examples_(examples), rows_(rows), given_(given) {
   for (const Setting& setting : settings) given_names_.emplace(declared_name(setting.name));
 }
 
 // Softmax's hessian is 2p(1 - p) on average, where K / (K - 1) times p(1 - p) is the curvature
 // along the step that K trees take together. Scaling the rate and the penalties undoes that.
+// LambdaRank's hessian, as XGBoost defines it, is twice the second derivative.
 double DefaultParams::curvature() const {
+  if (given_.traits().task == Task::kRanking) return 2;
   const double classes = examples_.classes;
   return classes > 2 ? 2 * (classes - 1) / classes : 1;
 }
@@ -86,10 +100,24 @@ Params DefaultParams::params_for(const TreeStyle& style, double step) const {
   return params;
 }
 
+// A tree needs no more than about this many rows, if those with large gradients are preferred.
+double DefaultParams::thinned_share() const {
+  constexpr double kRowsForATree = 240'000;
+  return greater(0.2, kRowsForATree / static_cast<double>(rows_));
+}
+
+Params DefaultParams::final_params_for(const TreeStyle& style, double step) const {
+  Params params = params_for(style, step);
+  if (!thins_rows()) return params;
+  params.subsample = rounded(thinned_share());
+  if (!is_given("sampling_method")) params.sampling_method = "gradient_based";
+  return params;
+}
+
 // Averaging and small steps gain less on more rows, where they also cost more. Trees for many
 // outputs are smaller and share what they learn.
 double DefaultParams::budget() const {
-  const double trees = 4000 * portable_pow(30'000 / static_cast<double>(examples_.rows()), 0.3);
+  const double trees = 4000 * portable_pow(30'000 / static_cast<double>(rows_), 0.3);
   return clamped(trees, 1500.0, 8000.0) * portable_pow(examples_.outputs, 2.0 / 3);
 }
 
@@ -109,8 +137,13 @@ Schedule DefaultParams::schedule(const Convergence& convergence, double work,
     if (*models * distance / affordable > kLargestStepOfFour) models = 2;
   }
   if (!step) {
-    const double ample = clamped(convergence.distance / kFewestRounds, kSmallestStep, kUsualStep);
-    step = clamped(*models * distance / affordable, ample, kLargestStep);
+    const double least =
+        given_.traits().task == Task::kRanking ? kSmallestRankingStep : kSmallestStep;
+    const double ample = clamped(convergence.distance / kFewestRounds, least, kUsualStep);
+    // A sample's noise, which ends all progress, grows as the step divided by its share of the
+    // rows.
+    const double largest = kLargestStep * (thins_rows() ? lesser(1.0, 1.5 * thinned_share()) : 1);
+    step = clamped(*models * distance / affordable, ample, largest);
   }
   return {*models, *step};
 }
@@ -119,6 +152,10 @@ Schedule DefaultParams::schedule(const Convergence& convergence, double work,
 // validate on.
 int32_t DefaultParams::folds_for(int32_t models) const {
   constexpr int64_t kValidationRows = 4000;
+  constexpr int64_t kOfManyRows = 30'000;
+  if (has_many_rows())
+    return static_cast<int32_t>(
+        greater<int64_t>(clamped<int64_t>(rows_ / kOfManyRows, 16, 128), models));
   const int64_t folds = clamped<int64_t>(examples_.rows() * models / kValidationRows, 5, 16);
   return static_cast<int32_t>(lesser(greater<int64_t>(folds, models), examples_.rows()));
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "fit/fold_plan.h"
 #include "params/settings.h"
 #include "tuning/examples.h"
 
@@ -31,12 +32,21 @@ struct Schedule {
 
 class DefaultParams {
  public:
-  // What `settings` name stays as in `given`. Borrows the examples.
-  DefaultParams(const Examples& examples, const Params& given, std::span<const Setting> settings);
+  // What `settings` name stays as in `given`. Borrows the examples, which stand for `rows` rows.
+  DefaultParams(const Examples& examples, int64_t rows, const Params& given,
+                std::span<const Setting> settings);
 
   bool is_given(std::string_view parameter) const { return given_names_.contains(parameter); }
 
+  bool has_many_rows() const { return rows_ > kManyRows; }
+
   Params params_for(const TreeStyle& style, double step) const;
+
+  // The same for the final models, which may sample many rows more thinly.
+  Params final_params_for(const TreeStyle& style, double step) const;
+
+  // Each parameter that is chosen unless it is given, with its value in `params`.
+  std::vector<Setting> chosen_in(const Params& params) const;
 
   float rate_for(double step) const;
 
@@ -56,8 +66,11 @@ class DefaultParams {
 
  private:
   double curvature() const;
+  bool thins_rows() const { return has_many_rows() && !is_given("subsample"); }
+  double thinned_share() const;
 
   const Examples& examples_;
+  int64_t rows_;
   Params given_;
   std::set<std::string, std::less<>> given_names_;
 };
@@ -65,7 +78,7 @@ class DefaultParams {
 // Two significant digits, so that a chosen value reads well and can be typed in again.
 float rounded(double value);
 
-// The names of the parameters that are chosen from the data.
-std::vector<std::string_view> chosen_parameters(const Params& params);
+// What trials on a sample found, for data that has `growth` times as many rows.
+void extrapolate(TreeStyle& style, Convergence& convergence, double growth);
 
 }  // namespace hornbeam

@@ -4,35 +4,30 @@
 #include <utility>
 
 #include "ingest/occupied_columns.h"
-#include "matrix/matrix_export.h"
 #include "train/model_setup.h"
 
 namespace hornbeam {
 
-Encoder::Encoder(const Examples& examples, const TargetStatistics& statistics,
-                 std::span<const MatrixContent> evaluation_sets, Encoding encoding, int32_t max_bin,
-                 Environment environment)
+Encoder::Encoder(const Examples& examples, std::span<const MatrixContent> evaluation_sets,
+                 Encoding encoding, int32_t max_bin, Environment environment)
     : examples_(examples),
-      statistics_(statistics),
       encoding_(std::move(encoding)),
       max_bin_(max_bin),
       environment_(std::move(environment)) {
-  for (const auto& buckets : encoding_.bucketings) {
-    starts_.push_back(starts_.back() + statistics.width(*buckets));
-  }
+  for (const Feature& feature : encoding_.features)
+    starts_.push_back(starts_.back() + feature->width());
   for (const MatrixContent& given : evaluation_sets) {
     evaluation_sets_.push_back(is_identity() ? given : looked_up(given));
   }
 }
 
 bool Encoder::is_identity() const {
-  return encoding_.bucketings.empty() &&
-         std::ssize(encoding_.columns) == examples_.schema().columns;
+  return encoding_.features.empty() && std::ssize(encoding_.columns) == examples_.schema().columns;
 }
 
 // The result has no names, so columns match by position.
-MatrixContent Encoder::with_statistics(const MatrixContent& content,
-                                       const Buffer<float>& planes) const {
+MatrixContent Encoder::with_features(const MatrixContent& content,
+                                     const Buffer<float>& planes) const {
   const Schema& known = examples_.schema();
   if (examples_.content.sparse) {
     Table table =
@@ -61,18 +56,15 @@ MatrixContent Encoder::with_statistics(const MatrixContent& content,
   return {schema, false, std::move(table), content.fields};
 }
 
-MatrixContent Encoder::ordered_examples(const Fold& fold, RandomKey order_key) const {
-  // One order serves all bucketings. With several, trees could compare what two of them have seen,
-  // and so learn a row's own label.
-  std::vector<int64_t> order = shuffled_numbers(std::ssize(fold.training), order_key);
-  for (int64_t& row : order) row = fold.training[row];
+// One order serves all features. With several, trees could compare what two of them have seen, and
+// so learn a row's own label.
+MatrixContent Encoder::ordered_examples(const RowOrder& order) const {
   const int64_t rows = examples_.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
-  Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {
-    statistics_.write_ordered(*encoding_.bucketings[number], order,
-                              planes.data() + rows * starts_[number]);
+  Threads(environment_.threads).run(std::ssize(encoding_.features), [&](int64_t number, int) {
+    encoding_.features[number]->write(order, planes.data() + rows * starts_[number]);
   });
-  return with_statistics(examples_.content, planes);
+  return with_features(examples_.content, planes);
 }
 
 MatrixContent Encoder::looked_up(const MatrixContent& given) const {
@@ -81,23 +73,22 @@ MatrixContent Encoder::looked_up(const MatrixContent& given) const {
       content.rows.emplace<Table>(conform(given.table(), examples_.schema(), given.match_rules()));
   const int64_t rows = table.rows();
   const Buffer<float> planes(host_memory(), rows * starts_.back());
-  Threads(environment_.threads).run(std::ssize(encoding_.bucketings), [&](int64_t number, int) {
-    const Derivation all = statistics_.derivation_of(*encoding_.bucketings[number]);
-    const std::vector<float>& values = std::get<StatisticTable>(all.rule).values;
-    const std::vector<int32_t> found = find_buckets(*encoding_.bucketings[number], table);
-    for (int32_t value = 0; value < all.width(); ++value) {
-      float* plane = planes.data() + rows * (starts_[number] + value);
-      for (int64_t row = 0; row < rows; ++row) {
-        plane[row] = values[int64_t{found[row]} * all.width() + value];
-      }
+  Threads(environment_.threads).run(std::ssize(encoding_.features), [&](int64_t number, int) {
+    Derivation derivation = encoding_.features[number]->derivation();
+    const bool reads_texts = std::holds_alternative<WordTable>(derivation.rule);
+    // Conforming has lost the texts that training did not have.
+    if (reads_texts) {
+      derivation.sources = {match_schema(examples_.schema(), given.schema, given.match_rules())
+                                .position_of(derivation.sources.front())};
     }
+    derive(derivation, reads_texts ? given.table() : table, planes.data() + rows * starts_[number]);
   });
-  return with_statistics(content, planes);
+  return with_features(content, planes);
 }
 
-FoldMatrices Encoder::matrices_for(const Fold& fold, RandomKey order_key) {
-  if (!latest_.whole || !encoding_.bucketings.empty()) {
-    const Matrix raw(is_identity() ? examples_.content : ordered_examples(fold, order_key));
+FoldMatrices Encoder::matrices_for(const Fold& fold, const RowOrder& order) {
+  if (!latest_.whole || !encoding_.features.empty()) {
+    const Matrix raw(is_identity() ? examples_.content : ordered_examples(order));
     latest_ = {raw.binned(max_bin_, nullptr, environment_)};
     for (const MatrixContent& content : evaluation_sets_) {
       latest_.watched.push_back(Matrix(content).binned({}, latest_.whole.get(), environment_));
@@ -106,14 +97,15 @@ FoldMatrices Encoder::matrices_for(const Fold& fold, RandomKey order_key) {
   FoldMatrices matrices = latest_;
   matrices.training = matrices.whole;
   if (fold.held_out.empty()) return matrices;
-  matrices.training = slice_rows(*matrices.whole->content(), fold.training, environment_);
-  matrices.watched = {slice_rows(*matrices.whole->content(), fold.held_out, environment_)};
+  matrices.training = matrix_of_fold(*matrices.whole->content(), fold.training, environment_);
+  matrices.watched = {matrix_of_fold(*matrices.whole->content(), fold.held_out, environment_)};
+  matrices.held_out = fold.held_out;
   return matrices;
 }
 
 Params Encoder::encoded(const Params& params) const {
   if (is_identity()) return params;
-  // An interaction constraint that allows all the sources of some statistics allows those too.
+  // An interaction constraint that allows all the sources of a feature allows that too.
   const auto kept = static_cast<int32_t>(encoding_.columns.size());
   SchemaMatch to_encoding{std::vector<int32_t>(examples_.schema().columns, -1)};
   for (int32_t place = 0; place < kept; ++place) {
@@ -122,11 +114,11 @@ Params Encoder::encoded(const Params& params) const {
   Params moved = params_for_data(params, to_encoding, kept + starts_.back());
   for (size_t set = 0; set < params.interaction_constraints.size(); ++set) {
     const std::vector<int32_t>& allowed = params.interaction_constraints[set];
-    const auto is_allowed = [&](const KeyPart& part) {
-      return std::ranges::find(allowed, part.column) != allowed.end();
+    const auto is_allowed = [&](int32_t source) {
+      return std::ranges::find(allowed, source) != allowed.end();
     };
-    for (size_t number = 0; number < encoding_.bucketings.size(); ++number) {
-      if (!std::ranges::all_of(encoding_.bucketings[number]->parts, is_allowed)) continue;
+    for (size_t number = 0; number < encoding_.features.size(); ++number) {
+      if (!std::ranges::all_of(encoding_.features[number]->sources(), is_allowed)) continue;
       for (int32_t plane = starts_[number]; plane < starts_[number + 1]; ++plane) {
         moved.interaction_constraints[set].push_back(kept + plane);
       }
@@ -144,12 +136,12 @@ void Encoder::decode(Model& model) const {
   std::vector<int32_t> decoded = encoding_.columns;
   decoded.resize(is_read.size());
   int32_t next = model.schema.columns;
-  for (size_t number = 0; number < encoding_.bucketings.size(); ++number) {
+  for (size_t number = 0; number < encoding_.features.size(); ++number) {
     const int32_t first = kept + starts_[number];
     const int32_t end = kept + starts_[number + 1];
     if (std::count(is_read.begin() + first, is_read.begin() + end, true) == 0) continue;
     for (int32_t column = first; column < end; ++column) decoded[column] = next++;
-    model.derivations.push_back(statistics_.derivation_of(*encoding_.bucketings[number]));
+    model.derivations.push_back(encoding_.features[number]->derivation());
   }
   for_each_split(model, [&](TreeNode& node) { node.column = decoded[node.column]; });
 }

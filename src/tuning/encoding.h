@@ -3,18 +3,15 @@
 #include <memory>
 #include <vector>
 
-#include "fit/splitter.h"
-#include "tuning/examples.h"
-#include "tuning/target_statistics.h"
+#include "tuning/derived_features.h"
 #include "tuning/validator.h"
 
 namespace hornbeam {
 
-// The columns that trees are grown on: some of the user's, and then the statistics of each
-// bucketing.
+// The columns that trees are grown on: some of the user's, and then those of each feature.
 struct Encoding {
   std::vector<int32_t> columns;
-  std::vector<std::shared_ptr<const Buckets>> bucketings;
+  std::vector<Feature> features;
 };
 
 // What one model trains on, and what it is scored on after each round. All are binned alike.
@@ -23,20 +20,20 @@ struct FoldMatrices {
   std::shared_ptr<Matrix> training;
   std::vector<std::shared_ptr<Matrix>> watched;  // the held-out rows, or else the evaluation sets
   std::vector<std::shared_ptr<const ValidationLabels>> labels{};  // of each of those
+  std::vector<int64_t> held_out{};
 };
 
 // Brings rows into an encoding's columns, and models back out of them. Borrows its arguments.
 class Encoder {
  public:
   // The evaluation sets lie on the host.
-  Encoder(const Examples& examples, const TargetStatistics& statistics,
-          std::span<const MatrixContent> evaluation_sets, Encoding encoding, int32_t max_bin,
-          Environment environment);
+  Encoder(const Examples& examples, std::span<const MatrixContent> evaluation_sets,
+          Encoding encoding, int32_t max_bin, Environment environment);
 
   const Encoding& encoding() const { return encoding_; }
 
-  // `order_key` shuffles the training rows. A row's statistics use only the labels before it.
-  FoldMatrices matrices_for(const Fold& fold, RandomKey order_key);
+  // `order` has the fold's training rows, and is needed only if the encoding has features.
+  FoldMatrices matrices_for(const Fold& fold, const RowOrder& order);
 
   // Moves the constraints to the encoding's columns.
   Params encoded(const Params& params) const;
@@ -46,18 +43,17 @@ class Encoder {
 
  private:
   bool is_identity() const;
-  MatrixContent with_statistics(const MatrixContent& content, const Buffer<float>& planes) const;
-  MatrixContent ordered_examples(const Fold& fold, RandomKey order_key) const;
+  MatrixContent with_features(const MatrixContent& content, const Buffer<float>& planes) const;
+  MatrixContent ordered_examples(const RowOrder& order) const;
   MatrixContent looked_up(const MatrixContent& given) const;
 
   const Examples& examples_;
-  const TargetStatistics& statistics_;
   Encoding encoding_;
-  std::vector<int32_t> starts_{0};  // each bucketing's first plane, then the number of planes
+  std::vector<int32_t> starts_{0};  // each feature's first plane, then the number of planes
   int32_t max_bin_;
   Environment environment_;
   std::vector<MatrixContent> evaluation_sets_;
-  FoldMatrices latest_;  // without statistics, all folds share these bins
+  FoldMatrices latest_;  // without features, all folds share these bins
 };
 
 }  // namespace hornbeam

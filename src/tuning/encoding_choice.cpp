@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
 #include "ingest/occupied_columns.h"
 
@@ -63,24 +63,46 @@ bool hardly_repeats(const Levels& levels) {
          int64_t{levels.in_use} * 100 > std::ssize(levels.of_row) * 99;
 }
 
+// Whether no category occurs in two groups, so that a new group has none of them.
+bool stays_within_groups(const Levels& levels, std::span<const double> groups) {
+  std::vector<double> group_of(levels.end, std::nan(""));
+  for (size_t row = 0; row < groups.size(); ++row) {
+    if (levels.of_row[row] < 0) continue;
+    const double before = std::exchange(group_of[levels.of_row[row]], groups[row]);
+    if (!std::isnan(before) && before != groups[row]) return false;
+  }
+  return levels.in_use > 2;
+}
+
 }  // namespace
 
 EncodingChoice::EncodingChoice(const Examples& examples, const TargetStatistics& statistics,
-                               const Params& params, int64_t most_bytes, int threads)
+                               const Labels& labels, const Params& params,
+                               const FitOptions& options, int threads)
     : examples_(examples),
       statistics_(statistics),
-      most_bytes_(most_bytes),
+      options_(options),
       threads_(threads),
       allows_pairs_(params.interaction_constraints.empty()) {
-  if (most_bytes == 0 || examples.content.sparse) return;
+  if (examples.content.sparse) return;
   const Schema& schema = examples.schema();
   const Table table = examples.content.table();
+  for (int32_t column = 0; !labels.groups.empty() && column < schema.columns; ++column) {
+    if (schema.is_categorical(column) && std::ssize(of_groups_) + 1 < schema.columns &&
+        stays_within_groups(levels_of(table, {column}), labels.groups) &&
+        !is_free_text(schema, column)) {
+      of_groups_.push_back(column);
+    }
+  }
+  if (options.statistics_bytes == 0) return;
+  std::ranges::copy_if(options.time_columns, back_inserter(times_),
+                       [&](int32_t column) { return !is_monotone(params, column); });
   // A table of numbers alone keeps a model that XGBoost can read.
   if (std::ranges::find(schema.types, "c") == schema.types.end()) return;
   std::vector<std::optional<Levels>> found(schema.columns);
   threads_.run(schema.columns, [&](int64_t index, int) {
     const auto column = static_cast<int32_t>(index);
-    if (is_monotone(params, column)) return;
+    if (is_monotone(params, column) || std::ranges::binary_search(of_groups_, column)) return;
     found[column] = schema.is_categorical(column)
                         ? levels_of(table, {column})
                         : levels_of_values(table, column, examples.rows() / kRowsPerValue);
@@ -97,53 +119,108 @@ bool EncodingChoice::is_thin(const Levels& levels) const {
          (levels.in_use > kMostCategories || levels.in_use * kRowsPerCategory > examples_.rows());
 }
 
-int64_t EncodingChoice::bytes_per_key(const Buckets& buckets) const {
-  return static_cast<int64_t>(sizeof(uint64_t) + sizeof(float) * statistics_.width(buckets));
+// Null if the column can have no statistics on these rows.
+const Levels* EncodingChoice::levels_for(int32_t column) const {
+  for (const std::vector<Levels>* kind : {&categorical_, &repeating_}) {
+    for (const Levels& levels : *kind) {
+      if (levels.part.column == column) return &levels;
+    }
+  }
+  return nullptr;
 }
 
-Encoding EncodingChoice::replacing(std::vector<const Levels*> replaced) const {
+// Returns the bytes that are left.
+int64_t EncodingChoice::replace_columns(std::span<const int32_t> replaced, int64_t bytes,
+                                        Encoding& encoding) const {
+  Parts columns;
+  for (const int32_t column : replaced) {
+    if (const Levels* levels = levels_for(column)) columns.push_back(levels);
+  }
+  // The narrowest come first, and leave what they do not need of their share to the others.
+  std::ranges::stable_sort(columns, {}, &Levels::in_use);
+  for (int64_t waiting = std::ssize(columns); const Levels* levels : columns) {
+    const int64_t share = bytes / waiting--;
+    std::erase(encoding.columns, levels->part.column);
+    const bool is_only_column = encoding.columns.empty() && encoding.features.empty();
+    if (hardly_repeats(*levels) && !is_only_column) continue;
+    Buckets buckets = buckets_of({&levels, 1});
+    const int64_t most = share / bytes_per_key(statistics_, buckets);
+    encoding.features.push_back(
+        statistic_feature(statistics_, with_largest_buckets(std::move(buckets), most)));
+    bytes -= encoding.features.back()->bytes();
+  }
+  return bytes;
+}
+
+Encoding EncodingChoice::make(const EncodingSpec& spec) const {
+  const Schema& schema = examples_.schema();
   // Of hashed sparse data, trees draw only from the columns that have entries.
   if (examples_.content.fields.floats("feature_weights").planes.empty()) {
     Encoding occupied{occupied_columns(single_process(), counted_rows_of(examples_.table()))};
     if (!occupied.columns.empty()) return occupied;
   }
-  Encoding encoding{std::vector<int32_t>(examples_.schema().columns)};
-  std::iota(encoding.columns.begin(), encoding.columns.end(), 0);
-  // The narrowest come first, and leave what they do not need of their share to the others.
-  std::ranges::stable_sort(replaced, {}, &Levels::in_use);
-  int64_t bytes = most_bytes_;
-  int64_t waiting = std::ssize(replaced);
-  for (const Levels* levels : replaced) {
-    const int64_t share = bytes / waiting--;
-    std::erase(encoding.columns, levels->part.column);
-    const bool is_only_column = encoding.columns.empty() && encoding.bucketings.empty();
-    if (hardly_repeats(*levels) && !is_only_column) continue;
-    Buckets buckets = buckets_of({&levels, 1});
-    const int64_t each = bytes_per_key(buckets);
-    buckets = with_largest_buckets(std::move(buckets), share / each);
-    bytes -= buckets.others() * each;
-    encoding.bucketings.push_back(std::make_shared<const Buckets>(std::move(buckets)));
+  Encoding encoding{numbers_below<int32_t>(schema.columns)};
+  if (examples_.content.sparse) return encoding;
+  for (const int32_t column : of_groups_) std::erase(encoding.columns, column);
+  if (options_.start) {
+    for (const Derivation& inherited : options_.start->derivations)
+      encoding.features.push_back(fixed_feature(examples_, inherited));
+  }
+  for (const int32_t column : times_) {
+    if (std::ranges::count(spec.calendars, column) == 0) continue;
+    encoding.features.push_back(fixed_feature(examples_, calendar_of(column)));
+    if (!spec.keeps_times) std::erase(encoding.columns, column);
+  }
+  int64_t bytes = options_.statistics_bytes;
+  for (const int32_t column : spec.words) {
+    if (levels_for(column) == nullptr) continue;
+    const int64_t share = options_.statistics_bytes / 2 / std::ssize(spec.words);
+    if (const Feature words = word_feature(examples_, statistics_, column, share))
+      bytes -= encoding.features.emplace_back(words)->bytes();
+  }
+  bytes = replace_columns(spec.replaced, bytes, encoding);
+  for (const std::vector<int32_t>& columns : spec.statistics) {
+    Parts parts(columns.size());
+    std::ranges::transform(columns, parts.begin(),
+                           [&](int32_t column) { return levels_for(column); });
+    if (std::ranges::count(parts, nullptr) > 0) continue;
+    const Feature added = statistic_feature(statistics_, buckets_of(parts));
+    if (added->bytes() <= bytes) bytes -= encoding.features.emplace_back(added)->bytes();
   }
   return encoding;
 }
 
-Encoding EncodingChoice::first() const {
-  std::vector<const Levels*> replaced;
+EncodingSpec EncodingChoice::first() const {
+  EncodingSpec spec{.calendars = times_};
   for (const Levels& levels : categorical_) {
-    if (is_thin(levels)) replaced.push_back(&levels);
+    if (is_thin(levels)) spec.replaced.push_back(levels.part.column);
   }
-  return replacing(replaced);
+  return spec;
 }
 
-std::optional<Encoding> EncodingChoice::for_all_categories() const {
-  std::vector<const Levels*> replaced;
+std::optional<EncodingSpec> EncodingChoice::with_words(EncodingSpec spec) const {
   for (const Levels& levels : categorical_) {
-    if (levels.in_use > 2) replaced.push_back(&levels);
+    if (is_thin(levels) && is_free_text(examples_.schema(), levels.part.column))
+      spec.words.push_back(levels.part.column);
   }
-  if (std::ranges::all_of(replaced, [&](const Levels* levels) { return is_thin(*levels); })) {
-    return std::nullopt;
+  return spec.words.empty() ? std::nullopt : std::optional(spec);
+}
+
+std::optional<EncodingSpec> EncodingChoice::with_calendars_alone(EncodingSpec spec) {
+  spec.keeps_times = false;
+  return spec.calendars.empty() ? std::nullopt : std::optional(spec);
+}
+
+std::optional<EncodingSpec> EncodingChoice::without_calendars(EncodingSpec spec) {
+  return std::exchange(spec.calendars, {}).empty() ? std::nullopt : std::optional(spec);
+}
+
+std::optional<EncodingSpec> EncodingChoice::for_all_categories(EncodingSpec spec) const {
+  const size_t before = std::exchange(spec.replaced, {}).size();
+  for (const Levels& levels : categorical_) {
+    if (levels.in_use > 2) spec.replaced.push_back(levels.part.column);
   }
-  return replacing(replaced);
+  return spec.replaced.size() == before ? std::nullopt : std::optional(spec);
 }
 
 std::vector<EncodingChoice::Parts> EncodingChoice::candidates() const {
@@ -175,8 +252,8 @@ std::vector<EncodingChoice::Parts> EncodingChoice::candidates() const {
   return candidates;
 }
 
-std::optional<Encoding> EncodingChoice::extended(Encoding encoding,
-                                                 std::span<const GradientPair> gradients) const {
+std::optional<EncodingSpec> EncodingChoice::extended(
+    EncodingSpec spec, std::span<const GradientPair> gradients) const {
   const std::vector<Parts> all = candidates();
   std::vector<std::pair<double, int64_t>> ranked(all.size());
   threads_.run(std::ssize(all), [&](int64_t number, int) {
@@ -184,20 +261,12 @@ std::optional<Encoding> EncodingChoice::extended(Encoding encoding,
   });
   std::ranges::sort(ranked);
 
-  int64_t bytes = most_bytes_;
-  for (const auto& buckets : encoding.bucketings)
-    bytes -= buckets->others() * bytes_per_key(*buckets);
-  const size_t before = encoding.bucketings.size();
   for (const auto& [negated, number] : ranked) {
-    if (-negated < kLeastEvidence || encoding.bucketings.size() == before + kMostAdded) break;
-    Buckets buckets = buckets_of(all[number]);
-    const int64_t needed = buckets.others() * bytes_per_key(buckets);
-    if (needed > bytes) continue;
-    bytes -= needed;
-    encoding.bucketings.push_back(std::make_shared<const Buckets>(std::move(buckets)));
+    if (-negated < kLeastEvidence || spec.statistics.size() == kMostAdded) break;
+    std::vector<int32_t>& columns = spec.statistics.emplace_back();
+    for (const Levels* levels : all[number]) columns.push_back(levels->part.column);
   }
-  if (encoding.bucketings.size() == before) return std::nullopt;
-  return encoding;
+  return spec.statistics.empty() ? std::nullopt : std::optional(spec);
 }
 
 }  // namespace hornbeam

@@ -6,41 +6,62 @@
 
 namespace hornbeam {
 
+// An encoding by its columns alone, so that it can be made for other rows.
+struct EncodingSpec {
+  // Categorical columns. Target statistics stand in for each, unless its values hardly repeat.
+  std::vector<int32_t> replaced{};
+  std::vector<std::vector<int32_t>> statistics{};  // more of them: the columns of each
+  std::vector<int32_t> calendars{};
+  std::vector<int32_t> words{};
+  bool keeps_times = true;  // beside their calendar parts
+};
+
 // Proposes encodings whose tables fit in a number of bytes. Columns under a monotone constraint
-// get no statistics. Borrows the examples and the statistics.
+// get no derived columns. Borrows the examples, the statistics and the options.
 class EncodingChoice {
  public:
   // With no bytes, or for sparse rows, the user's columns are the only encoding.
-  EncodingChoice(const Examples& examples, const TargetStatistics& statistics, const Params& params,
-                 int64_t most_bytes, int threads);
+  EncodingChoice(const Examples& examples, const TargetStatistics& statistics, const Labels& labels,
+                 const Params& params, const FitOptions& options, int threads);
 
-  // Statistics stand in for the categorical columns that have too few rows for each category.
-  Encoding first() const;
+  // Leaves out what these rows, or the limit of bytes, do not allow.
+  Encoding make(const EncodingSpec& spec) const;
 
-  // They stand in for all with more than two categories. Absent if that is the same.
-  std::optional<Encoding> for_all_categories() const;
+  // Statistics stand in for the categorical columns that have too few rows for each category, and
+  // times get their calendar parts.
+  EncodingSpec first() const;
+
+  // Each of these is absent if it would change nothing.
+  std::optional<EncodingSpec> with_words(EncodingSpec spec) const;
+  static std::optional<EncodingSpec> with_calendars_alone(EncodingSpec spec);
+  static std::optional<EncodingSpec> without_calendars(EncodingSpec spec);
+  // Statistics stand in for all columns with more than two categories.
+  std::optional<EncodingSpec> for_all_categories(EncodingSpec spec) const;
 
   bool has_more_to_offer() const { return !candidates().empty(); }
 
   // Adds the pairs of columns, and the repeating values of numeric columns, whose buckets best
-  // explain what a model of `encoding` has left: `gradients`, a plane for each output. Absent if
-  // none does so beyond chance.
-  std::optional<Encoding> extended(Encoding encoding,
-                                   std::span<const GradientPair> gradients) const;
+  // explain what a model of `spec` has left: `gradients`, a plane for each output. Absent if none
+  // does so beyond chance.
+  std::optional<EncodingSpec> extended(EncodingSpec spec,
+                                       std::span<const GradientPair> gradients) const;
 
  private:
   using Parts = std::vector<const Levels*>;
 
   bool is_thin(const Levels& levels) const;
-  Encoding replacing(std::vector<const Levels*> replaced) const;
+  const Levels* levels_for(int32_t column) const;
+  int64_t replace_columns(std::span<const int32_t> replaced, int64_t bytes,
+                          Encoding& encoding) const;
   std::vector<Parts> candidates() const;
-  int64_t bytes_per_key(const Buckets& buckets) const;
 
   const Examples& examples_;
   const TargetStatistics& statistics_;
-  int64_t most_bytes_;
+  const FitOptions& options_;
   Threads threads_;
   bool allows_pairs_;
+  std::vector<int32_t> of_groups_;  // categorical columns that only tell the groups apart
+  std::vector<int32_t> times_;
   std::vector<Levels> categorical_;
   std::vector<Levels> repeating_;  // numeric columns with several rows for each value
 };

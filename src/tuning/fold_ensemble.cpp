@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/number_text.h"
 #include "model/edits.h"
 
 namespace hornbeam {
@@ -30,9 +31,11 @@ void silence_later_rounds(Model& model, int32_t output, int32_t rounds) {
 }  // namespace
 
 FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds,
-                           const LabelScale& scale, double values_per_row, const Limits& limits,
+                           const LabelScale& scale, const FitOptions& options,
+                           double values_per_row, const Limits& limits,
                            const Environment& environment)
-    : limits_(limits),
+    : options_(&options),
+      limits_(limits),
       environment_(environment),
       sets_(folds.front().watched.size()),
       targets_(folds.front().training->content()->fields.floats("label").columns),
@@ -41,10 +44,11 @@ FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds
 TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatrices> folds,
                                     const LabelScale& scale, double values_per_row) {
   const int threads = Threads(environment_.threads).count();
-  RunOptions options{.rounds_per_step = kRoundsPerStep};
-  options.side_by_side = lesser<int>(threads, folds.size());
+  RunOptions options{.rounds_per_step = options_->callbacks ? 1 : kRoundsPerStep};
+  options.side_by_side = options_->calls_back() ? 1 : lesser<int>(threads, folds.size());
   if (limits_.patience && sets_ > 0) {
-    options.stopping = {.rule = {*limits_.patience, std::nullopt, 0}, .targets = targets_};
+    options.stopping = {.rule = {*limits_.patience, false, 0},
+                        .targets = static_cast<int32_t>(Validator::kLosses) * targets_};
   }
   environment_.threads = threads / options.side_by_side;
   std::vector<RunMember> in_run;
@@ -62,26 +66,74 @@ TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatric
     const bool holds_out = member.matrices.training != member.matrices.whole;
     if (!holds_out && members_.size() > 1) continue;
     for (const auto& labels : member.matrices.labels) {
-      metrics_ =
-          (holds_out ? member.validators : validators_)
-              .emplace_back(*labels, scale, params, holds_out ? environment_.threads : threads)
-              .metrics();
+      metrics_ = (holds_out ? member.validators : validators_)
+                     .emplace_back(*labels, scale, params, *options_,
+                                   holds_out ? environment_.threads : threads)
+                     .metrics();
     }
   }
   return {std::move(in_run), std::move(options), environment_};
 }
 
-void FoldEnsemble::train(const std::function<void()>& report) {
-  run_.train(limits_.rounds,
-             {.score_member = [&](size_t member,
-                                  int32_t round) { return score_member(members_[member], round); },
-              .score_together = [&](int32_t round) { return score_average(round); },
-              .after_step =
-                  [&](int32_t /*round*/, const Scores& /*scores*/) {
-                    count_work();
-                    report();
-                    return work_ >= limits_.work;
-                  }});
+void FoldEnsemble::train(const std::function<void()>& report, const RoundCallbacks& callbacks) {
+  RunHooks hooks{
+      .score_member = [&](size_t member,
+                          int32_t round) { return score_member(members_[member], round); },
+      .score_together = [&](int32_t round) { return score_average(round); },
+      .after_step =
+          [&](int32_t round, const Scores& /*scores*/) {
+            count_work();
+            report();
+            ran_out_of_time_ = limits_.deadline && Clock::now() >= *limits_.deadline;
+            return (callbacks.after && callbacks.after(round, reported_scores(round))) ||
+                   work_ >= limits_.work || ran_out_of_time_;
+          }};
+  if (options_->objective)
+    hooks.add_round = [&](size_t member) { add_custom_round(members_[member]); };
+  if (callbacks.before) {
+    hooks.before_step = [&](int32_t round) {
+      std::optional<float> rate;
+      if (callbacks.before(round, rate)) return true;
+      for (const Member& member : members_) {
+        if (rate)
+          member.booster->set_params(std::array{Setting{"learning_rate", shortest_text(*rate)}});
+      }
+      return false;
+    };
+  }
+  run_.train(limits_.rounds, hooks);
+  if (rounds_trained() == 0) throw InputError("a callback stopped training before its first round");
+}
+
+void FoldEnsemble::add_custom_round(Member& member) const {
+  Matrix& training = *member.matrices.training;
+  if (!member.fields) {
+    member.fields = training.content()->fields.on(host_memory());
+    member.booster->take_shape_of(training, environment_);
+  }
+  const std::vector<float> margins = member.booster->current_margins(training, environment_);
+  std::vector<GradientPair> pairs(margins.size());
+  options_->objective(*member.fields, margins, pairs);
+  const int64_t rows = member.fields->rows;
+  const auto outputs = static_cast<int32_t>(std::ssize(pairs) / rows);
+  const auto table_of = [&](const float* first) {
+    return Table{{outputs},
+                 {dense_batch(host_memory(), {first, sizeof(GradientPair)}, rows, outputs,
+                              rows * int64_t{sizeof(GradientPair)}, missing_value())}};
+  };
+  member.booster->boost(training, table_of(&pairs[0].gradient), table_of(&pairs[0].hessian),
+                        environment_);
+}
+
+Scores FoldEnsemble::reported_scores(int32_t round) const {
+  Scores scores;
+  for (size_t set = 0; set < sets_; ++set) {
+    for (size_t metric = 0; metric < metrics_.size(); ++metric) {
+      scores.push_back(
+          {std::to_string(set), metrics_[metric], over_targets(scores_at(round, set, metric))});
+    }
+  }
+  return scores;
 }
 
 // Scores the member's held-out rows, or keeps its margins on the evaluation sets.
@@ -94,6 +146,8 @@ Scores FoldEnsemble::score_member(Member& member, int32_t round) const {
       member.margins[round % kRoundsPerStep][set] = std::move(margins);
     } else {
       std::ranges::move(member.validators[set].score(margins), back_inserter(scores));
+      for (const Score& score : std::span(scores).last(targets_))
+        member.losses.push_back(score.value);
     }
   }
   return scores;
@@ -125,15 +179,29 @@ void FoldEnsemble::count_work() {
   }
 }
 
-// One for each target. The guiding scores come after the last metric's.
+// One for each target. The validator's losses count as further metrics.
 std::span<const Score> FoldEnsemble::scores_at(int32_t round, size_t set, size_t metric) const {
-  const size_t first = (set * (metrics_.size() + 1) + metric) * targets_;
+  const size_t first = (set * (metrics_.size() + Validator::kLosses) + metric) * targets_;
   return std::span(run_.history()[round]).subspan(first, targets_);
+}
+
+int32_t FoldEnsemble::best_rounds_of(int32_t target) const {
+  if (!limits_.patience || sets_ == 0) return rounds_trained();
+  const auto losses = [&](int32_t rounds) {
+    return std::pair(loss(rounds, target), loss(rounds, target, Validator::kPacing));
+  };
+  int32_t best = 1;
+  // Rounds beyond the user's patience were trained only to fill a step, or for other targets.
+  const int32_t patience = options_->patience.value_or(INT32_MAX);
+  for (int32_t rounds = 2; rounds <= rounds_trained() && rounds - best <= patience; ++rounds) {
+    if (losses(rounds) < losses(best)) best = rounds;
+  }
+  return best;
 }
 
 std::vector<int32_t> FoldEnsemble::best_rounds_by_target() const {
   std::vector<int32_t> rounds(targets_);
-  for (int32_t target = 0; target < targets_; ++target) rounds[target] = run_.best_rounds(target);
+  for (int32_t target = 0; target < targets_; ++target) rounds[target] = best_rounds_of(target);
   return rounds;
 }
 
@@ -167,17 +235,15 @@ std::vector<ScoreCurve> FoldEnsemble::curves(std::span<const int32_t> rounds) co
   return curves;
 }
 
-// The guiding score, with the sign that makes lower better.
-double FoldEnsemble::loss(int32_t rounds, int32_t target) const {
-  const double score = scores_at(rounds - 1, sets_ - 1, metrics_.size())[target].value;
-  return higher_is_better(metrics_.back()) ? -score : score;
+double FoldEnsemble::loss(int32_t rounds, int32_t target, size_t kind) const {
+  return scores_at(rounds - 1, sets_ - 1, metrics_.size() + kind)[target].value;
 }
 
-double FoldEnsemble::gain_over(const FoldEnsemble& other) const {
+double FoldEnsemble::gain_over(const FoldEnsemble& other, size_t kind) const {
   double sum = 0;
   for (int32_t target = 0; target < targets_; ++target) {
-    sum += gain_between(other.loss(other.run_.best_rounds(target), target),
-                        loss(run_.best_rounds(target), target));
+    sum += gain_between(other.loss(other.best_rounds_of(target), target, kind),
+                        loss(best_rounds_of(target), target, kind));
   }
   return sum / targets_;
 }
@@ -185,9 +251,31 @@ double FoldEnsemble::gain_over(const FoldEnsemble& other) const {
 double FoldEnsemble::gain_since_first_round() const {
   double most = 0;
   for (int32_t target = 0; target < targets_; ++target) {
-    most = greater(most, gain_between(loss(1, target), loss(run_.best_rounds(target), target)));
+    most = greater(most, gain_between(loss(1, target), loss(best_rounds_of(target), target)));
   }
   return most;
+}
+
+// The gain is shrunk by its noise, as in the estimator of James and Stein.
+std::optional<int32_t> FoldEnsemble::rounds_if_in_doubt(int32_t target) const {
+  constexpr double kSureErrors = 4;
+  constexpr double kChanceErrors = 2;  // the best of many rounds and trials gains this much by luck
+  const auto count = static_cast<double>(members_.size());
+  if (count < 3 || members_.front().losses.empty()) return std::nullopt;
+  const int32_t best = best_rounds_of(target);
+  const double gain = loss(1, target) - loss(best, target);
+  double squares = 0;
+  for (const Member& member : members_) {
+    const double own = member.losses[target] - member.losses[(best - 1) * targets_ + target];
+    squares += (own - gain) * (own - gain);
+  }
+  // The members share most of their rows, which Nadeau and Bengio's second term allows for.
+  const double error = std::sqrt(squares / (count - 1) * (1 / count + 1 / (count - 1)));
+  if (!(gain < kSureErrors * error)) return std::nullopt;
+  const double sure = gain > 0 ? gain - kChanceErrors * kChanceErrors * error * error / gain : 0;
+  int32_t rounds = 1;
+  while (rounds < best && loss(1, target) - loss(rounds, target) < sure) ++rounds;
+  return rounds;
 }
 
 std::vector<float> FoldEnsemble::margins() {
@@ -195,13 +283,24 @@ std::vector<float> FoldEnsemble::margins() {
   return margin_planes(*member.booster, *member.matrices.whole, best_rounds(), environment_);
 }
 
+std::vector<float> FoldEnsemble::watched_margins(size_t member,
+                                                 std::span<const int32_t> rounds) const {
+  const Member& own = members_[member];
+  std::vector<float> margins;
+  for (size_t target = 0; target < rounds.size(); ++target) {
+    const std::vector<float> all =
+        margin_planes(*own.booster, *own.matrices.watched.back(), rounds[target], environment_);
+    const auto length = static_cast<int64_t>(all.size() / rounds.size());
+    std::copy_n(all.begin() + std::ssize(margins), length, back_inserter(margins));
+  }
+  return margins;
+}
+
 // A round holds, for each output in turn, that round's trees of every member: a boosted forest.
-Model FoldEnsemble::take_average(std::span<const int32_t> rounds) {
+Model FoldEnsemble::average(std::span<const int32_t> rounds) const {
   std::vector<Model> models(members_.size());
   for (size_t number = 0; number < models.size(); ++number) {
-    std::exchange(members_[number].booster, nullptr)->inspect([&](const Model& model) {
-      models[number] = model;
-    });
+    members_[number].booster->inspect([&](const Model& model) { models[number] = model; });
   }
   Model average = slice_rounds(models.front(), 0, 1, 1);
   const int32_t parallel = average.num_parallel_tree;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 
@@ -17,6 +18,8 @@ struct ScoreCurve {
   std::vector<double> scores;
 };
 
+using Clock = std::chrono::steady_clock;
+
 // Models that train side by side, each with a seed and a fold of its own. Each target has its own
 // best round, and training stops once all of them are past theirs.
 class FoldEnsemble {
@@ -25,19 +28,22 @@ class FoldEnsemble {
     int32_t rounds;
     double work;                      // of all members together
     std::optional<int32_t> patience;  // without it, or with nothing watched, all rounds count
+    std::optional<Clock::time_point> deadline{};
   };
 
-  // A member for each fold. `values_per_row` is for the CostModel.
+  // A member for each fold. `values_per_row` is for the CostModel. Borrows the options.
   FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds, const LabelScale& scale,
-               double values_per_row, const Limits& limits, const Environment& environment);
+               const FitOptions& options, double values_per_row, const Limits& limits,
+               const Environment& environment);
 
   // Calls `report` on this thread every few rounds.
-  void train(const std::function<void()>& report);
+  void train(const std::function<void()>& report, const RoundCallbacks& callbacks);
 
   int32_t rounds_trained() const { return run_.rounds_done(); }
   std::vector<int32_t> best_rounds_by_target() const;
   int32_t best_rounds() const;  // the most of those
   bool has_converged() const { return run_.has_stopped_early(); }
+  bool ran_out_of_time() const { return ran_out_of_time_; }
   double work() const { return work_; }
   double work_per_member_round() const;
 
@@ -47,17 +53,27 @@ class FoldEnsemble {
   // Of a model in which each target has its own number of rounds. The last curve's metric guides.
   std::vector<ScoreCurve> curves(std::span<const int32_t> rounds) const;
 
-  // The share by which the best guiding score beats the other's, as a mean over the targets.
-  double gain_over(const FoldEnsemble& other) const;
+  // The share by which the loss at the best round beats the other's, as a mean over the targets.
+  double gain_over(const FoldEnsemble& other, size_t kind = Validator::kGuiding) const;
 
   // The largest share by which a target's best guiding score beats its first.
   double gain_since_first_round() const;
 
+  // For members that hold out a few unlike parts of the data. Where they disagree on whether
+  // training has gained at all, this is the rounds that give only the sure part of the gain.
+  std::optional<int32_t> rounds_if_in_doubt(int32_t target) const;
+
   // The first member's on every row of the examples at the best round, a plane for each output.
   std::vector<float> margins();
 
-  // The mean of the members' first rounds for each target, as one model. It spends the ensemble.
-  Model take_average(std::span<const int32_t> rounds);
+  size_t size() const { return members_.size(); }
+  const FoldMatrices& matrices(size_t member) const { return members_[member].matrices; }
+
+  // A member's on the last set that it watches, after so many rounds for each target.
+  std::vector<float> watched_margins(size_t member, std::span<const int32_t> rounds) const;
+
+  // The mean of the members' first rounds for each target, as one model.
+  Model average(std::span<const int32_t> rounds) const;
 
  private:
   struct Member {
@@ -67,17 +83,23 @@ class FoldEnsemble {
     std::vector<Validator> validators{};  // of its held-out rows
     // Of the evaluation sets, by round of the latest step and then by set.
     std::vector<std::vector<std::vector<float>>> margins{};
-    size_t counted_trees = 0;  // whose cost is in the work
+    std::optional<RowFields> fields{};  // of its training rows, for the caller's objective
+    std::vector<double> losses{};       // guiding ones on its held-out rows, by round and target
+    size_t counted_trees = 0;           // whose cost is in the work
   };
 
   TrainingRun start_run(const Params& params, std::vector<FoldMatrices> folds,
                         const LabelScale& scale, double values_per_row);
+  void add_custom_round(Member& member) const;
+  Scores reported_scores(int32_t round) const;
+  int32_t best_rounds_of(int32_t target) const;
   Scores score_member(Member& member, int32_t round) const;
   Scores score_average(int32_t round);
   void count_work();
   std::span<const Score> scores_at(int32_t round, size_t set, size_t metric) const;
-  double loss(int32_t rounds, int32_t target) const;
+  double loss(int32_t rounds, int32_t target, size_t kind = Validator::kGuiding) const;
 
+  const FitOptions* options_;
   Limits limits_;
   Environment environment_;  // of one member
   size_t sets_;
@@ -87,6 +109,7 @@ class FoldEnsemble {
   std::vector<std::string> metrics_;
   TrainingRun run_;
   double work_ = 0;
+  bool ran_out_of_time_ = false;
 };
 
 // The margins of the first rounds, a plane for each output. 0 stands for all rounds.

@@ -126,7 +126,9 @@ void for_each_threshold(Model& model, int32_t column, const Use& use) {
     if (node.column == column) use(node.threshold);
   });
   for (Derivation& derivation : model.derivations) {
-    auto& edges = std::get<StatisticTable>(derivation.rule).edges;
+    auto* table = std::get_if<StatisticTable>(&derivation.rule);
+    if (table == nullptr) continue;
+    auto& edges = table->edges;
     for (size_t part = 0; part < edges.size(); ++part) {
       if (derivation.sources[part] == column) std::ranges::for_each(edges[part], use);
     }
@@ -197,17 +199,44 @@ std::optional<float> marker_for_training(const Table& table, const Params& param
                    " columns are too many: use train or an XGB estimator");
 }
 
+void keep_hours(const Table& table, std::vector<int32_t>& time_columns,
+                std::vector<RankedColumn>& ranked) {
+  std::erase_if(time_columns, [&](int32_t column) {
+    if (column < 0 || column >= table.schema.columns)
+      throw InputError("there is no column ", column, " to hold times");
+    return table.is_sparse() || table.schema.is_categorical(column) ||
+           std::ranges::count(ranked, column, &RankedColumn::column) > 0;
+  });
+  for (const int32_t column : time_columns) {
+    const RankedColumn rule{column};
+    const auto moves = [&](double time) { return rule.rank_of(time) != static_cast<float>(time); };
+    if (std::ranges::any_of(present_values_of(table, column), moves)) ranked.push_back(rule);
+  }
+  std::ranges::sort(ranked, {}, &RankedColumn::column);
+}
+
 void drop_unused_edges(Model& model) {
-  for (RankedColumn& ranked : model.inputs.ranked) keep_used_edges(model, ranked);
-  std::erase_if(model.inputs.ranked, [](const RankedColumn& each) { return each.edges.empty(); });
+  std::erase_if(model.inputs.ranked, [&](const RankedColumn& ranked) {
+    return ranked.keeps_hours() &&
+           std::ranges::none_of(model.derivations, [&](const Derivation& each) {
+             return std::ranges::count(each.sources, ranked.column) > 0;
+           });
+  });
+  std::vector<RankedColumn> kept;
+  for (RankedColumn& ranked : model.inputs.ranked) {
+    const bool keeps_hours = ranked.keeps_hours();
+    if (!keeps_hours) keep_used_edges(model, ranked);
+    if (keeps_hours || !ranked.edges.empty()) kept.push_back(std::move(ranked));
+  }
+  model.inputs.ranked = std::move(kept);
 }
 
 void drop_unused_categories(Model& model) {
   std::vector<Categories>& dictionaries = model.schema.categories;
   if (dictionaries.empty()) return;
-  const ColumnsInUse in_use(model);
+  const std::vector<bool> is_unused = schema_in_use(model).blank;
   for (int32_t column = 0; column < model.schema.columns; ++column) {
-    if (!std::ranges::binary_search(in_use.columns, column)) dictionaries[column] = {};
+    if (is_unused[column]) dictionaries[column] = {};
   }
 }
 

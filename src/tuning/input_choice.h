@@ -10,6 +10,11 @@ namespace hornbeam {
 std::vector<RankedColumn> choose_ranked_columns(const Table& table, const Params& params,
                                                 bool portable, int threads);
 
+// Leaves in `time_columns` those that can have calendar parts, which a ranked column cannot. Adds a
+// rule to `ranked` for each in which float32 would move some time into the next hour.
+void keep_hours(const Table& table, std::vector<int32_t>& time_columns,
+                std::vector<RankedColumn>& ranked);
+
 // The marker under which to train on a table whose absent entries are zeros. It is 0 for data that
 // is best left sparse, whose zeros then go their own way at each split; otherwise it is `given`.
 std::optional<float> marker_for_training(const Table& table, const Params& params,

@@ -56,10 +56,9 @@ std::pair<double, double> total_and_exposure(const Labels& labels, int32_t targe
 
 }  // namespace
 
-LabelScale::LabelScale(const Labels& labels, const Params& params, bool may_rescale)
-    : scaling_(params.traits().scaling),
-      targets_(labels.targets),
-      has_base_margins_(labels.has_base_margins()) {
+LabelScale::LabelScale(const Labels& labels, const Params& params, Scaling scaling,
+                       bool may_rescale)
+    : scaling_(scaling), targets_(labels.targets), has_base_margins_(labels.has_base_margins()) {
   // Base margins for several levels of one label are on no scale that could be moved.
   const bool has_one_each = labels.base_margins.size() == labels.values.size();
   if (!labels.base_margins.empty() && !has_one_each) scaling_ = Scaling::kFixed;
@@ -119,17 +118,18 @@ MatrixFields LabelScale::fields_for(const Labels& labels) const {
     throw InputError("an evaluation set has ", labels.targets,
                      " label columns, but the training data has ", targets_.size());
   }
-  std::vector<double> values = labels.values;
+  Labels scaled = labels;
+  std::vector<double>& values = scaled.values;
   for (int64_t index = 0; index < std::ssize(values); ++index) {
     const Target& target = of_output(index / labels.rows);
     values[index] = (values[index] - target.origin) / target.unit;
   }
-  std::vector<double> margins = labels.base_margins;
+  std::vector<double>& margins = scaled.base_margins;
   for (int64_t index = 0; scaling_ == Scaling::kRate && index < std::ssize(margins); ++index) {
     const Target& target = of_output(index / labels.rows);
     margins[index] += target.lead - portable_log(target.unit);
   }
-  return fields_from(labels.rows, values, labels.weights, margins);
+  return fields_from(scaled);
 }
 
 void LabelScale::convert(Params& params) const {

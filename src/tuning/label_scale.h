@@ -12,7 +12,7 @@ class LabelScale {
  public:
   // Without `may_rescale`, targets keep their units, in which the user has given parameters. Throws
   // an InputError for labels that a model cannot hold.
-  LabelScale(const Labels& labels, const Params& params, bool may_rescale);
+  LabelScale(const Labels& labels, const Params& params, Scaling scaling, bool may_rescale);
 
   double origin(int32_t target) const { return targets_[target].origin; }
   double unit(int32_t target) const { return targets_[target].unit; }

@@ -31,7 +31,7 @@ Rescaling::Rescaling(const GivenRows& sample, const Params& params, bool portabl
                             !params.boost_from_average ||
                             !std::ranges::all_of(params.eval_metric, ignores_origin);
   if (scaling_ == Scaling::kLocation && !needs_origin) {
-    scale_.emplace(Labels::from(sample.fields, scaling_), params, false);
+    scale_.emplace(Labels::from(sample.fields, scaling_), params, scaling_, false);
   }
 }
 

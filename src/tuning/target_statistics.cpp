@@ -1,6 +1,7 @@
 #include "tuning/target_statistics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace hornbeam {
@@ -80,9 +81,23 @@ TargetStatistics::TargetStatistics(const Examples& examples) : examples_(example
 }
 
 double TargetStatistics::value_of(const Target& target, int64_t row) const {
-  const float label = examples_.fields.labels.data()[target.label_column * examples_.rows() + row];
+  const float label = examples_.signal()[target.label_column * examples_.rows() + row];
   if (target.of_class < 0) return label;
   return label == static_cast<float>(target.of_class) ? 1 : 0;
+}
+
+std::vector<float> TargetStatistics::standardised(int32_t target) const {
+  const auto centred = [&](int64_t row) {
+    return value_of(targets_[target], row) - targets_[target].prior;
+  };
+  double squares = 0;
+  for (int64_t row = 0; row < examples_.rows(); ++row) squares += centred(row) * centred(row);
+  const double deviation = std::sqrt(squares / static_cast<double>(examples_.rows()));
+  std::vector<float> values(examples_.rows());
+  for (int64_t row = 0; deviation > 0 && row < examples_.rows(); ++row) {
+    values[row] = static_cast<float>(centred(row) / deviation);
+  }
+  return values;
 }
 
 bool TargetStatistics::shows_code(const Buckets& buckets) const {
@@ -115,13 +130,17 @@ Derivation TargetStatistics::derivation_of(const Buckets& buckets) const {
   }
   std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 0;
+  // Trees also tell large buckets apart by their counts, so a new row must get the very count that
+  // training rows had, which left themselves out.
+  constexpr int64_t kLargestSmallBucket = 3;
+  for (int64_t& size : sizes) size -= size > kLargestSmallBucket ? 1 : 0;
   add_value("count", [&](int32_t bucket) { return static_cast<float>(sizes[bucket]); });
   if (shows_code(buckets))
     add_value("code", [&](int32_t bucket) { return code_of(buckets, bucket); });
   return derivation;
 }
 
-void TargetStatistics::write_ordered(const Buckets& buckets, std::span<const int64_t> order,
+void TargetStatistics::write_ordered(const Buckets& buckets, const RowOrder& order,
                                      float* planes) const {
   const int64_t rows = examples_.rows();
   const auto write_plane = [&](const auto& of_row) {
@@ -131,10 +150,10 @@ void TargetStatistics::write_ordered(const Buckets& buckets, std::span<const int
   for (const Target& target : targets_) {
     std::fill_n(planes, rows, missing_value());
     Means means(*this, target, buckets);
-    for (const int64_t row : order) {
-      planes[row] = means.of(buckets.of_row[row]);
-      means.add(row);
-    }
+    order.for_each_unit([&](std::span<const int64_t> unit) {
+      for (const int64_t row : unit) planes[row] = means.of(buckets.of_row[row]);
+      for (const int64_t row : unit) means.add(row);
+    });
     write_plane([&](int64_t row, int32_t bucket) {
       return is_missing(planes[row]) ? means.of(bucket) : planes[row];
     });

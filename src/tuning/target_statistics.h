@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "fit/fold_plan.h"
 #include "tuning/buckets.h"
 #include "tuning/examples.h"
 
@@ -26,8 +27,13 @@ class TargetStatistics {
   Derivation derivation_of(const Buckets& buckets) const;
 
   // Writes a plane for each value, over all rows. No row's own label reaches its values: one in
-  // `order` sees only the labels of those before it there, and any other sees all of those.
-  void write_ordered(const Buckets& buckets, std::span<const int64_t> order, float* planes) const;
+  // `order` sees only the labels of the units before its own, and any other sees all of those.
+  void write_ordered(const Buckets& buckets, const RowOrder& order, float* planes) const;
+
+  int32_t targets() const { return static_cast<int32_t>(targets_.size()); }
+
+  // A target of each row, less its mean and in units of its standard deviation.
+  std::vector<float> standardised(int32_t target) const;
 
  private:
   struct Target {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/caller.h"
+
 namespace hornbeam {
 namespace {
 
@@ -15,11 +17,11 @@ constexpr int32_t kTrialFolds = 4;
 // A trial that its budget cut short is taken to have had this much further to go.
 constexpr double kUnfinishedStretch = 1.5;
 
-// Few rows need every fold to validate on, and many rows need only one.
-int32_t models_in_trials(int64_t rows) {
-  if (rows < 5000) return kTrialFolds;
-  return rows < 200'000 ? 2 : 1;
-}
+// Of a time limit.
+constexpr double kShareOfTime = 0.35;
+
+// Random folds mislead if they show this share less loss than consecutive ones.
+constexpr double kWideGap = 0.12;
 
 class Trials {
  public:
@@ -27,20 +29,27 @@ class Trials {
       : context_(context),
         defaults_(context.defaults()),
         data_(first_data()),
-        noise_(0.5 / std::sqrt(static_cast<double>(validation_rows()))),
+        noise_(0.5 / std::sqrt(validation_units())),
         best_(run({}, data_)) {}
 
   Choice choose() {
+    attempt_encoding(encodings().with_words(data_.spec));
+    // Trees carry the latest level of a time on to all later rows, which pays only if there is a
+    // trend.
+    if (context_.folds().kind() != Validation::kRandom || context_.has_evaluation_sets())
+      attempt_encoding(EncodingChoice::with_calendars_alone(data_.spec), 0);
     if (!defaults_.is_given("max_depth")) choose_depth();
     choose_encoding();
     if (!defaults_.is_given("random_thresholds")) choose_thresholds();
     if (!defaults_.is_given("colsample_bynode")) choose_column_share();
-    return {data_.encoder, best_.style, best_.convergence};
+    return {data_.spec, best_.style, best_.convergence,
+            context_.folds().kind() == Validation::kConsecutive};
   }
 
  private:
   // The rows that trials of one encoding share.
   struct TrialData {
+    EncodingSpec spec;
     std::shared_ptr<Encoder> encoder;
     std::vector<FoldMatrices> matrices;
   };
@@ -53,10 +62,33 @@ class Trials {
 
   const EncodingChoice& encodings() const { return context_.encodings(); }
 
-  TrialData data_for(Encoding encoding) const {
-    TrialData data{context_.encoder_for(std::move(encoding))};
-    const int32_t models = models_in_trials(context_.examples().rows());
-    data.matrices = context_.matrices_for(*data.encoder, models, kTrialFolds);
+  int32_t folds() const {
+    const int64_t most = context_.folds().most_folds();
+    const bool is_given = context_.folds().kind() == Validation::kGiven;
+    return static_cast<int32_t>(is_given ? most : lesser<int64_t>(kTrialFolds, most));
+  }
+
+  // Few rows need every fold to validate on, and many rows need only one. Stretches of rows,
+  // times and groups differ more than random folds do, so they count as few.
+  int32_t models() const {
+    const int64_t rows = context_.examples().rows();
+    const Validation kind = context_.folds().kind();
+    const bool are_few = context_.folds().units() < 5000 || kind == Validation::kConsecutive ||
+                         kind == Validation::kTime;
+    const int32_t wanted = are_few                                        ? kTrialFolds
+                           : rows < 200'000 && !defaults_.has_many_rows() ? 2
+                                                                          : 1;
+    return context_.has_evaluation_sets() ? wanted : lesser(wanted, folds());
+  }
+
+  bool has_time() const {
+    const std::optional<Clock::time_point> end = context_.clock().at_share(kShareOfTime);
+    return !end || Clock::now() < *end;
+  }
+
+  TrialData data_for(const EncodingSpec& spec, int32_t count) const {
+    TrialData data{spec, context_.encoder_for(spec)};
+    data.matrices = context_.matrices_for(*data.encoder, count, folds());
     for (FoldMatrices& fold : data.matrices) {
       fold.watched = {fold.watched.back()};
       fold.labels = {fold.labels.back()};
@@ -65,22 +97,52 @@ class Trials {
   }
 
   TrialData first_data() const {
-    TrialData data = data_for(encodings().first());
+    const bool is_in_doubt =
+        !context_.has_evaluation_sets() && !context_.options().shuffle &&
+        context_.folds().kind() == Validation::kRandom &&
+        neighbours_are_alike(context_.examples().table(), context_.examples().signal());
+    if (is_in_doubt) choose_folds();
+    TrialData data = data_for(encodings().first(), models());
     context_.set_budget(data.matrices.front());
     return data;
   }
 
-  int64_t validation_rows() const {
-    const int64_t each = data_.matrices.front().watched.back()->content()->fields.rows();
-    return context_.has_evaluation_sets() ? each : each * std::ssize(data_.matrices);
+  // Both kinds of fold hold out every row, so their scores can be compared.
+  void choose_folds() const {
+    const auto run_on = [&](bool is_consecutive) {
+      context_.folds().set_consecutive(is_consecutive);
+      const TrialData data = data_for(encodings().first(), folds());
+      context_.set_budget(data.matrices.front());
+      return run({}, data, is_consecutive ? 0.7 * kShareOfTime : 0.35 * kShareOfTime).ensemble;
+    };
+    const FoldEnsemble random = run_on(false);
+    const FoldEnsemble consecutive = run_on(true);
+    const double gap = random.gain_over(consecutive, Validator::kPacing);
+    const bool misleads =
+        gap > kWideGap + 1 / std::sqrt(static_cast<double>(context_.examples().rows()));
+    context_.folds().set_consecutive(misleads);
+    if (!misleads) return;
+    warn(join_text(
+        "neighbouring rows are so alike that random folds show ", std::lround(100 * gap),
+        "% less loss than folds of consecutive rows, so consecutive folds choose and score the "
+        "model. Give the groups or the time if the rows have them. If new rows will be a "
+        "random sample of the same ones, use shuffle=True (--shuffle)"));
   }
 
-  Result run(const TreeStyle& style, const TrialData& data) const {
+  double validation_units() const {
+    const int64_t each = data_.matrices.front().watched.back()->content()->fields.rows();
+    return context_.units_among(context_.has_evaluation_sets() ? each
+                                                               : each * std::ssize(data_.matrices));
+  }
+
+  Result run(const TreeStyle& style, const TrialData& data,
+             double share_of_time = kShareOfTime) const {
     Params params = defaults_.params_for(style, kTrialStep);
     params.learning_rate = defaults_.rate_for(kTrialStep);
     FoldEnsemble ensemble =
         context_.train("trials", *data.encoder, params, data.matrices,
-                       {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience});
+                       {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience,
+                        context_.clock().at_share(share_of_time)});
     const double stretch = ensemble.has_converged() ? 1 : kUnfinishedStretch;
     const Convergence convergence{stretch * kTrialStep * ensemble.best_rounds(),
                                   ensemble.work_per_member_round()};
@@ -89,6 +151,7 @@ class Trials {
 
   // Whether it became the best, which takes a lead of `lead` times the noise.
   bool attempt(const TreeStyle& style, const TrialData& data, double lead) {
+    if (!has_time()) return false;
     Result result = run(style, data);
     if (result.ensemble.gain_over(best_.ensemble) <= lead * noise_) return false;
     best_ = std::move(result);
@@ -102,10 +165,10 @@ class Trials {
     return attempt(style, data_, lead);
   }
 
-  void attempt_encoding(std::optional<Encoding> encoding) {
-    if (!encoding) return;
-    TrialData data = data_for(std::move(*encoding));
-    if (attempt(best_.style, data, 1)) data_ = std::move(data);
+  void attempt_encoding(const std::optional<EncodingSpec>& spec, double lead = 1) {
+    if (!spec || !has_time()) return;
+    TrialData data = data_for(*spec, models());
+    if (attempt(best_.style, data, lead)) data_ = std::move(data);
   }
 
   // A sign of noisy labels, which call for less capacity rather than more.
@@ -123,12 +186,14 @@ class Trials {
   }
 
   void choose_encoding() {
-    attempt_encoding(encodings().for_all_categories());
-    if (!encodings().has_more_to_offer()) return;
+    // A tie goes to the model that other tools can read.
+    attempt_encoding(EncodingChoice::without_calendars(data_.spec), -0.5);
+    attempt_encoding(encodings().for_all_categories(data_.spec));
+    if (!encodings().has_more_to_offer() || !has_time()) return;
     const std::vector<GradientPair> gradients =
         gradients_at(context_.examples(), defaults_.params_for(best_.style, kTrialStep),
                      best_.ensemble.margins(), context_.threads());
-    attempt_encoding(encodings().extended(data_.encoder->encoding(), gradients));
+    attempt_encoding(encodings().extended(data_.spec, gradients));
   }
 
   // Some tables need exact thresholds. Others are smooth, and gain by fewer draws if they have

@@ -5,9 +5,10 @@
 namespace hornbeam {
 
 struct Choice {
-  std::shared_ptr<Encoder> encoder;
+  EncodingSpec encoding;
   TreeStyle style;
   Convergence convergence;
+  bool is_consecutive = false;  // whether folds are
 };
 
 // Changes one thing at a time, and keeps what scores better on held-out rows. Each trial is a

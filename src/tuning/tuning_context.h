@@ -2,27 +2,64 @@
 
 #include "tuning/default_params.h"
 #include "tuning/encoding_choice.h"
-#include "tuning/tuned_fit.h"
+#include "tuning/fold_ensemble.h"
+#include "tuning/prepared_rows.h"
 
 namespace hornbeam {
 
 // With fewer, held-out rows say nothing.
 constexpr int64_t kFewestValidationRows = 20;
 
+// The time that one fit has taken, and the work that it got for it.
+struct FitClock {
+  Clock::time_point start = Clock::now();
+  std::optional<double> limit{};  // in seconds
+  double training_seconds = 0;
+  double work = 0;
+  int32_t trials = 0;
+  double done = 0;  // the share that has been reported
+
+  // When this share of the limit is over.
+  std::optional<Clock::time_point> at_share(double share) const;
+
+  // What can be done until then at the speed so far. Infinite if there is no limit.
+  double work_until(double share) const;
+};
+
+// What every part of one fit is given. It outlives them.
+struct FitCall {
+  Params params;  // as the user gave them
+  FitOptions options;
+  Environment environment;
+  FitClock clock;
+};
+
 // What the trials and the final training share: the data, and the account of the work.
 class TuningContext {
  public:
-  // Borrows the options. With `clipped` labels, those are trained on and guide the choices.
-  TuningContext(const PreparedRows& training, std::optional<Labels> clipped,
-                std::span<const PreparedRows> evaluation_sets, const Params& given,
-                const FitOptions& options, const Environment& environment);
+  // With `clipped` labels, those are trained on and guide the choices. The training rows may be a
+  // sample of `all_rows`.
+  TuningContext(FitCall& call, const PreparedRows& training, std::optional<Labels> clipped,
+                std::span<const PreparedRows> evaluation_sets, int64_t all_rows = 0);
+
+  const FitOptions& options() const { return call_.options; }
+  const Environment& environment() const { return call_.environment; }
+  FitClock& clock() const { return call_.clock; }
+  const ValidationLabels& labels() const { return labels_; }
+  FoldPlan& folds() { return folds_; }
+
+  // Whether any rows can be validated on.
+  bool can_validate() const;
+
+  // How many independent rows, or groups, there are among so many of the examples.
+  double units_among(int64_t rows) const;
 
   const LabelScale& scale() const { return scale_; }
 
   const Examples& examples() const { return examples_; }
   const DefaultParams& defaults() const { return defaults_; }
   const EncodingChoice& encodings() const { return encodings_; }
-  int threads() const { return environment_.threads; }
+  int threads() const { return call_.environment.threads; }
 
   bool has_evaluation_sets() const { return !evaluation_sets_.empty(); }
 
@@ -32,7 +69,7 @@ class TuningContext {
   // That model's margins for some rows, a plane for each output.
   std::vector<float> margins_of(Booster& booster, const MatrixContent& rows) const;
 
-  std::shared_ptr<Encoder> encoder_for(Encoding encoding) const;
+  std::shared_ptr<Encoder> encoder_for(const EncodingSpec& spec) const;
 
   // For `models` that each hold out one of `folds` folds. With 0 folds or with evaluation sets they
   // hold out nothing.
@@ -41,16 +78,20 @@ class TuningContext {
 
   // Sets the budget in proportion to what a tree costs on these rows.
   void set_budget(const FoldMatrices& matrices);
+  void set_budget(double work) { budget_ = work; }
   double budget() const { return budget_; }
 
+  // The user's parameters, on the labels' scale.
+  const Params& params() const { return params_; }
+
   FoldEnsemble train(const std::string& stage, const Encoder& encoder, const Params& params,
-                     std::vector<FoldMatrices> matrices, const FoldEnsemble::Limits& limits);
+                     std::vector<FoldMatrices> matrices, const FoldEnsemble::Limits& limits,
+                     const RoundCallbacks& callbacks = {});
 
  private:
   double values_per_row(const FoldMatrices& matrices) const;
 
-  const FitOptions& options_;
-  Environment environment_;
+  FitCall& call_;
   ValidationLabels labels_;  // of the examples
   LabelScale scale_;
   Params params_;  // as given, but on that scale
@@ -59,11 +100,10 @@ class TuningContext {
   DefaultParams defaults_;
   TargetStatistics statistics_;
   EncodingChoice encodings_;
-  Splitter splitter_;
+  FoldPlan folds_;
   std::vector<MatrixContent> evaluation_sets_;
   std::vector<std::shared_ptr<const ValidationLabels>> evaluation_labels_;
   double budget_ = 0;
-  double spent_ = 0;
 };
 
 }  // namespace hornbeam

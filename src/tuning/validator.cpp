@@ -4,47 +4,99 @@
 #include <cmath>
 
 namespace hornbeam {
+namespace {
+
+class CallersMetric final : public Metric {
+ public:
+  explicit CallersMetric(const MetricFunction& function)
+      : Metric(function.name), function_(function) {}
+
+  double measure(const Context& /*context*/, const RowFields& fields, const float* predictions,
+                 int32_t outputs) override {
+    return function_.score(fields, std::span(predictions, fields.rows * outputs));
+  }
+
+ private:
+  std::string cause_of_nan() const override { return "the function returned it"; }
+
+  const MetricFunction& function_;
+};
+
+// A share's distance from 1 is what a relative gain should be measured on.
+double as_loss(double score, const ScoreTraits& traits) {
+  if (!traits.is_maximized) return score;
+  return (traits.is_at_most_one ? 1 : 0) - score;
+}
+
+}  // namespace
 
 Validator::Validator(const ValidationLabels& labels, const LabelScale& scale, const Params& params,
-                     int threads)
+                     const FitOptions& options, int threads)
     : backend_(make_backend(Device(), threads)),
       objective_(make_objective(params)),
       rows_(labels.given.rows),
-      targets_(labels.given.targets) {
-  std::vector<std::string> wanted = params.eval_metric;
-  if (wanted.empty()) wanted.push_back(objective_->default_metric());
-  for (const std::string& name : wanted) {
+      targets_(labels.given.targets),
+      has_custom_objective_(options.objective) {
+  std::vector<std::string> named = params.eval_metric;
+  if (named.empty() && options.metrics.empty()) named.push_back(objective_->default_metric());
+  // `number` counts the named metrics, then the functions, and then the objective's own.
+  const size_t count = named.size() + options.metrics.size();
+  const auto add = [&](size_t number, const Labels& own) {
+    const bool is_function = number >= named.size() && number < count;
     for (int32_t target = 0; target < targets_; ++target) {
-      measures_.push_back(measure_for(name, labels.given, target, scale, params));
+      DescribedMetric score;
+      if (is_function) {
+        const MetricFunction& function = options.metrics[number - named.size()];
+        score = {std::make_unique<CallersMetric>(function),
+                 {.is_maximized = function.is_maximized, .counts_decisions = true}};
+      } else {
+        score = make_score(number < count ? named[number] : objective_->default_metric(), params);
+      }
+      measures_.push_back(measure_for(std::move(score), own, target, scale));
+      measures_.back().takes_margins = is_function && has_custom_objective_;
     }
-    names_.push_back(measures_.back().metric->name());
+    return measures_.size() - targets_;
+  };
+  size_t guiding = 0;
+  for (size_t number = 0; number < count; ++number) {
+    guiding = add(number, labels.given);
+    names_.push_back(measures_.back().score.metric->name());
   }
-  for (int32_t target = 0; labels.guiding && target < targets_; ++target) {
-    measures_.push_back(measure_for(wanted.back(), *labels.guiding, target, scale, params));
+  if (labels.guiding) guiding = add(count - 1, *labels.guiding);
+  const bool needs_pacing =
+      measures_.back().score.traits.counts_decisions && !has_custom_objective_ && !options.patience;
+  const size_t pacing =
+      needs_pacing ? add(count, labels.guiding ? *labels.guiding : labels.given) : guiding;
+  for (const size_t first : {pacing, guiding}) {
+    for (int32_t target = 0; target < targets_; ++target) losses_.push_back(first + target);
   }
 }
 
 // Where the metric allows it, the origin comes off the labels and is not added to the predictions,
 // since float32 would round both.
-Validator::Measure Validator::measure_for(const std::string& name, const Labels& labels,
-                                          int32_t target, const LabelScale& scale,
-                                          const Params& params) {
-  const std::span<const double> own = labels.of_target(target);
-  std::vector<double> values(own.begin(), own.end());
+Validator::Measure Validator::measure_for(DescribedMetric score, const Labels& labels,
+                                          int32_t target, const LabelScale& scale) {
+  const std::span<const double> all = labels.of_target(target);
+  Labels own{.rows = labels.rows,
+             .targets = 1,
+             .values = {all.begin(), all.end()},
+             .weights = labels.weights,
+             .upper_bounds = labels.upper_bounds,
+             .groups = labels.groups,
+             .has_queries = labels.has_queries};
   std::vector<double> starts;
-  if (ignores_origin(name)) {
-    for (double& value : values) value -= scale.origin(target);
+  if (score.traits.ignores_origin && (labels.subtracted.empty() || !score.traits.is_at_most_one)) {
+    for (double& value : own.values) value -= scale.origin(target);
   } else if (scale.origin(target) != 0 || !labels.subtracted.empty()) {
     for (int64_t row = 0; row < labels.rows; ++row) {
       const double base =
           labels.subtracted.empty() ? 0 : labels.subtracted[target * labels.rows + row];
-      values[row] += base;
+      own.values[row] += base;
       starts.push_back(base + scale.origin(target));
     }
   }
-  return {make_metric(name, params),
-          fields_from(labels.rows, values, labels.weights, {}).on(host_memory()), target,
-          scale.unit(target), std::move(starts)};
+  return {std::move(score), fields_from(own).on(host_memory()), target, false, scale.unit(target),
+          std::move(starts)};
 }
 
 Scores Validator::score(std::span<const float> margins) {
@@ -53,10 +105,16 @@ Scores Validator::score(std::span<const float> margins) {
   std::ranges::copy(margins, margins_.data());
   const float* predictions = objective_->prepare_for_metrics(backend_->arrays(), margins_.data(),
                                                              rows_, outputs, predictions_);
-  Scores scores;
-  for (Measure& each : measures_) scores.push_back(score(each, predictions, outputs / targets_));
-  while (scores.size() < (names_.size() + 1) * targets_)
-    scores.push_back(Score(*(scores.end() - targets_)));
+  Scores measured;
+  for (Measure& each : measures_) {
+    measured.push_back(
+        score(each, each.takes_margins ? margins_.data() : predictions, outputs / targets_));
+  }
+  Scores scores(measured.begin(), measured.begin() + std::ssize(names_) * targets_);
+  for (const size_t number : losses_) {
+    scores.emplace_back(measured[number]).value =
+        as_loss(measured[number].value, measures_[number].score.traits);
+  }
   return scores;
 }
 
@@ -70,14 +128,15 @@ Score Validator::score(Measure& measure, const float* predictions, int32_t plane
     }
     predictions = converted_.data();
   }
-  return {
-      "the held-out rows", measure.metric->name(),
-      measure.metric->evaluate({*backend_, single_process()}, measure.fields, predictions, planes)};
+  return {"the held-out rows", measure.score.metric->name(),
+          measure.score.metric->evaluate({*backend_, single_process()}, measure.fields, predictions,
+                                         planes)};
 }
 
 double over_targets(std::span<const Score> scores) {
   if (scores.size() == 1) return scores.front().value;
-  const bool is_root = scores.front().metric == "rmse" || scores.front().metric == "rmsle";
+  const std::string& name = scores.front().metric;
+  const bool is_root = name == "rmse" || name == "rmsle" || name.starts_with("root_");
   double sum = 0;
   for (const Score& score : scores) sum += is_root ? score.value * score.value : score.value;
   const double mean = sum / static_cast<double>(scores.size());

@@ -74,9 +74,11 @@ TEST_F(PublicApi, FitRefusesWhatItCannotDo) {
   refuses("not an objective for 3", {{"objective", "binary:logistic"}}, {.class_count = 3});
   refuses("not an objective for 2", {{"objective", "reg:gamma"}}, {.class_count = 2});
   refuses("num_class is 4", {{"num_class", 4}}, {.class_count = 3});
-  refuses("cannot be chosen for the objective rank", {{"objective", "rank:ndcg"}}, {});
+  refuses("cannot be chosen for dropout", {{"booster", "dart"}, {"rate_drop", 0.1}}, {});
+  refuses("refit needs", {}, {.refit = true});
+  refuses("number of folds", {}, {.folds = 1});
   refuses("effort", {}, {.effort = -1});
-  expect_refusal("must be a view", [&] { hb::fit({}, data.store()); });
+  expect_refusal("rows in memory", [&] { hb::fit({}, data.store(), {.folds = 3}); });
   const hb::Model model = hb::train({}, data, 1);
   EXPECT_TRUE(model.classes().empty());
   expect_refusal("need a classifier", [&] { model.predict(data, {.kind = hb::Kind::kClasses}); });
@@ -103,6 +105,51 @@ TEST_F(PublicApi, FitReportsOnItsEvaluationSetsAndCanBeCancelled) {
   const auto cancel = [](const hb::Progress& /*now*/) { throw Cancelled(); };
   EXPECT_THROW(hb::fit({}, data, {.progress = cancel}), Cancelled);
   EXPECT_THROW(hb::cross_validate({}, data, 5, {.progress = cancel}), Cancelled);
+}
+
+TEST_F(PublicApi, FitValidatesByGroupOrTimeAndGivesIntervals) {
+  const hb::Data data = view();
+  std::vector<std::int64_t> groups;
+  std::vector<double> times;
+  for (int row = 0; row < kRows; ++row) {
+    groups.push_back(row % 60);
+    times.push_back(row);
+  }
+  const auto [model, report] = hb::fit({}, data, {.effort = 0.1, .groups = groups, .folds = 3});
+  EXPECT_EQ(report.validation, "groups");
+  EXPECT_EQ(report.predictions.size(), kRows);
+  const std::vector<float> ends = hb::predict_interval(model, data, 0.8);
+  ASSERT_EQ(ends.size(), 2 * kRows);
+  int covered = 0;
+  for (size_t row = 0; row < kRows; ++row)
+    covered += ends[2 * row] <= labels_[row] && labels_[row] <= ends[2 * row + 1] ? 1 : 0;
+  EXPECT_GT(covered, 0.75 * kRows);
+  expect_refusal("coverage", [&] { hb::predict_interval(model, data, 1); });
+  expect_refusal("no intervals", [&] { hb::predict_interval(hb::train({}, data, 1), data); });
+
+  const hb::Report by_time = hb::fit({}, data, {.effort = 0.1, .times = times}).report;
+  EXPECT_EQ(by_time.validation, "time");
+  EXPECT_TRUE(by_time.predictions.empty());
+  expect_refusal("599", [&] { hb::fit({}, data, {.times = std::span(times).subspan(1)}); });
+}
+
+TEST_F(PublicApi, APlanRepeatsAFitThatHadATimeLimit) {
+  const hb::Data data = view();
+  const hb::Fit limited = hb::fit({}, data, {.time_limit = 0.01});
+  const hb::Report& report = limited.report;
+  const hb::Fit again =
+      hb::fit(report.parameters, data,
+              {.models = report.models, .rounds = report.rounds, .plan = report.plan});
+  EXPECT_EQ(values_of(again.model.predict(data)), values_of(limited.model.predict(data)));
+}
+
+TEST_F(PublicApi, FitTakesStoredDataAndAModelToTrainFurther) {
+  const hb::Data data = view();
+  const hb::Fit stored = hb::fit({}, data.store(), {.effort = 0.1, .rounds = 2});
+  EXPECT_EQ(stored.report.models, 1);
+  const hb::Model further = hb::fit({}, data, {.effort = 0.1, .start = &stored.model}).model;
+  EXPECT_GT(further.rounds(), 2);
+  EXPECT_LT(further.evaluate(data).at(0).value, stored.model.evaluate(data).at(0).value / 2);
 }
 
 TEST_F(PublicApi, CrossValidationTakesAnyDataAndRefusesImpossibleFolds) {

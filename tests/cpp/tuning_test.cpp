@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "fit/splitter.h"
 #include "tuning/examples.h"
 #include "tuning/target_statistics.h"
 
@@ -63,7 +62,7 @@ TEST_F(TuningTest, BucketsAreTheDistinctPairsInOrder) {
     for (const int64_t row : rows) EXPECT_EQ(buckets.of_row[row], bucket);
     ++bucket;
   }
-  EXPECT_EQ(find_buckets(buckets, table()), buckets.of_row);
+  EXPECT_EQ(find_buckets(buckets.parts, buckets.keys, table()), buckets.of_row);
   EXPECT_FALSE(levels_of_values(table(), 1, 4));
 }
 
@@ -77,7 +76,7 @@ TEST_F(TuningTest, TheLargestBucketsAreKept) {
   for (int64_t row = 0; row < kRows; ++row) {
     EXPECT_EQ(kept.of_row[row] == kept.others(), all.sizes()[all.of_row[row]] < smallest);
   }
-  EXPECT_EQ(find_buckets(kept, table()), kept.of_row);
+  EXPECT_EQ(find_buckets(kept.parts, kept.keys, table()), kept.of_row);
 }
 
 TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
@@ -86,7 +85,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
   const TargetStatistics statistics(given);
   const std::vector<int64_t> order = shuffled_numbers(300, RandomKey(2, Draw::kFolds));
   std::vector<float> planes(kRows * statistics.width(buckets));
-  statistics.write_ordered(buckets, order, planes.data());
+  statistics.write_ordered(buckets, {order}, planes.data());
 
   double prior = 0;
   for (int64_t row = 0; row < kRows; ++row) prior += weights[row] * labels[row] / kRows;
@@ -108,23 +107,27 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
   const std::vector<int64_t> every_row = shuffled_numbers(kRows, {});
   for (int64_t bucket = 0; bucket <= buckets.others(); ++bucket) {
     EXPECT_NEAR(kept.values[2 * bucket], mean_of(static_cast<int32_t>(bucket), every_row), 1e-6);
-    EXPECT_EQ(kept.values[2 * bucket + 1], sizes[bucket]);
+    EXPECT_EQ(kept.values[2 * bucket + 1], sizes[bucket] - (sizes[bucket] > 3 ? 1 : 0));
   }
 }
 
-TEST_F(TuningTest, FoldsHoldEachRowOutOnceAndShareEachClass) {
-  const Splitter folds(examples().fields.labels.to_host(), 3);
-  const auto positives = static_cast<double>(std::ranges::count(labels, 1));
-  std::vector<int> times_held_out(kRows);
-  for (int32_t number = 0; number < 7; ++number) {
-    const Fold fold = folds.fold(number, 7);
-    EXPECT_EQ(fold.training.size() + fold.held_out.size(), kRows);
-    double found = 0;
-    for (const int64_t row : fold.held_out) ++times_held_out[row], found += labels[row];
-    EXPECT_NEAR(found, positives / 7, 1);
-  }
-  EXPECT_EQ(times_held_out, std::vector<int>(kRows, 1));
-  EXPECT_TRUE(folds.fold(0, 0).held_out.empty());
+TEST_F(TuningTest, ARowSeesNoLabelOfItsOwnGroup) {
+  Labels grouped{kRows, 1};
+  for (int64_t row = 0; row < kRows; ++row) grouped.groups.push_back(static_cast<double>(row % 9));
+  const RowOrder order = FoldPlan(grouped, labels, true, {}, 0).order_of(numbers_below(kRows), {});
+  const auto means = [&] {
+    const Examples given = examples();
+    const TargetStatistics statistics(given);
+    std::vector<float> planes(kRows * statistics.width(pairs()));
+    statistics.write_ordered(pairs(), order, planes.data());
+    return planes;
+  };
+  const std::vector<float> before = means();
+  // These rows all have one weight, so the mean of all labels stays.
+  for (int64_t row = 4; row + 18 < kRows; row += 36) std::swap(labels[row], labels[row + 18]);
+  const std::vector<float> after = means();
+  for (int64_t row = 4; row < kRows; row += 9) EXPECT_EQ(after[row], before[row]);
+  EXPECT_NE(after, before);
 }
 
 }  // namespace

@@ -89,8 +89,6 @@ def test_choices_can_be_overridden(fit, run):
         ("--plain --patience 1", "--plain"),
         ("--rounds 2", "--rounds"),
         ("--patience 0 --set max_depth=1", "--patience 0"),
-        ("--memory-limit 1GB --patience 1", "a memory limit"),
-        ("--set objective=survival:cox --patience 1", "the objective"),
         ("--set rate_drop=0.1 --patience 1", "dropout"),
     ],
 )
@@ -107,7 +105,7 @@ def test_sparse_rows_queries_and_tiny_files(run):
     Path("data.svm").write_text(
         "".join(f"{y} qid:{at // 20} {row}\n" for at, (y, row) in enumerate(lines))
     )
-    assert "because of the queries" in run("train data.svm --model m.ubj --patience 1")
+    assert "groups that were held out whole" in run("train data.svm --model m.ubj --patience 1")
     Path("tiny.csv").write_text("x,y\n1,a\n2,b\n")
     assert "too few rows" in run("train tiny.csv --label y --model m.ubj")
     assert "Rounds" in run("inspect m.ubj")

@@ -437,7 +437,7 @@ TREE = "model.learner.gradient_booster.model.trees.0"
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("hornbeam_format", 3, "format 3, from a later release of Hornbeam"),
+        ("hornbeam_format", 4, "format 4, from a later release of Hornbeam"),
         ("hornbeam_format", 0, "'hornbeam_format' must be from 1"),
         ("statistics", [], "splits on column"),
         ("statistics", {}, "'statistics' must be a list"),

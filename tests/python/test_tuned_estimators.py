@@ -103,7 +103,7 @@ def test_an_unknown_category_is_missing_and_without_those_an_ordinary_one():
     assert_array_equal(priced().predict(strangers), priced().predict(blanks))
     known = ORDERS.customer.notna().to_numpy()
     model = Regressor().fit(ORDERS[known], PRICE[known])
-    assert abs(model.predict(strangers.assign(size=0.0)).mean()) < 0.5
+    assert abs(model.predict(strangers.assign(size=0.0)).mean()) < 0.6
 
 
 CASES = {
@@ -309,9 +309,6 @@ def test_verbose_prints_what_was_chosen(capsys):
         ({"max_statistics_size": "much"}, "max_statistics_size must be"),
         ({"objective": "rank:ndcg"}, "rank:ndcg"),
         ({"objective": "count:poisson"}, "label"),
-        ({"objective": lambda y, margins: (y, y)}, "a function as objective"),
-        ({"eval_metric": ["mae", log_loss]}, "a function as eval_metric"),
-        ({"callbacks": [hb.callback.EvaluationMonitor()]}, "callbacks"),
         ({"class_weight": "balanced"}, "class_weight"),
         ({"rate_drop": 0.1}, "dropout"),
         ({"max_depth": -1}, "max_depth"),

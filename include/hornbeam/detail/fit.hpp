@@ -21,7 +21,9 @@ struct Report {
   int models = 0;  // that were averaged, or folds
   std::vector<Curve> curves{};
   Parameters parameters{};           // the values of those that `fit` can choose
-  std::vector<float> predictions{};  // row-major, if cross-validation was asked to predict
+  std::vector<float> predictions{};  // row-major and out of fold; see hornbeam_report
+  std::string validation{};          // how `fit` held rows out, if it did
+  std::string plan{};                // after a time limit
 };
 
 // Zero leaves a number to be chosen, or at its default.
@@ -40,6 +42,17 @@ struct FitOptions {
   int rounds = 0;                         // exactly so many, or with stopping_rounds at most
   int stopping_rounds = 0;                // how many may pass without improvement
   std::function<void(const Progress&)> progress{};
+
+  // See hornbeam_fit_options.
+  std::span<const std::int64_t> groups{};
+  std::span<const double> times{};
+  int folds = 0;
+  int order = HORNBEAM_FOLDS_CHOSEN;
+  bool refit = false;
+  std::vector<std::int32_t> time_columns{};
+  double time_limit = 0;
+  std::string plan{};
+  const Model* start = nullptr;
 };
 
 struct Fit {
@@ -80,6 +93,8 @@ inline Report from_c(const hornbeam_report& plain) {
   }
   if (const hornbeam_result* all = plain.predictions)
     report.predictions.assign(all->values, all->values + all->count);
+  report.validation = plain.validation;
+  report.plan = plain.plan;
   return report;
 }
 
@@ -93,6 +108,10 @@ inline Fit fit(const Parameters& parameters, const Data& data, const FitOptions&
   if (listed > 0 && options.class_count > 0 && listed != options.class_count) {
     throw Error(HORNBEAM_INVALID_INPUT, "class_count differs from the length of the list");
   }
+  const hornbeam_array groups{
+      options.groups.data(), std::ssize(options.groups), 1, 0, 0, HORNBEAM_INT64, 0};
+  const hornbeam_array times{
+      options.times.data(), std::ssize(options.times), 1, 0, 0, HORNBEAM_FLOAT64, 0};
   const hornbeam_fit_options plain{
       .size = sizeof plain,
       .class_count = listed > 0 ? listed : options.class_count,
@@ -107,11 +126,29 @@ inline Fit fit(const Parameters& parameters, const Data& data, const FitOptions&
       .rounds = options.rounds,
       .stopping_rounds = options.stopping_rounds,
       .context = const_cast<FitOptions*>(&options),
-      .progress = detail::call_progress<FitOptions>};
+      .progress = detail::call_progress<FitOptions>,
+      .groups = options.groups.empty() ? nullptr : &groups,
+      .times = options.times.empty() ? nullptr : &times,
+      .folds = options.folds,
+      .order = options.order,
+      .refit = options.refit,
+      .time_columns = options.time_columns.data(),
+      .time_column_count = options.time_columns.size(),
+      .time_limit = options.time_limit,
+      .plan = detail::c_text_or_null(options.plan),
+      .start = options.start == nullptr ? nullptr : options.start->handle()};
   hornbeam_report* report = nullptr;
   Model model(detail::make<hornbeam_model>(hornbeam_fit, detail::to_c(parameters).data(),
                                            parameters.size(), data.handle(), &plain, &report));
   return {std::move(model), detail::from_c(*detail::Owned<hornbeam_report>(report))};
+}
+
+// The lower and the upper end for each row in turn, for a regressor from `fit`.
+inline std::vector<float> predict_interval(const Model& model, const Data& data,
+                                           double coverage = 0.9) {
+  const detail::Owned<hornbeam_result> ends(detail::make<hornbeam_result>(
+      hornbeam_predict_interval, model.handle(), data.handle(), coverage));
+  return {ends->values, ends->values + ends->count};
 }
 
 // Trains a model for each fold, for up to `rounds` rounds. The curves are named "train" and "test".

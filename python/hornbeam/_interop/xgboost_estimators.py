@@ -24,7 +24,17 @@ _OWN_PARAMETERS = (
     "random_thresholds",
     "class_weight",
 )
-TUNING_ARGUMENTS = ("n_models", "effort", "target_statistics", "max_statistics_size")
+TUNING_ARGUMENTS = (
+    "n_models",
+    "effort",
+    "time_limit",
+    "cv",
+    "shuffle",
+    "refit",
+    "plan",
+    "target_statistics",
+    "max_statistics_size",
+)
 
 
 def estimator_to_xgboost(model: Any, class_positions: bool) -> Any:

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from .. import _native
 from .._base.warnings import warn
+from .._inputs.row_keys import as_seconds
 from .._inputs.text.categories import known_categories
 from .._inputs.text.expectation import (
     ANYTHING,
@@ -34,6 +35,35 @@ class Batch(NamedTuple):
     label_spellings: pa.ChunkedArray | None = None  # if they were text
     weights: np.ndarray | None = None
     query_ids: np.ndarray | None = None
+    groups: np.ndarray | None = (
+        None  # counted from 0 as they first appear, as a table's queries are
+    )
+    times: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+    kept: Sequence[pa.ChunkedArray] = ()  # columns as the files hold them
+
+
+class Roles(NamedTuple):
+    """The names of the columns that say more about each row than its features and label."""
+
+    weight: str | None = None
+    offset: str | None = None
+    time: str | None = None
+    group: str | None = None
+    query: str | None = None
+
+    def given(self) -> dict[str, str]:
+        return {role: name for role, name in self._asdict().items() if name is not None}
+
+
+NO_ROLES = Roles()
+_ROLE_FIELDS: Mapping[str, tuple[str, Expectation]] = {
+    "weight": ("weights", NUMBER),
+    "offset": ("offsets", NUMBER),
+    "time": ("times", NUMBER_OR_TIME),
+    "group": ("groups", ANYTHING),
+    "query": ("query_ids", ANYTHING),
+}
 
 
 class Examples(ABC):
@@ -94,16 +124,20 @@ class TableExamples(Examples):
         features: Features,
         label: str | None = None,
         expected_label: Expectation = LABEL,
-        weight: str | None = None,
+        roles: Roles = NO_ROLES,
         skips_unlabelled: bool = False,
+        kept: Sequence[str] = (),
     ) -> None:
         self.name, self.label_name = files.name, f"the label '{label}'"
         self.columns = len(features.names)
         self._files, self._features = files, features
-        self._label, self._weight, self._skips_unlabelled = label, weight, skips_unlabelled
+        self._label, self._roles, self._skips_unlabelled = label, roles, skips_unlabelled
+        self._kept = files.find(kept)
+        self._group_numbers: dict[Any, int] = {}
         self._names = files.find(features.names)
         expectations = list(features.expectations)
-        for name, expected in ((label, expected_label), (weight, NUMBER)):
+        others = [(name, _ROLE_FIELDS[role][1]) for role, name in roles.given().items()]
+        for name, expected in ((label, expected_label), *others):
             if name is not None:
                 self._names += files.find([name])
                 expectations.append(expected)
@@ -148,13 +182,13 @@ class TableExamples(Examples):
             Features(self._features.names, features),
             self._label,
             label,
-            self._weight,
+            self._roles,
             self._skips_unlabelled,
         )
 
     def batches(self) -> Iterator[Batch]:
         skipped = 0
-        for cells, place_of in self._files.blocks(self._names):
+        for cells, place_of in self._files.blocks([*self._names, *self._kept]):
             values = [read.converter.convert(part) for read, part in zip(self._read, cells)]
             written = cells[self.columns] if self._has_written_labels else None
             if self._skips_unlabelled:
@@ -170,9 +204,10 @@ class TableExamples(Examples):
                 labels = values[self.columns]
                 self._check_present(self.label_name, labels, written, place_of)
                 batch = batch._replace(labels=labels, label_spellings=written)
-            if self._weight is not None:
-                batch = batch._replace(weights=self._weights(values[-1], place_of))
-            yield batch
+            fields: dict[str, Any] = {"kept": cells[len(values) :]}
+            for role, own in zip(reversed(self._roles.given()), reversed(values)):
+                fields[_ROLE_FIELDS[role][0]] = self._numbers(role, own, place_of)
+            yield batch._replace(**fields)
         if skipped > 0 and not self._has_made_a_pass:
             warn(f"{self.name}: rows without {self.label_name} are skipped ({skipped:,} of them)")
         self._has_made_a_pass = True
@@ -191,13 +226,19 @@ class TableExamples(Examples):
                 )
         return pa.table(columns, names=list(self._features.names))
 
-    def _weights(self, values: pa.ChunkedArray, place_of: Callable[[int], str]) -> np.ndarray:
-        role = f"the weight '{self._weight}'"
-        self._check_present(role, values, None, place_of)
-        weights = as_floats(values)
-        if len(negative := np.flatnonzero(weights < 0)) > 0:
-            raise ValueError(f"{place_of(int(negative[0]))}: {role} is negative")
-        return weights
+    def _numbers(
+        self, role: str, values: pa.ChunkedArray, place_of: Callable[[int], str]
+    ) -> np.ndarray:
+        name = f"the {role} '{getattr(self._roles, role)}'"
+        self._check_present(name, values, None, place_of)
+        if role in ("group", "query"):
+            coded, known = values.combine_chunks().dictionary_encode(), self._group_numbers
+            numbers = [known.setdefault(each, len(known)) for each in coded.dictionary.to_pylist()]
+            return np.array(numbers, np.int64)[coded.indices.to_numpy()]
+        numbers_read = as_seconds(values) if role == "time" else as_floats(values)
+        if role == "weight" and len(negative := np.flatnonzero(numbers_read < 0)) > 0:
+            raise ValueError(f"{place_of(int(negative[0]))}: {name} is negative")
+        return numbers_read
 
     def _check_present(
         self,

@@ -3,10 +3,10 @@
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,22 @@ from .._model.learner import objective_of
 from .._native import Link, ObjectiveTraits, Task
 from ..core import Booster, DMatrix
 from .run import CustomMetric, Evals
+
+
+class KnowsDirections(Protocol):
+    def is_maximized(self, data_name: str, metric_name: str) -> bool | None: ...
+
+
+def direction_of(
+    name: str,
+    score: Callable[[Any], float],
+    predictions: Any,
+    data: DMatrix,
+    objective: ObjectiveTraits,
+) -> bool:
+    """Whether higher is better, for a function that scores predictions for `data`."""
+    trial = _Trial(lambda values, _: (name, score(values)), name, data)
+    return trial.direction(predictions, objective, objective.predicts_log_odds)
 
 
 @dataclass(frozen=True)
@@ -43,11 +59,11 @@ class MetricProbe:
 
 
 # Callbacks are handed only the scores, and may be nested in other callbacks.
-current_probe: ContextVar[MetricProbe | None] = ContextVar("current_probe", default=None)
+current_probe: ContextVar[KnowsDirections | None] = ContextVar("current_probe", default=None)
 
 
 @contextlib.contextmanager
-def offering(probe: MetricProbe | None) -> Iterator[None]:
+def offering(probe: KnowsDirections | None) -> Iterator[None]:
     token = current_probe.set(probe)
     try:
         yield

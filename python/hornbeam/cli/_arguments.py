@@ -26,7 +26,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, add_options in (
         ("train", "Train a model on files.", _add_training_options),
-        ("predict", "Score the rows of files with a model.", _add_prediction_options),
+        ("predict", "Score the rows of files with a model.", _add_scoring_options),
+        ("evaluate", "Compare a model's predictions with the labels.", _add_evaluation_options),
         ("explain", "Show what each feature adds to each row's score.", _add_explanation_options),
         ("inspect", "Describe a model.", _add_inspection_options),
     ):
@@ -76,13 +77,29 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", nargs="+", help=about)
 
 
+def _add_roles(parser: argparse.ArgumentParser) -> "argparse._MutuallyExclusiveGroup":
+    parser.add_argument("--weight", metavar="COLUMN", help="a column of row weights")
+    _add_offset(parser)
+    units = parser.add_mutually_exclusive_group()
+    units.add_argument("--query", metavar="COLUMN", help="a column of queries, whose rows to rank")
+    return units
+
+
+def _add_offset(parser: argparse.ArgumentParser) -> None:
+    about = "a column that is added to the margin, such as the logarithm of exposure"
+    parser.add_argument("--offset", metavar="COLUMN", help=about)
+
+
 def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_data(parser)
     add("--label", metavar="COLUMN", help="the column to predict (not for LIBSVM)")
     add("--model", metavar="OUT", required=True, help="where to save it: .json, otherwise UBJSON")
     add("--task", choices=("classification", "regression"), help="default: from the label")
-    add("--weight", metavar="COLUMN", help="a column of row weights")
+    _add_roles(parser).add_argument(
+        "--group", metavar="COLUMN", help="a column whose rows with one value are held out together"
+    )
+    add("--time", metavar="COLUMN", help="a column of times, to validate on later rows")
     add(
         "--categorical",
         metavar="COLUMN",
@@ -124,11 +141,19 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("parameters chosen from the data (the default)").add_argument
     add("--effort", metavar="X", type=_positive_number, help="multiplies the time it may take")
     add("--models", metavar="N", type=_positive_count, help="how many to average; 1 scores fastest")
+    add("--time-limit", metavar="SECONDS", type=_positive_number, help="the most that it may take")
+    add("--folds", metavar="N", type=_positive_count, help="how many folds to validate on")
+    add(
+        "--shuffle",
+        action=argparse.BooleanOptionalAction,
+        help="deal rows into folds at random, or keep them in order (default: from the data)",
+    )
+    add("--refit", action="store_true", help="in the end, train on the validation rows too")
     add("--no-statistics", action="store_true", help="keep to a model that XGBoost can read")
     add = parser.add_argument_group("one plain model, with XGBoost's defaults").add_argument
     add("--plain", action="store_true", help="train it until its score stops improving")
     add("--rounds", metavar="N", type=_count, help="train it for at most this many rounds")
-    add = parser.add_argument_group("data larger than memory (always plain)").add_argument
+    add = parser.add_argument_group("data larger than memory").add_argument
     add("--memory-limit", metavar="SIZE", type=_size, help="stream the data within, say, 2GB")
     add("--device-memory-limit", metavar="SIZE", type=_size, help="the same for the GPU's memory")
 
@@ -148,6 +173,38 @@ def _add_prediction_options(parser: argparse.ArgumentParser, needs_output: bool 
         help="what LIBSVM lines begin with, if it may be either label:weight or index:value",
     )
     parser.set_defaults(memory_limit=None)
+
+
+def _add_scoring_options(parser: argparse.ArgumentParser) -> None:
+    _add_prediction_options(parser)
+    add = parser.add_argument
+    _add_offset(parser)
+    add(
+        "--keep",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="copy a column, such as an identifier, to the output; may be repeated",
+    )
+    add(
+        "--interval",
+        metavar="COVERAGE",
+        type=_coverage,
+        nargs="?",
+        const=0.9,
+        help="add the ends of intervals that hold this share of the labels (0.9 if not given)",
+    )
+
+
+def _add_evaluation_options(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    _add_data(parser)
+    add = parser.add_argument
+    add("--label", metavar="COLUMN", help="default: as in training, like the next three")
+    _add_roles(parser)
+    add("--skip-unlabelled", action="store_true", help="leave out the rows that have no label")
+    add("--report", metavar="FILE", help="write one HTML page with the scores and pictures")
+    parser.set_defaults(first_item="label", memory_limit=None)
 
 
 def _add_explanation_options(parser: argparse.ArgumentParser) -> None:
@@ -253,6 +310,13 @@ def _share(text: str) -> float:
         if 0 <= float(text) < 1:
             return float(text)
     raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to below 1")
+
+
+def _coverage(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a share between 0 and 1, such as 0.9")
 
 
 def _size(text: str) -> int:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from .._inputs.text.expectation import CATEGORICAL, LABEL, NUMBER
-from .._io.examples import Examples, LibsvmExamples, TableExamples, features_besides
+from .._io.examples import Examples, LibsvmExamples, Roles, TableExamples, features_besides
 from .._io.files import open_files
 from .._io.libsvm import LibsvmFiles
 from .._io.options import ReadingOptions
@@ -30,6 +30,10 @@ def reading_options(
     )
 
 
+def roles_in(options: argparse.Namespace) -> Roles:
+    return Roles(*(getattr(options, role, None) for role in Roles._fields))
+
+
 def open_examples(
     paths: Sequence[str], options: argparse.Namespace, like: Examples | None = None
 ) -> Examples:
@@ -38,7 +42,7 @@ def open_examples(
     if like is not None and isinstance(files, LibsvmFiles) != isinstance(like, LibsvmExamples):
         raise ValueError(f"{files.name}: either both files or neither must be in LIBSVM format")
     if isinstance(files, LibsvmFiles):
-        for option in ("label", "weight", "categorical", "ignore", "skip-unlabelled"):
+        for option in ("label", *Roles._fields, "categorical", "ignore", "skip-unlabelled"):
             if getattr(options, option.replace("-", "_")):
                 raise ValueError(
                     f"{files.name}: LIBSVM data has no named columns, so --{option} does not apply"
@@ -50,8 +54,10 @@ def open_examples(
     if isinstance(like, TableExamples):
         return like.like_these(files)
     [label] = files.find([options.label])
-    weight = [] if options.weight is None else files.find([options.weight])
-    left_out = [label, *weight, *files.find(options.ignore)]
+    roles = roles_in(options)
+    # The time stays a feature.
+    others = [name for role, name in roles.given().items() if role != "time"]
+    left_out = [label, *files.find([*others, *options.ignore])]
     features = features_besides(files, left_out, options.categorical)
     expected = LABEL
     if label in files.find(options.categorical):
@@ -60,4 +66,4 @@ def open_examples(
         expected = NUMBER
     elif label in files.categorical:
         expected = CATEGORICAL
-    return TableExamples(files, features, label, expected, options.weight, options.skip_unlabelled)
+    return TableExamples(files, features, label, expected, roles, options.skip_unlabelled)

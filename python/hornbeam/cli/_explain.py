@@ -47,7 +47,7 @@ def explain(options: argparse.Namespace) -> None:
         nonlocal totals, rows
         for part in model.parts(examples, values_per_row):
             with naming(examples.name):
-                table = model.table(part)
+                table = model.table(part.features)
                 values = model.booster.shap_values(table, background=background, **model.keywords)
             totals += np.abs(values[:, :, :-1]).sum(axis=0, dtype=np.float64)
             if options.plot_summary is not None:
@@ -104,7 +104,7 @@ def _background(model: SavedModel, paths: Sequence[str], most_rows: int) -> Tabl
         return None
     examples, names = model.open(paths)
     sample = RowSample(most_rows)
-    for part in map(sliceable, model.parts(examples, len(names))):
+    for part in (sliceable(each.features) for each in model.parts(examples, len(names))):
         sample.add(part.shape[0], part)
     if sample.seen == 0:
         raise ValueError(f"{examples.name}: there are no rows")

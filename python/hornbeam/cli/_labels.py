@@ -32,22 +32,27 @@ class QueryCounter:
 
 
 class LabelCounts:
-    """Counts rows, queries and each label, until the labels are too many to be classes."""
+    """Counts rows, groups, queries and each label, until the labels are too many to be classes."""
 
-    def __init__(self, name: str, batches: Iterable[Batch]) -> None:
+    def __init__(self, name: str, batches: Iterable[Batch], are_numbered: bool) -> None:
+        """Queries that are not numbered from 0 are runs of rows."""
         self.name = name  # for messages
         self.rows = 0
         self.counts: Counter[Any] = Counter()
         self.spellings: dict[Any, str] = {}  # the first of each, if the files are text
         self.type = pa.null()
-        queries = QueryCounter()
+        queries, self.groups = QueryCounter(), 0
         for batch in batches:
             self.rows += batch.rows
             if batch.query_ids is not None:
                 queries.number(batch.query_ids)
+            if are_numbered:
+                units: Any = batch.groups if batch.query_ids is None else batch.query_ids
+                self.groups = max(self.groups, int(units.max()) + 1)
             if len(self.counts) <= _MOST_CLASSES:
                 self._count(_comparable(batch.labels), batch.label_spellings)
         self.queries = queries.count
+        self.groups = self.groups or self.queries
 
     def _count(self, labels: pa.ChunkedArray, spellings: pa.ChunkedArray | None) -> None:
         self.type = labels.type

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import re
 import sys
@@ -10,11 +11,13 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
 from .._base.files import replacing
 from .._inputs.compression import compressing
+from .._inputs.text.formats import as_strings, is_number
 from .._io.files import format_of_name
 from .._native import XGBoostError
 
@@ -53,16 +56,19 @@ def _is_device(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def write_tables(empty: pa.Table, tables: Iterable[pa.Table], path: str) -> None:
-    """`empty` has the tables' columns. Class labels come first, and share one dictionary."""
+def write_tables(empty: pa.Table, tables: Iterable[pa.Table], path: str, copied: int = 0) -> None:
+    """`empty` has the tables' columns. The first `copied` are the user's own, of any type. Class
+    labels come next, and share one dictionary."""
     file_format = format_of_name(path)
     with opened(path) as output:
         if file_format == "parquet":
-            with pyarrow.parquet.ParquetWriter(output, _spelt(empty).schema) as writer:
-                for table in tables:
-                    writer.write_table(_spelt(table))
+            spelt = (_spelt(table, copied) for table in tables)
+            first = next(spelt, _spelt(empty, copied))
+            with pyarrow.parquet.ParquetWriter(output, first.schema) as writer:
+                for table in itertools.chain([first], spelt):
+                    writer.write_table(table.cast(first.schema))
         else:
-            _write_delimited(empty, tables, output, "\t" if file_format == "tsv" else ",")
+            _write_delimited(empty, tables, output, "\t" if file_format == "tsv" else ",", copied)
 
 
 @contextmanager
@@ -80,23 +86,34 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         raise ValueError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def _classes_of(table: pa.Table) -> pa.Array | None:
-    first = table.column(0)
-    return first.chunk(0).dictionary if pa.types.is_dictionary(first.type) else None
+def _classes_of(table: pa.Table, at: int) -> pa.Array | None:
+    column = table.column(at)
+    return column.chunk(0).dictionary if pa.types.is_dictionary(column.type) else None
 
 
-def _spelt(table: pa.Table, spellings: pa.Array | None = None) -> pa.Table:
-    """With each class as its label, or as its entry in `spellings`."""
-    if (classes := _classes_of(table)) is None:
+def _spelt(table: pa.Table, at: int, spellings: pa.Array | None = None) -> pa.Table:
+    """With each class in column `at` as its label, or as its entry in `spellings`."""
+    if (classes := _classes_of(table, at)) is None:
         return table
-    labels = (classes if spellings is None else spellings).take(table.column(0).chunk(0).indices)
-    return table.set_column(0, table.column_names[0], labels)
+    labels = (classes if spellings is None else spellings).take(table.column(at).chunk(0).indices)
+    return table.set_column(at, table.column_names[at], labels)
+
+
+def _as_harmless(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if is_number(cells.type):
+        return cells
+    if pa.types.is_nested(cells.type):
+        raise ValueError(f"column '{name}' holds {cells.type}, which only Parquet can keep")
+    texts = as_strings(name, cells)
+    distinct = pc.unique(texts).drop_null()
+    escaped = pa.array(list(map(_escape_formula, distinct.to_pylist())), pa.string())
+    return pa.chunked_array([escaped]).take(pc.index_in(texts, distinct))
 
 
 def _write_delimited(
-    empty: pa.Table, tables: Iterable[pa.Table], output: IO[bytes], separator: str
+    empty: pa.Table, tables: Iterable[pa.Table], output: IO[bytes], separator: str, copied: int
 ) -> None:
-    classes = _classes_of(empty)
+    classes = _classes_of(empty, copied)
     texts = (
         [] if classes is None else [_escape_formula(str(label)) for label in classes.to_pylist()]
     )
@@ -106,16 +123,18 @@ def _write_delimited(
     header = io.StringIO()
     quoting: Any = csv.QUOTE_ALL if needs_quotes else csv.QUOTE_MINIMAL
     csv.writer(header, delimiter=separator, quoting=quoting, lineterminator="\n").writerow(
-        empty.column_names
+        map(_escape_formula, empty.column_names)
     )
     output.write(header.getvalue().encode())
     options = pyarrow.csv.WriteOptions(
         include_header=False,
         delimiter=separator,
-        quoting_style="needed" if needs_quotes else "none",
+        quoting_style="needed" if needs_quotes or copied else "none",
     )
     for table in tables:
-        pyarrow.csv.write_csv(_spelt(table, pa.array(texts, pa.string())), output, options)
+        for at, name in enumerate(table.column_names[:copied]):
+            table = table.set_column(at, name, _as_harmless(name, table.column(at)))
+        pyarrow.csv.write_csv(_spelt(table, copied, pa.array(texts, pa.string())), output, options)
 
 
 def _escape_formula(text: str) -> str:

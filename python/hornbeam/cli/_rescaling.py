@@ -25,13 +25,17 @@ class Rescaling:
         self, parts: Sequence[Rows], columns: int, parameters: list[tuple[str, Any]], portable: bool
     ) -> None:
         sample, ends, has_weights = RowSample(sample_size(columns)), np.empty(0), False
+        has_offsets = False
         for number, rows in enumerate(parts):
             for batch in rows():
                 if number == 0:
                     sample.add(len(batch["label"]), batch["data"], batch["label"])
                 ends = np.sort(np.append(ends, batch["label"]))
                 ends = np.delete(ends, slice(_END_LABELS, -_END_LABELS))
-                has_weights |= "weight" in batch or "qid" in batch
+                has_weights |= "weight" in batch or "qid" in batch or "base_margin" in batch
+                has_offsets |= "base_margin" in batch
+        if has_offsets:  # they replace the intercept, which would hold the labels' origin
+            parameters = [*parameters, ("boost_from_average", "0")]
         features, labels = sample.kept
         given = given_rows(features, label=labels)
         settings = as_settings(parameters, lambda: given[0].feature_names)

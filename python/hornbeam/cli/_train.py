@@ -17,23 +17,27 @@ from .._native import ObjectiveTraits, Predicted, Task, objective_for_classes, o
 from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
 from ._batches import Rows, as_one_batch
-from ._examples import open_examples
+from ._examples import open_examples, roles_in
 from ._inspect import shares_of_gain
 from ._labels import Classes, LabelCounts
 from ._output import check_destinations
 from ._plain import fit_plain
 from ._rescaling import Rescaling
-from ._rows import Dataset, is_streamed, paged_matrix
+from ._roles import store_roles
+from ._rows import Dataset, for_a_matrix, is_streamed, paged_matrix
 from ._terminal import counted, say, scores_text, show_table
 from ._tuned import fit_tuned, reason_not_to_tune
 
 _PLAIN_HOLDOUT = 0.2
+_STREAMED_HOLDOUT_ROWS = 50_000
 _TOP_FEATURES = 10
 
 
 def train(options: argparse.Namespace) -> None:
     paths, valid_paths = find_files(options.data), find_files(options.valid or [])
     check_destinations([options.model], paths + valid_paths)
+    if options.query is not None and "objective" not in dict(options.settings):
+        options.settings = [("objective", "rank:ndcg"), *options.settings]
     name = dict(options.settings).get("objective")
     objective = None if name is None else objective_traits(name)
     if objective and options.task is None:
@@ -42,10 +46,10 @@ def train(options: argparse.Namespace) -> None:
     examples = open_examples(paths, options)
     data = Dataset(examples, options, ranks)
     if ranks and data.label_counts.queries == 0:
-        raise ValueError(f"{name} needs LIBSVM data with a qid on each line")
+        raise ValueError(f"{name} needs --query, or LIBSVM data with a qid on each line")
     classes = _find_classes(data.label_counts, options.task, objective)
     parameters = _parameters(classes, objective, options)
-    plain_because = reason_not_to_tune(options, data.label_counts)
+    plain_because = reason_not_to_tune(options)
 
     valid, valid_rows = data, None
     if valid_paths:
@@ -54,6 +58,8 @@ def train(options: argparse.Namespace) -> None:
     else:
         # Tuning holds rows out by itself, and in such a way that all are trained on.
         share = _PLAIN_HOLDOUT if plain_because else 0
+        if is_streamed(options) and not plain_because:
+            share = min(_PLAIN_HOLDOUT, _STREAMED_HOLDOUT_ROWS / data.label_counts.rows)
         share = share if options.holdout is None else options.holdout
         rows, valid_rows = data.split(classes, share)
 
@@ -63,13 +69,16 @@ def train(options: argparse.Namespace) -> None:
     numeric_task = "Ranking" if ranks else "Regression"
     say(numeric_task if classes is None else f"Classification into {quoted_list(classes.names)}")
     parts = [(data, rows)] if valid_rows is None else [(data, rows), (valid, valid_rows)]
-    if plain_because:
-        model, scores = _train_plain(parts, parameters, plain_because, options)
+    if plain_because or is_streamed(options):
+        model, scores = _train_on_matrices(parts, parameters, plain_because, options)
     else:
         given = [given_rows(**next(part())) for _, part in parts]
         _announce([features.rows for features, _ in given], examples.columns)
-        model, scores = fit_tuned(parameters, given[0], given[1] if given[1:] else None, options)
-    if valid_rows is not None and classes is not None and scores:
+        times = (
+            examples.table_format().time_columns() if isinstance(examples, TableExamples) else []
+        )
+        model, scores = fit_tuned(parameters, given, times, options)
+    if valid_rows is not None and classes is not None and scores and not options.refit:
         scores["accuracy"] = _accuracy(model, valid_rows)
     if scores:
         say(f"Validation score: {scores_text(scores)}")
@@ -78,6 +87,7 @@ def train(options: argparse.Namespace) -> None:
 
     if isinstance(examples, TableExamples):
         store_table_format(model, examples.table_format())
+        store_roles(model, options.label, roles_in(options))
     if classes is not None:
         store_classes(model, np.array(classes.names))
     model.save_model(options.model)
@@ -87,14 +97,15 @@ def train(options: argparse.Namespace) -> None:
     say(f"Saved {options.model}")
 
 
-def _train_plain(
+def _train_on_matrices(
     parts: list[tuple[Dataset, Rows]],
     parameters: list[tuple[str, Any]],
-    reason: str,
+    plain_because: str | None,
     options: argparse.Namespace,
 ) -> tuple[Booster, dict[str, float]]:
     """`parts` are the training rows and any validation rows, each with the files that hold them."""
     examples = parts[0][0].examples
+    parts = [(data, for_a_matrix(rows, not is_streamed(options))) for data, rows in parts]
     rescaling = Rescaling(
         [rows for _, rows in parts], examples.columns, parameters, options.no_statistics
     )
@@ -108,9 +119,12 @@ def _train_plain(
             with naming(data.examples.name):
                 matrices.append(DMatrix(**next(rescaled())))
     _announce([matrix.num_row() for matrix in matrices], examples.columns)
-    say(f"One model, with no parameters chosen from the data, because of {reason}")
-    validation = matrices[1] if matrices[1:] else None
-    model, scores = fit_plain(parameters, matrices[0], validation, options)
+    if plain_because:
+        say(f"One model, with no parameters chosen from the data, because of {plain_because}")
+        validation = matrices[1] if matrices[1:] else None
+        model, scores = fit_plain(parameters, matrices[0], validation, options)
+    else:
+        model, scores = fit_tuned(parameters, matrices, [], options)
     rescaling.restore(model)
     return model, scores
 
@@ -159,7 +173,9 @@ def _accuracy(model: Booster, rows: Rows) -> float:
     right = total = 0.0
     for batch in rows():
         features = to_table(batch["data"], check_precision=False)
-        guesses = model._predict_in_place(features, Predicted.CLASSES)
+        guesses = model._predict_in_place(
+            features, Predicted.CLASSES, base_margin=batch.get("base_margin")
+        )
         weights = batch.get("weight", np.ones(len(guesses)))
         right += weights[guesses == batch["label"]].sum(dtype=float)
         total += weights.sum(dtype=float)

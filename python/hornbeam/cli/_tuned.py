@@ -1,47 +1,56 @@
-"""Trains as HornbeamClassifier and HornbeamRegressor do, with parameters chosen from the data."""
+"""Trains as the self-tuning estimators do, with parameters chosen from the data."""
 
 import argparse
 import time
 from typing import Any
 
 from .._inputs.text.spelling import quoted_list
-from .._native import Task, objective_traits, why_not_tunable
-from .._training.tuning import DEFAULT_STATISTICS_SIZE, GivenRows, Progress, TunedModel, train_tuned
+from .._native import FitProgress, Task, objective_traits, why_not_tunable
+from .._training.tuning import (
+    DEFAULT_STATISTICS_SIZE,
+    Hooks,
+    TunedModel,
+    describe_progress,
+    fit_options,
+    train_tuned,
+)
 from ..core import Booster
 from ._curves import VALIDATION, Curve, store_curves
-from ._labels import LabelCounts
-from ._rows import is_streamed
-from ._terminal import counted, progress_bar, say, scores_text
+from ._terminal import counted, progress_bar, say
+
+_HELD_OUT = {
+    "consecutive": "folds of consecutive rows",
+    "groups": "groups that were held out whole",
+    "time": "later rows, and then trained on all",
+}
 
 
-def reason_not_to_tune(options: argparse.Namespace, label_counts: LabelCounts) -> str | None:
+def reason_not_to_tune(options: argparse.Namespace) -> str | None:
     """Raises a ValueError if there is one, and an option asks for tuning all the same."""
     reasons = {
         "--plain": options.plain,
         "--rounds": options.rounds is not None,
         "--patience 0": options.patience == 0,
-        "a memory limit": is_streamed(options),
-        "the queries in the data": label_counts.queries > 0,
     }
     reason = next(filter(reasons.get, reasons), None) or why_not_tunable(options.settings)
-    for option in ("effort", "models"):
-        if reason is not None and getattr(options, option) is not None:
+    for option in ("effort", "models", "time-limit", "folds", "shuffle", "refit"):
+        if reason is not None and getattr(options, option.replace("-", "_")):
             raise ValueError(f"--{option} is for chosen parameters, and cannot go with {reason}")
     return reason
 
 
 def fit_tuned(
     parameters: list[tuple[str, Any]],
-    rows: GivenRows,
-    validation: GivenRows | None,
+    parts: list[Any],
+    time_columns: list[int],
     options: argparse.Namespace,
 ) -> tuple[Booster, dict[str, float]]:
-    """The model, and its validation scores: without `validation`, those of the held-out rows."""
+    """The model, and its scores on the second of `parts` if there is one, or on held-out rows."""
     settings = dict(parameters)
     metrics = [value.strip("[]") for name, value in parameters if name == "eval_metric"]
     error = None
     objective = objective_traits(settings["objective"]) if "objective" in settings else None
-    if validation is None and objective and objective.is_classifier:
+    if len(parts) == 1 and objective and objective.is_classifier:
         error = "merror" if objective.task == Task.MULTICLASS else "error"  # tells the accuracy
         metrics = metrics or [objective.metric]
         # The last one guides the choices.
@@ -49,20 +58,25 @@ def fit_tuned(
     started = time.perf_counter()
     with progress_bar(None) as show:
 
-        def report(progress: Progress) -> None:
-            score = {} if progress.score is None else {progress.metric: progress.score}
-            stage = "trying settings" if progress.stage == "trials" else f"round {progress.rounds}"
-            show(progress.done, f"{stage} {scores_text(score)}")
+        def report(progress: FitProgress) -> None:
+            show(progress.done, describe_progress(progress))
 
         tuned = train_tuned(
             {**settings, "eval_metric": metrics or None},
-            rows,
-            [] if validation is None else [validation],
-            early_stopping_rounds=options.patience,
-            models=options.models,
-            effort=options.effort or 1.0,
-            statistics_size=None if options.no_statistics else DEFAULT_STATISTICS_SIZE,
-            report=report,
+            parts[0],
+            parts[1:],
+            fit_options(
+                statistics_size=None if options.no_statistics else DEFAULT_STATISTICS_SIZE,
+                patience=options.patience,
+                models=options.models,
+                effort=options.effort,
+                folds=options.folds,
+                shuffle=options.shuffle,
+                refit=options.refit,
+                seconds=options.time_limit,
+                time_columns=time_columns,
+            ),
+            Hooks(report),
         )
     _show_choices(tuned, time.perf_counter() - started)
 
@@ -83,7 +97,11 @@ def fit_tuned(
 def _show_choices(tuned: TunedModel, seconds: float) -> None:
     chosen = dict(tuned.params)
     rounds, models = chosen.pop("n_estimators"), chosen.pop("n_models")
-    say("Parameters: " + " ".join(f"{name}={value:g}" for name, value in chosen.items()))
+    chosen.pop("plan", None)
+    texts = {name: own if isinstance(own, str) else f"{own:g}" for name, own in chosen.items()}
+    say("Parameters: " + " ".join(f"{name}={text}" for name, text in texts.items()))
+    if tuned.validation in _HELD_OUT:
+        say(f"Validated on {_HELD_OUT[tuned.validation]}")
     if tuned.statistics:
         names = tuned.booster._engine.shown_names("")
         keys = (" & ".join(names[column] for column in columns) for columns in tuned.statistics)

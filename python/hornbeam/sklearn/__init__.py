@@ -1,4 +1,4 @@
-"""Estimators with scikit-learn's interface: XGBoost's, and two that need no tuning."""
+"""Estimators with scikit-learn's interface: XGBoost's, and three that need no tuning."""
 
 # ruff: noqa: E402 (the check must come before the modules that import scikit-learn)
 from .._base.optional import require as _require
@@ -10,10 +10,11 @@ from ._classifier import XGBClassifier
 from ._forests import XGBRFClassifier, XGBRFRegressor
 from ._model import XGBModel, XGBRegressor
 from ._ranker import XGBRanker
-from ._tuned import HornbeamClassifier, HornbeamRegressor
+from ._tuned import HornbeamClassifier, HornbeamRanker, HornbeamRegressor
 
 __all__ = [
     "HornbeamClassifier",
+    "HornbeamRanker",
     "HornbeamRegressor",
     "XGBClassifier",
     "XGBModel",

@@ -99,3 +99,7 @@ def decode(codes: Any, classes: np.ndarray) -> Any:
     if classes.dtype.kind in "biuf":
         return array_module(codes).asarray(classes)[codes]
     return classes[codes.get()]
+
+
+def on_host(values: Any) -> Any:
+    return array_module(values).asarray(values).get() if on_gpu(values) else values

@@ -10,8 +10,9 @@ from .._inputs.sparse import is_sparse_matrix
 from .._model.records import TABLE_FORMAT
 from ..config import config_context
 from ..core import Booster
+from ._classifier import loaded
 from ._inputs import Rows, checked_features
-from ._model import XGBModel
+from ._model import ModelSource, XGBModel, as_booster
 
 if TYPE_CHECKING:
     from ._row_reader import RowReader
@@ -39,22 +40,39 @@ def _needs_no_reading(rows: Rows) -> bool:
 class ReadsText(XGBModel):
     """Comes first among an estimator's bases, so that the others see rows that have been read."""
 
-    def _fit(self, rows: Rows, eval_rows: list[Rows], *others: Any, **named: Any) -> None:
+    def _fit(  # type: ignore[override]
+        self, rows: Rows, eval_rows: list[Rows], start: ModelSource, *others: Any
+    ) -> None:
+        rows, start = dict(rows), loaded(start)
+        beside = {"cv": rows.pop("cv", None)}
         with config_context(verbosity=self.verbosity):
-            (rows, *eval_rows), reader = self._read_sets([rows, *eval_rows])
-        super()._fit(rows, eval_rows, *others, **named)
+            (rows, *eval_rows), reader = self._read_sets([rows, *eval_rows], start)
         if reader is not None:
+            beside["time_columns"] = reader.time_columns()
+        super()._fit(rows | beside, eval_rows, start, *others)
+        if reader is None:
+            return
+        if start is None:
             reader.store_in(self._booster)
+        if any(reader.left_out) and (known := vars(self).get("oof_prediction_")) is not None:
+            gaps = [reader.left_out] + [(0, 0)] * (known.ndim - 1)
+            self.oof_prediction_ = np.pad(known, gaps, constant_values=np.nan)
 
-    def _read_sets(self, sets: list[Rows]) -> "tuple[list[Rows], RowReader | None]":
-        """The first set decides how all are read."""
+    def _read_sets(
+        self, sets: list[Rows], start: ModelSource
+    ) -> "tuple[list[Rows], RowReader | None]":
+        """The model to train further decides how all are read, or else the first set does."""
         sets = [{**rows, "data": checked_features(rows["data"], self)} for rows in sets]
         if all(map(_needs_no_reading, sets)):
             return sets, None
         from ._row_reader import RowReader
 
-        reader = RowReader()
-        first = reader.learn(sets[0], self)
+        if (booster := as_booster(start)) is not None:
+            reader = RowReader.of(booster, start if isinstance(start, XGBModel) else self)
+            first = reader.labelled(sets[0], self, is_training=True)
+        else:
+            reader = RowReader()
+            first = reader.learn(sets[0], self)
         return [first, *(reader.labelled(rows, self) for rows in sets[1:])], reader
 
     def _reader(self) -> "RowReader":

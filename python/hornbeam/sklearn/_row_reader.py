@@ -36,6 +36,7 @@ class RowReader:
         self._expected: dict[int, Expectation | None] = {}
         self._classes: KnownCategories | None = None
         self._missing_numbers: list[float] = []
+        self.left_out = (0, 0)  # of the training rows, at their start and at their end
 
     @classmethod
     def of(cls, booster: Booster, model: XGBModel) -> "RowReader":
@@ -64,8 +65,11 @@ class RowReader:
         if self._names is not None or not self._table_format.is_plain:
             store_table_format(booster, self._table_format)
 
+    def time_columns(self) -> list[int]:
+        return self._table_format.time_columns()
+
     def learn(self, rows: Rows, model: XGBModel) -> Rows:
-        rows, columns, notation = self._data_rows(rows)
+        rows, columns, notation = self._data_rows(rows, is_training=True)
         formats: dict[int, ColumnFormat] = {}
         categories: dict[int, KnownCategories] = {}
         if columns is not None:
@@ -97,9 +101,11 @@ class RowReader:
         self._adopt(TableFormat(formats, label), categories)
         return rows
 
-    def labelled(self, rows: Rows, model: XGBModel, reads_features: bool = True) -> Rows:
-        """Rows to evaluate on."""
-        rows, _, notation = self._data_rows(rows)
+    def labelled(
+        self, rows: Rows, model: XGBModel, reads_features: bool = True, is_training: bool = False
+    ) -> Rows:
+        """Rows to evaluate on, or to train further on."""
+        rows, _, notation = self._data_rows(rows, is_training)
         if reads_features:
             rows["data"] = self.features(rows["data"], model)
         if self._classes is not None:
@@ -183,7 +189,7 @@ class RowReader:
             warn(f"the last row sums the others, so {result}")
         return int(has_units), tables[0].rows - has_sums
 
-    def _data_rows(self, rows: Rows) -> tuple[Rows, Columns | None, Notation]:
+    def _data_rows(self, rows: Rows, is_training: bool) -> tuple[Rows, Columns | None, Notation]:
         """Without a row of units or of sums, and with the columns of its features."""
         y = rows["label"]
         columns = Columns.of(rows["data"])
@@ -194,6 +200,8 @@ class RowReader:
         if columns is None or labels is None or columns.rows != labels.rows:
             return rows, columns, notation
         first, end = self._data_span(tables, notation, "it is left out")
+        if is_training:
+            self.left_out = (first, columns.rows - end)
         if end - first < columns.rows:
             declared, kept = columns.declared, slice(first, end)
             rows = {key: own if own is None else rows_of(own, kept) for key, own in rows.items()}

@@ -1,178 +1,25 @@
 """The estimators that choose their own parameters."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from .._interop.xgboost_estimators import TUNING_ARGUMENTS
-from .._training.tuning import (
-    DEFAULT_STATISTICS_SIZE,
-    Progress,
-    TunedModel,
-    given_rows,
-    train_tuned,
-)
+from .._model.intervals import predict_intervals
+from .._training.scores import score_predictions
 from ..config import config_context
-from ..core import Booster, XGBoostError
+from ..core import DMatrix, XGBoostError
+from ._callables import mean_of_queries
 from ._classifier import XGBClassifier
-from ._inputs import Rows, checked_target, on_gpu
-from ._labels import array_module, encode, find_classes, label_array
-from ._model import ModelSource, XGBModel, XGBRegressor
+from ._inputs import Rows, checked_target, evaluation_rows
+from ._labels import encode, find_classes, label_array, on_host
+from ._model import ModelSource, XGBRegressor
 from ._parameters import show_inherited_arguments
+from ._ranker import XGBRanker
 from ._reading import ReadsText
-
-_Self = TypeVar("_Self", bound="TunedEstimator")
-
-_FITTED = ("chosen_params_", "target_statistics_", "validation_score_")
-_ROUNDS_PER_LINE = 100
-
-
-class TunedEstimator(XGBModel):
-    """Trains as `docs/accuracy.md` describes. A parameter left at None is chosen from the data."""
-
-    chosen_params_: dict[str, Any]
-    target_statistics_: list[tuple[Any, ...]]
-    validation_score_: float
-    _own_arguments: tuple[str, ...] = TUNING_ARGUMENTS
-
-    def __init__(
-        self,
-        *,
-        n_models: int | None = None,
-        effort: float = 1.0,
-        target_statistics: bool = True,
-        max_statistics_size: str | int = DEFAULT_STATISTICS_SIZE,
-        random_thresholds: int | None = None,
-        cat_smooth: float | None = None,
-        cat_l2: float | None = None,
-        min_cat_weight: float | None = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.n_models = n_models
-        self.effort = effort
-        self.target_statistics = target_statistics
-        self.max_statistics_size = max_statistics_size
-        self.random_thresholds = random_thresholds
-        self.cat_smooth = cat_smooth
-        self.cat_l2 = cat_l2
-        self.min_cat_weight = min_cat_weight
-
-    def get_xgb_params(self) -> dict[str, Any]:
-        """Return the training parameters that were given. None stands for one that is chosen."""
-        params = super().get_xgb_params()
-        return {name: value for name, value in params.items() if name not in self._own_arguments}
-
-    def fit(  # type: ignore[override]
-        self: _Self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        base_margin: Any = None,
-        eval_set: Any = None,
-        verbose: bool = False,
-        sample_weight_eval_set: Any = None,
-        base_margin_eval_set: Any = None,
-    ) -> _Self:
-        """Choose parameters and train. If that fails, the estimator is left as it was.
-
-        Parameters
-        ----------
-        X, y
-            Features, such as a data frame with text and missing values, and targets.
-        sample_weight, base_margin
-            A weight and a starting margin for each row.
-        eval_set
-            Pairs (X, y). The last guides every choice, and no training row is held out. Give one
-            when rows are not independent, as in a time series.
-        verbose
-            Print the score every hundred rounds, and then what was chosen.
-        sample_weight_eval_set, base_margin_eval_set
-            Lists with one entry for each of `eval_set`.
-        """
-        return super().fit(
-            X,
-            y,
-            sample_weight=sample_weight,
-            base_margin=base_margin,
-            eval_set=eval_set,
-            verbose=verbose,
-            sample_weight_eval_set=sample_weight_eval_set,
-            base_margin_eval_set=base_margin_eval_set,
-        )
-
-    def _fit(
-        self,
-        rows: Rows,
-        eval_rows: list[Rows],
-        start: ModelSource,
-        verbose: bool | int | None,
-        feature_weights: Any,
-        params: dict[str, Any] | None = None,
-    ) -> None:
-        self._refuse_what_needs_a_plain_loop()
-        with config_context(verbosity=self.verbosity):
-            tuned = train_tuned(
-                self.get_xgb_params() if params is None else params,
-                given_rows(**self._matrix_arguments(rows)),
-                [given_rows(**self._matrix_arguments(each)) for each in eval_rows],
-                missing=self.missing,
-                rounds=self.n_estimators,
-                early_stopping_rounds=self.early_stopping_rounds,
-                models=self.n_models,
-                effort=self.effort,
-                statistics_size=self.max_statistics_size if self.target_statistics else None,
-                report=_print_progress if verbose else None,
-            )
-        self._adopt(tuned.booster)
-        self._record(tuned, has_eval_set=bool(eval_rows))
-        if verbose:
-            print(", ".join(f"{name}={value}" for name, value in tuned.params.items()))
-
-    def _refuse_what_needs_a_plain_loop(self) -> None:
-        metrics = self.eval_metric
-        unsupported = {
-            "callbacks": bool(self.callbacks),
-            "feature_weights": self.feature_weights is not None,
-            "a function as objective": callable(self.objective),
-            "a function as eval_metric": any(
-                map(callable, metrics if isinstance(metrics, list | tuple) else [metrics])
-            ),
-        }
-        for what, is_given in unsupported.items():
-            if is_given:
-                raise XGBoostError(
-                    f"{type(self).__name__} does not take {what}: use XGBClassifier or XGBRegressor"
-                )
-
-    def _record(self, tuned: TunedModel, has_eval_set: bool) -> None:
-        names = tuned.booster.feature_names or range(tuned.booster.num_features())
-        self.chosen_params_ = tuned.params
-        self.target_statistics_ = [tuple(names[at] for at in each) for each in tuned.statistics]
-        if tuned.scores:
-            self.validation_score_ = list(tuned.scores[-1].values())[-1][-1]
-        if not has_eval_set:
-            return
-        self.evals_result_ = {f"validation_{n}": each for n, each in enumerate(tuned.scores)}
-        if self.n_estimators is None or self.early_stopping_rounds is not None:
-            # The model ends at its best round.
-            tuned.booster.best_iteration = tuned.params["n_estimators"] - 1
-            tuned.booster.best_score = self.validation_score_
-
-    def _adopt(self, booster: Booster) -> None:
-        super()._adopt(booster)
-        for name in _FITTED:
-            self.__dict__.pop(name, None)
-
-
-def _print_progress(progress: Progress) -> None:
-    if progress.stage == "training" and progress.rounds % _ROUNDS_PER_LINE == 0:
-        score = "" if progress.score is None else f"\t{progress.metric}:{progress.score:.5f}"
-        print(f"[{progress.rounds}]{score}")
-
+from ._tuning import TunedEstimator, split_off, with_keys
 
 _ARGUMENTS = """
 
@@ -185,9 +32,20 @@ _ARGUMENTS = """
         How many models are averaged. 1 predicts fastest: it is trained again on all rows.
     effort
         Multiplies the work that training may take.
+    time_limit
+        The most seconds that training may take. `chosen_params_` then repeats the model exactly.
+    cv
+        The number of folds to validate on, or a scikit-learn splitter.
+    shuffle
+        True deals rows into folds at random, and False keeps consecutive rows together. By
+        default folds are consecutive if random ones would give a much better score.
+    refit
+        After an `eval_set` has guided the choices, train the model on its rows too.
+    plan
+        From the `chosen_params_` of a fit with a time limit.
     target_statistics
         False keeps a model that XGBoost, ONNX and Treelite can read, whatever the data. It has no
-        ranked columns either, so float32 may merge large values.
+        calendar parts, word features or ranked columns either.
     max_statistics_size
         The most memory for the tables of target statistics, in bytes or as text like "32MiB".
     n_estimators
@@ -201,6 +59,12 @@ _ARGUMENTS = """
         The value that training used for each argument that it can choose.
     target_statistics_
         The columns, single or paired, that have target statistics.
+    validation_
+        What was validated on: "random" or "consecutive" folds, "groups", "time", "given" folds or
+        the "eval_set".
+    oof_prediction_
+        If the folds held out every row: its prediction, or its classes' probabilities, by a model
+        that did not train on it.
     validation_score_
         The last metric of the saved model on the last of `eval_set`. Without one, the mean of the
         averaged models' scores on their held-out rows.
@@ -213,6 +77,25 @@ class HornbeamRegressor(ReadsText, XGBRegressor, TunedEstimator):  # type: ignor
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+
+    def predict_interval(
+        self,
+        X: Any,
+        coverage: float = 0.9,
+        *,
+        validate_features: bool = True,
+        base_margin: Any = None,
+    ) -> np.ndarray:
+        """Return the lower and upper end for each row, shaped (rows, 2).
+
+        The share `coverage` of new rows' labels is expected to lie between them. The intervals are
+        calibrated on the rows that `fit` validated on, and are wider where the errors were larger.
+        """
+        booster, features = self.get_booster(), self._typed_features(X)
+        with config_context(verbosity=self.verbosity):
+            return predict_intervals(
+                booster, features, coverage, validate_features, self.missing, base_margin
+            )
 
 
 @show_inherited_arguments
@@ -230,12 +113,12 @@ class HornbeamClassifier(ReadsText, XGBClassifier, TunedEstimator):  # type: ign
         super().__init__(**kwargs)
         self.class_weight = class_weight
 
-    def _read_sets(self, sets: list[Rows]) -> tuple[list[Rows], Any]:
-        sets, reader = super()._read_sets(sets)
+    def _read_sets(self, sets: list[Rows], start: ModelSource) -> tuple[list[Rows], Any]:
+        sets, reader = super()._read_sets(sets, start)
         return sets if self.class_weight is None else self._weighed_by_class(sets), reader
 
     def _weighed_by_class(self, sets: list[Rows]) -> list[Rows]:
-        labels = [label_array(checked_target(_on_host(each["label"]), self)) for each in sets]
+        labels = [label_array(checked_target(on_host(each["label"]), self)) for each in sets]
         if labels[0].ndim > 1:
             raise XGBoostError("class_weight needs a y of one column: use sample_weight")
         classes = find_classes(labels[0])
@@ -244,13 +127,111 @@ class HornbeamClassifier(ReadsText, XGBClassifier, TunedEstimator):  # type: ign
         for rows, own in zip(sets, labels, strict=True):
             weights = of_classes[encode(own, classes, "eval_set").astype(np.intp)]
             if rows["weight"] is not None:
-                given = np.asarray(_on_host(rows["weight"]))
+                given = np.asarray(on_host(rows["weight"]))
                 if given.shape != weights.shape:
                     raise XGBoostError(f"weight has shape {given.shape}, but y has {weights.shape}")
                 weights = weights * given
             weighed.append({**rows, "weight": weights})
         return weighed
 
+    def _params_for_stored(self, matrix: DMatrix) -> dict[str, Any]:
+        labels = matrix.get_label()
+        count = max(int(labels.max(initial=0)) + 1, 2)
+        return self._task_for(np.arange(count), several_columns=labels.ndim == 2)
 
-def _on_host(values: Any) -> Any:
-    return array_module(values).asarray(values).get() if on_gpu(values) else values
+
+@show_inherited_arguments
+class HornbeamRanker(ReadsText, XGBRanker, TunedEstimator):  # type: ignore[misc]
+    __doc__ = "A ranker for raw data frames that needs no tuning." + _ARGUMENTS
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        qid: Any = None,
+        group: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        cv: Any = None,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        eval_set: Any = None,
+        eval_qid: Sequence[Any] | None = None,
+        eval_group: Sequence[Any] | None = None,
+        verbose: bool = False,
+        xgb_model: ModelSource = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+    ) -> "HornbeamRanker":
+        """Choose parameters and train. See `HornbeamRegressor.fit` for the other arguments.
+
+        Parameters
+        ----------
+        qid
+            Each row's query, of any type and in any order, or the name of a column. The default is
+            the column "qid". `groups` is scikit-learn's name for the same.
+        group
+            In place of `qid`, the number of rows in each query.
+        sample_weight
+            A weight for each row, the same within a query; or one for each query, in the order in
+            which they first appear.
+        eval_qid, eval_group
+            Lists with one entry for each of `eval_set`.
+        """
+        if callable(self.objective):
+            raise ValueError("a ranker takes no custom objective; pass it to train as obj")
+        if qid is not None and groups is not None:
+            raise ValueError("qid and groups both give the queries, so give only one")
+        qid = groups if qid is None else qid
+        rows = {"data": X, "label": y, "weight": sample_weight, "base_margin": base_margin}
+        if isinstance(X, DMatrix):
+            beside = {"qid": qid, "group": group, "time": time, "cv": cv, "xgb_model": xgb_model}
+            return self._fit_stored(rows | beside, eval_set, verbose)
+        sets = evaluation_rows(
+            eval_set,
+            weight=("sample_weight_eval_set", sample_weight_eval_set),
+            base_margin=("base_margin_eval_set", base_margin_eval_set),
+            group=("eval_group", eval_group),
+            qid=("eval_qid", eval_qid),
+        )
+        for each in sets:
+            if np.isscalar(qid) and each["qid"] is None and each["group"] is None:
+                each["qid"] = qid
+        self._fit(
+            with_keys(self._numbered(rows | {"qid": qid, "group": group}), None, time) | {"cv": cv},
+            [self._numbered(each, "eval_set needs eval_group, eval_qid or") for each in sets],
+            xgb_model,
+            verbose,
+            None,
+        )
+        return self
+
+    def _numbered(self, rows: Rows, requirement: str = "X needs group, qid or") -> Rows:
+        from .._inputs.row_keys import group_numbers
+
+        rows = dict(rows)
+        if np.isscalar(rows["qid"]):
+            rows["data"], rows["qid"] = split_off(rows["data"], rows["qid"], "qid")
+        elif rows["qid"] is not None:
+            rows["data"] = self._split_off_qid(rows["data"])[0]
+        rows = self._with_queries(rows, requirement)
+        if (sizes := rows.pop("group", None)) is not None:
+            return rows | {"qid": np.repeat(np.arange(len(sizes)), on_host(sizes))}
+        return rows | {"qid": group_numbers(rows["qid"], "qid")}
+
+    def score(self, X: Any, y: Any, qid: Any = None) -> float:  # type: ignore[override]
+        """Return the last of `eval_metric`, or the objective's metric. `qid` is as for `fit`."""
+        rows = self._numbered({"data": X, "qid": qid}, "to be scored, X needs qid or")
+        predictions, labels = on_host(self.predict(rows["data"])), np.asarray(on_host(y))
+        booster, given = self.get_booster(), self.eval_metric
+        metric: Any = given[-1] if isinstance(given, list | tuple) else given
+        if not callable(metric):
+            name = metric or booster._engine.default_metric()
+            return score_predictions(name, booster, predictions, qid=rows["qid"], label=labels)
+        order = np.argsort(rows["qid"], kind="stable")
+        starts = np.append(0, np.bincount(rows["qid"]).cumsum())
+        return mean_of_queries(metric, labels[order], predictions[order], starts, np.empty(0))

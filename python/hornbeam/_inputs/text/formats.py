@@ -111,5 +111,8 @@ class TableFormat:
         formats = (*self.columns.values(), self.label)
         return all(format == PLAIN for format in formats) and not (self.missing or self.not_missing)
 
+    def time_columns(self) -> list[int]:
+        return [at for at, format in self.columns.items() if format.kind == "time"]
+
     def format(self, column: int) -> ColumnFormat:
         return self.columns.get(column, PLAIN)

@@ -424,7 +424,7 @@ typedef struct hornbeam_fit_options {
 
   int32_t folds; /* 0: chosen */
   int32_t order; /* of the rows in the folds: a HORNBEAM_FOLDS_ value */
-  int32_t refit; /* trains the final model on the last evaluation set too */
+  int64_t refit; /* trains the final model on the last evaluation set too */
 
   /* The columns that hold seconds since 1970, and so may get calendar parts. */
   const int32_t* time_columns;

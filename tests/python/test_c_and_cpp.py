@@ -313,8 +313,8 @@ def fitted(build_and_run, tmp_path_factory):
 
 
 def without_front_ends_records(booster):
-    """How text columns were read, and the command line's curves."""
-    booster.set_attr(hornbeam_reading=None, hornbeam_curves=None)
+    """How text columns were read, and the command line's curves and names of columns."""
+    booster.set_attr(hornbeam_reading=None, hornbeam_curves=None, hornbeam_roles=None)
     return booster.save_raw()
 
 

@@ -103,6 +103,10 @@ bool FoldPlan::is_sorted_by_label() const {
   return 20 * lesser(rises, falls) <= greater(rises, falls);
 }
 
+size_t FoldPlan::classes() const {
+  return are_classes_ ? static_cast<size_t>(std::ranges::max(strata_)) + 1 : 1;
+}
+
 // Many rows need no sorting: each class is dealt in hands that start at a random fold.
 std::vector<int32_t> FoldPlan::deal_at_random(int32_t folds) const {
   std::vector<int32_t> dealt(rows());
@@ -112,9 +116,9 @@ std::vector<int32_t> FoldPlan::deal_at_random(int32_t folds) const {
     int32_t next = 0;
     int32_t left = 0;
   };
-  std::vector<Hand> hands(are_classes_ ? static_cast<size_t>(std::ranges::max(strata_)) + 1 : 1);
+  std::vector<Hand> hands(classes());
   for (int64_t row = 0; row < rows(); ++row) {
-    Hand& hand = hands[are_classes_ ? static_cast<size_t>(strata_[row]) : 0];
+    Hand& hand = hands[class_of(row)];
     if (hand.left == 0) hand = {static_cast<int32_t>(key_.child(row).bits() % folds), folds};
     dealt[row] = hand.next;
     hand = {hand.next + 1 == folds ? 0 : hand.next + 1, hand.left - 1};
@@ -123,16 +127,13 @@ std::vector<int32_t> FoldPlan::deal_at_random(int32_t folds) const {
 }
 
 std::vector<int32_t> FoldPlan::deal_in_stretches(int32_t folds) const {
-  const auto stratum = [&](int64_t row) {
-    return are_classes_ ? static_cast<size_t>(strata_[row]) : 0;
-  };
-  std::vector<int64_t> sizes(are_classes_ ? static_cast<size_t>(std::ranges::max(strata_)) + 1 : 1);
-  for (int64_t row = 0; row < rows(); ++row) ++sizes[stratum(row)];
+  std::vector<int64_t> sizes(classes());
+  for (int64_t row = 0; row < rows(); ++row) ++sizes[class_of(row)];
   if (std::ranges::max(sizes) < folds) return deal_at_random(folds);
   std::vector<int64_t> seen(sizes.size());
   std::vector<int32_t> dealt(rows());
   for (int64_t row = 0; row < rows(); ++row) {
-    dealt[row] = static_cast<int32_t>(seen[stratum(row)]++ * folds / sizes[stratum(row)]);
+    dealt[row] = static_cast<int32_t>(seen[class_of(row)]++ * folds / sizes[class_of(row)]);
   }
   return dealt;
 }

@@ -68,6 +68,12 @@ class FoldPlan {
 
  private:
   int64_t rows() const { return std::ssize(strata_); }
+  // Numeric labels count as one class.
+  size_t classes() const;
+  size_t class_of(int64_t row) const {
+    return are_classes_ ? static_cast<size_t>(strata_[row]) : 0;
+  }
+
   void number_units(const Labels& labels);
   bool is_sorted_by_label() const;
   std::vector<int32_t> deal_at_random(int32_t folds) const;

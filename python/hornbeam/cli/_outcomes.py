@@ -43,8 +43,7 @@ def score_table(booster: Booster, outcomes: Outcomes) -> list[tuple[str, str, st
     elif objective.task == Task.RANKING:
         fields["qid"] = outcomes.queries
     elif objective.task == Task.AFT:
-        ends = np.where(outcomes.labels < 0, np.inf, outcomes.labels)
-        fields |= {"label_lower_bound": np.abs(outcomes.labels), "label_upper_bound": ends}
+        fields |= _survival_bounds(outcomes.labels)
         predictions, constant = np.log(predictions), np.log(constant)
     elif objective.link == Link.IDENTITY and predictions.shape[1] == 1:
         # The metrics work in float32, which would lose labels that are far from zero.
@@ -66,6 +65,12 @@ def score_table(booster: Booster, outcomes: Outcomes) -> list[tuple[str, str, st
         )
         for metric in _metrics(booster, predictions.shape[1])
     ]
+
+
+def _survival_bounds(labels: np.ndarray) -> dict[str, np.ndarray]:
+    """A negative label is the time of censoring."""
+    ends = np.where(labels < 0, np.inf, labels)
+    return {"label_lower_bound": np.abs(labels), "label_upper_bound": ends}
 
 
 def _metrics(booster: Booster, outputs: int) -> list[str]:
@@ -105,8 +110,7 @@ def _of_no_trees(booster: Booster, outcomes: Outcomes) -> np.ndarray:
     labels = outcomes.labels
     fields: dict[str, Any] = {"label": labels}
     if booster._engine.info().objective.task == Task.AFT:
-        ends = np.where(labels < 0, np.inf, labels)
-        fields = {"label_lower_bound": np.abs(labels), "label_upper_bound": ends}
+        fields = _survival_bounds(labels)
     rows = DMatrix(np.zeros((len(labels), 1), np.float32), weight=outcomes.weights, **fields)
     empty = Booster({"learning_rate": 0, **booster._engine.objective_settings()})
     empty.update(rows, 0)

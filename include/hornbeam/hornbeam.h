@@ -436,6 +436,8 @@ typedef struct hornbeam_fit_options {
   const char* plan;
 
   const hornbeam_model* start; /* null, or a model to train further on these rows */
+
+  int64_t model_bytes; /* the most for the model's "hbm" file; 0: no limit */
 } hornbeam_fit_options;
 
 /* Trains on a view, and chooses from it whatever `parameters` leave out, as Python's

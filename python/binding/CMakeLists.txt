@@ -4,7 +4,10 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${binding_sources})
+if(NOT SKBUILD)
+  set(keep_symbols NOSTRIP)  # for profilers
+endif()
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${keep_symbols} ${binding_sources})
 target_link_libraries(_native PRIVATE hornbeam_core)
 
 if(NOT SKBUILD)

@@ -10,6 +10,7 @@
 #include "results.h"
 #include "settings.h"
 #include "tuning/rescaling.h"
+#include "tuning/size_limit.h"
 #include "tuning/tuned_fit.h"
 
 namespace nb = nanobind;
@@ -77,8 +78,8 @@ FitOptions with_hooks(FitOptions options, nb::handle hooks) {
 }
 
 // Returns the booster, the chosen settings, the rounds, the number of models, each statistic's
-// columns, each curve as (set, metric, scores), the validation, the plan and the out-of-fold
-// values.
+// columns, each curve as (set, metric, scores), the validation, the plan, the out-of-fold
+// values and the weights of the kinds.
 nb::tuple as_tuple(TunedFit fit) {
   nb::dict chosen;
   for (const Setting& setting : fit.settings) chosen[setting.name.c_str()] = setting.value;
@@ -88,7 +89,7 @@ nb::tuple as_tuple(TunedFit fit) {
   }
   return nb::make_tuple(std::move(fit.booster), chosen, fit.rounds, fit.models, fit.statistics,
                         curves, std::string(fit.validation ? name_of(*fit.validation) : ""),
-                        fit.plan, to_numpy(std::move(fit.out_of_fold)));
+                        fit.plan, to_numpy(std::move(fit.out_of_fold)), fit.weights);
 }
 
 nb::tuple fit_given_rows(const FeaturesAndFields& training,
@@ -190,6 +191,7 @@ void bind_tuning(nb::module_& module) {
       .def_rw("models", &FitOptions::models)
       .def_rw("effort", &FitOptions::effort)
       .def_rw("statistics_bytes", &FitOptions::statistics_bytes)
+      .def_rw("model_bytes", &FitOptions::model_bytes)
       .def_rw("missing", &FitOptions::missing)
       .def_rw("folds", &FitOptions::folds)
       .def_rw("shuffle", &FitOptions::shuffle)
@@ -201,6 +203,7 @@ void bind_tuning(nb::module_& module) {
       .def("start_from", &start_from, native);
   module.def("fit_tuned", &fit_given_rows);
   module.def("fit_stored", &fit_stored_rows);
+  module.def("shrink_to_file_size", &shrink_to_file_size, native);
   module.def("score", &score_predictions, native);
   module.def("score_is_maximized",
              [](const std::string& name) { return score_is_maximized(name); });

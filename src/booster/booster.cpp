@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "booster/booster_lock.h"
+#include "booster/combined_matrix.h"
 #include "model/edits.h"
 #include "model/model_params.h"
 #include "model/offsets.h"
@@ -43,11 +44,11 @@ CategoryEncoding category_encoding(const Params& params) {
   return params.xgboost_version == "3.4" ? CategoryEncoding::kSigned : CategoryEncoding::kUtf8Bytes;
 }
 
-void require_portable(const Model& model) {
-  if (model.is_portable()) return;
+void require_training_on_matrices(const Model& model) {
+  if (model.trains_on_matrices()) return;
+  const auto other = std::ranges::find_if_not(model.derivations, &Derivation::is_combination);
   throw InputError(
-      "a model with ",
-      model.derivations.empty() ? "ranked columns" : model.derivations.front().wording().name,
+      "a model with ", other == model.derivations.end() ? "ranked columns" : other->wording().name,
       " cannot be trained further or refreshed on a float32 matrix: give it to a self-tuning "
       "estimator's ",
       "fit as xgb_model, or fit one with target_statistics=False");
@@ -223,8 +224,10 @@ void Booster::adopt_training_data(const MatrixContent& content, const Environmen
     drop_cached_state();
   }
   const Schema before = model_.schema;
+  const std::vector<Derivation> derivations_before = model_.derivations;
   adopt_schema(content.schema, content.match_rules(), model_);
-  if (model_.schema != before) drop_cached_state();
+  adopt_combinations(params_, model_);
+  if (model_.schema != before || model_.derivations != derivations_before) drop_cached_state();
 }
 
 void Booster::update(Matrix& matrix, const Environment& environment) {
@@ -245,7 +248,7 @@ void Booster::train_round(Matrix& matrix, const Table* gradients, const Table* h
   const Lock lock(*this, Purpose::kChange);
   const Caller caller = current_caller(params_.verbosity == 0);
   const CallerScope scope(caller);
-  require_portable(model_);
+  require_training_on_matrices(model_);
   matrix.agree_with_ranks(environment);
   const MatrixInUse data(matrix);
   // Only the first round on a matrix changes more than it appends, so only it needs a way back.
@@ -316,7 +319,8 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
   return retry_on_full_gpu(environment, [&](const Environment& attempt) {
     TrainingCache& cache = cache_for(attempt);
     const MatrixInUse data(matrix);
-    if (model_.is_plain()) return cache.evaluate(data, params_, model_, objective);
+    if (TrainingCache::keeps_margins(data, model_))
+      return cache.evaluate(data, params_, model_, objective);
     const Buffer<float> margins = fresh_margins(cache.backend(), data, threads_in(attempt));
     return cache.evaluate(data, params_, model_, objective, margins.data());
   });

@@ -35,8 +35,8 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
     const Lock lock(*this, options.training ? Purpose::kChange : Purpose::kRead);
     // A cache scores only whole models that can grow.
     check_matrix_follows(model_.inputs, model_.schema, content);
-    const bool suits_cache = model_.is_plain() && options.kind != Predicted::kLeaves &&
-                             options.first_round == 0 &&
+    const bool suits_cache = TrainingCache::keeps_margins(data, model_) &&
+                             options.kind != Predicted::kLeaves && options.first_round == 0 &&
                              (options.end_round == 0 || options.end_round == model_.rounds());
     if (options.training && suits_cache) return predict_for_next_round(data, options, environment);
     const bool cached = suits_cache && options.by_name && !lock.is_nested() && cache_ &&

@@ -66,6 +66,12 @@ TrainingCache::Entry& TrainingCache::entry_for(const MatrixInUse& data, const Mo
   entries_.remove_if([](const Entry& entry) { return entry.content.expired(); });
   if (Entry* known = find(data)) return *known;
   const MatrixContent& content = *data.content;
+  if (!model.derivations.empty() && keeps_margins(data, model)) {
+    std::unique_ptr<Matrix> combined = with_combined_columns(content, model, environment_.threads);
+    MarginCache cache(*backend_, combined->rows_for(*combined->content(), backend_->memory()),
+                      content.fields.on(backend_->memory()), {});
+    return entries_.emplace_back(Entry{data.content, std::move(cache), std::move(combined)});
+  }
   StoredRows rows = data.matrix.rows_for(content, backend_->memory());
   MatchedRows matched = match_rows(KnownSchema(schema_to_evaluate(model)), borrow(rows),
                                    content.schema, content.match_rules());
@@ -83,17 +89,22 @@ Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& param
 
   const MatrixContent& content = *data.content;
   check_some_row_counts(context(), entry.cache.fields());
+  if (!model.derivations.empty()) require_combinable_columns(content);
+  std::vector<float> weights = content.fields.floats("feature_weights").planes.to_host();
   std::optional<GrowingSet> growing;
-  if (const RoundPlan plan(params); plan.grows() && !params.is_linear()) {
-    growing = GrowingSet{
-        .feature_weights = content.fields.floats("feature_weights").planes.to_host(),
-        .to_data = to_data(model, content),
-        .to_model =
-            translation_of(match_back(model.schema, content.schema, content.match_rules()))};
+  if (const RoundPlan plan(params); plan.grows() && entry.combined) {
+    growing = GrowingSet{entry.combined->binned_for(*entry.combined->content(), *backend_,
+                                                    plan.max_bin, environment_),
+                         weights_with_combined_columns(weights, to_data(model, content), model)};
+  } else if (plan.grows() && !params.is_linear()) {
+    growing = GrowingSet{.feature_weights = std::move(weights),
+                         .to_data = to_data(model, content),
+                         .to_model = translation_of(
+                             match_back(model.schema, content.schema, content.match_rules()))};
     growing->binned = data.matrix.binned_for(content, *backend_, plan.max_bin, environment_);
   }
-  entry.trainer =
-      std::make_unique<Trainer>(context(), params, model, entry.cache, std::move(growing));
+  entry.trainer = std::make_unique<Trainer>(context(), params_with_combined_columns(params, model),
+                                            model, entry.cache, std::move(growing));
   return *entry.trainer;
 }
 
@@ -112,7 +123,7 @@ Scores TrainingCache::evaluate(const MatrixInUse& data, const Params& params, co
   if (entry.metrics.empty()) return {};
 
   const RowFields& fields = entry.cache.fields();
-  if (model.is_plain()) margins = entry.cache.margins_without(model, objective);
+  if (keeps_margins(data, model)) margins = entry.cache.margins_without(model, objective);
   const float* predictions = objective.prepare_for_metrics(backend_->arrays(), margins, fields.rows,
                                                            model.outputs(), predictions_);
   Scores scores;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "booster/combined_matrix.h"
 #include "booster/scorer.h"
 #include "matrix/matrix.h"
 #include "train/metric.h"
@@ -49,7 +50,12 @@ class TrainingCache {
   // Collective, as are the calls below that take a matrix.
   Trainer& trainer_for(const MatrixInUse& data, const Params& params, const Model& model);
 
-  // A model that is not plain brings its `margins`, a plane per output.
+  // Whether it can follow the margins of the matrix as the model grows.
+  static bool keeps_margins(const MatrixInUse& data, const Model& model) {
+    return model.is_plain() && (model.derivations.empty() || can_combine_columns(*data.content));
+  }
+
+  // If it cannot, the caller brings the `margins`, a plane per output.
   Scores evaluate(const MatrixInUse& data, const Params& params, const Model& model,
                   const Objective& objective, const float* margins = nullptr);
 
@@ -69,6 +75,7 @@ class TrainingCache {
   struct Entry {
     std::weak_ptr<const MatrixContent> content;
     MarginCache cache;
+    std::unique_ptr<Matrix> combined;  // stands in for the matrix if the model has derived columns
     std::vector<std::unique_ptr<Metric>> metrics;
     std::unique_ptr<Trainer> trainer;
   };

@@ -142,7 +142,8 @@ FitOptions fit_options(std::vector<Setting> settings, const hornbeam_data& data,
       .time_columns = {time_columns.begin(), time_columns.end()},
       .seconds = given.time_limit == 0 ? std::nullopt : std::optional(given.time_limit),
       .plan = optional_text(given.plan, "plan").value_or(""),
-      .start = start};
+      .start = start,
+      .model_bytes = given.model_bytes == 0 ? std::nullopt : std::optional(given.model_bytes)};
 }
 
 TunedFit fit_views(const hornbeam_data& data, const hornbeam_fit_options& given,

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "compute/calendar_kernel.h"
+#include "compute/combination_kernel.h"
 #include "compute/explain/share_credit.h"
 #include "compute/linear_kernels.h"
 #include "compute/statistic_look_up.h"
@@ -23,7 +24,7 @@ struct AnyKernelOf {
   typename JoinKernels<Lists...>::template As<std::variant> functor;
 };
 
-using ModelKernels = KernelList<LookUpStatistics, FillCalendarParts, ShareCredit>;
+using ModelKernels = KernelList<LookUpStatistics, FillCalendarParts, FillCombinations, ShareCredit>;
 
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
 struct ArrayKernel : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels,

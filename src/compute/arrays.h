@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/memory.h"
+#include "math/fixed_point.h"
 
 namespace hornbeam {
 
@@ -30,6 +31,14 @@ struct KeyBits {
   int end = 64;
 };
 
+// Gradients that each belong to a leaf.
+struct LeafTerms {
+  const float* leaves;
+  const GradientPair* pairs;
+  int64_t count;
+  FixedScale scale;  // under which no term is beyond 2^kWideBits
+};
+
 // The array operations from which objectives, metrics and sampling are written once for every
 // device. Pointers are into memory(). Calls that return nothing may only queue their work.
 class Arrays {
@@ -51,6 +60,11 @@ class Arrays {
 
   // Replaces each value by the sum of the values up to and including it.
   virtual void running_sum(int64_t* values, int64_t count) = 0;
+
+  virtual GradientRange measure(const GradientPair* pairs, int64_t count) = 0;
+
+  // The fixed-point sum of each leaf below `leaves`.
+  virtual std::vector<GradientSum> sum_by_leaf(const LeafTerms& terms, int64_t leaves) = 0;
 };
 
 }  // namespace hornbeam

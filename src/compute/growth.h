@@ -96,6 +96,20 @@ struct SplitRules {
   float min_cat_weight;
   int32_t random_thresholds;
   RandomKey threshold_key;
+  bool symmetric;
+
+  // Whether the best split of nodes with this score is worth making. The floor is relative, so that
+  // trees do not depend on the scale of the labels; it lies above the noise of rounding the
+  // gradients.
+  HB_PORTABLE bool accepts(const Split& split, double score) const {
+    const double noise = (score < 0 ? -score : score) * 0x1p-36;
+    return split.exists() && split.gain > noise && split.gain >= min_split_loss;
+  }
+
+  // Whether only some of the column's thresholds are tried.
+  HB_PORTABLE bool draws_thresholds(const BinnedColumn& column) const {
+    return random_thresholds > 0 && !column.categorical && column.bins - 1 > random_thresholds;
+  }
 
   // Whether the column's categories are ranked, and not tried one at a time.
   HB_PORTABLE bool ranks_categories(const BinnedColumn& column) const {
@@ -121,6 +135,18 @@ struct TreeView {
 
   HB_PORTABLE GradientSum* histogram(int32_t slot, int32_t plane = 0) const {
     return histograms + (int64_t{slot} * planes() + plane) * cells;
+  }
+
+  // Whether a node with the sums sum_of(plane) is heavy enough, and has rows enough, to be a leaf.
+  template <class SumOf>
+  HB_PORTABLE bool is_heavy(SumOf sum_of) const {
+    const auto hessian_of = [&](int32_t plane) {
+      return scales[plane].to_real(sum_of(plane)).hessian;
+    };
+    if (planes() > rules.outputs && hessian_of(rules.outputs) < rules.min_rows) return false;
+    double hessian = 0;
+    for (int32_t plane = 0; plane < rules.outputs; ++plane) hessian += hessian_of(plane);
+    return hessian > 0 && hessian >= rules.min_child_weight * rules.outputs;
   }
 
   // Parting missing values from all present ones leaves no order to keep.

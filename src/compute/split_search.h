@@ -62,6 +62,25 @@ struct RankedCategory {
   }
 };
 
+// Calls use(split) for the splits that belong to `code`, from 1 to the column's bins: the category
+// against the rest, or the threshold just below the bin, each with missing values on either side.
+template <class Use>
+HB_PORTABLE void for_each_split_at(int32_t index, const BinnedColumn& column, int32_t code,
+                                   bool any_missing, Use use) {
+  if (column.categorical) {
+    use(Split{0, index, code, 2 * code, Split::Kind::kOneCategory, true});
+    if (any_missing) use(Split{0, index, code, 2 * code + 1, Split::Kind::kOneCategory, false});
+    return;
+  }
+  // XGBoost's order: upward with missing values right, missing against present, then downward.
+  const int32_t last_left = code - 1;
+  if (last_left > 0) use(Split{0, index, last_left, last_left, Split::Kind::kThreshold, false});
+  if (any_missing) {
+    const int32_t order = last_left == 0 ? column.bins : 2 * column.bins - last_left;
+    use(Split{0, index, last_left, order, Split::Kind::kThreshold, true});
+  }
+}
+
 // The search of one node, whose histogram holds running sums.
 class NodeSearch {
  public:
@@ -123,31 +142,19 @@ class NodeSearch {
     return false;
   }
 
-  // Tries the splits that belong to `code`, from 1 to the column's bins: the category against the
-  // rest, or the threshold just below the bin, each with missing values on either side.
   HB_PORTABLE void try_code(int32_t index, const BinnedColumn& column, int32_t code,
                             bool any_missing, Split& best) const {
-    const auto attempt = [&](Split split) {
-      judge(split, best, [&](int32_t plane) { return simple_left_sum(split, column, plane); });
-    };
-    if (column.categorical) {
-      attempt({0, index, code, 2 * code, Split::Kind::kOneCategory, true});
-      if (any_missing) attempt({0, index, code, 2 * code + 1, Split::Kind::kOneCategory, false});
-      return;
-    }
-    // XGBoost's order: upward with missing values right, missing against present, then downward.
-    const int32_t last_left = code - 1;
-    if (last_left > 0) attempt({0, index, last_left, last_left, Split::Kind::kThreshold, false});
-    if (any_missing) {
-      const int32_t order = last_left == 0 ? column.bins : 2 * column.bins - last_left;
-      attempt({0, index, last_left, order, Split::Kind::kThreshold, true});
-    }
+    for_each_split_at(index, column, code, any_missing,
+                      [&](const Split& split) { try_split(split, column, best); });
   }
 
-  // Whether only some of the column's thresholds are tried.
+  // For a threshold or a single category.
+  HB_PORTABLE void try_split(const Split& split, const BinnedColumn& column, Split& best) const {
+    judge(split, best, [&](int32_t plane) { return simple_left_sum(split, column, plane); });
+  }
+
   HB_PORTABLE bool draws_thresholds(const BinnedColumn& column) const {
-    const int32_t draws = tree_.rules.random_thresholds;
-    return draws > 0 && !column.categorical && column.bins - 1 > draws;
+    return tree_.rules.draws_thresholds(column);
   }
 
   // Tries a column whose categories are not ranked. Workers may share it, each taking the
@@ -175,6 +182,12 @@ class NodeSearch {
           : tree_.rules.outputs == 1 ? code_at_share(column.bins, share, of_one)
                                      : code_at_share(column.bins, share, of_all));
     }
+  }
+
+  // A node's sums tell it from other nodes and trees, and are the same wherever it is searched.
+  HB_PORTABLE double offset_of_draws(int32_t index) const {
+    const RandomKey node = tree_.rules.threshold_key.child(sums_[0].gradient);
+    return node.child(sums_[0].hessian).child(tree_.binning.columns[index].number).uniform();
   }
 
   // Vector leaves rank categories along the direction of the node's own weights.
@@ -226,12 +239,7 @@ class NodeSearch {
           });
   }
 
-  // Whether the best of the node's splits is worth making. The floor is relative, so that trees do
-  // not depend on the scale of the labels; it lies above the noise of rounding the gradients.
-  HB_PORTABLE bool accepts(const Split& split) const {
-    const double noise = (score_ < 0 ? -score_ : score_) * 0x1p-36;
-    return split.exists() && split.gain > noise && split.gain >= tree_.rules.min_split_loss;
-  }
+  HB_PORTABLE bool accepts(const Split& split) const { return tree_.rules.accepts(split, score_); }
 
   HB_PORTABLE bool sends_right(const Split& split, const BinnedColumn& column, int32_t code) const {
     if (code == 0) return !split.missing_left;
@@ -279,12 +287,6 @@ class NodeSearch {
   HB_PORTABLE bool is_rare(const BinnedColumn& column, int32_t code) const {
     const double least = double{tree_.rules.min_cat_weight} * tree_.rules.outputs;
     return least > 0 && hessian_up_to(column, code) - hessian_up_to(column, code - 1) < least;
-  }
-
-  // A node's sums tell it from other nodes and trees, and are the same wherever it is searched.
-  HB_PORTABLE double offset_of_draws(int32_t index) const {
-    const RandomKey node = tree_.rules.threshold_key.child(sums_[0].gradient);
-    return node.child(sums_[0].hessian).child(tree_.binning.columns[index].number).uniform();
   }
 
   // The code whose threshold comes nearest to leaving this share of the present values on the left,

@@ -39,7 +39,9 @@ struct FinishedNode {
 // On the host.
 struct FinishedTree {
   std::span<const FinishedNode> nodes;
-  std::span<const float> leaf_values;  // `outputs` for each node
+  std::span<const float> leaf_values;  // the same number for each node
+
+  int32_t outputs() const { return static_cast<int32_t>(leaf_values.size() / nodes.size()); }
 };
 
 // A back end's share of growing trees on one binned matrix. It keeps the fixed-point gradients and
@@ -77,7 +79,8 @@ class TreeBuilder {
   virtual void build_histograms() = 0;
 
   // Completes the children's histograms in the searched columns, and records each child's best
-  // split among those, and its left sums.
+  // split among those, and its left sums. In a symmetric tree the wave is a whole level, and its
+  // nodes get the split of a LevelSearch.
   virtual void find_splits() = 0;
 
   // Adds each row's leaf values to `margins`, whether or not the row took part.

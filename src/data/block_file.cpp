@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "base/caller.h"
-#include "data/checksum.h"
+#include "base/checksum.h"
 
 namespace hornbeam {
 namespace {

@@ -4,7 +4,6 @@
 #include "math/elementary.h"
 #include "math/gradient.h"
 #include "math/kernel_list.h"
-#include "math/losses/sorted.h"
 
 // The array kernels of the boosting loop, of leaf refresh and of dropout.
 namespace hornbeam {
@@ -28,41 +27,14 @@ struct DerivativeTerms {
   }
 };
 
-struct MakeLeafEntries {
+struct AddLeafValues {
   const float* leaves;
-  uint64_t* entries;
+  const float* values;  // `stride` apart
+  int32_t stride;
+  float* margins;
 
   HB_PORTABLE void operator()(int64_t row) const {
-    entries[row] = make_entry(static_cast<uint32_t>(leaves[row]), static_cast<uint32_t>(row));
-  }
-};
-
-// Runs over the sorted entries.
-struct GatherFixedDerivatives {
-  const uint64_t* entries;
-  DerivativeTerms derivatives;
-  double per_unit;
-  int64_t* out;
-
-  HB_PORTABLE void operator()(int64_t place) const {
-    out[place] = static_cast<int64_t>(derivatives(load_of(entries[place])) * per_unit);
-  }
-};
-
-// From running sums along the sorted entries, adds to the total of each key. Runs over keys.
-struct AddTotalOfEachKey {
-  SortedView sorted;
-  const int64_t* running_sums;
-  int64_t* totals;
-
-  HB_PORTABLE void operator()(int64_t key) const {
-    totals[key] += sum_below(key + 1) - sum_below(key);
-  }
-
-  HB_PORTABLE int64_t sum_below(int64_t key) const {
-    const int64_t below =
-        first_reaching(0, sorted.count, [&](int64_t place) { return sorted.key(place) >= key; });
-    return below == 0 ? 0 : running_sums[below - 1];
+    margins[row] += values[static_cast<int32_t>(leaves[row]) * stride];
   }
 };
 
@@ -129,8 +101,7 @@ struct MixGradients {
 };
 
 using BoostingKernels =
-    KernelList<MixGradients, PairUpGradients, MakeLeafEntries, GatherFixedDerivatives,
-               AddTotalOfEachKey, ApplyLeafChanges, AddFixedTotals>;
+    KernelList<MixGradients, PairUpGradients, AddLeafValues, ApplyLeafChanges, AddFixedTotals>;
 using BoostingTerms = KernelList<DerivativeTerms>;
 
 }  // namespace hornbeam

@@ -6,34 +6,41 @@
 
 namespace hornbeam {
 
-// How much each row matters to gradient-based sampling: sqrt(g^2 + 0.1 h^2) over its outputs.
-struct RowImportance {
+// Gradients of one run of a rank's rows, in planes that are `stride` apart.
+struct SampledRun {
   const GradientPair* gradients;
-  double* out;
-  int64_t rows;
+  int64_t stride;
   int32_t outputs;
+  int64_t first_global_row;
 
-  HB_PORTABLE void operator()(int64_t row) const {
+  // How much a row matters to gradient-based sampling: sqrt(g^2 + 0.1 h^2) over its outputs.
+  HB_PORTABLE double importance(int64_t row, int32_t planes) const {
     double squares = 0;
-    for (int32_t plane = 0; plane < outputs; ++plane) {
-      const double gradient = gradients[plane * rows + row].gradient;
-      const double hessian = gradients[plane * rows + row].hessian;
+    for (int32_t plane = 0; plane < planes; ++plane) {
+      const double gradient = gradients[plane * stride + row].gradient;
+      const double hessian = gradients[plane * stride + row].hessian;
       squares += gradient * gradient + 0.1 * hessian * hessian;
     }
-    out[row] = __builtin_sqrt(squares);
+    return __builtin_sqrt(squares);
   }
 };
 
-// Separates the importances below a threshold from a count of the others.
-struct SplitImportance {
-  const double* importances;
-  double* below;
-  double* not_below;
-  double threshold;
+// Cuts the whole data into stretches of `spacing` rows, and draws one row from each. Writes the
+// importance of those that lie in the run. Runs over stretches.
+struct ProbeImportances {
+  SampledRun run;
+  int64_t rows;
+  int64_t spacing;
+  RandomKey key;
+  double* out;
 
-  HB_PORTABLE void operator()(int64_t row) const {
-    below[row] = importances[row] < threshold ? importances[row] : 0;
-    not_below[row] = importances[row] < threshold ? 0 : 1;
+  HB_PORTABLE int64_t global_row(int64_t stretch) const {
+    return stretch * spacing + static_cast<int64_t>(key.child(stretch).all_bits() % spacing);
+  }
+
+  HB_PORTABLE void operator()(int64_t stretch) const {
+    const int64_t row = global_row(stretch) - run.first_global_row;
+    if (row >= 0 && row < rows) out[stretch] = run.importance(row, run.outputs);
   }
 };
 
@@ -51,18 +58,25 @@ struct DrawRows {
   }
 };
 
-// The same with a chance of importance / threshold, which the rows drawn are divided by.
+// The same for all planes, with a chance of importance / threshold, which the rows drawn are
+// divided by. Loops over rows vectorise only if the compiler knows that there is one plane.
+template <bool kHasOnePlane>
 struct DrawRowsByImportance {
-  DrawRows rows;
-  const double* importances;
+  SampledRun run;
+  GradientPair* out;
+  RandomKey key;
   double threshold;
 
   HB_PORTABLE void operator()(int64_t row) const {
-    const double chance = importances[row] < threshold ? importances[row] / threshold : 1;
-    const bool drawn = rows.key.child(rows.first_global_row + row).uniform() < chance;
-    const double factor = drawn ? 1 / chance : 0;
-    rows.out[row] = {static_cast<float>(rows.gradients[row].gradient * factor),
-                     static_cast<float>(rows.gradients[row].hessian * factor)};
+    const int32_t planes = kHasOnePlane ? 1 : run.outputs;
+    const double importance = run.importance(row, planes);
+    const bool drawn = key.child(run.first_global_row + row).uniform() * threshold < importance;
+    const double factor = !drawn ? 0 : importance < threshold ? threshold / importance : 1;
+    for (int32_t plane = 0; plane < planes; ++plane) {
+      const int64_t at = plane * run.stride + row;
+      out[at].gradient = static_cast<float>(run.gradients[at].gradient * factor);
+      out[at].hessian = static_cast<float>(run.gradients[at].hessian * factor);
+    }
   }
 };
 
@@ -77,7 +91,7 @@ struct CountRows {
   }
 };
 
-using SamplingKernels =
-    KernelList<RowImportance, SplitImportance, DrawRows, DrawRowsByImportance, CountRows>;
+using SamplingKernels = KernelList<ProbeImportances, DrawRows, DrawRowsByImportance<true>,
+                                   DrawRowsByImportance<false>, CountRows>;
 
 }  // namespace hornbeam

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/files.h"
-#include "data/checksum.h"
 #include "ingest/store_rows.h"
 #include "matrix/matrix_index.h"
 

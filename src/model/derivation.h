@@ -4,12 +4,12 @@
 #include <variant>
 #include <vector>
 
+#include "math/combination.h"
 #include "model/statistic_table.h"
 #include "model/word_table.h"
 
 namespace hornbeam {
 
-constexpr int kMostSources = 3;
 static_assert(kMostStatisticParts <= kMostSources);
 
 // The rule that gives the calendar parts of a time, as in math/calendar.h.
@@ -28,9 +28,11 @@ struct CalendarParts {
 struct Derivation {
   std::vector<int32_t> sources;    // 1 to kMostSources different columns of the schema
   std::vector<std::string> names;  // one for each derived column, such as "mean" or "count"
-  std::variant<StatisticTable, CalendarParts, WordTable> rule;
+  std::variant<StatisticTable, CalendarParts, WordTable, Combination> rule;
 
   int32_t width() const { return static_cast<int32_t>(names.size()); }
+
+  bool is_combination() const { return std::holds_alternative<Combination>(rule); }
 
   bool operator==(const Derivation&) const = default;
 
@@ -43,5 +45,9 @@ struct Derivation {
     return std::visit([](const auto& own) { return Wording{own.kName, own.kNameOfOne}; }, rule);
   }
 };
+
+inline Derivation combination_of(std::vector<int32_t> sources, const Combination& rule) {
+  return {std::move(sources), {rule.is_ratio() ? "ratio" : "sum"}, rule};
+}
 
 }  // namespace hornbeam

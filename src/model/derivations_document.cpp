@@ -4,6 +4,7 @@
 
 #include "base/caller.h"
 #include "base/error.h"
+#include "model/combined_columns.h"
 #include "model/model_document.h"
 #include "params/params.h"
 
@@ -28,10 +29,35 @@ WordTable read_word_table(const Document& document) {
   return table;
 }
 
+Derivation read_combination(const Document& document, bool is_ratio, const Schema& schema) {
+  std::vector<int32_t> sources;
+  for (const int64_t column : document.integers("columns")) {
+    if (column < 0 || column >= schema.columns) throw InputError("there is no column ", column);
+    sources.push_back(static_cast<int32_t>(column));
+  }
+  check_combined_columns(sources, is_ratio ? 2 : kMostSources, schema);
+  const std::vector<float> weights = is_ratio ? std::vector<float>() : document.floats("weights");
+  if (!is_ratio && weights.size() != sources.size())
+    throw InputError("'weights' must have a value for each of 'columns'");
+  Combination rule{static_cast<int32_t>(weights.size())};
+  std::ranges::copy(weights, rule.weights);
+  return combination_of(std::move(sources), rule);
+}
+
+Document combination_document(const Combination& rule, std::span<const int32_t> sources) {
+  Document document;
+  document["kind"].value = std::string(rule.is_ratio() ? "ratio" : "sum");
+  document["columns"].value = Document::Integers{{sources.begin(), sources.end()}, 'l'};
+  if (!rule.is_ratio())
+    document["weights"].value = std::vector(rule.weights, rule.weights + rule.terms);
+  return document;
+}
+
 // Target statistics came first, and do not name their kind.
 Derivation read_derivation(const Document& document, const Schema& schema) {
   if (!document.has("kind")) return read_statistic_table(document, schema);
   const std::string& kind = document.text("kind");
+  if (kind == "sum" || kind == "ratio") return read_combination(document, kind == "ratio", schema);
   const bool has_words = kind == "words";
   if (!has_words && kind != "calendar") throw InputError("its kind '", kind, "' is unknown");
   const int32_t source = document.integer("column", 0, schema.columns - 1);
@@ -49,6 +75,8 @@ Derivation read_derivation(const Document& document, const Schema& schema) {
 Document derivation_document(const Derivation& derivation) {
   if (const auto* table = std::get_if<StatisticTable>(&derivation.rule))
     return statistic_document(*table, derivation.sources);
+  if (const auto* rule = std::get_if<Combination>(&derivation.rule))
+    return combination_document(*rule, derivation.sources);
   const auto* words = std::get_if<WordTable>(&derivation.rule);
   Document document;
   document["kind"].value = std::string(words != nullptr ? "words" : "calendar");

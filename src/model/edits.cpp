@@ -1,6 +1,7 @@
 #include "model/edits.h"
 
 #include "base/error.h"
+#include "base/orders.h"
 
 namespace hornbeam {
 namespace {
@@ -30,6 +31,27 @@ void scale_leaves(Model& model, int32_t output, float factor, int32_t first_roun
 void add_to_first_tree(Model& model, int32_t output, float value) {
   for (size_t number = 0; number < model.trees.size(); ++number) {
     if (edit_leaves(model, number, output, [value](float& leaf) { leaf += value; })) return;
+  }
+}
+
+void adopt_derivations(std::vector<Derivation> derivations,
+                       std::initializer_list<std::span<Tree>> forests, Model& model) {
+  std::vector<int32_t> columns = numbers_below<int32_t>(model.schema.columns);
+  for (Derivation& derivation : derivations) {
+    int32_t first = model.schema.columns;
+    auto known = model.derivations.begin();
+    for (; known != model.derivations.end() && *known != derivation; ++known)
+      first += known->width();
+    for (int32_t column = 0; column < derivation.width(); ++column)
+      columns.push_back(first + column);
+    if (known == model.derivations.end()) model.derivations.push_back(std::move(derivation));
+  }
+  for (const std::span<Tree> trees : forests) {
+    for (Tree& tree : trees) {
+      for (TreeNode& node : tree.nodes) {
+        if (!node.is_leaf()) node.column = columns[node.column];
+      }
+    }
   }
 }
 

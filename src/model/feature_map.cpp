@@ -1,6 +1,7 @@
 #include "model/feature_map.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/files.h"
 #include "base/number_text.h"
@@ -8,6 +9,24 @@
 #include "params/declarations.h"
 
 namespace hornbeam {
+namespace {
+
+// Such as "a / b" or "0.5 * a - b".
+std::string formula_of(const Combination& rule, std::span<const int32_t> sources,
+                       const Schema& schema) {
+  if (rule.is_ratio())
+    return shown_name(schema, sources[0]) + " / " + shown_name(schema, sources[1]);
+  std::string formula;
+  for (int32_t term = 0; term < rule.terms; ++term) {
+    const float weight = rule.weights[term];
+    formula += term == 0 ? (weight < 0 ? "-" : "") : (weight < 0 ? " - " : " + ");
+    if (std::abs(weight) != 1) formula += shortest_text(std::abs(weight)) + " * ";
+    formula += shown_name(schema, sources[term]);
+  }
+  return formula;
+}
+
+}  // namespace
 
 Schema shown_schema(const Schema& schema, const std::filesystem::path& path) {
   if (path.empty()) return {schema.columns, schema.names, schema.types};
@@ -41,6 +60,8 @@ std::string shown_name(const Schema& schema, int32_t column) {
 std::string shown_name(const Schema& schema, const TreeColumns& columns, int32_t column) {
   const auto [derivation, position] = columns.origin_of(column);
   if (derivation == nullptr) return shown_name(schema, column);
+  if (const auto* rule = std::get_if<Combination>(&derivation->rule))
+    return formula_of(*rule, derivation->sources, schema);
   std::string name = derivation->names[position];
   for (const int32_t source : derivation->sources) {
     name += (source == derivation->sources.front() ? "(" : ", ") + shown_name(schema, source);

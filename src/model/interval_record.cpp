@@ -1,5 +1,6 @@
 #include "model/interval_record.h"
 
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -25,6 +26,23 @@ Model model_of_trees(std::vector<Tree> trees, Schema schema) {
           .trees = std::move(trees),
           .tree_outputs = std::vector<int32_t>(count),
           .round_starts = numbers_below<int32_t>(count + 1)};
+}
+
+// An attribute holds only text.
+std::string hex_of(std::string_view bytes) {
+  std::string hex;
+  for (const char byte : bytes) {
+    for (const int shift : {4, 0}) hex += "0123456789abcdef"[byte >> shift & 15];
+  }
+  return hex;
+}
+
+// The model's checksum tells if they were no digits.
+std::string bytes_of(const std::string& hex) {
+  std::string bytes(hex.size() / 2, 0);
+  for (size_t at = 0; at < bytes.size(); ++at)
+    std::from_chars(&hex[2 * at], &hex[2 * at + 2], reinterpret_cast<uint8_t&>(bytes[at]), 16);
+  return bytes;
 }
 
 bool suits(const IntervalRecord& record, const Model& spread, const Model& model) {
@@ -77,7 +95,7 @@ void store_intervals(const IntervalRecord& record, Model& model) {
                      {"predictions", record.predictions},
                      {"widths", record.widths},
                      {"errors", record.errors},
-                     {"trees", write_model(spread, ModelFormat::kJson)}}
+                     {"trees", hex_of(write_model(spread, ModelFormat::kCompact))}}
           .dump();
 }
 
@@ -93,7 +111,7 @@ IntervalRecord stored_intervals(const Model& model) try {
   if (stored.at("rounds") != model.rounds()) {
     throw InputError("the model has changed since its intervals were calibrated");
   }
-  const Model spread = read_model(stored.at("trees").get<std::string>(), 1, kIntervalsAttribute);
+  const Model spread = read_model(bytes_of(stored.at("trees")), 1, kIntervalsAttribute);
   IntervalRecord record{stored.at("predictions"), stored.at("widths"), spread.trees,
                         stored.at("errors"),      stored.at("rows"),   stored.at("positive")};
   if (suits(record, spread, model)) return record;

@@ -50,8 +50,13 @@ struct Model {
   // Whether XGBoost's layout can express the model.
   bool is_portable() const { return derivations.empty() && inputs.ranked.empty(); }
 
-  // Whether the trees alone, added in turn to the base margin, give the margins of any rows.
-  bool is_plain() const { return derivations.empty() && inputs.empty() && offsets.empty(); }
+  // Whether a float32 matrix holds all that its trees need, to grow more of them.
+  bool trains_on_matrices() const {
+    return inputs.ranked.empty() && std::ranges::all_of(derivations, &Derivation::is_combination);
+  }
+
+  // Whether the trees alone, added in turn to the base margin, give the margins of such a matrix.
+  bool is_plain() const { return trains_on_matrices() && inputs.empty() && offsets.empty(); }
 
   bool is_linear() const { return !linear_weights.empty(); }
 

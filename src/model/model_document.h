@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "model/document.h"
 #include "model/model.h"
 
@@ -8,15 +10,18 @@ namespace hornbeam {
 
 // A model that is not portable has a layout of our own, whose version is under this key. Every
 // release must read every version up to its own. Version 2 adds ranked columns, and
-// version 3 calendar parts, word features and times that keep their hour.
+// version 3 calendar parts, word features, sums and ratios, and times that keep their hour.
 constexpr const char* kOwnFormatKey = "hornbeam_format";
 constexpr int32_t kOwnFormat = 3;
 
 // Takes our own layout, and those of XGBoost 1.0 to 3.5.
-Model model_from_document(const Document& document, int threads);
+Model model_from_document(const Document& document, int threads,
+                          std::optional<std::string_view> trees_apart = std::nullopt);
 
-// In XGBoost's layout, if the model is portable.
-Document model_document(const Model& model, CategoryEncoding encoding = CategoryEncoding::kSigned);
+// In XGBoost's layout, if the model is portable. With `trees_apart`, the trees go there instead, as
+// in model/tree_bytes.h.
+Document model_document(const Model& model, CategoryEncoding encoding = CategoryEncoding::kSigned,
+                        std::string* trees_apart = nullptr);
 
 // The parts that a saved configuration shares with a model file.
 Document version_document();

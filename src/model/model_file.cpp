@@ -6,14 +6,13 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "model/catboost_model.h"
+#include "model/compact_file.h"
 #include "model/lightgbm_model.h"
 #include "model/model_document.h"
 #include "model/other_files.h"
 
 namespace hornbeam {
 namespace {
-
-using namespace std::string_view_literals;
 
 ModelFormat detect_format(std::string_view bytes) {
   if (bytes.empty()) throw InputError("it is empty");
@@ -31,6 +30,7 @@ Document model_outline(std::string_view bytes) {
 }
 
 Model model_in_any_format(std::string_view bytes, int threads) {
+  if (is_compact_file(bytes)) return model_from_compact_file(bytes);
   const std::string_view text = without_leading_space(bytes);
   if (lightgbm::is_text_model(text)) return lightgbm::read_text_model(text);
   if (catboost::is_json_model(text)) return catboost::read_json_model(text);
@@ -58,10 +58,12 @@ void check_category_bits(const Model& model, size_t file_size) {
 ModelFormat model_format_named(std::string_view name) {
   if (name == "json") return ModelFormat::kJson;
   if (name == "ubj") return ModelFormat::kUbjson;
-  throw InputError("the model format must be 'json' or 'ubj', not '", name, "'");
+  if (name == "hbm") return ModelFormat::kCompact;
+  throw InputError("the model format must be 'json', 'ubj' or 'hbm', not '", name, "'");
 }
 
 std::string write_model(const Model& model, ModelFormat format, CategoryEncoding encoding) {
+  if (format == ModelFormat::kCompact) return compact_file(model);
   return print_document(model_document(model, encoding), format);
 }
 
@@ -76,11 +78,14 @@ Model read_model(std::string_view bytes, int threads, const std::string& source)
 }
 
 void save_model(const Model& model, const std::filesystem::path& path, CategoryEncoding encoding) {
-  const bool is_json =
-      std::ranges::equal(path.extension().string(), ".json"sv, {},
-                         [](unsigned char letter) { return std::tolower(letter); });
-  replace_file(path,
-               write_model(model, is_json ? ModelFormat::kJson : ModelFormat::kUbjson, encoding));
+  const auto ends_in = [&](std::string_view suffix) {
+    return std::ranges::equal(path.extension().string(), suffix, {},
+                              [](unsigned char letter) { return std::tolower(letter); });
+  };
+  const ModelFormat format = ends_in(".json")  ? ModelFormat::kJson
+                             : ends_in(".hbm") ? ModelFormat::kCompact
+                                               : ModelFormat::kUbjson;
+  replace_file(path, write_model(model, format, encoding));
 }
 
 Model load_model(const std::filesystem::path& path, int threads) {

@@ -6,15 +6,15 @@
 
 #include "model/model.h"
 
-// XGBoost's model files. docs/model-files.md describes them.
+// Model files: XGBoost's, and our compact one. docs/model-files.md describes them.
 namespace hornbeam {
 
-enum class ModelFormat { kJson, kUbjson };
+enum class ModelFormat { kJson, kUbjson, kCompact };
 
 // How a file holds text categories. XGBoost 3.4 reads only the first, and 3.5 writes the second.
 enum class CategoryEncoding : uint8_t { kSigned, kUtf8Bytes };
 
-// From "json" or "ubj".
+// From "json", "ubj" or "hbm".
 ModelFormat model_format_named(std::string_view name);
 
 // Equal models give equal bytes. The model must have its base score.
@@ -27,7 +27,8 @@ std::string write_model(const Model& model, ModelFormat format,
 Model read_model(std::string_view bytes, int threads = 1,
                  const std::string& source = "model buffer");
 
-// JSON if the name ends in ".json", otherwise UBJSON. A FileError leaves any old file as it was.
+// JSON if the name ends in ".json", compact if in ".hbm", and otherwise UBJSON. A FileError leaves
+// any old file as it was.
 void save_model(const Model& model, const std::filesystem::path& path,
                 CategoryEncoding encoding = CategoryEncoding::kSigned);
 

@@ -7,6 +7,7 @@
 #include "model/model_document.h"
 #include "model/model_params.h"
 #include "model/offsets.h"
+#include "model/tree_bytes.h"
 #include "model/tree_columns.h"
 #include "params/declarations.h"
 #include "params/settings.h"
@@ -90,24 +91,32 @@ void check_derived_are_numeric(const Tree& tree, const TreeColumns& columns) {
   }
 }
 
-void read_trees(const Document& forest, int threads, Model& model) {
-  const Document::List& trees = forest.list("trees");
+using TreesApart = std::optional<std::string_view>;
+
+Tree read_listed_tree(const Document& listed, int32_t index, int32_t columns) {
+  const Document parsed =
+      listed.deferred.empty() ? Document() : parse_document(listed.deferred, ModelFormat::kUbjson);
+  const Document& document = listed.deferred.empty() ? listed : parsed;
+  document.integer("id", index, index);
+  return read_tree(document, columns);
+}
+
+void read_trees(const Document& forest, TreesApart apart, int threads, Model& model) {
   const auto outputs = forest.integers("tree_info");
   const size_t declared = forest.object("gbtree_model_param").integer("num_trees", 0);
+  const int32_t columns = model.tree_columns();
+  const Document::List* listed = apart ? nullptr : &forest.list("trees");
+  model.trees =
+      apart ? trees_from_bytes(*apart, declared, columns) : std::vector<Tree>(listed->size());
+  std::vector<Tree>& trees = model.trees;
   if (trees.size() != declared || outputs.size() != declared) {
     throw InputError("'num_trees' is ", declared, ", but there are ", trees.size(), " trees and ",
                      outputs.size(), " entries in 'tree_info'");
   }
-  const int32_t columns = model.tree_columns();
   const TreeColumns origins(model);
-  model.trees.resize(trees.size());
   const auto read = [&](int32_t index) {
-    const std::string_view deferred = trees[index].deferred;
-    const Document parsed =
-        deferred.empty() ? Document() : parse_document(deferred, ModelFormat::kUbjson);
-    const Document& document = deferred.empty() ? trees[index] : parsed;
-    document.integer("id", index, index);
-    const Tree& tree = model.trees[index] = read_tree(document, columns);
+    if (listed != nullptr) trees[index] = read_listed_tree((*listed)[index], index, columns);
+    const Tree& tree = trees[index];
     if (!model.derivations.empty()) check_derived_are_numeric(tree, origins);
     if (tree.leaf_width > 1 && tree.leaf_width != model.outputs()) {
       throw InputError("its leaves have ", tree.leaf_width, " values for ", model.outputs(),
@@ -187,7 +196,8 @@ const Document& forest_of(const Document& booster) {
   return (booster.has("gbtree") ? booster.object("gbtree") : booster).object("model");
 }
 
-Model model_from_parts(const Document& document, const Document::List& statistics, int threads) {
+Model model_from_parts(const Document& document, const Document::List& statistics, TreesApart apart,
+                       int threads) {
   const Document& learner = document.object("learner");
   const Document& booster = learner.object("gradient_booster");
   const Document& forest = forest_of(booster);
@@ -217,7 +227,7 @@ Model model_from_parts(const Document& document, const Document::List& statistic
   if (booster.text("name") == "gblinear") {
     read_linear(forest, model);
   } else {
-    read_trees(forest, threads, model);
+    read_trees(forest, apart, threads, model);
     read_rounds(forest, model);
     read_tree_weights(booster, forest, model);
   }
@@ -228,14 +238,15 @@ Model model_from_parts(const Document& document, const Document::List& statistic
 
 }  // namespace
 
-Model model_from_document(const Document& document, int threads) {
-  if (!document.has(kOwnFormatKey)) return model_from_parts(document, {}, threads);
+Model model_from_document(const Document& document, int threads, TreesApart trees_apart) {
+  if (!document.has(kOwnFormatKey)) return model_from_parts(document, {}, trees_apart, threads);
   const int32_t format = document.integer(kOwnFormatKey, 1);
   if (format > kOwnFormat) {
     throw InputError("it is in format ", format, ", from a later release of Hornbeam; this one ",
                      "reads formats up to ", kOwnFormat);
   }
-  Model model = model_from_parts(document.object("model"), document.list("statistics"), threads);
+  Model model =
+      model_from_parts(document.object("model"), document.list("statistics"), trees_apart, threads);
   require_trees(model, "Hornbeam's own layout");
   if (format >= 2) {
     model.inputs.ranked = read_ranked_columns(document.list("ranked_columns"), model.schema);

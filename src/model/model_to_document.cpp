@@ -6,6 +6,7 @@
 #include "model/model_document.h"
 #include "model/model_params.h"
 #include "model/offsets.h"
+#include "model/tree_bytes.h"
 #include "params/declarations.h"
 
 namespace hornbeam {
@@ -30,22 +31,38 @@ void make_compact(Document& tree) {
   }
 }
 
-Document forest_document(const Model& model, CategoryEncoding encoding) {
+Document narrow_list(std::span<const int32_t> numbers) {
+  Document::Integers list{{numbers.begin(), numbers.end()}};
+  list.narrow();
+  return {std::move(list)};
+}
+
+Document::List tree_documents(const Model& model) {
   Document::List trees;
   for (const Tree& tree : model.trees) {
     poll_interrupt();
     trees.push_back(tree_document(tree, static_cast<int32_t>(trees.size()), model.schema));
     if (!model.is_portable()) make_compact(trees.back());
   }
+  return trees;
+}
+
+Document forest_document(const Model& model, CategoryEncoding encoding, std::string* trees_apart) {
   Document booster;
   booster["name"].value = std::string("gbtree");
   Document& forest = booster["model"];
   forest["cats"] = dictionaries_document(model.schema, encoding);
   forest["gbtree_model_param"]["num_parallel_tree"].value = std::to_string(model.num_parallel_tree);
   forest["gbtree_model_param"]["num_trees"].value = std::to_string(model.trees.size());
+  if (trees_apart != nullptr) {
+    forest["iteration_indptr"] = narrow_list(model.round_starts);
+    forest["tree_info"] = narrow_list(model.tree_outputs);
+    *trees_apart = tree_bytes(model.trees);
+    return booster;
+  }
   forest["iteration_indptr"].value = list_of<int64_t>(model.round_starts);
   forest["tree_info"].value = list_of<int64_t>(model.tree_outputs);
-  forest["trees"].value = std::move(trees);
+  forest["trees"].value = tree_documents(model);
   return booster;
 }
 
@@ -58,10 +75,10 @@ Document linear_document(const Model& model) {
 }
 
 // Of the three layouts for tree weights, this is the one that every version of XGBoost reads.
-Document dart_document(const Model& model, CategoryEncoding encoding) {
+Document dart_document(const Model& model, CategoryEncoding encoding, std::string* trees_apart) {
   Document booster;
   booster["name"].value = std::string("dart");
-  booster["gbtree"] = forest_document(model, encoding);
+  booster["gbtree"] = forest_document(model, encoding, trees_apart);
   booster["weight_drop"].value = list_of<float>(model.tree_weights);
   return booster;
 }
@@ -113,8 +130,9 @@ Document model_param_document(const Model& model) {
   return param;
 }
 
-Document model_document(const Model& model, CategoryEncoding encoding) {
-  if (!model.offsets.empty()) return model_document(with_offsets_as_stored(model), encoding);
+Document model_document(const Model& model, CategoryEncoding encoding, std::string* trees_apart) {
+  if (!model.offsets.empty())
+    return model_document(with_offsets_as_stored(model), encoding, trees_apart);
   Document document;
   document["version"] = version_document();
   Document& learner = document["learner"];
@@ -125,9 +143,10 @@ Document model_document(const Model& model, CategoryEncoding encoding) {
   learner["feature_types"].value = list_of<std::string>(model.schema.types);
   learner["learner_model_param"] = model_param_document(model);
   learner["objective"] = objective_document(model);
-  learner["gradient_booster"] = model.is_linear()            ? linear_document(model)
-                                : model.tree_weights.empty() ? forest_document(model, encoding)
-                                                             : dart_document(model, encoding);
+  learner["gradient_booster"] = model.is_linear() ? linear_document(model)
+                                : model.tree_weights.empty()
+                                    ? forest_document(model, encoding, trees_apart)
+                                    : dart_document(model, encoding, trees_apart);
   if (model.is_portable()) return document;
 
   // Every reader of XGBoost's files needs "learner" to be an object, and so fails on this text even

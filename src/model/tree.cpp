@@ -1,5 +1,7 @@
 #include "model/tree.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace hornbeam {
@@ -26,6 +28,33 @@ std::vector<Visit> walk_tree(const Tree& tree) {
     }
   }
   return visits;
+}
+
+std::vector<Visit> children_before_parents(const Tree& tree) {
+  std::vector<Visit> visits = walk_tree(tree);
+  std::ranges::reverse(visits);
+  return visits;
+}
+
+Tree numbered_by_level(const Tree& tree) {
+  const int64_t width = tree.leaf_width;
+  Tree result{.leaf_width = tree.leaf_width};
+  std::vector<int32_t> order{0};
+  for (size_t next = 0; next < order.size(); ++next) {
+    const int64_t first = order[next] * width;
+    std::copy_n(&tree.leaf_values[first], width, std::back_inserter(result.leaf_values));
+    std::copy_n(&tree.base_weights[first], width, std::back_inserter(result.base_weights));
+    TreeNode& node = result.nodes.emplace_back(tree.nodes[order[next]]);
+    if (node.is_leaf()) continue;
+    order.insert(order.end(), {node.left, node.right});
+    node.left = static_cast<int32_t>(order.size()) - 2;
+    node.right = node.left + 1;
+    if (!node.categorical) continue;
+    const std::span<const int32_t> codes = tree.categories_of(node);
+    node.first_category = static_cast<uint32_t>(result.categories.size());
+    result.categories.insert(result.categories.end(), codes.begin(), codes.end());
+  }
+  return result;
 }
 
 }  // namespace hornbeam

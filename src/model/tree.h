@@ -6,6 +6,9 @@
 
 namespace hornbeam {
 
+// Codes pass through float32, which holds no more.
+constexpr int32_t kLargestCategoryCode = (1 << 24) - 1;
+
 // A row goes left if its value is below `threshold` or, at a categorical split, if its code is not
 // among the node's categories. A missing value follows `missing_left`.
 struct TreeNode {
@@ -52,5 +55,11 @@ struct Visit {
 // The nodes that the root reaches: each before its left subtree, and that before its right. Throws
 // an InputError if a child does not exist or is reached twice.
 std::vector<Visit> walk_tree(const Tree& tree);
+
+// The same nodes in the opposite order.
+std::vector<Visit> children_before_parents(const Tree& tree);
+
+// Only the nodes that the root reaches, numbered level by level.
+Tree numbered_by_level(const Tree& tree);
 
 }  // namespace hornbeam

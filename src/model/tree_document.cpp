@@ -12,9 +12,6 @@
 namespace hornbeam {
 namespace {
 
-// Codes pass through float32, which holds no more.
-constexpr int32_t kLargestCode = (1 << 24) - 1;
-
 // XGBoost's marks: the parent of a scalar tree's root, the column of a deleted node, and the
 // threshold of a node that has none.
 constexpr int32_t kNoParent = INT32_MAX;
@@ -111,9 +108,9 @@ void add_category_set(Integers codes, int64_t node, std::vector<int32_t>& sets) 
   const bool ascends = std::ranges::adjacent_find(codes, std::greater_equal()) == codes.end();
   const int64_t least = ascends ? codes.front() : std::ranges::min(codes);
   const int64_t most = ascends ? codes.back() : std::ranges::max(codes);
-  if (least < 0 || most > kLargestCode) {
+  if (least < 0 || most > kLargestCategoryCode) {
     throw InputError("node ", node, " has category ", least < 0 ? least : most, ", outside 0 to ",
-                     kLargestCode);
+                     kLargestCategoryCode);
   }
   const auto set = sets.insert(sets.end(), codes.begin(), codes.end());
   if (ascends) return;
@@ -199,23 +196,6 @@ bool has_adjacent_siblings(const Tree& tree) {
   });
 }
 
-Tree numbered_by_level(const Tree& tree) {
-  const int64_t width = tree.leaf_width;
-  Tree result{.leaf_width = tree.leaf_width, .categories = tree.categories};
-  std::vector<int32_t> order{0};
-  for (size_t next = 0; next < order.size(); ++next) {
-    const int64_t first = order[next] * width;
-    std::copy_n(&tree.leaf_values[first], width, std::back_inserter(result.leaf_values));
-    std::copy_n(&tree.base_weights[first], width, std::back_inserter(result.base_weights));
-    TreeNode& node = result.nodes.emplace_back(tree.nodes[order[next]]);
-    if (node.is_leaf()) continue;
-    order.insert(order.end(), {node.left, node.right});
-    node.left = static_cast<int32_t>(order.size()) - 2;
-    node.right = node.left + 1;
-  }
-  return result;
-}
-
 void write_category_sets(const Tree& tree, const std::vector<int64_t>& types, const Schema& schema,
                          Document& document) {
   Document::Integers codes{.type = 'l'};
@@ -232,7 +212,7 @@ void write_category_sets(const Tree& tree, const std::vector<int64_t>& types, co
     if (set.empty()) {
       // XGBoost refuses an empty set, so it gets a code that no row has.
       const int64_t known = schema.dictionary_size(node.column);
-      codes.values.push_back(known > 0 ? known : kLargestCode);
+      codes.values.push_back(known > 0 ? known : kLargestCategoryCode);
     }
     sizes.values.push_back(std::ssize(codes.values) - starts.values.back());
   }

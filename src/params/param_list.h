@@ -63,8 +63,10 @@
     "The most leaves in a tree. 0 is no limit.")                                                   \
   X(tree_train_param, int32_t, max_bin, 256, between(2, 65536), "",                                \
     "The most bins for a numeric column.")                                                         \
-  X(tree_train_param, std::string, grow_policy, "depthwise", one_of("depthwise lossguide"), "",    \
-    "Split level by level, or the leaf with the largest gain first. Both obey `max_depth`.")       \
+  X(tree_train_param, std::string, grow_policy, "depthwise",                                       \
+    one_of("depthwise lossguide symmetric"), "",                                                   \
+    "Split level by level, or the leaf with the largest gain first, or give all nodes of a level " \
+    "the same split. All obey `max_depth`. XGBoost does not have `symmetric`.")                    \
   X(tree_train_param, float, min_child_weight, 1, at_least(0), "",                                 \
     "The least sum of hessians in a leaf.")                                                        \
   X(tree_train_param, int32_t, min_samples_leaf, 0, at_least(0), "",                               \
@@ -81,6 +83,9 @@
     "The share of rows drawn for each tree.")                                                      \
   X(tree_train_param, std::string, sampling_method, "uniform", one_of("uniform gradient_based"),   \
     "", "Draw rows alike, or favour those with large gradients.")                                  \
+  X(tree_train_param, bool, leaves_from_all_rows, false, anything(), "",                           \
+    "With `subsample`, choose splits from the rows drawn, but leaf values from all rows. XGBoost " \
+    "does not have this parameter.")                                                               \
   X(tree_train_param, float, colsample_bytree, 1, between(0, 1), "",                               \
     "The share of columns drawn for each tree.")                                                   \
   X(tree_train_param, float, colsample_bylevel, 1, between(0, 1), "",                              \
@@ -92,6 +97,13 @@
     "(0), as in `(1,0,-1)`.")                                                                      \
   X(tree_train_param, std::vector<std::vector<int32_t>>, interaction_constraints, {}, at_least(0), \
     "", "Groups of columns that may share a path from root to leaf, as in `[[0,1],[2,3]]`.")       \
+  X(tree_train_param, std::vector<std::vector<int32_t>>, column_sums, {}, at_least(0), "",         \
+    "Sets of two or three numeric columns on whose sums the trees may split, as in `[[0,1]]`. "    \
+    "XGBoost does not have this parameter.")                                                       \
+  X(tree_train_param, std::vector<std::vector<int32_t>>, column_differences, {}, at_least(0), "",  \
+    "The same for pairs of columns, and the first less the second.")                               \
+  X(tree_train_param, std::vector<std::vector<int32_t>>, column_ratios, {}, at_least(0), "",       \
+    "The same for pairs of columns, and the first divided by the second.")                         \
   X(tree_train_param, int64_t, max_cat_to_onehot, 4294967295, between(1, 4294967295), "",          \
     "A column with fewer categories than this is split one category against the rest. In any "     \
     "other, the categories are sorted and split in two. With `cat_smooth`, `cat_l2` or "           \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,6 +29,16 @@ struct Params {
 
   const ObjectiveTraits& traits() const { return objective_traits(objective); }
   bool is_linear() const { return booster == "gblinear"; }
+  bool is_symmetric() const { return grow_policy == "symmetric"; }
+  bool is_monotone(int32_t column) const {
+    return column < std::ssize(monotone_constraints) && monotone_constraints[column] != 0;
+  }
+  bool has_monotone_constraints() const {
+    return std::ranges::any_of(monotone_constraints, [](int32_t sign) { return sign != 0; });
+  }
+  bool combines_columns() const {
+    return !(column_sums.empty() && column_differences.empty() && column_ratios.empty());
+  }
 
   bool operator==(const Params&) const = default;
 };

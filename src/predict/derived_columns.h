@@ -27,12 +27,14 @@ std::unique_ptr<const DerivedKernel> make_statistic_index(Memory& memory, const 
                                                           const ColumnsInUse& in_use);
 std::unique_ptr<const DerivedKernel> make_calendar_columns(Memory& memory, const Model& model,
                                                            const ColumnsInUse& in_use);
+std::unique_ptr<const DerivedKernel> make_combined_values(Memory& memory, const Model& model,
+                                                          const ColumnsInUse& in_use);
 
 // Computes the derived columns of every kind on one device, but for words, which a RowReader reads.
 class DerivedColumns {
  public:
   DerivedColumns(Memory& memory, const Model& model) : in_use_(model), words_(model, in_use_) {
-    for (const auto make : {make_statistic_index, make_calendar_columns}) {
+    for (const auto make : {make_statistic_index, make_calendar_columns, make_combined_values}) {
       if (auto kernel = make(memory, model, in_use_)) kernels_.push_back(std::move(kernel));
     }
   }

@@ -1,14 +1,35 @@
 #include "train/grower.h"
 
+#include <bit>
 #include <queue>
 #include <utility>
 
+#include "base/orders.h"
 #include "comm/exchange.h"
 #include "train/growing/explorer.h"
 #include "train/growing/scale.h"
 #include "train/growing/tree_writer.h"
 
 namespace hornbeam {
+namespace {
+
+// A symmetric tree has whole levels, so a limit on its leaves becomes one on its depth.
+Params with_whole_levels(Params params) {
+  constexpr int32_t kDeepest = 16;
+  if (!params.is_symmetric()) return params;
+  if (params.max_leaves > 0) {
+    const auto levels = static_cast<int32_t>(std::bit_width(params.max_leaves / 2U | 1U));
+    params.max_depth = params.max_depth > 0 ? lesser(params.max_depth, levels) : levels;
+    if (params.max_leaves > 1) params.max_leaves = 0;
+  }
+  if (params.max_depth < 1 || params.max_depth > kDeepest) {
+    throw InputError("grow_policy=symmetric needs a max_depth from 1 to ", kDeepest, ", not ",
+                     params.max_depth);
+  }
+  return params;
+}
+
+}  // namespace
 
 class Grower::Growth {
  public:
@@ -34,6 +55,7 @@ class Grower::Growth {
     TreeWriter writer(state_, request.learning_rate);
     make_splits(writer);
     if (request.margins != nullptr) builder_->add_leaf_values(writer.finish(), request.margins);
+    if (request.leaves != nullptr) find_leaves(writer.finish().nodes, request.leaves);
     return writer.take();
   }
 
@@ -60,6 +82,11 @@ class Grower::Growth {
                          {gradients, scale.wide, rows_.drops_rows(), state_.sink()});
     state_.reduce_root_sums();
     explorer_.start(key(Draw::kNodeColumns));
+  }
+
+  void find_leaves(std::span<const FinishedNode> nodes, float* leaves) {
+    context_.memory().fill_zero(leaves, share_.rows() * sizeof(float));
+    builder_->add_leaf_values({nodes, numbers_below<float>(std::ssize(nodes))}, leaves);
   }
 
   // Splits leaves in the order of their numbers or, for lossguide, of their gains.
@@ -98,7 +125,7 @@ class Grower::Growth {
 
 Grower::Grower(const Context& context, const BinnedMatrix& matrix, const Params& params,
                int32_t leaf_width, std::vector<float> feature_weights, std::span<const RowRun> runs)
-    : growth_(std::make_unique<Growth>(context, matrix, params, leaf_width,
+    : growth_(std::make_unique<Growth>(context, matrix, with_whole_levels(params), leaf_width,
                                        std::move(feature_weights), runs)) {}
 
 Grower::~Grower() = default;

@@ -18,6 +18,7 @@ struct TreeRequest {
   int32_t index;                  // of the tree within its round
   float learning_rate;            // what leaf weights are multiplied by
   float* margins;                 // null, or `leaf_width` planes to add the new tree's values to
+  float* leaves = nullptr;        // null, or a plane for the number of each row's leaf
 };
 
 // Grows trees on one binned matrix, keeping its working memory from tree to tree.

@@ -1,106 +1,24 @@
 #include "train/refresh.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
-#include "base/budget.h"
-#include "compute/array_kernel.h"
 #include "model/tree.h"
-#include "train/rows/sorted_rows.h"
+#include "train/growing/histogram_reducer.h"
+#include "train/growing/scale.h"
 
 namespace hornbeam {
-namespace {
 
-std::vector<Visit> children_before_parents(const Tree& tree) {
-  std::vector<Visit> visits = walk_tree(tree);
-  std::ranges::reverse(visits);
-  return visits;
-}
-
-Tree without_unreached_nodes(const Tree& tree) {
-  const int64_t width = tree.leaf_width;
-  Tree kept{.leaf_width = tree.leaf_width};
-  int32_t next_child = 1;
-  std::vector<Visit> by_level = walk_tree(tree);
-  std::ranges::stable_sort(by_level, {}, &Visit::depth);
-  for (const Visit& visit : by_level) {
-    const int32_t number = visit.node;
-    TreeNode node = tree.nodes[number];
-    if (!node.is_leaf()) {
-      node.left = next_child++;
-      node.right = next_child++;
-    }
-    if (node.categorical) {
-      const std::span<const int32_t> codes = tree.categories_of(node);
-      node.first_category = static_cast<uint32_t>(kept.categories.size());
-      kept.categories.insert(kept.categories.end(), codes.begin(), codes.end());
-    }
-    kept.nodes.push_back(node);
-    for (int64_t index = number * width; index < (number + 1) * width; ++index) {
-      kept.leaf_values.push_back(tree.leaf_values[index]);
-      kept.base_weights.push_back(tree.base_weights[index]);
-    }
-  }
-  return kept;
-}
-
-// The largest power of two by which every rank's terms can be scaled and summed as integers.
-double per_unit_for(const Context& context, DerivativeTerms terms, int64_t rows) {
-  const double largest = largest_over_group(context, terms, rows);
-  if (!std::isfinite(largest)) throw InputError("a gradient or hessian is NaN or infinite");
-  const auto row_bits =
-      static_cast<int>(std::bit_width(static_cast<uint64_t>(context.group.sum_of(rows))));
-  return largest == 0 ? 1 : std::ldexp(1.0, 62 - row_bits - std::ilogb(largest));
-}
-
-}  // namespace
-
-std::vector<NodeSums> sum_by_leaf(const Context& context, MarginCache& rows, const Tree& tree,
-                                  const GradientPair* gradients) {
-  Arrays& arrays = context.arrays();
-  Memory& memory = context.memory();
-  const int64_t count = rows.fields().rows;
-  const Buffer<float> leaves(memory, count);
-  rows.leaves_in(tree, leaves.data());
-
-  // Two series for each value in a leaf: its gradients, then its hessians.
-  const auto series = [&](int32_t number, int64_t first_row) {
-    return DerivativeTerms{gradients + number / 2 * count + first_row, number % 2 == 1};
-  };
-  std::vector<double> per_unit(2 * tree.leaf_width);
-  for (int32_t number = 0; number < std::ssize(per_unit); ++number) {
-    per_unit[number] = per_unit_for(context, series(number, 0), count);
-  }
-
-  const int64_t nodes = std::ssize(tree.nodes);
-  const int64_t slice = lesser(count, rows_per_slice(memory, sizeof(uint64_t) + sizeof(int64_t)));
-  const Buffer<uint64_t> entries(memory, slice, Residence::kResident);
-  const Buffer<int64_t> terms(memory, slice, Residence::kResident);
-  const auto totals = Buffer<int64_t>::zeros(memory, std::ssize(per_unit) * nodes);
-  for (int64_t first = 0; first < count; first += slice) {
-    const SortedView sorted{entries.data(), lesser(slice, count - first)};
-    arrays.run(MakeLeafEntries{leaves.data() + first, entries.data()}, sorted.count);
-    sort_entries(arrays, entries.data(), nullptr, sorted.count);
-    for (int32_t number = 0; number < std::ssize(per_unit); ++number) {
-      arrays.run(GatherFixedDerivatives{sorted.entries, series(number, first), per_unit[number],
-                                        terms.data()},
-                 sorted.count);
-      arrays.running_sum(terms.data(), sorted.count);
-      arrays.run(AddTotalOfEachKey{sorted, terms.data(), totals.data() + number * nodes}, nodes);
-    }
-  }
-
-  std::vector<int64_t> fixed = totals.to_host();
-  context.group.sum(fixed);
-  std::vector<NodeSums> sums(nodes * tree.leaf_width);
-  for (int64_t index = 0; index < std::ssize(sums); ++index) {
-    const auto total = [&](int64_t number) {
-      return static_cast<double>(fixed[number * nodes + index / tree.leaf_width]) /
-             per_unit[number];
-    };
-    const int64_t target = index % tree.leaf_width;
-    sums[index] = {total(2 * target), total(2 * target + 1)};
+std::vector<NodeSums> sum_by_leaf(const Context& context, const Tree& tree, const float* leaves,
+                                  const GradientPair* gradients, int64_t rows) {
+  std::vector<NodeSums> sums(tree.nodes.size() * tree.leaf_width);
+  for (int64_t output = 0; output < tree.leaf_width; ++output) {
+    const GradientPair* plane = gradients + output * rows;
+    const FixedScale scale = choose_wide_scale(context, plane, rows);
+    std::vector<GradientSum> fixed =
+        context.arrays().sum_by_leaf({leaves, plane, rows, scale}, std::ssize(tree.nodes));
+    context.group.sum(as_integers(fixed));
+    for (size_t node = 0; node < fixed.size(); ++node)
+      sums[node * tree.leaf_width + output] = scale.to_real(fixed[node]);
   }
   return sums;
 }
@@ -149,7 +67,7 @@ Tree pruned(const Tree& tree, const Params& params, float learning_rate) {
       cut.leaf_values[index] = cut.base_weights[index] * learning_rate;
     }
   }
-  return without_unreached_nodes(cut);
+  return numbered_by_level(cut);
 }
 
 }  // namespace hornbeam

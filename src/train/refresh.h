@@ -9,10 +9,11 @@
 // XGBoost's `refresh` and `prune` updaters, which revise a tree without choosing new splits.
 namespace hornbeam {
 
-// Collective. `gradients` has a plane for each value in a leaf. Returns nodes x leaf_width sums, 0
-// at splits, which do not depend on the order of the rows or on their ranks.
-std::vector<NodeSums> sum_by_leaf(const Context& context, MarginCache& rows, const Tree& tree,
-                                  const GradientPair* gradients);
+// Collective. `leaves` has each row's leaf, and `gradients` a plane for each value in a leaf.
+// Returns nodes x leaf_width sums, 0 at splits, which do not depend on the order of the rows or on
+// their ranks.
+std::vector<NodeSums> sum_by_leaf(const Context& context, const Tree& tree, const float* leaves,
+                                  const GradientPair* gradients, int64_t rows);
 
 // From the sums of sum_by_leaf, sets each node's cover, weight and gain, and each leaf's value if
 // `refresh_leaf` says so.

@@ -50,7 +50,7 @@ int32_t projected_outputs(const Params& params, int32_t leaf_width) {
     throw InputError(
         "multi_projection_ratio needs several outputs, and multi_strategy=multi_output_tree");
   }
-  if (std::ranges::any_of(params.monotone_constraints, [](int32_t sign) { return sign != 0; })) {
+  if (params.has_monotone_constraints()) {
     throw InputError("multi_projection_ratio cannot keep monotone_constraints");
   }
   const auto kept =
@@ -59,6 +59,13 @@ int32_t projected_outputs(const Params& params, int32_t leaf_width) {
     throw InputError("multi_projection_ratio must keep at least one of the ", leaf_width,
                      " outputs");
   return kept;
+}
+
+bool refits_leaves(const Params& params) {
+  if (!params.leaves_from_all_rows || params.subsample == 1) return false;
+  if (params.has_monotone_constraints())
+    throw InputError("leaves_from_all_rows cannot keep monotone_constraints");
+  return true;
 }
 
 struct NewTree {
@@ -122,9 +129,9 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       objective_(make_objective(params)),
       leaf_width_(params.multi_strategy == "multi_output_tree" ? model.outputs() : 1),
       projected_outputs_(growing ? projected_outputs(params, leaf_width_) : 0),
+      refits_leaves_(growing && (refits_leaves(params) || projected_outputs_ > 0)),
       most_growers_(
-          growing && projected_outputs_ == 0 && context.group.size() == 1 &&
-                  Budget::current() == nullptr
+          growing && !refits_leaves_ && context.group.size() == 1 && Budget::current() == nullptr
               ? context.backend.trees_at_once(growing->binned, trees_in_round(params, model))
               : 1),
       held_outputs_(growing && most_growers_ == 1 && takes_planes_singly(context, *objective_)
@@ -197,7 +204,6 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
   // The grower knows each row's leaf, so it can keep the margins current for next to nothing.
   // But the trees of one output must add to them in order.
   const bool grower_scores = dropped.empty() && !has_dropped_trees(model) &&
-                             projected_outputs_ == 0 &&
                              (growers_.size() == 1 || params.num_parallel_tree == 1);
   float* margins =
       given == nullptr || grower_scores
@@ -221,7 +227,7 @@ void Trainer::grow_round(const Params& params, const GivenGradients* given, Mode
                                 .learning_rate = step_per_tree(params),
                                 .margins = grower_scores ? margins + output * rows : nullptr};
       trees[first + task] = {
-          projected_outputs_ > 0 ? grow_projected(params, request) : grow(request, grower), output};
+          refits_leaves_ ? grow_and_refit(params, request) : grow(request, grower), output};
     };
     context_.memory().run_side_by_side(static_cast<int>(growers_.size()), held_trees, grow_tree);
   }
@@ -237,11 +243,10 @@ Tree Trainer::grow(const TreeRequest& request, int grower) {
   return tree;
 }
 
-// SketchBoost (Iosipoi and Vakhrushev, 2022): splits from a few random mixtures of the gradients,
-// and then leaf values from all of them.
-Tree Trainer::grow_projected(const Params& params, TreeRequest request) {
+// SketchBoost (Iosipoi and Vakhrushev, 2022): splits come from a few random mixtures of the
+// outputs.
+const GradientPair* Trainer::project(const Params& params, const TreeRequest& request) {
   const int64_t rows = cache_.fields().rows;
-  const GradientPair* whole = std::exchange(request.gradients, projected_.data());
   const RandomKey key =
       RandomKey(params.seed, Draw::kProjection).child(request.round).child(request.index);
   std::vector<float> signs(int64_t{projected_outputs_} * leaf_width_);
@@ -250,17 +255,36 @@ Tree Trainer::grow_projected(const Params& params, TreeRequest request) {
   const auto on_device = Buffer<float>::from_host(context_.memory(), signs);
   for (int64_t plane = 0; plane < projected_outputs_; ++plane) {
     context_.arrays().run(
-        MixGradients{whole, rows, leaf_width_, on_device.data() + plane * leaf_width_,
+        MixGradients{request.gradients, rows, leaf_width_, on_device.data() + plane * leaf_width_,
                      projected_.data() + plane * rows},
         rows);
   }
-  Tree tree = grow(request);
+  return projected_.data();
+}
+
+// Splits from some of the rows or outputs, and then leaf values from all of them.
+Tree Trainer::grow_and_refit(const Params& params, const TreeRequest& request) {
+  const int64_t rows = cache_.fields().rows;
+  leaves_.ensure(context_.memory(), rows);
+  Tree tree =
+      grow({.gradients = projected_outputs_ > 0 ? project(params, request) : request.gradients,
+            .round = request.round,
+            .index = request.index,
+            .leaves = leaves_.data()});
   tree.leaf_width = leaf_width_;
   tree.leaf_values.assign(tree.nodes.size() * leaf_width_, 0);
   tree.base_weights = tree.leaf_values;
   Params refitting = params;
   refitting.refresh_leaf = true;
-  refresh(sum_by_leaf(context_, cache_, tree, whole), refitting, request.learning_rate, tree);
+  refresh(sum_by_leaf(context_, tree, leaves_.data(), request.gradients, rows), refitting,
+          request.learning_rate, tree);
+  if (request.margins == nullptr) return tree;
+  const auto values = Buffer<float>::from_host(context_.memory(), tree.leaf_values);
+  for (int64_t output = 0; output < leaf_width_; ++output) {
+    context_.arrays().run(AddLeafValues{leaves_.data(), values.data() + output, leaf_width_,
+                                        request.margins + output * rows},
+                          rows);
+  }
   return tree;
 }
 
@@ -323,8 +347,11 @@ void Trainer::revise(const Params& params, int32_t output, Tree& tree) {
     if (revision == RoundPlan::Revision::kPrune) {
       tree = pruned(tree, params, step_per_tree(params));
     } else {
-      const GradientPair* gradients = gradients_.data() + output * cache_.fields().rows;
-      refresh(sum_by_leaf(context_, cache_, tree, gradients), params, step_per_tree(params), tree);
+      const int64_t rows = cache_.fields().rows;
+      leaves_.ensure(context_.memory(), rows);
+      cache_.leaves_in(tree, leaves_.data());
+      refresh(sum_by_leaf(context_, tree, leaves_.data(), gradients_.data() + output * rows, rows),
+              params, step_per_tree(params), tree);
     }
   }
 }

@@ -63,7 +63,8 @@ class Trainer {
   void set_gradients(const GivenGradients* given, const float* margins, const Model& model,
                      int32_t first_output = 0);
   Tree grow(const TreeRequest& request, int grower = 0);
-  Tree grow_projected(const Params& params, TreeRequest request);
+  const GradientPair* project(const Params& params, const TreeRequest& request);
+  Tree grow_and_refit(const Params& params, const TreeRequest& request);
   void revise(const Params& params, int32_t output, Tree& tree);
 
   Context context_;
@@ -73,10 +74,12 @@ class Trainer {
   bool labels_checked_ = false;
   int32_t leaf_width_;
   int32_t projected_outputs_;  // from which splits are found; 0 without a projection
+  bool refits_leaves_;
   int64_t most_growers_;
   int32_t held_outputs_;  // whose gradients exist at once: all, or only the next tree's
   Buffer<GradientPair> gradients_;
   Buffer<GradientPair> projected_;
+  Buffer<float> leaves_;
   std::vector<std::unique_ptr<Backend>> shares_;
   std::deque<Grower> growers_;  // one for each tree that grows at once
   std::optional<LinearUpdater> linear_;

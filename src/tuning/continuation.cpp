@@ -1,5 +1,6 @@
 #include "tuning/continuation.h"
 
+#include "model/edits.h"
 #include "model/tree_columns.h"
 #include "train/model_setup.h"
 
@@ -55,23 +56,7 @@ GivenRows Continuation::with_margins(GivenRows rows) {
 Model Continuation::followed_by(Model more, std::span<Tree> others) const {
   Model model = start_;
   model.schema = more.schema;
-  std::vector<int32_t> columns = numbers_below<int32_t>(model.schema.columns);
-  for (Derivation& derivation : more.derivations) {
-    int32_t first = model.schema.columns;
-    auto known = model.derivations.begin();
-    for (; known != model.derivations.end() && *known != derivation; ++known)
-      first += known->width();
-    for (int32_t column = 0; column < derivation.width(); ++column)
-      columns.push_back(first + column);
-    if (known == model.derivations.end()) model.derivations.push_back(std::move(derivation));
-  }
-  for (const std::span<Tree> trees : {std::span(more.trees), others}) {
-    for (Tree& tree : trees) {
-      for (TreeNode& node : tree.nodes) {
-        if (!node.is_leaf()) node.column = columns[node.column];
-      }
-    }
-  }
+  adopt_derivations(std::move(more.derivations), {more.trees, others}, model);
   const auto before = static_cast<int32_t>(model.trees.size());
   std::ranges::move(more.trees, back_inserter(model.trees));
   std::ranges::copy(more.tree_outputs, back_inserter(model.tree_outputs));

@@ -4,6 +4,7 @@
 
 #include "math/elementary.h"
 #include "params/declarations.h"
+#include "tuning/knob.h"
 
 namespace hornbeam {
 namespace {
@@ -47,7 +48,9 @@ std::vector<Setting> DefaultParams::chosen_in(const Params& params) const {
                                  "random_thresholds", "min_cat_weight"};
   if (objective_reads(params, "huber_slope")) names.emplace_back("huber_slope");
   if (params.traits().task == Task::kAft) names.emplace_back("aft_loss_distribution_scale");
-  if (has_many_rows()) names.emplace_back("sampling_method");
+  if (has_many_rows()) names.insert(names.end(), {"sampling_method", "leaves_from_all_rows"});
+  if (params.max_leaves != given_.max_leaves)
+    names.insert(names.end(), {"max_leaves", "grow_policy"});
   std::vector<Setting> settings;
   settings.reserve(names.size());
   for (const std::string& name : names) settings.push_back({name, param_text(params, name)});
@@ -94,6 +97,7 @@ Params DefaultParams::params_for(const TreeStyle& style, double step) const {
   choose("random_thresholds", params.random_thresholds, style.random_thresholds);
   choose("min_child_weight", params.min_child_weight, rounded(1.5 * row));
   choose("reg_lambda", params.reg_lambda, rounded((style.depth > 7 ? 2 : 4) * even_row));
+  if (params.is_symmetric()) return params;
   choose("cat_smooth", params.cat_smooth, rounded(10 * row));
   choose("cat_l2", params.cat_l2, rounded(10 * row));
   choose("min_cat_weight", params.min_cat_weight, rounded(5 * row));
@@ -102,8 +106,8 @@ Params DefaultParams::params_for(const TreeStyle& style, double step) const {
 
 // A tree needs no more than about this many rows, if those with large gradients are preferred.
 double DefaultParams::thinned_share() const {
-  constexpr double kRowsForATree = 240'000;
-  return greater(0.2, kRowsForATree / static_cast<double>(rows_));
+  const double kRowsForATree = knob("TR", 150'000);
+  return greater(knob("TS", 0.08), kRowsForATree / static_cast<double>(rows_));
 }
 
 Params DefaultParams::final_params_for(const TreeStyle& style, double step) const {
@@ -111,6 +115,7 @@ Params DefaultParams::final_params_for(const TreeStyle& style, double step) cons
   if (!thins_rows()) return params;
   params.subsample = rounded(thinned_share());
   if (!is_given("sampling_method")) params.sampling_method = "gradient_based";
+  if (!is_given("leaves_from_all_rows")) params.leaves_from_all_rows = true;
   return params;
 }
 
@@ -122,8 +127,8 @@ double DefaultParams::budget() const {
 }
 
 Schedule DefaultParams::schedule(const Convergence& convergence, double work,
-                                 std::optional<int32_t> models,
-                                 std::optional<int32_t> rounds) const {
+                                 std::optional<int32_t> models, std::optional<int32_t> rounds,
+                                 bool is_blended) const {
   // Rounds of all models together.
   const double affordable =
       lesser(work / convergence.work_per_round, kMostTrees / examples_.outputs);
@@ -139,11 +144,10 @@ Schedule DefaultParams::schedule(const Convergence& convergence, double work,
   if (!step) {
     const double least =
         given_.traits().task == Task::kRanking ? kSmallestRankingStep : kSmallestStep;
-    const double ample = clamped(convergence.distance / kFewestRounds, least, kUsualStep);
-    // A sample's noise, which ends all progress, grows as the step divided by its share of the
-    // rows.
-    const double largest = kLargestStep * (thins_rows() ? lesser(1.0, 1.5 * thinned_share()) : 1);
-    step = clamped(*models * distance / affordable, ample, largest);
+    const double ample = clamped(convergence.distance / kFewestRounds, least, kUsualStep) *
+                         (is_blended ? knob("BS", 2) : 1);
+    step = clamped(*models * distance / affordable, ample, kLargestStep);
+    if (has_many_rows()) step = knob("STEP", *step);
   }
   return {*models, *step};
 }

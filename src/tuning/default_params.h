@@ -22,6 +22,7 @@ struct TreeStyle {
 struct Convergence {
   double distance;        // the sum of the steps that bring the best score
   double work_per_round;  // of one model
+  double leaves_per_round = 0;
 };
 
 // The size of the final ensemble.
@@ -59,14 +60,18 @@ class DefaultParams {
   // Chooses how many models to train within `work`, and their step. More models and a smaller step
   // both cost more, and each is taken only as far as it still improves the score.
   Schedule schedule(const Convergence& convergence, double work, std::optional<int32_t> models,
-                    std::optional<int32_t> rounds) const;
+                    std::optional<int32_t> rounds, bool is_blended = false) const;
 
   // Into how many folds to divide the rows, if each of this many models holds one out.
   int32_t folds_for(int32_t models) const;
 
- private:
+  // By how much the objective's hessian overstates the curvature of its loss.
   double curvature() const;
-  bool thins_rows() const { return has_many_rows() && !is_given("subsample"); }
+
+ private:
+  bool thins_rows() const {
+    return has_many_rows() && !is_given("subsample") && !given_.has_monotone_constraints();
+  }
   double thinned_share() const;
 
   const Examples& examples_;

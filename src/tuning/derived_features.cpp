@@ -40,6 +40,7 @@ class FixedFeature final : public DerivedFeature {
         examples_(examples),
         derivation_(std::move(derivation)) {}
 
+  bool reads_labels() const override { return false; }
   Derivation derivation() const override { return derivation_; }
   void write(const RowOrder& /*order*/, float* planes) const override {
     derive(derivation_, examples_.content.table(), planes);
@@ -93,6 +94,14 @@ void derive(const Derivation& derivation, const Table& table, float* planes) {
       return is_text ? static_cast<float>(values[column * count + static_cast<int64_t>(code)])
                      : missing_value();
     });
+  }
+  if (const auto* rule = std::get_if<Combination>(&derivation.rule)) {
+    for (const Batch& batch : table.batches) {
+      for (int64_t row = 0; row < batch.rows; ++row)
+        *planes++ =
+            rule->of([&](int32_t at) { return batch.columns[derivation.sources[at]].at(row); });
+    }
+    return;
   }
   const auto* statistics = std::get_if<StatisticTable>(&derivation.rule);
   if (statistics == nullptr) return derive_from_one(derivation, table, planes, calendar_part);

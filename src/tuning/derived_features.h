@@ -16,6 +16,8 @@ class DerivedFeature {
   const std::vector<int32_t>& sources() const { return sources_; }
   int32_t width() const { return width_; }
 
+  virtual bool reads_labels() const { return true; }
+
   // Of the model's memory.
   virtual int64_t bytes() const { return 0; }
 

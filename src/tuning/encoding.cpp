@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ingest/occupied_columns.h"
+#include "model/combined_columns.h"
 #include "train/model_setup.h"
 
 namespace hornbeam {
@@ -87,7 +88,7 @@ MatrixContent Encoder::looked_up(const MatrixContent& given) const {
 }
 
 FoldMatrices Encoder::matrices_for(const Fold& fold, const RowOrder& order) {
-  if (!latest_.whole || !encoding_.features.empty()) {
+  if (!latest_.whole || reads_labels()) {
     const Matrix raw(is_identity() ? examples_.content : ordered_examples(order));
     latest_ = {raw.binned(max_bin_, nullptr, environment_)};
     for (const MatrixContent& content : evaluation_sets_) {
@@ -96,6 +97,7 @@ FoldMatrices Encoder::matrices_for(const Fold& fold, const RowOrder& order) {
   }
   FoldMatrices matrices = latest_;
   matrices.training = matrices.whole;
+  matrices.training_rows = fold.training;
   if (fold.held_out.empty()) return matrices;
   matrices.training = matrix_of_fold(*matrices.whole->content(), fold.training, environment_);
   matrices.watched = {matrix_of_fold(*matrices.whole->content(), fold.held_out, environment_)};
@@ -105,24 +107,15 @@ FoldMatrices Encoder::matrices_for(const Fold& fold, const RowOrder& order) {
 
 Params Encoder::encoded(const Params& params) const {
   if (is_identity()) return params;
-  // An interaction constraint that allows all the sources of a feature allows that too.
   const auto kept = static_cast<int32_t>(encoding_.columns.size());
   SchemaMatch to_encoding{std::vector<int32_t>(examples_.schema().columns, -1)};
   for (int32_t place = 0; place < kept; ++place) {
     to_encoding.columns[encoding_.columns[place]] = place;
   }
   Params moved = params_for_data(params, to_encoding, kept + starts_.back());
-  for (size_t set = 0; set < params.interaction_constraints.size(); ++set) {
-    const std::vector<int32_t>& allowed = params.interaction_constraints[set];
-    const auto is_allowed = [&](int32_t source) {
-      return std::ranges::find(allowed, source) != allowed.end();
-    };
-    for (size_t number = 0; number < encoding_.features.size(); ++number) {
-      if (!std::ranges::all_of(encoding_.features[number]->sources(), is_allowed)) continue;
-      for (int32_t plane = starts_[number]; plane < starts_[number + 1]; ++plane) {
-        moved.interaction_constraints[set].push_back(kept + plane);
-      }
-    }
+  for (size_t number = 0; number < encoding_.features.size(); ++number) {
+    for (int32_t plane = starts_[number]; plane < starts_[number + 1]; ++plane)
+      allow_interactions(params, encoding_.features[number]->sources(), kept + plane, moved);
   }
   return moved;
 }

@@ -20,7 +20,9 @@ struct FoldMatrices {
   std::shared_ptr<Matrix> training;
   std::vector<std::shared_ptr<Matrix>> watched;  // the held-out rows, or else the evaluation sets
   std::vector<std::shared_ptr<const ValidationLabels>> labels{};  // of each of those
+  std::vector<int64_t> training_rows{};
   std::vector<int64_t> held_out{};
+  std::shared_ptr<const Model> start{};  // null, or a first round to go on from
 };
 
 // Brings rows into an encoding's columns, and models back out of them. Borrows its arguments.
@@ -32,7 +34,11 @@ class Encoder {
 
   const Encoding& encoding() const { return encoding_; }
 
-  // `order` has the fold's training rows, and is needed only if the encoding has features.
+  bool reads_labels() const {
+    return std::ranges::any_of(encoding_.features, &DerivedFeature::reads_labels);
+  }
+
+  // `order` has the fold's training rows, and is needed only if the encoding reads labels.
   FoldMatrices matrices_for(const Fold& fold, const RowOrder& order);
 
   // Moves the constraints to the encoding's columns.
@@ -53,7 +59,7 @@ class Encoder {
   int32_t max_bin_;
   Environment environment_;
   std::vector<MatrixContent> evaluation_sets_;
-  FoldMatrices latest_;  // without features, all folds share these bins
+  FoldMatrices latest_;  // unless features read labels, all folds share these bins
 };
 
 }  // namespace hornbeam

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ingest/occupied_columns.h"
+#include "model/category_index.h"
 
 namespace hornbeam {
 namespace {
@@ -52,15 +53,19 @@ double evidence_of(const Buckets& buckets, std::span<const GradientPair> gradien
   return variance > 0 ? agreement / std::sqrt(variance) : 0;
 }
 
-bool is_monotone(const Params& params, int32_t column) {
-  return column < std::ssize(params.monotone_constraints) &&
-         params.monotone_constraints[column] != 0;
-}
-
 // An identifier, say, tells nothing of rows to come.
 bool hardly_repeats(const Levels& levels) {
   return levels.in_use > kMostCategories &&
          int64_t{levels.in_use} * 100 > std::ssize(levels.of_row) * 99;
+}
+
+// About what a model file takes for the column's categories.
+int64_t dictionary_bytes(const Schema& schema, int32_t column) {
+  const Categories* dictionary = dictionary_of(schema, column);
+  int64_t bytes = 0;
+  for (int64_t code = 0; dictionary != nullptr && code < dictionary->size(); ++code)
+    bytes += 4 + std::ssize(text_at(*dictionary, code));
+  return bytes;
 }
 
 // Whether no category occurs in two groups, so that a new group has none of them.
@@ -87,22 +92,24 @@ EncodingChoice::EncodingChoice(const Examples& examples, const TargetStatistics&
   if (examples.content.sparse) return;
   const Schema& schema = examples.schema();
   const Table table = examples.content.table();
-  for (int32_t column = 0; !labels.groups.empty() && column < schema.columns; ++column) {
-    if (schema.is_categorical(column) && std::ssize(of_groups_) + 1 < schema.columns &&
-        stays_within_groups(levels_of(table, {column}), labels.groups) &&
-        !is_free_text(schema, column)) {
-      of_groups_.push_back(column);
-    }
+  for (int32_t column = 0; column < schema.columns; ++column) {
+    if (!schema.is_categorical(column) || std::ssize(left_out_) + 1 == schema.columns) continue;
+    const bool only_tells_groups = !labels.groups.empty() &&
+                                   stays_within_groups(levels_of(table, {column}), labels.groups) &&
+                                   !is_free_text(schema, column);
+    const bool is_too_large =
+        options.model_bytes && 3 * dictionary_bytes(schema, column) > *options.model_bytes;
+    if (only_tells_groups || is_too_large) left_out_.push_back(column);
   }
   if (options.statistics_bytes == 0) return;
   std::ranges::copy_if(options.time_columns, back_inserter(times_),
-                       [&](int32_t column) { return !is_monotone(params, column); });
+                       [&](int32_t column) { return !params.is_monotone(column); });
   // A table of numbers alone keeps a model that XGBoost can read.
   if (std::ranges::find(schema.types, "c") == schema.types.end()) return;
   std::vector<std::optional<Levels>> found(schema.columns);
   threads_.run(schema.columns, [&](int64_t index, int) {
     const auto column = static_cast<int32_t>(index);
-    if (is_monotone(params, column) || std::ranges::binary_search(of_groups_, column)) return;
+    if (params.is_monotone(column) || std::ranges::binary_search(left_out_, column)) return;
     found[column] = schema.is_categorical(column)
                         ? levels_of(table, {column})
                         : levels_of_values(table, column, examples.rows() / kRowsPerValue);
@@ -152,7 +159,7 @@ int64_t EncodingChoice::replace_columns(std::span<const int32_t> replaced, int64
   return bytes;
 }
 
-Encoding EncodingChoice::make(const EncodingSpec& spec) const {
+Encoding EncodingChoice::make(const EncodingSpec& spec, bool with_combinations) const {
   const Schema& schema = examples_.schema();
   // Of hashed sparse data, trees draw only from the columns that have entries.
   if (examples_.content.fields.floats("feature_weights").planes.empty()) {
@@ -161,7 +168,7 @@ Encoding EncodingChoice::make(const EncodingSpec& spec) const {
   }
   Encoding encoding{numbers_below<int32_t>(schema.columns)};
   if (examples_.content.sparse) return encoding;
-  for (const int32_t column : of_groups_) std::erase(encoding.columns, column);
+  for (const int32_t column : left_out_) std::erase(encoding.columns, column);
   if (options_.start) {
     for (const Derivation& inherited : options_.start->derivations)
       encoding.features.push_back(fixed_feature(examples_, inherited));
@@ -170,6 +177,9 @@ Encoding EncodingChoice::make(const EncodingSpec& spec) const {
     if (std::ranges::count(spec.calendars, column) == 0) continue;
     encoding.features.push_back(fixed_feature(examples_, calendar_of(column)));
     if (!spec.keeps_times) std::erase(encoding.columns, column);
+  }
+  for (const Derivation& combination : spec.combinations) {
+    if (with_combinations) encoding.features.push_back(fixed_feature(examples_, combination));
   }
   int64_t bytes = options_.statistics_bytes;
   for (const int32_t column : spec.words) {

@@ -13,7 +13,8 @@ struct EncodingSpec {
   std::vector<std::vector<int32_t>> statistics{};  // more of them: the columns of each
   std::vector<int32_t> calendars{};
   std::vector<int32_t> words{};
-  bool keeps_times = true;  // beside their calendar parts
+  bool keeps_times = true;                 // beside their calendar parts
+  std::vector<Derivation> combinations{};  // only for ModelKind::kCombined
 };
 
 // Proposes encodings whose tables fit in a number of bytes. Columns under a monotone constraint
@@ -25,7 +26,7 @@ class EncodingChoice {
                  const Params& params, const FitOptions& options, int threads);
 
   // Leaves out what these rows, or the limit of bytes, do not allow.
-  Encoding make(const EncodingSpec& spec) const;
+  Encoding make(const EncodingSpec& spec, bool with_combinations) const;
 
   // Statistics stand in for the categorical columns that have too few rows for each category, and
   // times get their calendar parts.
@@ -60,7 +61,8 @@ class EncodingChoice {
   const FitOptions& options_;
   Threads threads_;
   bool allows_pairs_;
-  std::vector<int32_t> of_groups_;  // categorical columns that only tell the groups apart
+  std::vector<int32_t>
+      left_out_;  // categorical columns that only tell groups apart, or would not fit
   std::vector<int32_t> times_;
   std::vector<Levels> categorical_;
   std::vector<Levels> repeating_;  // numeric columns with several rows for each value

@@ -7,14 +7,23 @@
 #include "base/caller.h"
 #include "math/elementary.h"
 #include "model/edits.h"
+#include "model/shrink.h"
 #include "model/tree_columns.h"
+#include "model/tree_statistics.h"
+#include "tuning/blend.h"
+#include "tuning/blend_weights.h"
+#include "tuning/final_schedule.h"
 #include "tuning/held_out.h"
 #include "tuning/input_choice.h"
+#include "tuning/knob.h"
+#include "tuning/size_limit.h"
 
 namespace hornbeam {
 namespace {
 
-constexpr int32_t kFewestFolds = 4;
+constexpr int32_t kMostFoldsToRefit = 6;
+constexpr double kWeakShare = 0.2;  // of a tree's mean gain
+constexpr int64_t kLeastBytesForFullIntervals = 200'000;
 constexpr double kNoLimit = __builtin_huge_val();
 
 // Averaging removes variance, so the mean of several models goes on improving after each alone has
@@ -36,11 +45,11 @@ void match_totals(Model& model, const Examples& examples, std::span<const float>
   }
 }
 
-void report_identifiers(const Model& model, int64_t rows) {
-  if (model.schema.categories.empty()) return;
+void report_identifiers(const Model& model, const Schema& schema, int64_t rows) {
+  if (schema.categories.empty()) return;
   const ColumnsInUse in_use(model);
   for (int32_t column = 0; column < model.schema.columns; ++column) {
-    const int64_t categories = model.schema.categories[column].size();
+    const int64_t categories = schema.categories[column].size();
     if (categories < kFewestValidationRows || 2 * categories <= rows) continue;
     if (std::ranges::binary_search(in_use.columns, column)) continue;
     warn(model.schema.describe(column) +
@@ -73,132 +82,119 @@ std::vector<double> by_example(const HeldOutPredictions& held_out, int64_t rows)
   return sums;
 }
 
-// The first ensemble finds the number of rounds and scores the model. It is the model, unless its
-// members lack too many rows, and then a second is trained on all of them.
 class FinalTraining {
  public:
   FinalTraining(TuningContext& context, const FinalInputs& inputs)
       : context_(context),
+        last_(inputs.refit != nullptr ? *inputs.refit : context),
         inputs_(inputs),
         options_(context.options()),
-        stops_early_(!inputs.plan && context.can_validate() &&
-                     (!options_.rounds || options_.patience)),
-        encoder_(context.encoder_for(inputs.choice.encoding)) {
-    FoldPlan& plan = context.folds();
-    if (inputs.choice.is_consecutive) plan.set_consecutive(true);
-    const bool holds_out = !context.has_evaluation_sets() && (stops_early_ || given_folds());
-    const bool trains_twice = inputs.refit != nullptr || (holds_out && !plan.trains_on_the_rest());
-    work_ = lesser(kFinalShare * context.budget(),
-                   context.clock().work_until(0.85 * kTrainingShareOfTime)) /
-            (trains_twice ? 1.5 : 1);
-    schedule_ = context.defaults().schedule(inputs.choice.convergence, work_,
-                                            wanted_models(holds_out), options_.rounds);
-    folds_ = inputs.plan ? inputs.plan->folds : holds_out ? usual_folds() : 0;
-    if (folds_ > plan.most_folds()) {
-      throw InputError("there are too few rows, groups or times for ", folds_,
-                       " folds: the most is ", plan.most_folds());
-    }
-  }
+        schedule_(context, inputs) {}
 
   TunedFit run() {
-    FoldEnsemble first = train_first();
-    std::vector<int32_t> rounds = rounds_to_keep(first);
-    TuningContext& last = inputs_.refit != nullptr ? *inputs_.refit : context_;
-    const std::shared_ptr<Encoder> encoder =
-        inputs_.refit != nullptr ? last.encoder_for(inputs_.choice.encoding) : encoder_;
-    const Params params = params_in(last);
-    std::optional<FoldEnsemble> second;
-    if (trains_again()) {
-      second = train_again(last, *encoder, std::ranges::max(rounds));
-      for (int32_t& own : rounds) own = lesser(own, second->rounds_trained());
-    }
-    const FoldEnsemble& kept = second ? *second : first;
-    Model model = kept.average(rounds);
-    TunedFit fit{.settings = last.defaults().chosen_in(params),
-                 .rounds = model.rounds(),
+    std::vector<Trained> kinds;
+    for (const FinalSchedule::Kind& kind : schedule_.kinds) kinds.push_back(train(kind));
+    Trained& plain = kinds.front();
+    const Params params = params_in(last_, plain.plan);
+    TunedFit fit{.settings = last_.defaults().chosen_in(params),
+                 .rounds = plain.plan.rounds,
                  .models = schedule_.models,
-                 .curves = first.curves(rounds)};
+                 .curves = plain.first.curves(plain.rounds)};
     IntervalRecord intervals;
-    if (!fit.curves.empty()) intervals = use_held_out_rows(first, kept, rounds, fit);
-    edit_with(model, intervals.trees, [&] { encoder->decode(model); });
+    if (!fit.curves.empty()) intervals = use_held_out_rows(kinds, fit);
+    Model model = blend(kinds, intervals.trees);
+    if (options_.model_bytes) fit_to_size(model, intervals);
     if (params.traits().keeps_total && !options_.objective) {
-      match_totals(model, last.examples(),
-                   last.margins_of(*booster_of(params, model), last.examples().content));
+      match_totals(model, last_.examples(),
+                   last_.margins_of(*booster_of(params, model), last_.examples().content));
     }
-    if (context_.has_evaluation_sets() && !second)
+    if (context_.has_evaluation_sets() && !plain.second)
       end_curves_with(context_.evaluate(*booster_of(params, model)), fit.curves);
-    last.scale().restore(model);
-    finish(model, intervals, fit);
+    finish(model, intervals);
+    report_identifiers(model, last_.examples().schema(), context_.examples().rows());
+    for (const Derivation& each : model.derivations) {
+      if (std::holds_alternative<StatisticTable>(each.rule)) fit.statistics.push_back(each.sources);
+    }
+    record_kinds(kinds, fit);
     fit.booster = booster_of(params, std::move(model));
     return fit;
   }
 
  private:
-  std::optional<int32_t> given_folds() const {
-    if (options_.given_folds.empty()) return options_.folds;
-    return static_cast<int32_t>(options_.given_folds.size());
-  }
+  struct Trained {
+    KindPlan plan;
+    std::shared_ptr<Encoder> encoder;  // of the ensemble that is kept
+    FoldEnsemble first;
+    std::optional<FoldEnsemble> second{};
+    std::vector<int32_t> rounds{};  // by target
 
-  std::optional<int32_t> wanted_models(bool holds_out) const {
-    if (options_.models) return options_.models;
-    if (holds_out && given_folds() && context_.folds().trains_on_the_rest()) return given_folds();
-    if (options_.start)
-      return clamped(options_.start->num_parallel_tree / context_.params().num_parallel_tree, 1,
-                     16);
-    return context_.defaults().has_many_rows() ? std::optional(1) : std::nullopt;
-  }
+    FoldEnsemble& kept() { return second ? *second : first; }
+  };
 
-  // Stretches and groups differ so much that all of them must be validated on.
-  int32_t usual_folds() const {
-    if (const std::optional<int32_t> given = given_folds()) return *given;
-    const FoldPlan& plan = context_.folds();
-    int32_t folds = context_.defaults().folds_for(schedule_.models);
-    if (plan.kind() == Validation::kTime) {
-      folds = kFewestFolds;
-    } else if (plan.kind() == Validation::kConsecutive ||
-               plan.units() < context_.examples().rows()) {
-      folds = plan.units() < 5000 || plan.kind() == Validation::kConsecutive
-                  ? greater(schedule_.models, kFewestFolds)
-                  : folds;
+  Params params_in(const TuningContext& context, const KindPlan& plan) const {
+    const double step = schedule_.kinds.front().step;
+    Params params =
+        params_of_kind(plan.kind, context.defaults().final_params_for(inputs_.choice.style, step));
+    if (plan.kind != ModelKind::kPlain) params.learning_rate = plan.learning_rate;
+    if (plan.kind != ModelKind::kPlain && !params.is_symmetric()) params.max_leaves = 0;
+    if (plan.max_leaves > 0 && (plan.kind != ModelKind::kPlain || params.max_leaves == 0)) {
+      params.max_leaves = plan.max_leaves;
+      if (!params.is_symmetric()) params.grow_policy = "lossguide";
     }
-    return static_cast<int32_t>(lesser<int64_t>(folds, plan.most_folds()));
+    return params;
   }
 
-  int32_t first_members() const {
-    if (folds_ == 0) return schedule_.models;
-    if (context_.folds().trains_on_the_rest())
-      return schedule_.models == 1 && given_folds() ? folds_ : schedule_.models;
-    const int64_t rows = context_.examples().rows();
-    return given_folds() || rows < 5000
-               ? folds_
-               : lesser(folds_, context_.defaults().has_many_rows() ? 1 : 2);
+  Trained train(const FinalSchedule::Kind& kind) {
+    const std::shared_ptr<Encoder> encoder =
+        context_.encoder_for(inputs_.choice.encoding, kind.plan.kind);
+    Trained trained{kind.plan, encoder, train_first(kind, *encoder)};
+    trained.rounds = rounds_to_keep(trained.first);
+    if (schedule_.trains_again) {
+      if (&last_ != &context_)
+        trained.encoder = last_.encoder_for(inputs_.choice.encoding, kind.plan.kind);
+      trained.second = train_again(kind.plan, *trained.encoder, std::ranges::max(trained.rounds));
+      for (int32_t& own : trained.rounds) own = lesser(own, trained.second->rounds_trained());
+    }
+    trained.plan.rounds = std::ranges::max(trained.rounds);
+    if (!inputs_.plan) trained.plan.parts = kind.plan.kind == ModelKind::kPlain ? kWeightParts : 0;
+    work_done_ += kind.work;
+    return trained;
   }
 
-  // A lone model has no others to train on its held-out rows, which matters unless they are few.
-  bool trains_again() const {
-    constexpr int32_t kSmallFolds = 16;
-    if (folds_ == 0) return inputs_.refit != nullptr;
-    const bool holds_out_few =
-        context_.defaults().has_many_rows() && folds_ >= kSmallFolds && !given_folds();
-    return !context_.folds().trains_on_the_rest() || (schedule_.models == 1 && !holds_out_few);
+  // Under a time limit, the kinds that are left share the time that is left as they share the work.
+  std::optional<Clock::time_point> deadline_for(double work) const {
+    const auto end = context_.clock().at_share(kTrainingShareOfTime);
+    if (!end) return std::nullopt;
+    double left = -work_done_;
+    for (const FinalSchedule::Kind& kind : schedule_.kinds) left += kind.work;
+    return Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                              (*end - Clock::now()) * (left > work ? work / left : 1));
   }
 
-  Params params_in(const TuningContext& context) const {
-    return context.defaults().final_params_for(inputs_.choice.style, schedule_.step);
+  FoldEnsemble train_on(TuningContext& context, const KindPlan& plan, Encoder& encoder,
+                        int32_t members, int32_t folds, const FoldEnsemble::Limits& limits,
+                        const RoundCallbacks& callbacks) const {
+    const Params params = params_in(context, plan);
+    std::vector<FoldMatrices> matrices = context.matrices_for(encoder, members, folds);
+    context.add_starts(plan.kind, params, matrices);
+    return context.train("training", encoder, params, std::move(matrices), limits, callbacks);
   }
 
   // The budget ends it only if the user has set neither the rounds nor the rate.
-  FoldEnsemble train_first() {
-    const int32_t members = first_members();
-    FoldEnsemble::Limits limits{options_.rounds.value_or(kMostRounds), kNoLimit, std::nullopt};
-    if (stops_early_) limits.patience = options_.patience.value_or(patience_for(schedule_.step));
+  FoldEnsemble train_first(const FinalSchedule::Kind& kind, Encoder& encoder) {
+    const int32_t members = schedule_.first_members;
+    const bool follows_plan = inputs_.plan && kind.plan.kind != ModelKind::kPlain;
+    FoldEnsemble::Limits limits{
+        follows_plan ? kind.plan.rounds : options_.rounds.value_or(kMostRounds), kNoLimit,
+        std::nullopt};
+    if (schedule_.stops_early)
+      limits.patience = options_.patience.value_or(patience_for(kind.step));
     if (!options_.rounds && !context_.defaults().given_step())
-      limits.work = work_ * members / schedule_.models;
-    const double own_share = trains_again() ? members / (members + 1.3 * schedule_.models) : 1;
-    if (const auto end = context_.clock().at_share(kTrainingShareOfTime)) {
-      limits.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
-                                           (*end - Clock::now()) * own_share);
-    }
+      limits.work = kind.work * members / schedule_.models;
+    const double own_share =
+        schedule_.trains_again ? members / (members + 1.3 * schedule_.models) : 1;
+    limits.deadline = deadline_for(kind.work * own_share);
+    deadline_ = deadline_for(kind.work);
     RoundCallbacks callbacks = options_.callbacks;
     if (callbacks.before) {
       callbacks.before = [&](int32_t round, std::optional<float>& rate) {
@@ -207,11 +203,10 @@ class FinalTraining {
         return stops;
       };
     }
-    return context_.train("training", *encoder_, params_in(context_),
-                          context_.matrices_for(*encoder_, members, folds_), limits, callbacks);
+    return train_on(context_, kind.plan, encoder, members, schedule_.folds, limits, callbacks);
   }
 
-  FoldEnsemble train_again(TuningContext& context, Encoder& encoder, int32_t rounds) const {
+  FoldEnsemble train_again(const KindPlan& plan, Encoder& encoder, int32_t rounds) const {
     RoundCallbacks replay;
     if (!rates_.empty()) {
       replay.before = [&](int32_t round, std::optional<float>& rate) {
@@ -219,50 +214,137 @@ class FinalTraining {
         return false;
       };
     }
-    return context.train(
-        "training", encoder, params_in(context), context.matrices_for(encoder, schedule_.models, 0),
-        {rounds, kNoLimit, std::nullopt, context.clock().at_share(kTrainingShareOfTime)}, replay);
+    return train_on(last_, plan, encoder, schedule_.models, 0,
+                    {rounds, kNoLimit, std::nullopt, deadline_}, replay);
   }
 
   // A plan has one number of rounds for all targets.
   std::vector<int32_t> rounds_to_keep(const FoldEnsemble& ensemble) const {
     std::vector<int32_t> rounds = ensemble.best_rounds_by_target();
     const bool gains_more =
-        stops_early_ && (trains_again() || (folds_ > 0 && schedule_.models > 1));
+        schedule_.stops_early &&
+        (schedule_.trains_again || (schedule_.folds > 0 && schedule_.models > 1));
     for (int32_t& own : rounds) {
       if (gains_more)
         own = lesser(ensemble.rounds_trained(), static_cast<int32_t>(kExtraRounds * own));
     }
     // A ranking metric is so noisy that its best round is often an early stroke of luck.
-    if (stops_early_ && context_.labels().given.has_queries && !options_.patience)
+    if (schedule_.stops_early && context_.labels().given.has_queries && !options_.patience)
       rounds = {ensemble.rounds_trained()};
     const Validation kind = context_.folds().kind();
     const bool has_unlike_folds =
         kind == Validation::kConsecutive ||
         (kind == Validation::kGroups && !context_.labels().given.has_queries);
-    for (int32_t target = 0; stops_early_ && has_unlike_folds && target < std::ssize(rounds);
-         ++target) {
+    for (int32_t target = 0;
+         schedule_.stops_early && has_unlike_folds && target < std::ssize(rounds); ++target) {
       rounds[target] = ensemble.rounds_if_in_doubt(target).value_or(rounds[target]);
     }
     if (options_.is_repeatable()) std::ranges::fill(rounds, int32_t{std::ranges::max(rounds)});
     return rounds;
   }
 
-  // The trees of the intervals read the columns of `kept`.
-  IntervalRecord use_held_out_rows(const FoldEnsemble& first, const FoldEnsemble& kept,
-                                   std::span<const int32_t> rounds, TunedFit& fit) const {
-    const HeldOutPredictions held_out(context_, first, rounds);
+  // Weighs the kinds, and returns the margins of their blend.
+  HeldOutMargins weigh(std::span<Trained> kinds) const {
+    std::vector<HeldOutMargins> margins;
+    std::vector<int32_t> parts;
+    for (const Trained& kind : kinds) {
+      margins.push_back(kind.first.held_out_margins(kind.rounds));
+      parts.push_back(kind.plan.parts);
+    }
+    if (kinds.size() > 1 && !inputs_.plan) {
+      int64_t rows = 0;
+      for (const std::vector<float>& own : margins.front())
+        rows += std::ssize(own) / context_.examples().outputs;
+      parts = BlendWeights(kinds.front().first, margins, context_.units_among(rows))
+                  .best(std::vector(kinds.size(), true));
+      for (size_t at = 0; at < kinds.size(); ++at) kinds[at].plan.parts = parts[at];
+    }
+    return blended(margins, parts);
+  }
+
+  // The trees of the intervals read the columns of the plain ensemble that is kept.
+  IntervalRecord use_held_out_rows(std::span<Trained> kinds, TunedFit& fit) const {
+    Trained& plain = kinds.front();
+    const HeldOutMargins margins = weigh(kinds);
+    const HeldOutPredictions held_out(context_, plain.first, margins);
     const int64_t rows = context_.examples().rows();
-    if (folds_ > 0) {
+    if (plain.plan.parts < kWeightParts) {
+      const Scores scores = plain.first.scores_of(margins);
+      end_curves_with({scores}, std::span(fit.curves).last(scores.size() - Validator::kLosses));
+    }
+    if (schedule_.folds > 0) {
       fit.validation = context_.folds().kind();
       fit.out_of_fold = by_example(held_out, rows);
     }
     if (context_.params().traits().task != Task::kRegression || held_out.outputs > 1) return {};
-    const FoldMatrices& matrices = kept.matrices(0);
-    const bool is_apart = folds_ == 0 && inputs_.refit == nullptr;
-    return calibrate_intervals(held_out, is_apart ? *matrices.watched.back() : *matrices.whole,
-                               inputs_.refit != nullptr ? rows : 0, context_.params(),
-                               context_.environment());
+    const FoldMatrices& matrices = plain.kept().matrices(0);
+    const bool is_apart = schedule_.folds == 0 && inputs_.refit == nullptr;
+    return calibrate_intervals(
+        held_out, is_apart ? *matrices.watched.back() : *matrices.whole,
+        inputs_.refit != nullptr ? rows : 0, context_.params(),
+        options_.model_bytes.value_or(INT64_MAX) < kLeastBytesForFullIntervals,
+        context_.environment());
+  }
+
+  // Members that lack a large fold gain by seeing it. A refit would lose a constraint or a linear
+  // start.
+  bool refits_leaves(const Trained& kind) const {
+    return schedule_.is_free && schedule_.folds > 0 &&
+           schedule_.folds <= knob("RF", kMostFoldsToRefit) && !kind.second &&
+           kind.plan.kind != ModelKind::kLinear && kind.plan.parts > 0 && kind.rounds.size() == 1 &&
+           !context_.params().has_monotone_constraints() && !context_.labels().given.has_queries;
+  }
+
+  Model blend(std::span<Trained> kinds, std::vector<Tree>& interval_trees) const {
+    std::optional<Blend> blend;
+    for (Trained& kind : kinds) {
+      if (blend && kind.plan.parts == 0) continue;
+      if (refits_leaves(kind)) kind.kept().refit_leaves(kind.plan.rounds);
+      Model model = kind.kept().average(kind.rounds);
+      Model start = kind.kept().average_start();
+      if (schedule_.is_free) prune_weak_splits(model, knob("PS", kWeakShare), context_.threads());
+      edit_with(model, blend ? start.trees : interval_trees, [&] { kind.encoder->decode(model); });
+      if (kind.plan.parts == kWeightParts && !blend)
+        return with_rounded_statistics(std::move(model));
+      if (!blend) blend.emplace(model);
+      blend->add(std::move(model), std::move(start),
+                 static_cast<float>(kind.plan.parts) / kWeightParts);
+    }
+    return with_rounded_statistics(blend->take());
+  }
+
+  Model with_rounded_statistics(Model model) const {
+    if (schedule_.is_free || options_.model_bytes)
+      std::ranges::for_each(model.trees, round_statistics);
+    return model;
+  }
+
+  // This comes before the model is scored, and so finishes copies of it to learn their size.
+  void fit_to_size(Model& model, const IntervalRecord& intervals) const {
+    shrink_to_size(model, usable_bytes(*options_.model_bytes), [&](Model pruned) {
+      IntervalRecord own = intervals;
+      finish(pruned, own);
+      return std::ssize(write_model(pruned, ModelFormat::kCompact));
+    });
+  }
+
+  void record_kinds(std::span<const Trained> kinds, TunedFit& fit) const {
+    FitPlan plan{inputs_.choice.encoding,
+                 schedule_.folds,
+                 inputs_.choice.is_consecutive,
+                 context_.labels().guiding.has_value(),
+                 schedule_.is_free,
+                 {},
+                 options_.model_bytes};
+    for (const Trained& kind : kinds) {
+      if (kind.plan.parts > 0 || plan.kinds.empty()) plan.kinds.push_back(kind.plan);
+      if (kind.plan.parts > 0)
+        fit.weights.emplace_back(name_of(kind.plan.kind),
+                                 static_cast<double>(kind.plan.parts) / kWeightParts);
+    }
+    if (std::ranges::count(plan.kinds, ModelKind::kCombined, &KindPlan::kind) == 0)
+      plan.encoding.combinations.clear();
+    if (options_.is_repeatable()) fit.plan = plan.text();
   }
 
   // So that the last score is that of the finished model, to the last digit.
@@ -276,34 +358,27 @@ class FinalTraining {
     }
   }
 
-  void finish(Model& model, IntervalRecord& intervals, TunedFit& fit) const {
+  void finish(Model& model, IntervalRecord& intervals) const {
+    last_.scale().restore(model);
+    drop_unused_derivations(model, intervals.trees);
     if (inputs_.continuation != nullptr)
       model = inputs_.continuation->followed_by(std::move(model), intervals.trees);
     model.inputs = inputs_.rules;
-    report_identifiers(model, context_.examples().rows());
     edit_with(model, intervals.trees, [&] {
       drop_unused_edges(model);
       drop_unused_categories(model);
     });
     if (!intervals.errors.empty()) store_intervals(intervals, model);
-    for (const Derivation& each : model.derivations) {
-      if (std::holds_alternative<StatisticTable>(each.rule)) fit.statistics.push_back(each.sources);
-    }
-    if (!options_.is_repeatable()) return;
-    fit.plan = FitPlan{inputs_.choice.encoding, folds_, inputs_.choice.is_consecutive,
-                       context_.labels().guiding.has_value()}
-                   .text();
   }
 
   TuningContext& context_;
+  TuningContext& last_;  // whose rows the kept ensembles train on
   const FinalInputs& inputs_;
   const FitOptions& options_;
-  bool stops_early_;
-  std::shared_ptr<Encoder> encoder_;
-  double work_ = 0;
-  Schedule schedule_{};
-  int32_t folds_ = 0;
-  std::vector<std::optional<float>> rates_;  // that a callback set in each round
+  FinalSchedule schedule_;
+  double work_done_ = 0;
+  std::optional<Clock::time_point> deadline_;  // of the kind that is being trained
+  std::vector<std::optional<float>> rates_;    // that a callback set in each round
 };
 
 }  // namespace

@@ -6,6 +6,7 @@ namespace hornbeam {
 namespace {
 
 constexpr int32_t kMostModelsGiven = 256;
+constexpr int64_t kFewestModelBytes = 8000;
 
 void check_at_least_one(const char* name, std::optional<int32_t> value) {
   if (value && *value < 1) throw InputError(name, " must be at least 1, not ", *value);
@@ -21,6 +22,12 @@ void check_supported(const Params& params, const FitOptions& options) {
     throw InputError("effort must be above 0 and at most a million, not ", options.effort);
   }
   if (options.statistics_bytes < 0) throw InputError("max_statistics_size must not be negative");
+  if (options.model_bytes && *options.model_bytes < kFewestModelBytes) {
+    throw InputError("max_model_size must be at least ", kFewestModelBytes, " bytes, not ",
+                     *options.model_bytes);
+  }
+  if (options.model_bytes && options.start)
+    throw InputError("max_model_size cannot go with a model to train further");
   if (const std::optional<std::string> reason = why_not_tunable(params)) {
     throw InputError("parameters cannot be chosen for ", *reason,
                      ": use train or an XGB estimator");
@@ -56,6 +63,7 @@ void check_validation(const FitOptions& options, bool has_evaluation_sets) {
 std::optional<std::string> why_not_tunable(const Params& params) {
   if (params.lambdarank_unbiased) return "lambdarank_unbiased";
   if (params.is_linear()) return "the linear booster";
+  if (params.combines_columns()) return "column_sums, column_differences or column_ratios";
   if (params.rate_drop > 0 || params.one_drop) return "dropout";
   if (!RoundPlan(params).grows()) return "process_type=update";
   if (params.disable_default_eval_metric && params.eval_metric.empty()) {
@@ -75,6 +83,8 @@ FitCall start_fit(const FitOptions& options, bool has_evaluation_sets, Environme
   if (call.environment.communicator().size() > 1) {
     throw InputError("parameters are chosen in one process: use train in a group of workers");
   }
+  if (options.model_bytes)
+    call.options.statistics_bytes = lesser(options.statistics_bytes, *options.model_bytes / 4);
   if (call.params.nthread != 0) call.environment.threads = call.params.nthread;
   return call;
 }

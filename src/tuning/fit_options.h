@@ -59,6 +59,8 @@ struct FitOptions {
   std::string plan{};                    // from a fit with a time limit, to repeat it
   std::shared_ptr<const Model> start{};  // to train further
 
+  std::optional<int64_t> model_bytes{};  // the most for the model's compact file
+
   bool keeps_labels = false;  // in their own origin and unit
 
   std::vector<MetricFunction> metrics{};  // follow those of the settings

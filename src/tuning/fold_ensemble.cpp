@@ -50,6 +50,7 @@ TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatric
     options.stopping = {.rule = {*limits_.patience, false, 0},
                         .targets = static_cast<int32_t>(Validator::kLosses) * targets_};
   }
+  side_by_side_ = options.side_by_side;
   environment_.threads = threads / options.side_by_side;
   std::vector<RunMember> in_run;
   members_.reserve(folds.size());
@@ -59,8 +60,9 @@ TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatric
     own.seed = RandomKey(params.seed, Draw::kModelSeeds).child(std::ssize(members_)).bits();
     const int64_t rows = fold.training->content()->fields.rows();
     const CostModel cost(*fold.training->binning(), rows, values_per_row);
-    Member& member = members_.emplace_back(
-        Member{std::move(fold), cost, std::make_unique<Booster>(own, Model())});
+    auto booster = std::make_unique<Booster>(own, fold.start ? *fold.start : Model());
+    Member& member = members_.emplace_back(Member{std::move(fold), cost, std::move(booster)});
+    if (member.matrices.start) member.counted_trees = member.matrices.start->trees.size();
     member.margins.assign(kRoundsPerStep, std::vector<std::vector<float>>(sets_));
     in_run.push_back({member.booster.get(), member.matrices.training.get()});
     const bool holds_out = member.matrices.training != member.matrices.whole;
@@ -172,8 +174,11 @@ void FoldEnsemble::count_work() {
   for (Member& member : members_) {
     member.booster->inspect([&](const Model& model) {
       double own = 0;
-      while (member.counted_trees < model.trees.size())
-        own += member.cost.of(model.trees[member.counted_trees++]);
+      for (const Tree& tree : std::span(model.trees).subspan(member.counted_trees)) {
+        own += member.cost.of(tree);
+        leaves_ += static_cast<double>(tree.leaf_values.size() + 1) / 2;
+      }
+      member.counted_trees = model.trees.size();
       work_ += own;
     });
   }
@@ -209,6 +214,10 @@ int32_t FoldEnsemble::best_rounds() const { return std::ranges::max(best_rounds_
 
 double FoldEnsemble::work_per_member_round() const {
   return work_ / static_cast<double>(rounds_trained() * members_.size());
+}
+
+double FoldEnsemble::leaves_per_member_round() const {
+  return leaves_ / static_cast<double>(rounds_trained() * members_.size());
 }
 
 std::optional<std::pair<std::string, double>> FoldEnsemble::latest_score() const {
@@ -280,27 +289,99 @@ std::optional<int32_t> FoldEnsemble::rounds_if_in_doubt(int32_t target) const {
 
 std::vector<float> FoldEnsemble::margins() {
   const Member& member = members_.front();
-  return margin_planes(*member.booster, *member.matrices.whole, best_rounds(), environment_);
+  return margin_planes(*member.booster, *member.matrices.whole,
+                       member.start_rounds() + best_rounds(), environment_);
 }
 
-std::vector<float> FoldEnsemble::watched_margins(size_t member,
+std::vector<float> FoldEnsemble::watched_margins(const Member& member,
                                                  std::span<const int32_t> rounds) const {
-  const Member& own = members_[member];
   std::vector<float> margins;
   for (size_t target = 0; target < rounds.size(); ++target) {
     const std::vector<float> all =
-        margin_planes(*own.booster, *own.matrices.watched.back(), rounds[target], environment_);
+        margin_planes(*member.booster, *member.matrices.watched.back(),
+                      member.start_rounds() + rounds[target], environment_);
     const auto length = static_cast<int64_t>(all.size() / rounds.size());
     std::copy_n(all.begin() + std::ssize(margins), length, back_inserter(margins));
   }
   return margins;
 }
 
+template <class Task>
+void FoldEnsemble::for_each_member(const Task& task) const {
+  memory_of(members_.front().booster->params().device)
+      .run_side_by_side(side_by_side_, std::ssize(members_),
+                        [&](int64_t member, int) { task(member); });
+}
+
+HeldOutMargins FoldEnsemble::held_out_margins(std::span<const int32_t> rounds) const {
+  HeldOutMargins margins(members_.size());
+  for_each_member(
+      [&](size_t member) { margins[member] = watched_margins(members_[member], rounds); });
+  if (validators_.empty()) return margins;
+  std::vector<float> mean(margins.front().size());
+  for (const std::vector<float>& own : margins) {
+    for (size_t at = 0; at < mean.size(); ++at)
+      mean[at] += own[at] / static_cast<float>(margins.size());
+  }
+  return {mean};
+}
+
+Scores FoldEnsemble::scores_of(const HeldOutMargins& margins) {
+  if (!validators_.empty()) return validators_.back().score(margins.front());
+  Scores means = members_.front().validators.back().score(margins.front());
+  for (size_t member = 1; member < members_.size(); ++member) {
+    const Scores own = members_[member].validators.back().score(margins[member]);
+    for (size_t at = 0; at < own.size(); ++at) means[at].value += own[at].value;
+  }
+  for (Score& mean : means) mean.value /= static_cast<double>(members_.size());
+  return means;
+}
+
+double FoldEnsemble::pacing_loss_of(const HeldOutMargins& margins) {
+  return scores_of(margins)[(metrics_.size() + Validator::kPacing) * targets_].value;
+}
+
+std::vector<double> FoldEnsemble::gains_by_column() const {
+  std::vector<double> gains;
+  members_.front().booster->inspect([&](const Model& model) {
+    gains.resize(model.schema.columns);
+    for_each_split(model, [&](const TreeNode& node) { gains[node.column] += node.gain; });
+  });
+  return gains;
+}
+
+void FoldEnsemble::refit_leaves(int32_t rounds) {
+  for_each_member([&](size_t number) {
+    Member& member = members_[number];
+    member.booster = member.booster->slice(0, rounds, 1);
+    member.booster->set_params(
+        std::array{Setting{"process_type", "update"}, Setting{"updater", "refresh"}});
+    for (int32_t round = 0; round < rounds; ++round)
+      member.booster->update(*member.matrices.whole, environment_);
+  });
+}
+
+Model FoldEnsemble::average_start() const {
+  Model all;
+  for (const Member& member : members_) {
+    if (!member.matrices.start) continue;
+    Model start = *member.matrices.start;
+    for (int32_t output = 0; output < start.outputs(); ++output)
+      scale_leaves(start, output, 1 / static_cast<float>(members_.size()));
+    std::ranges::move(start.trees, back_inserter(all.trees));
+    std::ranges::copy(start.tree_outputs, back_inserter(all.tree_outputs));
+  }
+  return all;
+}
+
 // A round holds, for each output in turn, that round's trees of every member: a boosted forest.
 Model FoldEnsemble::average(std::span<const int32_t> rounds) const {
   std::vector<Model> models(members_.size());
   for (size_t number = 0; number < models.size(); ++number) {
-    members_[number].booster->inspect([&](const Model& model) { models[number] = model; });
+    const int32_t first = members_[number].start_rounds();
+    members_[number].booster->inspect([&](const Model& model) {
+      models[number] = slice_rounds(model, first, first + std::ranges::max(rounds), 1);
+    });
   }
   Model average = slice_rounds(models.front(), 0, 1, 1);
   const int32_t parallel = average.num_parallel_tree;

@@ -18,6 +18,10 @@ struct ScoreCurve {
   std::vector<double> scores;
 };
 
+// On the last watched set, with a plane for each output: each member's if they hold out rows, and
+// otherwise only their mean.
+using HeldOutMargins = std::vector<std::vector<float>>;
+
 using Clock = std::chrono::steady_clock;
 
 // Models that train side by side, each with a seed and a fold of its own. Each target has its own
@@ -46,6 +50,7 @@ class FoldEnsemble {
   bool ran_out_of_time() const { return ran_out_of_time_; }
   double work() const { return work_; }
   double work_per_member_round() const;
+  double leaves_per_member_round() const;
 
   // The guiding metric and its score after the latest round. Absent if nothing is watched.
   std::optional<std::pair<std::string, double>> latest_score() const;
@@ -69,10 +74,23 @@ class FoldEnsemble {
   size_t size() const { return members_.size(); }
   const FoldMatrices& matrices(size_t member) const { return members_[member].matrices; }
 
-  // A member's on the last set that it watches, after so many rounds for each target.
-  std::vector<float> watched_margins(size_t member, std::span<const int32_t> rounds) const;
+  // After so many rounds for each target.
+  HeldOutMargins held_out_margins(std::span<const int32_t> rounds) const;
 
-  // The mean of the members' first rounds for each target, as one model.
+  // Of those, or of any other margins on the same rows, as Validator::score gives them.
+  Scores scores_of(const HeldOutMargins& margins);
+  double pacing_loss_of(const HeldOutMargins& margins);
+
+  // The first member's total gain for each of the encoding's columns.
+  std::vector<double> gains_by_column() const;
+
+  // Keeps the members' first rounds, and fits their leaves again to all rows.
+  void refit_leaves(int32_t rounds);
+
+  // The members' starts, as trees whose sum is their mean. It has no rounds.
+  Model average_start() const;
+
+  // The mean of the members' first rounds for each target, as one model, without their starts.
   Model average(std::span<const int32_t> rounds) const;
 
  private:
@@ -86,11 +104,16 @@ class FoldEnsemble {
     std::optional<RowFields> fields{};  // of its training rows, for the caller's objective
     std::vector<double> losses{};       // guiding ones on its held-out rows, by round and target
     size_t counted_trees = 0;           // whose cost is in the work
+
+    int32_t start_rounds() const { return matrices.start ? 1 : 0; }
   };
 
   TrainingRun start_run(const Params& params, std::vector<FoldMatrices> folds,
                         const LabelScale& scale, double values_per_row);
+  template <class Task>
+  void for_each_member(const Task& task) const;
   void add_custom_round(Member& member) const;
+  std::vector<float> watched_margins(const Member& member, std::span<const int32_t> rounds) const;
   Scores reported_scores(int32_t round) const;
   int32_t best_rounds_of(int32_t target) const;
   Scores score_member(Member& member, int32_t round) const;
@@ -104,11 +127,13 @@ class FoldEnsemble {
   Environment environment_;  // of one member
   size_t sets_;
   int32_t targets_;
+  int side_by_side_ = 1;
   std::vector<Member> members_;
   std::vector<Validator> validators_;  // of the evaluation sets
   std::vector<std::string> metrics_;
   TrainingRun run_;
   double work_ = 0;
+  double leaves_ = 0;
   bool ran_out_of_time_ = false;
 };
 

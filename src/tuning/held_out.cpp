@@ -5,6 +5,7 @@
 
 #include "math/elementary.h"
 #include "matrix/matrix_export.h"
+#include "model/tree_statistics.h"
 #include "predict/links.h"
 
 namespace hornbeam {
@@ -15,6 +16,7 @@ constexpr int64_t kRowsForAWidth = 100;
 constexpr int64_t kMostWidths = 12;
 constexpr int64_t kFewestRowsForTrees = 400;
 constexpr int64_t kMostQuantiles = 401;
+constexpr int64_t kFewQuantiles = 41;
 
 // Of the mean error, so that no spread is zero.
 constexpr double kLeastShare = 0.02;
@@ -102,19 +104,20 @@ std::vector<Tree> divide_by_spreads(const HeldOutPredictions& held_out,
   }
   for (Tree& tree : trees) {
     for (float& value : tree.leaf_values) value /= 2;
+    round_statistics(tree);
   }
   return trees;
 }
 
-std::vector<double> even_quantiles(std::span<const double> values,
-                                   std::span<const double> weights) {
+std::vector<double> even_quantiles(std::span<const double> values, std::span<const double> weights,
+                                   int64_t most) {
   std::vector<int64_t> order = numbers_below(std::ssize(values));
   std::ranges::stable_sort(order, {}, [&](int64_t at) { return values[at]; });
   std::vector<double> middles;  // of each value's weight, among all the weights in order
   middles.reserve(order.size());
   for (double sum = 0; const int64_t at : order)
     middles.push_back((sum += weights[at]) - weights[at] / 2);
-  std::vector<double> quantiles(lesser(std::ssize(values), kMostQuantiles));
+  std::vector<double> quantiles(lesser(std::ssize(values), most));
   const double step =
       (middles.back() - middles.front()) / static_cast<double>(quantiles.size() - 1);
   for (size_t number = 0, at = 0; number < quantiles.size(); ++number) {
@@ -128,7 +131,7 @@ std::vector<double> even_quantiles(std::span<const double> values,
 }  // namespace
 
 HeldOutPredictions::HeldOutPredictions(const TuningContext& context, const FoldEnsemble& ensemble,
-                                       std::span<const int32_t> rounds) {
+                                       const HeldOutMargins& all_margins) {
   const std::unique_ptr<Backend> backend = make_backend(Device(), context.threads());
   const ObjectiveTraits& traits = context.params().traits();
   const auto add = [&](std::span<const float> margins, const Labels& given,
@@ -153,28 +156,22 @@ HeldOutPredictions::HeldOutPredictions(const TuningContext& context, const FoldE
       weights.push_back(given.weight(row));
     }
   };
-  std::vector<float> mean;
-  for (size_t member = 0; member < ensemble.size(); ++member) {
-    const FoldMatrices& matrices = ensemble.matrices(member);
-    const std::vector<float> margins = ensemble.watched_margins(member, rounds);
-    if (!matrices.held_out.empty()) {
-      add(margins, matrices.labels.back()->given, matrices.held_out,
+  if (!ensemble.matrices(0).held_out.empty()) {
+    for (size_t member = 0; member < ensemble.size(); ++member) {
+      const FoldMatrices& matrices = ensemble.matrices(member);
+      add(all_margins[member], matrices.labels.back()->given, matrices.held_out,
           ensemble.size() > 1 ? static_cast<int>(member % 2) : -1);
-      continue;
     }
-    mean.resize(margins.size());
-    for (size_t at = 0; at < mean.size(); ++at)
-      mean[at] += margins[at] / static_cast<float>(ensemble.size());
+    return;
   }
-  if (mean.empty()) return;
   const ValidationLabels& set = *ensemble.matrices(0).labels.back();
-  add(mean, set.given, {}, -1);
+  add(all_margins.front(), set.given, {}, -1);
   // Copies of training rows weigh nothing there.
   if (set.guiding && !set.guiding->weights.empty()) weights = set.guiding->weights;
 }
 
 IntervalRecord calibrate_intervals(const HeldOutPredictions& held_out, const Matrix& features,
-                                   int64_t first_row, const Params& params,
+                                   int64_t first_row, const Params& params, bool is_brief,
                                    const Environment& environment) {
   std::vector<int64_t> rows;
   const int64_t count = std::ssize(held_out.rows);
@@ -195,11 +192,11 @@ IntervalRecord calibrate_intervals(const HeldOutPredictions& held_out, const Mat
                      record.width_at(held_out.values[row]));
     weights.push_back(held_out.weights[row]);
   }
-  if (record.rows >= kFewestRowsForTrees) {
+  if (record.rows >= kFewestRowsForTrees && !is_brief) {
     record.trees = divide_by_spreads(held_out, rows, errors, features, first_row,
                                      spread_params(params), environment);
   }
-  record.errors = even_quantiles(errors, weights);
+  record.errors = even_quantiles(errors, weights, is_brief ? kFewQuantiles : kMostQuantiles);
   return record;
 }
 

@@ -9,7 +9,7 @@ namespace hornbeam {
 // Predictions in the labels' own units, each by models that did not train on its row.
 struct HeldOutPredictions {
   HeldOutPredictions(const TuningContext& context, const FoldEnsemble& ensemble,
-                     std::span<const int32_t> rounds);
+                     const HeldOutMargins& margins);
 
   // Of the examples, or of the last evaluation set. A row may come several times.
   std::vector<int64_t> rows;
@@ -21,8 +21,9 @@ struct HeldOutPredictions {
 };
 
 // For one output. `features` has those rows, from `first_row` on, and the trees read its columns.
+// A brief record has no trees, and few errors.
 IntervalRecord calibrate_intervals(const HeldOutPredictions& held_out, const Matrix& features,
-                                   int64_t first_row, const Params& params,
+                                   int64_t first_row, const Params& params, bool is_brief,
                                    const Environment& environment);
 
 }  // namespace hornbeam

@@ -6,6 +6,7 @@
 #include "matrix/matrix_export.h"
 #include "tuning/final_training.h"
 #include "tuning/fit_call.h"
+#include "tuning/size_limit.h"
 
 namespace hornbeam {
 namespace {
@@ -144,6 +145,8 @@ TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
   run.train(rounds, {.after_step = report});
 
   TunedFit fit{booster.slice(0, run.best_rounds(), 1), choice.settings, run.best_rounds(), 1};
+  if (options.model_bytes) shrink_to_file_size(*fit.booster, usable_bytes(*options.model_bytes));
+  fit.weights = {{std::string(name_of(ModelKind::kPlain)), 1}};
   for (const Scores& scores : std::span(run.history()).first(fit.rounds)) {
     for (size_t at = 0; at < scores.size(); ++at) {
       if (at == fit.curves.size())

@@ -5,6 +5,10 @@
 #include <utility>
 
 #include "base/caller.h"
+#include "tuning/blend_weights.h"
+#include "tuning/combination_choice.h"
+#include "tuning/knob.h"
+#include "tuning/linear_start.h"
 
 namespace hornbeam {
 namespace {
@@ -42,8 +46,10 @@ class Trials {
     choose_encoding();
     if (!defaults_.is_given("random_thresholds")) choose_thresholds();
     if (!defaults_.is_given("colsample_bynode")) choose_column_share();
+    std::vector<KindChoice> kinds =
+        context_.may_blend() ? choose_kinds() : std::vector<KindChoice>();
     return {data_.spec, best_.style, best_.convergence,
-            context_.folds().kind() == Validation::kConsecutive};
+            context_.folds().kind() == Validation::kConsecutive, std::move(kinds)};
   }
 
  private:
@@ -51,6 +57,7 @@ class Trials {
   struct TrialData {
     EncodingSpec spec;
     std::shared_ptr<Encoder> encoder;
+    ModelKind kind;
     std::vector<FoldMatrices> matrices;
   };
 
@@ -86,8 +93,9 @@ class Trials {
     return !end || Clock::now() < *end;
   }
 
-  TrialData data_for(const EncodingSpec& spec, int32_t count) const {
-    TrialData data{spec, context_.encoder_for(spec)};
+  TrialData data_for(const EncodingSpec& spec, int32_t count,
+                     ModelKind kind = ModelKind::kPlain) const {
+    TrialData data{spec, context_.encoder_for(spec, kind), kind};
     data.matrices = context_.matrices_for(*data.encoder, count, folds());
     for (FoldMatrices& fold : data.matrices) {
       fold.watched = {fold.watched.back()};
@@ -137,15 +145,18 @@ class Trials {
 
   Result run(const TreeStyle& style, const TrialData& data,
              double share_of_time = kShareOfTime) const {
-    Params params = defaults_.params_for(style, kTrialStep);
+    Params params = params_of_kind(data.kind, defaults_.params_for(style, kTrialStep));
     params.learning_rate = defaults_.rate_for(kTrialStep);
+    std::vector<FoldMatrices> matrices = data.matrices;
+    context_.add_starts(data.kind, params, matrices);
     FoldEnsemble ensemble =
-        context_.train("trials", *data.encoder, params, data.matrices,
+        context_.train("trials", *data.encoder, params, std::move(matrices),
                        {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience,
                         context_.clock().at_share(share_of_time)});
     const double stretch = ensemble.has_converged() ? 1 : kUnfinishedStretch;
     const Convergence convergence{stretch * kTrialStep * ensemble.best_rounds(),
-                                  ensemble.work_per_member_round()};
+                                  ensemble.work_per_member_round(),
+                                  ensemble.leaves_per_member_round()};
     return {style, convergence, std::move(ensemble)};
   }
 
@@ -190,10 +201,68 @@ class Trials {
     attempt_encoding(EncodingChoice::without_calendars(data_.spec), -0.5);
     attempt_encoding(encodings().for_all_categories(data_.spec));
     if (!encodings().has_more_to_offer() || !has_time()) return;
-    const std::vector<GradientPair> gradients =
-        gradients_at(context_.examples(), defaults_.params_for(best_.style, kTrialStep),
-                     best_.ensemble.margins(), context_.threads());
-    attempt_encoding(encodings().extended(data_.spec, gradients));
+    attempt_encoding(encodings().extended(data_.spec, residuals()));
+  }
+
+  // The gradients that the best trial has left.
+  std::vector<GradientPair> residuals() {
+    return gradients_at(context_.examples(), defaults_.params_for(best_.style, kTrialStep),
+                        best_.ensemble.margins(), context_.threads());
+  }
+
+  // Absent if the data does not allow that kind.
+  std::optional<TrialData> data_of_kind(ModelKind kind) {
+    const Examples& examples = context_.examples();
+    if (kind == ModelKind::kLinear) {
+      if (!can_start_linear(examples, context_.params(), *data_.matrices.front().whole->binning()))
+        return std::nullopt;
+      return TrialData{data_.spec, data_.encoder, kind, data_.matrices};
+    }
+    if (kind == ModelKind::kCombined) {
+      const std::vector<double> gains = best_.ensemble.gains_by_column();
+      std::vector<double> importances(examples.schema().columns);
+      for (size_t at = 0; const int32_t column : data_.encoder->encoding().columns)
+        importances[column] = gains[at++];
+      data_.spec.combinations =
+          choose_combinations(examples, context_.combinable_columns(), importances, residuals(),
+                              context_.params().seed);
+      if (data_.spec.combinations.empty()) return std::nullopt;
+    }
+    return data_for(data_.spec, models(), kind);
+  }
+
+  // Each kind gets a trial. From the last on, one stays only if the blend is clearly worse without
+  // it. Derived columns cost the user most, since other tools cannot read them.
+  std::vector<KindChoice> choose_kinds() {
+    const auto margins_of = [](const FoldEnsemble& ensemble) {
+      return ensemble.held_out_margins(std::array{ensemble.best_rounds()});
+    };
+    std::vector<KindChoice> kinds{{ModelKind::kPlain}};
+    std::vector<HeldOutMargins> margins{margins_of(best_.ensemble)};
+    for (const ModelKind kind : {ModelKind::kLinear, ModelKind::kCombined, ModelKind::kSymmetric}) {
+      if (!((int)knob("KINDS", 14) >> static_cast<int>(kind) & 1)) continue;
+      const std::optional<TrialData> data = has_time() ? data_of_kind(kind) : std::nullopt;
+      if (!data) continue;
+      const Result result = run(best_.style, *data);
+      kinds.push_back({kind, 0, result.convergence});
+      margins.push_back(margins_of(result.ensemble));
+    }
+    BlendWeights weights(best_.ensemble, margins, validation_units());
+    std::vector<bool> is_used(kinds.size(), true);
+    std::vector<int32_t> parts = weights.best(is_used);
+    for (size_t at = kinds.size() - 1; at > 0; --at) {
+      is_used[at] = false;
+      const std::vector<int32_t> without = weights.best(is_used);
+      const double lead = kinds[at].kind == ModelKind::kLinear     ? knob("ML", 0)
+                          : kinds[at].kind == ModelKind::kCombined ? knob("MC", 0.25)
+                                                                   : knob("MS", 0.15);
+      is_used[at] = parts[at] > 1 && weights.loss(without) - weights.loss(parts) >
+                                         lead * noise_ * std::abs(weights.loss(parts));
+      if (!is_used[at]) parts = without;
+    }
+    for (size_t at = 1; at < kinds.size(); ++at) kinds[at].parts = parts[at];
+    std::erase_if(kinds, [](const KindChoice& choice) { return choice.parts == 0; });
+    return kinds;
   }
 
   // Some tables need exact thresholds. Others are smooth, and gain by fewer draws if they have

@@ -4,11 +4,19 @@
 
 namespace hornbeam {
 
+// What a trial has found for one kind of model.
+struct KindChoice {
+  ModelKind kind;
+  int32_t parts;  // of kWeightParts
+  Convergence convergence;
+};
+
 struct Choice {
   EncodingSpec encoding;
   TreeStyle style;
   Convergence convergence;
-  bool is_consecutive = false;  // whether folds are
+  bool is_consecutive = false;            // whether folds are
+  std::vector<KindChoice> other_kinds{};  // than the plain one, which has the rest of the weight
 };
 
 // Changes one thing at a time, and keeps what scores better on held-out rows. Each trial is a

@@ -109,6 +109,7 @@ Choice choose_on_a_sample(FitCall& call, TuningContext& whole, const FitData& da
       static_cast<double>(whole.examples().rows()) / static_cast<double>(rows.size());
   extrapolate(choice.style, choice.convergence, growth);
   choice.convergence.work_per_round *= growth;
+  choice.convergence.leaves_per_round *= growth;
   whole.set_budget(growth * sample.budget());
   return choice;
 }
@@ -175,10 +176,15 @@ void spread_to_given_rows(TunedFit& fit, const GivenRows& given, const PreparedR
 
 TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluation_sets,
                    const FitOptions& options, Environment environment) {
-  FitCall call = start_fit(options, !evaluation_sets.empty(), std::move(environment));
-  const auto plan =
-      options.plan.empty() ? std::nullopt : std::optional(FitPlan::from(options.plan));
+  const auto plan = options.plan.empty()
+                        ? std::nullopt
+                        : std::optional(FitPlan::from(options.plan, training.features->schema));
+  FitOptions planned = options;
+  if (plan) planned.model_bytes = plan->model_bytes;
+  FitCall call = start_fit(planned, !evaluation_sets.empty(), std::move(environment));
   const FitData data(call, training, evaluation_sets);
+  for (const RankedColumn& ranked : data.rules().ranked)
+    call.ranked_columns.push_back(ranked.column);
   const std::optional<Labels> clipped = clip_outliers(call, data.training, plan);
   TuningContext context(call, data.training, clipped, data.sets);
   FinalInputs inputs{choose(call, context, data, plan), plan, data.rules(), nullptr,

@@ -20,6 +20,7 @@ struct TunedFit {
   // If the folds held out every training row: its prediction or its classes' probabilities, row by
   // row.
   std::vector<double> out_of_fold{};
+  std::vector<std::pair<std::string, double>> weights{};  // of each kind of model that has any
 };
 
 // What fit_tuned would refuse among the parameters, if anything.

@@ -7,6 +7,8 @@
 #include "base/caller.h"
 #include "math/elementary.h"
 #include "params/declarations.h"
+#include "tuning/knob.h"
+#include "tuning/linear_start.h"
 #include "tuning/outliers.h"
 
 namespace hornbeam {
@@ -151,9 +153,40 @@ std::vector<float> TuningContext::margins_of(Booster& booster, const MatrixConte
   return margin_planes(booster, matrix, 0, environment());
 }
 
-std::shared_ptr<Encoder> TuningContext::encoder_for(const EncodingSpec& spec) const {
-  return std::make_shared<Encoder>(examples_, evaluation_sets_, encodings_.make(spec), max_bin_,
-                                   environment());
+std::shared_ptr<Encoder> TuningContext::encoder_for(const EncodingSpec& spec,
+                                                    ModelKind kind) const {
+  return std::make_shared<Encoder>(
+      examples_, evaluation_sets_, encodings_.make(spec, kind == ModelKind::kCombined),
+      kind == ModelKind::kPlain ? max_bin_ : params_of_kind(kind, params_).max_bin, environment());
+}
+
+bool TuningContext::may_blend() const {
+  const FitOptions& given = options();
+  const bool shapes_trees = std::ranges::any_of(given.settings, [](const Setting& setting) {
+    const Declaration* declaration = find_declaration(declared_name(setting.name));
+    return declaration != nullptr && declaration->section == "tree_train_param";
+  });
+  return !shapes_trees && !given.models && !given.rounds && !given.start && !given.objective &&
+         !given.callbacks && params_.num_parallel_tree == 1 && params_.tree_method != "exact" &&
+         params_.multi_strategy == Params().multi_strategy && labels_.given.targets == 1 &&
+         !labels_.given.has_queries && !defaults_.has_many_rows() && !examples_.content.sparse &&
+         !given.keeps_labels && knob("BLEND", 1) > 0;
+}
+
+std::vector<int32_t> TuningContext::combinable_columns() const {
+  if (options().statistics_bytes == 0) return {};
+  std::vector<int32_t> columns = numbers_below<int32_t>(examples_.schema().columns);
+  std::erase_if(columns, [&](int32_t column) {
+    return std::ranges::count(options().time_columns, column) > 0 ||
+           std::ranges::binary_search(call_.ranked_columns, column);
+  });
+  return columns;
+}
+
+void TuningContext::add_starts(ModelKind kind, const Params& params,
+                               std::span<FoldMatrices> folds) const {
+  if (kind == ModelKind::kLinear)
+    add_linear_starts(examples_, params, defaults_.curvature(), threads(), folds);
 }
 
 std::vector<FoldMatrices> TuningContext::matrices_for(Encoder& encoder, int32_t models,
@@ -170,7 +203,7 @@ std::vector<FoldMatrices> TuningContext::matrices_for(Encoder& encoder, int32_t 
 FoldMatrices TuningContext::matrices_for(Encoder& encoder, const Fold& fold, int32_t model) const {
   const RandomKey key = RandomKey(params_.seed, Draw::kStatisticOrder).child(model);
   FoldMatrices matrices = encoder.matrices_for(
-      fold, encoder.encoding().features.empty() ? RowOrder() : folds_.order_of(fold.training, key));
+      fold, encoder.reads_labels() ? folds_.order_of(fold.training, key) : RowOrder());
   matrices.labels = evaluation_labels_;
   if (fold.held_out.empty()) return matrices;
   ValidationLabels held_out{labels_.given.of_rows(fold.held_out)};

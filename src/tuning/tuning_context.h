@@ -3,6 +3,7 @@
 #include "tuning/default_params.h"
 #include "tuning/encoding_choice.h"
 #include "tuning/fold_ensemble.h"
+#include "tuning/model_kinds.h"
 #include "tuning/prepared_rows.h"
 
 namespace hornbeam {
@@ -32,6 +33,7 @@ struct FitCall {
   FitOptions options;
   Environment environment;
   FitClock clock;
+  std::vector<int32_t> ranked_columns{};  // ascending
 };
 
 // What the trials and the final training share: the data, and the account of the work.
@@ -69,12 +71,22 @@ class TuningContext {
   // That model's margins for some rows, a plane for each output.
   std::vector<float> margins_of(Booster& booster, const MatrixContent& rows) const;
 
-  std::shared_ptr<Encoder> encoder_for(const EncodingSpec& spec) const;
+  std::shared_ptr<Encoder> encoder_for(const EncodingSpec& spec,
+                                       ModelKind kind = ModelKind::kPlain) const;
 
   // For `models` that each hold out one of `folds` folds. With 0 folds or with evaluation sets they
   // hold out nothing.
   std::vector<FoldMatrices> matrices_for(Encoder& encoder, int32_t models, int32_t folds) const;
   FoldMatrices matrices_for(Encoder& encoder, const Fold& fold, int32_t model) const;
+
+  // Whether the model may blend several kinds, which takes a free choice of the trees' parameters.
+  bool may_blend() const;
+
+  // Those that sums and ratios may be made of.
+  std::vector<int32_t> combinable_columns() const;
+
+  // Gives the folds what a model of this kind starts from, if anything.
+  void add_starts(ModelKind kind, const Params& params, std::span<FoldMatrices> folds) const;
 
   // Sets the budget in proportion to what a tree costs on these rows.
   void set_budget(const FoldMatrices& matrices);

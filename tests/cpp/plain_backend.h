@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/cpu_backend.h"
-#include "compute/split_search.h"
+#include "compute/level_search.h"
 #include "compute/tree_builder.h"
 #include "compute/value_sample.h"
 
@@ -54,9 +54,10 @@ class PlainTreeBuilder final : public TreeBuilder {
       }
       for (int32_t side = 0; side < expansion.children(); ++side) {
         build(tree, expansion.left + side);
-        search(tree, wave, number, side);
+        if (!tree.rules.symmetric) search(tree, wave, number, side);
       }
     }
+    if (tree.rules.symmetric) search_level(tree, wave);
   }
 
   void build_histograms() override {}
@@ -121,6 +122,16 @@ class PlainTreeBuilder final : public TreeBuilder {
         if (!goes_right(router, row)) left += fixed_[plane * page_.rows + row];
       }
     }
+  }
+
+  void search_level(const TreeView& tree, const WaveView& wave) const {
+    const LevelSearch level(tree, wave);
+    if (level.is_empty()) return;
+    Split best;
+    for (const int32_t index : columns_) {
+      if (level.may_use(index)) level.try_column(index, tree.binning.columns[index], best);
+    }
+    if (level.accepts(best)) level.for_each_node([&](int32_t node) { level.record(node, best); });
   }
 
   static void search_ranked(const NodeSearch& search, int32_t index, const BinnedColumn& column,

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "backend/cpu/cpu_backend.h"
-#include "data/checksum.h"
+#include "base/checksum.h"
 #include "ingest/copy.h"
 #include "ingest/store_rows.h"
 #include "matrix/matrix_index.h"

@@ -53,6 +53,7 @@ struct FitOptions {
   double time_limit = 0;
   std::string plan{};
   const Model* start = nullptr;
+  std::int64_t model_bytes = 0;
 };
 
 struct Fit {
@@ -136,7 +137,8 @@ inline Fit fit(const Parameters& parameters, const Data& data, const FitOptions&
       .time_column_count = options.time_columns.size(),
       .time_limit = options.time_limit,
       .plan = detail::c_text_or_null(options.plan),
-      .start = options.start == nullptr ? nullptr : options.start->handle()};
+      .start = options.start == nullptr ? nullptr : options.start->handle(),
+      .model_bytes = options.model_bytes};
   hornbeam_report* report = nullptr;
   Model model(detail::make<hornbeam_model>(hornbeam_fit, detail::to_c(parameters).data(),
                                            parameters.size(), data.handle(), &plain, &report));

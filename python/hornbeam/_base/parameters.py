@@ -7,6 +7,9 @@ from .._native import XGBoostError
 
 Parameters: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
+COMBINATIONS = ("column_sums", "column_differences", "column_ratios")
+_SETS_OF_COLUMNS = ("interaction_constraints", *COMBINATIONS)
+
 
 def as_settings(
     params: Parameters, feature_names: Callable[[], Sequence[str]]
@@ -18,8 +21,8 @@ def as_settings(
             continue
         if name == "monotone_constraints" and isinstance(value, Mapping):
             value = _monotone_by_position(value, feature_names())
-        elif name == "interaction_constraints" and not isinstance(value, str):
-            value = _interactions_by_position(value, feature_names())
+        elif name in _SETS_OF_COLUMNS and not isinstance(value, str):
+            value = _sets_by_position(name, value, feature_names())
         elif name == "eval_metric" and callable(value):
             raise XGBoostError("eval_metric takes names: pass a function as custom_metric")
         settings.append((str(name), _text(value)))
@@ -51,15 +54,13 @@ def _monotone_by_position(signs: Mapping[str, Any], names: Sequence[str]) -> lis
     return [by_position.get(position, 0) for position in range(len(names))]
 
 
-def _interactions_by_position(constraints: Any, names: Sequence[str]) -> list[list[Any]]:
-    position_of = _column_finder(names, "interaction_constraints")
-    if not isinstance(constraints, Iterable):
-        raise XGBoostError(f"interaction_constraints must be a list of lists, not {constraints!r}")
+def _sets_by_position(parameter: str, sets: Any, names: Sequence[str]) -> list[list[Any]]:
+    position_of = _column_finder(names, parameter)
+    if not isinstance(sets, Iterable):
+        raise XGBoostError(f"{parameter} must be a list of lists, not {sets!r}")
     by_position = []
-    for constraint in constraints:
-        if isinstance(constraint, str) or not isinstance(constraint, Iterable):
-            raise XGBoostError(f"interaction_constraints must hold lists, not {constraint!r}")
-        by_position.append(
-            [position_of(item) if isinstance(item, str) else item for item in constraint]
-        )
+    for columns in sets:
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            raise XGBoostError(f"{parameter} must hold lists, not {columns!r}")
+        by_position.append([position_of(at) if isinstance(at, str) else at for at in columns])
     return by_position

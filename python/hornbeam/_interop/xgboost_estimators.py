@@ -34,6 +34,7 @@ TUNING_ARGUMENTS = (
     "plan",
     "target_statistics",
     "max_statistics_size",
+    "max_model_size",
 )
 
 

@@ -338,14 +338,14 @@ class BoosterBase(Explanations):
         return _native.predict_row(self._engine, row, marker, options)
 
     def save_model(self, fname: _Path) -> None:
-        """Write JSON if the name ends in ".json", and otherwise UBJSON.
+        """Write JSON if the name ends in ".json", the compact format if in ".hbm", or else UBJSON.
 
-        The layout is XGBoost's, unless the model has target statistics or ranked columns.
+        JSON and UBJSON have XGBoost's layout, unless the model has derived or ranked columns.
         """
         self._engine.save_file(os.path.expanduser(fname))
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
-        """The content of a model file, as "ubj" or "json"."""
+        """The content of a model file, as "ubj", "json" or "hbm"."""
         return self._engine.model_bytes(raw_format)
 
     def load_model(self, fname: _ModelSource) -> None:

@@ -1,6 +1,7 @@
 """A booster's state in a pickle. Every later release must read every format listed here.
 
 Format 1: "model" (UBJSON, or None before the booster has columns), "config" and "attributes".
+Format 2: the same, with the model in the compact format.
 """
 
 from typing import Any
@@ -12,21 +13,21 @@ from .._base.environment import current_environment
 from .._base.warnings import warn
 from .._native import XGBoostError
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def to_state(booster: _native.Booster) -> dict[str, Any]:
     frozen = booster.copy()
     return {
         "format": _FORMAT,
-        "model": bytes(frozen.model_bytes("ubj")) if frozen.info().columns > 0 else None,
+        "model": bytes(frozen.model_bytes("hbm")) if frozen.info().columns > 0 else None,
         "config": frozen.save_config(),
         "attributes": frozen.attributes(),
     }
 
 
 def from_state(state: dict[str, Any]) -> _native.Booster:
-    if state["format"] != _FORMAT:
+    if state["format"] > _FORMAT:
         raise XGBoostError(
             f"this booster was pickled in format {state['format']}, by a later release of Hornbeam"
         )

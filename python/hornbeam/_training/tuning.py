@@ -42,6 +42,7 @@ class TunedModel(NamedTuple):
     scores: list[dict[str, list[float]]]
     validation: str  # how rows were held out; empty if none were
     out_of_fold: np.ndarray  # flat; empty unless every row was held out
+    weights: dict[str, float]  # of each kind of model in the blend
 
 
 def given_rows(
@@ -62,6 +63,7 @@ def fit_options(
     *,
     missing: float | None = None,
     statistics_size: str | float | None = DEFAULT_STATISTICS_SIZE,
+    model_size: str | float | None = None,
     given_folds: Iterable[tuple[Any, Any]] = (),
     start: Booster | None = None,
     **plain: Any,
@@ -76,6 +78,8 @@ def fit_options(
         options.missing = missing
     if statistics_size is not None:
         options.statistics_bytes = parse_size(statistics_size, "max_statistics_size")
+    if model_size is not None:
+        options.model_bytes = parse_size(model_size, "max_model_size")
     for fold in given_folds:
         options.add_fold(*map(_row_numbers, fold))
     if start is not None:
@@ -104,7 +108,9 @@ def train_tuned(
     else:
         options.set_parameters(as_settings(params, lambda: rows[0].feature_names))
         result = _native.fit_tuned(rows, list(evals), options, hooks, environment)
-    engine, chosen, rounds, models, statistics, curves, validation, plan, out_of_fold = result
+    engine, chosen, rounds, models, statistics, curves, validation, plan, out_of_fold, weights = (
+        result
+    )
     scores: dict[int, dict[str, list[float]]] = {}
     for number, metric, curve in curves:
         scores.setdefault(number, {})[metric] = curve
@@ -120,14 +126,18 @@ def train_tuned(
         list(scores.values()),
         validation,
         out_of_fold,
+        dict(weights),
     )
 
 
 def _value(name: str, text: str) -> Any:
     """The engine prints all digits of a float32, of which the fewest that give it back will do."""
-    if name == "sampling_method":
+    if name in ("sampling_method", "grow_policy"):
         return text
-    return int(text) if name in ("max_depth", "random_thresholds") else float(str(np.float32(text)))
+    if name == "leaves_from_all_rows":
+        return text == "1"
+    is_count = name in ("max_depth", "max_leaves", "random_thresholds")
+    return int(text) if is_count else float(str(np.float32(text)))
 
 
 def describe_progress(progress: FitProgress) -> str:

@@ -149,6 +149,7 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
         help="deal rows into folds at random, or keep them in order (default: from the data)",
     )
     add("--refit", action="store_true", help="in the end, train on the validation rows too")
+    add("--max-size", metavar="SIZE", help="the most for a model file whose name ends in .hbm")
     add("--no-statistics", action="store_true", help="keep to a model that XGBoost can read")
     add = parser.add_argument_group("one plain model, with XGBoost's defaults").add_argument
     add("--plain", action="store_true", help="train it until its score stops improving")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.sizes import parse_size
 from .._base.warnings import warn
 from .._inputs import to_table
 from .._inputs.text.spelling import quoted_list
@@ -13,7 +14,14 @@ from .._io.files import find_files
 from .._io.sources import naming
 from .._model.classes import store_classes
 from .._model.table_format import store_table_format
-from .._native import ObjectiveTraits, Predicted, Task, objective_for_classes, objective_traits
+from .._native import (
+    ObjectiveTraits,
+    Predicted,
+    Task,
+    objective_for_classes,
+    objective_traits,
+    shrink_to_file_size,
+)
 from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
 from ._batches import Rows, as_one_batch
@@ -90,6 +98,8 @@ def train(options: argparse.Namespace) -> None:
         store_roles(model, options.label, roles_in(options))
     if classes is not None:
         store_classes(model, np.array(classes.names))
+    if options.max_size is not None:  # the curves and the table's format have been added since
+        shrink_to_file_size(model._engine, parse_size(options.max_size, "--max-size"))
     model.save_model(options.model)
     _show_top_features(model)
     if reason := model._engine.info().why_not_portable:

@@ -33,9 +33,11 @@ def reason_not_to_tune(options: argparse.Namespace) -> str | None:
         "--patience 0": options.patience == 0,
     }
     reason = next(filter(reasons.get, reasons), None) or why_not_tunable(options.settings)
-    for option in ("effort", "models", "time-limit", "folds", "shuffle", "refit"):
+    for option in ("effort", "models", "time-limit", "folds", "shuffle", "refit", "max-size"):
         if reason is not None and getattr(options, option.replace("-", "_")):
             raise ValueError(f"--{option} is for chosen parameters, and cannot go with {reason}")
+    if options.max_size is not None and not str(options.model).lower().endswith(".hbm"):
+        raise ValueError("--max-size is for the compact format: end the model's name in .hbm")
     return reason
 
 
@@ -67,6 +69,7 @@ def fit_tuned(
             parts[1:],
             fit_options(
                 statistics_size=None if options.no_statistics else DEFAULT_STATISTICS_SIZE,
+                model_size=options.max_size,
                 patience=options.patience,
                 models=options.models,
                 effort=options.effort,
@@ -106,5 +109,7 @@ def _show_choices(tuned: TunedModel, seconds: float) -> None:
         names = tuned.booster._engine.shown_names("")
         keys = (" & ".join(names[column] for column in columns) for columns in tuned.statistics)
         say(f"Target statistics: {quoted_list(keys)}")
+    if len(tuned.weights) > 1:
+        say("Blend: " + ", ".join(f"{kind} {weight:.0%}" for kind, weight in tuned.weights.items()))
     kept = counted(rounds, "round") + (f" of {models} averaged models" if models > 1 else "")
     say(f"Kept {kept}, after {seconds:.1f} s")

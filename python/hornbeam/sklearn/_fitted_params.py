@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from .._base.parameters import COMBINATIONS
 from ..core import Booster
 from ._parameters import EstimatorParameters
 
@@ -12,6 +13,7 @@ from ._parameters import EstimatorParameters
 # were grown under other values, they would change the predictions or fail.
 _FOR_THE_NEXT_FIT = frozenset(
     {
+        *COMBINATIONS,
         "base_score",
         "boost_from_average",
         "booster",

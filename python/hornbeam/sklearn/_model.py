@@ -12,6 +12,7 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from .._base.keywords import tolerate_positional
+from .._base.parameters import COMBINATIONS
 from .._base.warnings import warn
 from .._data.arguments import features_of
 from .._inputs.frames import Frame
@@ -51,7 +52,8 @@ def as_booster(source: ModelSource) -> Booster | None:
 def _can_bin_at_once(params: dict[str, Any]) -> bool:
     """Whether a QuantileDMatrix, which saves a float copy, would bin the rows as training does."""
     is_hist = params.get("tree_method") in (None, "auto", "hist") and not params.get("updater")
-    return is_hist and params.get("booster") != "gblinear"
+    combines = any(params.get(name) is not None for name in COMBINATIONS)
+    return is_hist and not combines and params.get("booster") != "gblinear"
 
 
 class XGBModel(EstimatorParameters):

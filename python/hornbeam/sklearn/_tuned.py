@@ -24,12 +24,13 @@ from ._tuning import TunedEstimator, split_off, with_keys
 _ARGUMENTS = """
 
     Short trials choose the shape of the trees and whether to use target statistics. The model is
-    the mean of several, each of which stops early on rows that the others train on.
+    a weighted mean of several kinds of model, each of which stops early on held-out rows.
 
     Parameters
     ----------
     n_models
-        How many models are averaged. 1 predicts fastest: it is trained again on all rows.
+        Averages this many models of the plain kind. 1 predicts fastest: it is trained again on all
+        rows.
     effort
         Multiplies the work that training may take.
     time_limit
@@ -44,10 +45,12 @@ _ARGUMENTS = """
     plan
         From the `chosen_params_` of a fit with a time limit.
     target_statistics
-        False keeps a model that XGBoost, ONNX and Treelite can read, whatever the data. It has no
-        calendar parts, word features or ranked columns either.
+        False keeps a model that XGBoost and Treelite can read, whatever the data. It has no sums or
+        ratios of columns, calendar parts, word features or ranked columns either.
     max_statistics_size
         The most memory for the tables of target statistics, in bytes or as text like "32MiB".
+    max_model_size
+        The most that the model may take in a pickle or an ".hbm" file, given likewise.
     n_estimators
         Train exactly this many rounds on all rows; with `early_stopping_rounds`, at most.
     **kwargs
@@ -57,6 +60,8 @@ _ARGUMENTS = """
     ----------
     chosen_params_
         The value that training used for each argument that it can choose.
+    model_weights_
+        The weight of each kind of model: "plain", "linear", "combined" and "symmetric".
     target_statistics_
         The columns, single or paired, that have target statistics.
     validation_

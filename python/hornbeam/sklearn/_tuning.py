@@ -31,6 +31,7 @@ _Self = TypeVar("_Self", bound="TunedEstimator")
 _NEED_ROWS = ("class_weight", "feature_weights")
 _FITTED = (
     "chosen_params_",
+    "model_weights_",
     "target_statistics_",
     "validation_",
     "validation_score_",
@@ -42,6 +43,7 @@ class TunedEstimator(XGBModel):
     """Trains as `docs/accuracy.md` describes. A parameter left at None is chosen from the data."""
 
     chosen_params_: dict[str, Any]
+    model_weights_: dict[str, float]
     target_statistics_: list[tuple[Any, ...]]
     validation_: str
     validation_score_: float
@@ -62,6 +64,7 @@ class TunedEstimator(XGBModel):
         plan: str | None = None,
         target_statistics: bool = True,
         max_statistics_size: str | int = DEFAULT_STATISTICS_SIZE,
+        max_model_size: str | int | None = None,
         random_thresholds: int | None = None,
         cat_smooth: float | None = None,
         cat_l2: float | None = None,
@@ -78,10 +81,18 @@ class TunedEstimator(XGBModel):
         self.plan = plan
         self.target_statistics = target_statistics
         self.max_statistics_size = max_statistics_size
+        self.max_model_size = max_model_size
         self.random_thresholds = random_thresholds
         self.cat_smooth = cat_smooth
         self.cat_l2 = cat_l2
         self.min_cat_weight = min_cat_weight
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if self.max_model_size is not None:  # these grow with the rows and the rounds
+            for name in ("oof_prediction_", "evals_result_"):
+                state.pop(name, None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Arguments added since the pickle was made take their defaults.
@@ -194,6 +205,7 @@ class TunedEstimator(XGBModel):
         return fit_options(
             missing=self.missing,
             statistics_size=self.max_statistics_size if self.target_statistics else None,
+            model_size=self.max_model_size,
             rounds=self.n_estimators,
             patience=self.early_stopping_rounds,
             models=self.n_models,
@@ -261,6 +273,7 @@ class TunedEstimator(XGBModel):
     def _record(self, tuned: TunedModel, has_eval_set: bool) -> None:
         names = tuned.booster.feature_names or range(tuned.booster.num_features())
         self.chosen_params_ = tuned.params
+        self.model_weights_ = tuned.weights
         self.target_statistics_ = [tuple(names[at] for at in each) for each in tuned.statistics]
         if tuned.scores:
             self.validation_ = tuned.validation or "eval_set"

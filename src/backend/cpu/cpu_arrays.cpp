@@ -43,4 +43,39 @@ void CpuArrays::running_sum(int64_t* values, int64_t count) {
   });
 }
 
+GradientRange CpuArrays::measure(const GradientPair* pairs, int64_t count) {
+  std::vector<GradientRange> parts(machine_.threads.count());
+  machine_.run_ranges(count, 1 << 14, [&](int64_t begin, int64_t end, int worker) {
+    GradientRangeOf<int32_t> range;
+    for (int64_t row = begin; row < end; ++row) range.add(pairs[row]);
+    parts[worker].merge(range);
+  });
+  GradientRange whole;
+  for (const GradientRange& part : parts) whole.merge(part);
+  return whole;
+}
+
+std::vector<GradientSum> CpuArrays::sum_by_leaf(const LeafTerms& terms, int64_t leaves) {
+  constexpr int32_t kTile = 256;
+  std::vector<std::vector<GradientSum>> parts(machine_.threads.count());
+  machine_.run_ranges(terms.count, kGrain, [&](int64_t begin, int64_t end, int worker) {
+    parts[worker].resize(leaves);
+    GradientSum* sums = parts[worker].data();
+    const LeafTerms own = terms;
+    GradientSum fixed[kTile];
+    int32_t places[kTile];
+    for (int64_t first = begin; first < end; first += kTile) {
+      const auto size = static_cast<int32_t>(lesser<int64_t>(kTile, end - first));
+      for (int32_t i = 0; i < size; ++i) fixed[i] = own.scale.to_fixed(own.pairs[first + i]);
+      for (int32_t i = 0; i < size; ++i) places[i] = static_cast<int32_t>(own.leaves[first + i]);
+      for (int32_t i = 0; i < size; ++i) sums[places[i]] += fixed[i];
+    }
+  });
+  std::vector<GradientSum> totals(leaves);
+  for (const std::vector<GradientSum>& part : parts) {
+    for (size_t leaf = 0; leaf < part.size(); ++leaf) totals[leaf] += part[leaf];
+  }
+  return totals;
+}
+
 }  // namespace hornbeam::cpu

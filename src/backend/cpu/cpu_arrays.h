@@ -15,6 +15,8 @@ class CpuArrays final : public Arrays {
   ExactSum sum(const TermKernel& kernel, int64_t count) override;
   void sort_pairs(uint64_t* keys, uint32_t* values, int64_t count, KeyBits bits = {}) override;
   void running_sum(int64_t* values, int64_t count) override;
+  GradientRange measure(const GradientPair* pairs, int64_t count) override;
+  std::vector<GradientSum> sum_by_leaf(const LeafTerms& terms, int64_t leaves) override;
 
  private:
   Machine machine_;

@@ -2,6 +2,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "backend/cuda/block.cuh"
+#include "backend/cuda/fixed_gradients.cuh"
 #include "backend/cuda/gpu_arrays.cuh"
 
 namespace hornbeam::cuda {
@@ -16,6 +17,41 @@ __global__ void find_outside_kernel(const float* values, int64_t count, ValueRan
   }
   mine = block_reduce(mine, [](int64_t a, int64_t b) { return greater(a, b); });
   if (threadIdx.x == 0 && mine > 0) atomicMax(reinterpret_cast<long long*>(from_end), mine);
+}
+
+constexpr int64_t kMostSharedLeaves = 2048;
+
+// Only 32-bit atomics are fast in shared memory, so the carry is passed on by hand.
+__device__ void add_in_halves(int64_t* sum, int64_t term) {
+  auto* halves = reinterpret_cast<uint32_t*>(sum);
+  const auto low = static_cast<uint32_t>(term);
+  const uint32_t before = atomicAdd(halves, low);
+  const uint32_t high = static_cast<uint32_t>(term >> 32) + (before + low < before ? 1 : 0);
+  if (high != 0) atomicAdd(halves + 1, high);
+}
+
+// A block sums the first leaves by itself. `totals` has two words for each leaf.
+__global__ void __launch_bounds__(kBlock)
+    sum_leaves(const LeafTerms terms, int32_t shared_leaves, int64_t* totals) {
+  extern __shared__ int64_t leaf_sums[];
+  for (int32_t i = threadIdx.x; i < 2 * shared_leaves; i += kBlock) leaf_sums[i] = 0;
+  __syncthreads();
+#pragma unroll 4
+  for (const int64_t row : each_index(terms.count)) {
+    const auto leaf = static_cast<int32_t>(terms.leaves[row]);
+    const GradientSum term = terms.scale.to_fixed(terms.pairs[row]);
+    if (leaf < shared_leaves) {
+      add_in_halves(leaf_sums + 2 * leaf, term.gradient);
+      add_in_halves(leaf_sums + 2 * leaf + 1, term.hessian);
+    } else {
+      add_atomically(totals + 2 * leaf, term.gradient);
+      add_atomically(totals + 2 * leaf + 1, term.hessian);
+    }
+  }
+  __syncthreads();
+  for (int32_t i = threadIdx.x; i < 2 * shared_leaves; i += kBlock) {
+    if (leaf_sums[i] != 0) add_atomically(totals + i, leaf_sums[i]);
+  }
 }
 
 // CUB is called twice: to ask how much scratch space it needs, and with that space.
@@ -63,6 +99,22 @@ void GpuArrays::running_sum(int64_t* values, int64_t count) {
   call_cub(gpu_, "summing", [&](void* scratch, size_t& bytes) {
     return cub::DeviceScan::InclusiveSum(scratch, bytes, values, values, count, gpu_.stream());
   });
+}
+
+GradientRange GpuArrays::measure(const GradientPair* pairs, int64_t count) {
+  GradientMeter meter(gpu_);
+  meter.start(1);
+  meter.add({pairs, count, 1}, count);
+  return meter.read(1).front();
+}
+
+std::vector<GradientSum> GpuArrays::sum_by_leaf(const LeafTerms& terms, int64_t leaves) {
+  const auto totals = Buffer<GradientSum>::zeros(gpu_, leaves);
+  const auto shared_leaves = static_cast<int32_t>(lesser(leaves, kMostSharedLeaves));
+  Grid grid = gpu_.grid_for(lesser<int64_t>(terms.count, 6 * kBlock * gpu_.multiprocessors()));
+  grid.shared_bytes = shared_leaves * sizeof(GradientSum);
+  gpu_.launch(sum_leaves, grid, terms, shared_leaves, reinterpret_cast<int64_t*>(totals.data()));
+  return totals.to_host();
 }
 
 }  // namespace hornbeam::cuda

@@ -26,6 +26,8 @@ class LeafValues {
  private:
   Gpu& gpu_;
   int32_t outputs_ = 0;
+  int32_t step_count_ = 0;
+  int32_t short_row_bytes_ = 0;  // 0 unless the tree suits the kernel for short rows
   Buffer<Step> steps_;
   Buffer<FinishedNode> nodes_;
   Buffer<float> values_;

@@ -1,6 +1,7 @@
 
 #include "backend/cuda/column_search.cuh"
 #include "backend/cuda/split_finder.cuh"
+#include "compute/level_search.h"
 
 namespace hornbeam::cuda {
 namespace {
@@ -249,6 +250,7 @@ __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
                      [&](ColumnUpdate cells) { accumulate_in_warp(cells, column.bins); });
     }
   }
+  if (tree.rules.symmetric) return;
   const bool has_child = my_side() < expansion.children();
   const NodeSearch search(tree, expansion.left + (has_child ? my_side() : 0));
   const ThresholdScreen screen(tree, search);
@@ -269,6 +271,33 @@ __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
   best = best_of_my_side(best);
   if (my_place_in_side() == 0) work.candidates_of(my_side())[plan.ranked + blockIdx.x] = best;
   if (finishes_last(work.finished)) record_splits(work, tree, expansion, search, has_child);
+}
+
+// A block takes one column at a time, and the last to finish records the level's split.
+template <bool kIsPlain>
+__global__ void __launch_bounds__(kBlock) search_level(const __grid_constant__ Search work) {
+  __shared__ alignas(Split) std::byte storage[sizeof(Split)];
+  await_earlier_kernels();
+  const TreeView tree = specialised<kIsPlain>(work.tree);
+  const LevelSearch level(tree, work.wave);
+  if (level.is_empty()) return;
+  Split best;
+  for (int32_t at = blockIdx.x; at < work.plan.by_warp + work.plan.by_thread; at += gridDim.x) {
+    const auto [column, index, first_rank] = work.plan.columns[at];
+    if (level.may_use(index)) level.try_column(index, column, best, threadIdx.x, kBlock);
+  }
+  best = block_reduce(best, Better());
+  if (threadIdx.x == 0) work.candidates[blockIdx.x] = best;
+  if (!finishes_last(work.finished)) return;
+  best = {};
+  for (uint32_t block = threadIdx.x; block < gridDim.x; block += kBlock)
+    best.keep_better(work.candidates[block]);
+  best = block_reduce(best, Better());
+  Split& chosen = *reinterpret_cast<Split*>(storage);
+  if (threadIdx.x == 0) chosen = level.accepts(best) ? best : Split();
+  __syncthreads();
+  if (!chosen.exists()) return;
+  level.for_each_node([&](int32_t node) { level.record(node, chosen); }, threadIdx.x, kBlock);
 }
 
 // A column for each pair of warps is done soonest, but two keep every warp busy throughout.
@@ -317,7 +346,11 @@ void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
   const int32_t blocks = greater(1, warp_blocks + ceil_div(plan_.by_thread, kBlock));
   const int32_t candidates_each = plan_.ranked + blocks;
   ranks_.ensure(gpu_, 2 * wave.size * plan_.ranks, Residence::kResident);
-  candidates_.ensure(gpu_, int64_t{2} * wave.size * candidates_each, Residence::kResident);
+  const int32_t level_blocks =
+      tree.rules.symmetric ? lesser(plan_.by_warp + plan_.by_thread, 8 * gpu_.multiprocessors())
+                           : 0;
+  candidates_.ensure(gpu_, int64_t{2} * wave.size * candidates_each + level_blocks,
+                     Residence::kResident);
   if (finished_.size() < wave.size) finished_ = Buffer<uint32_t>::zeros(gpu_, wave.size);
   const Search work{tree,
                     wave,
@@ -338,6 +371,8 @@ void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
                     work);
   gpu_.launch_early(is_plain(tree) ? search_columns<true> : search_columns<false>,
                     {dim3(blocks, wave.size)}, work);
+  gpu_.launch_early(is_plain(tree) ? search_level<true> : search_level<false>, {dim3(level_blocks)},
+                    work);
 }
 
 }  // namespace hornbeam::cuda

@@ -23,6 +23,7 @@ Explorer::Explorer(const Context& context, const Params& params, bool has_rows, 
       max_depth_(params.max_depth > 0 ? params.max_depth : INT32_MAX),
       limits_leaves_(params.max_leaves > 0),
       by_gain_(limits_leaves_ && params.grow_policy == "lossguide"),
+      symmetric_(params.is_symmetric()),
       has_rows_(has_rows),
       state_(state),
       builder_(builder),
@@ -36,7 +37,7 @@ void Explorer::start(RandomKey root_key) {
   nodes_.assign(1, {root_key});
   waiting_.clear();
   last_needed_before_ = last_needed_;
-  run({{-1, 0, 0, -1, !allows_grandchildren(0)}}, 0);
+  run({{-1, 0, 0, -1, discards_histograms(0)}}, 0);
   if (builder_.queues_work() && context_.group.size() == 1 && !limits_leaves_) {
     queue_whole_levels();
   }
@@ -62,8 +63,11 @@ void Explorer::expand(int32_t node, int64_t splits_left) {
   });
   last_needed_ = nodes_[node].priority;
   const int64_t useful = by_gain_ ? promising_nodes(splits_left) : splits_left;
+  // In a symmetric tree the nodes that wait are one level, and there are slots for their children.
   const int64_t size =
-      std::min({std::ssize(waiting_), useful, int64_t{state_.slots() / 2}, kLargestWave});
+      symmetric_
+          ? std::ssize(waiting_)
+          : std::min({std::ssize(waiting_), useful, int64_t{state_.slots() / 2}, kLargestWave});
   std::vector<int32_t> slots = free_slots(size);
   const auto take_slot = [&] {
     const int32_t slot = slots.back();
@@ -97,9 +101,10 @@ Expansion Explorer::open(int32_t parent, int32_t slot, int32_t second_slot) {
   const auto left = static_cast<int32_t>(nodes_.size());
   nodes_[parent].left = left;
   for (int32_t side = 0; side < 2; ++side) {
-    nodes_.push_back({nodes_[parent].key.child(-1 - side), nodes_[parent].depth + 1});
+    nodes_.push_back(
+        {nodes_[parent].key.child(symmetric_ ? -1 : -1 - side), nodes_[parent].depth + 1});
   }
-  return {parent, left, slot, second_slot, !allows_grandchildren(left)};
+  return {parent, left, slot, second_slot, discards_histograms(left)};
 }
 
 // Enough for the first `wave_size` waiting nodes, lowest last. If need be, the nodes that will be
@@ -157,7 +162,7 @@ void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
 const uint32_t* Explorer::upload_column_masks(const std::vector<Expansion>& wave, int32_t words) {
   if (!columns_.differs_by_node()) return nullptr;
   std::vector<uint32_t> masks(2 * wave.size() * words);
-  for (size_t number = 0; number < wave.size(); ++number) {
+  for (size_t number = 0; number < (symmetric_ ? 1 : wave.size()); ++number) {
     poll_interrupt();
     for (int32_t side = 0; side < wave[number].children(); ++side) {
       const Node& child = nodes_[wave[number].left + side];

@@ -10,6 +10,7 @@ namespace hornbeam {
 
 // Finds the best splits of nodes, in waves. A node's split depends only on the path to it, so which
 // nodes share a wave, and whether some are explored in vain, changes the speed but not the tree.
+// In a symmetric tree each wave is a level.
 class Explorer {
  public:
   Explorer(const Context& context, const Params& params, bool has_rows, TreeState& state,
@@ -37,6 +38,9 @@ class Explorer {
     double priority = 0;  // the lowest gain on its path, which decides when it is expanded
   };
 
+  bool discards_histograms(int32_t node) const {
+    return !symmetric_ && !allows_grandchildren(node);
+  }
   void queue_whole_levels();
   int64_t promising_nodes(int64_t splits_left) const;
   Expansion open(int32_t parent, int32_t slot, int32_t second_slot);
@@ -51,6 +55,7 @@ class Explorer {
   int32_t max_depth_;
   bool limits_leaves_;
   bool by_gain_;
+  bool symmetric_;
   bool has_rows_;
   TreeState& state_;
   TreeBuilder& builder_;

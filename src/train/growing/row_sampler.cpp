@@ -1,5 +1,6 @@
 #include "train/growing/row_sampler.h"
 
+#include <cmath>
 #include <utility>
 
 #include "compute/array_kernel.h"
@@ -18,40 +19,63 @@ RowSampler::RowSampler(const Context& context, const Params& params, RowShare sh
 const GradientPair* RowSampler::draw(const GradientPair* gradients, RandomKey key) {
   if (!drops_rows() && !counts_rows_) return gradients;
   const int64_t rows = share_.rows();
+  Arrays& arrays = context_.arrays();
   drawn_.ensure(context_.memory(), planes() * rows);
-  const double threshold = by_importance_ ? find_threshold(gradients) : 0;
-  for (int32_t plane = 0; plane < outputs_; ++plane) {
-    share_.for_each_run(0, rows, [&](int64_t first, RowRun run) {
-      const int64_t offset = plane * rows + first;
-      const DrawRows uniform{gradients + offset, drawn_.data() + offset, key, run.first_global_row,
-                             rate_};
-      if (!by_importance_) return context_.arrays().run(uniform, run.rows);
-      context_.arrays().run(DrawRowsByImportance{uniform, importances_.data() + first, threshold},
-                            run.rows);
-    });
-  }
-  if (counts_rows_) context_.arrays().run(CountRows{drawn_.data(), rows, outputs_}, rows);
+  const double threshold = by_importance_ ? find_threshold(gradients, key.child(-1)) : 0;
+  share_.for_each_run(0, rows, [&](int64_t first, RowRun run) {
+    const SampledRun own{gradients + first, rows, outputs_, run.first_global_row};
+    GradientPair* out = drawn_.data() + first;
+    if (by_importance_ && outputs_ == 1)
+      return arrays.run(DrawRowsByImportance<true>{own, out, key, threshold}, run.rows);
+    if (by_importance_)
+      return arrays.run(DrawRowsByImportance<false>{own, out, key, threshold}, run.rows);
+    for (int64_t at = 0; at < outputs_ * rows; at += rows)
+      arrays.run(DrawRows{own.gradients + at, out + at, key, run.first_global_row, rate_},
+                 run.rows);
+  });
+  if (counts_rows_) arrays.run(CountRows{drawn_.data(), rows, outputs_}, rows);
   return drawn_.data();
+}
+
+// Of a few rows from all over the data. A chance is at most 1, so however skewed the importances
+// are, these fix the sample's size to within a few percent.
+std::vector<double> RowSampler::probe_importances(const GradientPair* gradients, RandomKey key) {
+  constexpr int64_t kMostProbes = 4096;
+  const int64_t spacing = ceil_div(share_.global_rows(), kMostProbes);
+  const int64_t count = share_.global_rows() / spacing;
+  probes_.ensure(context_.memory(), count, Residence::kResident);
+  context_.memory().fill_zero(probes_.data(), probes_.bytes());
+  share_.for_each_run(0, share_.rows(), [&](int64_t first, RowRun run) {
+    const SampledRun own{gradients + first, share_.rows(), outputs_, run.first_global_row};
+    context_.arrays().run(ProbeImportances{own, run.rows, spacing, key, probes_.data()}, count);
+  });
+  // Only one rank has each row, so the sum of their bits is that rank's value.
+  std::vector<int64_t> bits(count);
+  context_.memory().copy(bits.data(), probes_.data(), count * sizeof(double));
+  context_.group.sum(bits);
+  std::vector<double> importances(count);
+  std::ranges::transform(bits, importances.begin(), bits_as<double, int64_t>);
+  return importances;
 }
 
 // The threshold at which the chances, min(1, importance / threshold), add up to the sample's size.
 // Each step solves for it as if the rows that are certain so far were all that will be.
-double RowSampler::find_threshold(const GradientPair* gradients) {
+double RowSampler::find_threshold(const GradientPair* gradients, RandomKey key) {
   constexpr int kMostSteps = 12;
-  const int64_t rows = share_.rows();
-  importances_.ensure(context_.memory(), rows);
-  terms_.ensure(context_.memory(), 2 * rows);
-  context_.arrays().run(RowImportance{gradients, importances_.data(), rows, outputs_}, rows);
-  const double wanted = rate_ * static_cast<double>(share_.global_rows());
-  double threshold = sum_over_group(context_, importances_.data(), rows) / wanted;
-  double known_certain = 0;
+  const std::vector<double> importances = probe_importances(gradients, key);
+  const double wanted = rate_ * static_cast<double>(importances.size());
+  double threshold = HUGE_VAL;
+  double known_certain = -wanted;
   for (int step = 0; step < kMostSteps && threshold > 0; ++step) {
-    context_.arrays().run(
-        SplitImportance{importances_.data(), terms_.data(), terms_.data() + rows, threshold}, rows);
-    const double certain = sum_over_group(context_, terms_.data() + rows, rows);
+    double certain = 0;
+    double others = 0;
+    for (const double importance : importances) {
+      certain += importance < threshold ? 0 : 1;
+      others += importance < threshold ? importance : 0;
+    }
     if (certain >= wanted || certain - known_certain <= wanted / 1000) break;
     known_certain = certain;
-    threshold = sum_over_group(context_, terms_.data(), rows) / (wanted - certain);
+    threshold = others / (wanted - certain);
   }
   return threshold;
 }

@@ -21,7 +21,8 @@ class RowSampler {
   const GradientPair* draw(const GradientPair* gradients, RandomKey key);
 
  private:
-  double find_threshold(const GradientPair* gradients);
+  std::vector<double> probe_importances(const GradientPair* gradients, RandomKey key);
+  double find_threshold(const GradientPair* gradients, RandomKey key);
 
   Context context_;
   RowShare share_;
@@ -30,8 +31,7 @@ class RowSampler {
   bool by_importance_;
   bool counts_rows_;
   Buffer<GradientPair> drawn_;
-  Buffer<double> importances_;
-  Buffer<double> terms_;
+  Buffer<double> probes_;
 };
 
 }  // namespace hornbeam

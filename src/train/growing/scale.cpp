@@ -50,23 +50,36 @@ bool needs_wide(const GradientRange& range, const SplitRules& rules) {
   return bits_as<float>(range.smallest_hessian + 1) < 0x1p4 * unit && lightest_node < 0x1p16 * unit;
 }
 
+int bits_of(int64_t rows) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(rows))); }
+
+int wide_bits_for(int64_t rows) { return lesser(kWideBits, 62 - bits_of(rows)); }
+
+bool is_finite(const GradientRange& range) {
+  return greater(range.largest_gradient, range.largest_hessian) < kInfinityBits;
+}
+
 }  // namespace
+
+FixedScale choose_wide_scale(const Context& context, const GradientPair* plane, int64_t rows) {
+  std::vector ranges{context.arrays().measure(plane, rows)};
+  merge_over_group(context.group, ranges);
+  if (!is_finite(ranges[0])) throw InputError("a gradient or hessian is NaN or infinite");
+  return scale_for(ranges[0], wide_bits_for(context.group.sum_of(rows)));
+}
 
 TreeScale choose_scale(const Context& context, const SplitRules& rules, const RowShare& share,
                        const GradientPair* gradients, std::vector<GradientRange> ranges) {
   merge_over_group(context.group, ranges);
-  const int row_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(share.global_rows())));
   // With few rows precision costs no time. With very many, narrow sums could pass 2^51, which the
   // kernels do not allow for.
-  TreeScale scale{{}, share.global_rows() < kFewRows || kNarrowBits + row_bits > 50};
+  TreeScale scale{
+      {}, share.global_rows() < kFewRows || kNarrowBits + bits_of(share.global_rows()) > 50};
   for (int64_t plane = 0; plane < std::ssize(ranges); ++plane) {
     const GradientRange& range = ranges[plane];
-    if (greater(range.largest_gradient, range.largest_hessian) >= kInfinityBits) {
-      refuse(context, share, gradients + plane * share.rows());
-    }
+    if (!is_finite(range)) refuse(context, share, gradients + plane * share.rows());
     scale.wide = scale.wide || needs_wide(range, rules);
   }
-  const int bits = scale.wide ? lesser(kWideBits, 62 - row_bits) : kNarrowBits;
+  const int bits = scale.wide ? wide_bits_for(share.global_rows()) : kNarrowBits;
   for (const GradientRange& range : ranges) scale.planes.push_back(scale_for(range, bits));
   return scale;
 }

@@ -18,4 +18,7 @@ struct TreeScale {
 TreeScale choose_scale(const Context& context, const SplitRules& rules, const RowShare& share,
                        const GradientPair* gradients, std::vector<GradientRange> ranges);
 
+// Collective. The finest scale at which one plane of all ranks' rows can be summed.
+FixedScale choose_wide_scale(const Context& context, const GradientPair* plane, int64_t rows);
+
 }  // namespace hornbeam

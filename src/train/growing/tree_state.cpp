@@ -34,12 +34,26 @@ int64_t worthwhile_bytes(const Context& context, const BinnedMatrix& matrix, int
   return clamped(cells * int64_t{sizeof(GradientSum)}, kLeastBytes, kHistogramBytes);
 }
 
+// A symmetric tree searches all nodes of a level together.
+int32_t slots_for_a_level(const Context& context, int32_t depth, int64_t slot_bytes) {
+  const int32_t slots = greater(1 << (depth - 1), 2);
+  const Memory& memory = context.backend.tree_memory();
+  const int64_t bytes = slots * slot_bytes;
+  if (const Budget* budget = Budget::current()) budget->require(bytes, memory);
+  if (context.group.any(bytes > kHistogramBytes && bytes > memory.available_bytes())) {
+    throw InputError("symmetric trees of depth ", depth, " need ", bytes >> 20,
+                     " MiB for histograms, which is more than is free: lower max_depth or max_bin");
+  }
+  return slots;
+}
+
 // As many as the tree can use at once, within the budgets of every rank. Two are enough to make
 // progress.
 int32_t slots_for(const Context& context, const Params& params, const BinnedMatrix& matrix,
                   int32_t planes, int64_t global_rows) {
   const int64_t slot_bytes =
       int64_t{matrix.binning->cells()} * planes * int64_t{sizeof(GradientSum)};
+  if (params.is_symmetric()) return slots_for_a_level(context, params.max_depth, slot_bytes);
   int64_t bytes = worthwhile_bytes(context, matrix, planes);
   if (const Budget* budget = Budget::current()) {
     budget->require(2 * slot_bytes, context.backend.tree_memory());
@@ -59,7 +73,7 @@ std::vector<int32_t> monotone_directions(const Params& params, const Binning& bi
     throw InputError("monotone_constraints has ", directions.size(), " values, but the data has ",
                      columns, " columns");
   }
-  if (std::ranges::all_of(directions, [](int32_t direction) { return direction == 0; })) return {};
+  if (!params.has_monotone_constraints()) return {};
   std::vector<int32_t> by_place(binning.columns.size());
   std::ranges::transform(binning.columns, by_place.begin(), [&](const BinnedColumn& column) {
     return column.number < std::ssize(directions) ? directions[column.number] : 0;
@@ -130,7 +144,14 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
                  params.cat_l2,
                  params.min_cat_weight,
                  params.random_thresholds,
-                 RandomKey(params.seed, Draw::kThresholds)};
+                 RandomKey(params.seed, Draw::kThresholds),
+                 params.is_symmetric()};
+  for (const BinnedColumn& column : binning_->columns) {
+    if (!params.is_symmetric() || !host_.rules.ranks_categories(column)) continue;
+    throw InputError(
+        "symmetric trees split one category from the rest, and cannot sort them: leave ",
+        "out max_cat_to_onehot, cat_smooth, cat_l2 and min_cat_weight");
+  }
   host_.nodes = {nullptr, planes, category_words(*binning_)};
   host_.cells = binning_->cells();
   host_.monotone = monotone_.empty() ? nullptr : monotone_.data();

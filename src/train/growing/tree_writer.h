@@ -27,14 +27,16 @@ class TreeWriter {
   Tree take() { return std::move(tree_); }
 
  private:
-  // state_of(plane) gives the leaf's sum and bounds.
+  // state_of(plane) gives the leaf's sum and bounds. In a symmetric tree, a leaf that is too light
+  // takes the weight of the growth node `parent`. Returns the leaf's score.
   template <class StateOf>
-  void add_leaf(int32_t growth, StateOf state_of);
+  double add_leaf(int32_t growth, int32_t parent, StateOf state_of);
 
   const TreeState& state_;
   float learning_rate_;
   Tree tree_;
   std::vector<FinishedNode> finished_;
+  std::vector<double> scores_;
 };
 
 }  // namespace hornbeam

@@ -11,7 +11,7 @@ from ..._base.files import write_atomically
 from ..._base.optional import require
 from ..._inputs.categories import categories_by_column
 from ..._model.booster import BoosterBase
-from ..._model.learner import marker_for, objective_of, require_portable
+from ..._model.learner import marker_for, objective_of
 from ..._native import XGBoostError
 from .graph import Graph
 from .inputs import add_features
@@ -31,11 +31,10 @@ def to_onnx(
     classes: np.ndarray | None = None,
 ) -> Any:
     """With `classes`, the outputs are a classifier's."""
-    require_portable(booster, "to_onnx")
     graph = Graph(require("onnx", "to_onnx"))
     body = (LinearModel if booster._engine.info().is_linear else Forest)(booster, iteration_range)
     missing = marker_for(booster, missing)
-    features = add_features(graph, booster, by_name, missing, body.categorical_columns)
+    features = add_features(graph, booster, by_name, missing, body.column_rules)
     margins = Margins(body.add_to(graph, features), body.outputs, objective_of(booster))
     if output_margin:
         graph.add_output("margin", margins.name, np.float32, margins.width)

@@ -8,8 +8,9 @@ import numpy as np
 # Those of ONNX 1.16, the first whose trees can test membership of a set.
 _IR_VERSION = 10
 _ML = "ai.onnx.ml"
-_OPERATOR_SETS = {"": 21, _ML: 5}
-_ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
+_RUNTIME = "com.microsoft"
+_OPERATOR_SETS = {"": 21, _ML: 5, _RUNTIME: 1}
+_DOMAINS = {"LabelEncoder": _ML, "TreeEnsemble": _ML, "Tokenizer": _RUNTIME}
 
 
 class Graph:
@@ -47,15 +48,20 @@ class Graph:
         self._graph.node.append(self._onnx.helper.make_node("Identity", [source], [name]))
         self._graph.output.append(self._rows_of(name, dtype, None if columns == 1 else columns))
 
-    def apply(self, operator: str, *operands: Any, results: int = 1, **attributes: Any) -> str:
-        """The operator's first result. An operand that is not a name is a NumPy constant."""
-        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+    def apply(
+        self, operator: str, *operands: Any, results: int = 1, result: int = 0, **attributes: Any
+    ) -> str:
+        """One of the operator's results. An operand that is not a name is a NumPy constant."""
+        inputs = [each if isinstance(each, str) else self.constant(each) for each in operands]
         outputs = [self._unused(f"{operator}_{next(self._numbers)}") for _ in range(results)]
-        domain = _ML if operator in _ML_OPERATORS else None
+        domain = _DOMAINS.get(operator)
         node = self._graph.node.add(op_type=operator, input=inputs, output=outputs, domain=domain)
         for name, value in attributes.items():
             self._add_attribute(node, name, value)
-        return outputs[0]
+        return outputs[result]
+
+    def cast(self, values: str, dtype: Any) -> str:
+        return self.apply("Cast", values, to=self.type_of(dtype))
 
     def _add_attribute(self, node: Any, name: str, value: Any) -> None:
         kinds = self._onnx.AttributeProto
@@ -70,7 +76,7 @@ class Graph:
     def tensor(self, value: Any, name: str | None = None) -> Any:
         return self._onnx.numpy_helper.from_array(np.asarray(value), name)
 
-    def _constant(self, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         name = self._unused(f"constant_{next(self._numbers)}")
         self._graph.initializer.append(self.tensor(value, name))
         return name
@@ -78,6 +84,7 @@ class Graph:
     def model(self, version: str, metadata: dict[str, str]) -> Any:
         self._model.producer_version = version
         for domain, number in _OPERATOR_SETS.items():
-            self._model.opset_import.add(domain=domain, version=number)
+            if domain != _RUNTIME or any(node.domain == domain for node in self._graph.node):
+                self._model.opset_import.add(domain=domain, version=number)
         self._onnx.helper.set_model_props(self._model, metadata)
         return self._model

@@ -1,55 +1,113 @@
 """From the graph's inputs to the matrix that the trees read."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._model.booster import BoosterBase
+from ..._model.records import TABLE_FORMAT
 from ..._native import XGBoostError
+from .derived import Rule, with_derived_columns, word_sources
 from .graph import Graph
+from .numbers import ranked
+
+_AXIS = np.array([1])
+
+
+class ColumnRules(NamedTuple):
+    """How a model reads its columns, and what it derives from them."""
+
+    categorical: set[int]  # those that a split reads as codes
+    ranked: dict[int, np.ndarray]  # the edges of each
+    derived: list[Rule]
 
 
 def add_features(
-    graph: Graph, booster: BoosterBase, by_name: bool, missing: float | None, categorical: set[int]
+    graph: Graph, booster: BoosterBase, by_name: bool, missing: float | None, rules: ColumnRules
 ) -> str:
-    """A float32 matrix with NaN for what is missing, and whole codes in `categorical` columns."""
-    columns = booster.num_features()
+    """A float32 matrix with NaN for what is missing, and whole codes in categorical columns."""
+    texts: dict[int, str] = {}
     if by_name:
-        features = _from_columns(graph, booster, missing)
+        features, texts = _from_columns(graph, booster, missing, rules)
     else:
-        features = _without(graph, graph.add_input("X", np.float32, columns), missing)
-    if not categorical:
-        return features
-    is_code = np.isin(np.arange(columns), list(categorical))
-    return graph.apply("Where", is_code, graph.apply("Floor", features), features)
+        features = _from_matrix(graph, booster, missing, rules)
+    if rules.categorical:
+        is_code = np.isin(np.arange(booster.num_features()), list(rules.categorical))
+        features = graph.apply("Where", is_code, graph.apply("Floor", features), features)
+    return with_derived_columns(graph, features, rules.derived, booster.feature_types or [], texts)
 
 
-def _without(graph: Graph, values: str, missing: float | None) -> str:
+def _without(graph: Graph, values: str, missing: float | None, dtype: Any = np.float32) -> str:
     if missing is None or math.isnan(missing):
         return values
-    is_missing = graph.apply("Equal", values, np.float32(missing))
-    return graph.apply("Where", is_missing, np.float32("nan"), values)
+    is_missing = graph.apply("Equal", graph.cast(values, np.float32), np.float32(missing))
+    return graph.apply("Where", is_missing, dtype("nan"), values)
 
 
-def _from_columns(graph: Graph, booster: BoosterBase, missing: float | None) -> str:
+def _from_matrix(
+    graph: Graph, booster: BoosterBase, missing: float | None, rules: ColumnRules
+) -> str:
+    if sources := word_sources(rules.derived):
+        name = booster._engine.shown_names("")[min(sources)]
+        raise XGBoostError(f"the model reads the words of {name!r}: export with by_name=True")
+    columns, dtype = booster.num_features(), np.float64 if rules.ranked else np.float32
+    given = _without(graph, graph.add_input("X", dtype, columns), missing, dtype)
+    features = graph.cast(given, np.float32) if rules.ranked else given
+    for column, edges in rules.ranked.items():
+        ranks = ranked(graph, graph.apply("Gather", given, np.array([column]), axis=1), edges)
+        features = graph.apply("Where", np.arange(columns) == column, ranks, features)
+    return features
+
+
+def _from_columns(
+    graph: Graph, booster: BoosterBase, missing: float | None, rules: ColumnRules
+) -> tuple[str, dict[int, str]]:
+    """The matrix, and the input of each column."""
     names = booster._engine.shown_names("")
     if "" in names:
         raise XGBoostError(
             f"column {names.index('')} has an empty name, which an ONNX input cannot have: "
             "rename it, or export with by_name=False"
         )
-    dictionaries = [
-        None if values is None or len(values) == 0 else values
-        for values in booster._engine.info().categories or [None] * len(names)
+    dictionaries = _dictionaries(booster, rules)
+    types = [
+        np.float64 if at in rules.ranked else _type_of(values)
+        for at, values in enumerate(dictionaries)
     ]
-    inputs = [graph.add_input(name, _type_of(values)) for name, values in zip(names, dictionaries)]
-    columns = (
-        _without(graph, given, missing) if values is None else _codes(graph, given, values)
-        for given, values in zip(inputs, dictionaries)
-    )
-    upright = [graph.apply("Unsqueeze", column, np.array([1])) for column in columns]
-    return graph.apply("Concat", *upright, axis=1)
+    inputs = dict(enumerate(map(graph.add_input, names, types)))
+    columns = []
+    for at, values in enumerate(dictionaries):
+        given = inputs[at]
+        own = (
+            _without(graph, given, missing, types[at])
+            if values is None
+            else _codes(graph, given, values)
+        )
+        own = graph.apply("Unsqueeze", own, _AXIS)
+        columns.append(ranked(graph, own, rules.ranked[at]) if at in rules.ranked else own)
+    return graph.apply("Concat", *columns, axis=1), inputs
+
+
+def _dictionaries(booster: BoosterBase, rules: ColumnRules) -> list[Any]:
+    """None for numbers. Self-tuning keeps no categories that go unread, and those count as text."""
+    known: list[Any] = booster._engine.info().categories or [None] * booster.num_features()
+    was_read = booster.attr(TABLE_FORMAT) is not None
+    dictionaries = []
+    for at, kind in enumerate(booster.feature_types or ["q"] * len(known)):
+        if known[at] is not None and len(known[at]) > 0:
+            dictionaries.append(known[at])
+        else:
+            is_text = at in word_sources(rules.derived) or (
+                kind == "c" and was_read and not _is_read(at, rules)
+            )
+            dictionaries.append([] if is_text else None)
+    return dictionaries
+
+
+def _is_read(column: int, rules: ColumnRules) -> bool:
+    parts = (part for rule in rules.derived for part in rule.get("parts", ()))
+    return column in rules.categorical or any(part["column"] == column for part in parts)
 
 
 def _type_of(categories: list[str] | np.ndarray | None) -> Any:
@@ -60,8 +118,10 @@ def _type_of(categories: list[str] | np.ndarray | None) -> Any:
 
 def _codes(graph: Graph, given: str, categories: list[str] | np.ndarray) -> str:
     """A category that the model does not know is missing."""
+    codes = np.arange(len(categories), dtype=np.float32)
+    if len(categories) == 0:  # the operator needs a key
+        categories, codes = [""], np.array([math.nan])
     keys: dict[str, Any] = {
         "keys_strings" if isinstance(categories, list) else "keys_int64s": categories
     }
-    codes = np.arange(len(categories), dtype=np.float32)
     return graph.apply("LabelEncoder", given, **keys, values_floats=codes, default_float=math.nan)

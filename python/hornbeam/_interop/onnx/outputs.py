@@ -26,19 +26,19 @@ def _sigmoid(graph: Graph, margins: Margins) -> str:
 
 def _expm1(graph: Graph, margins: Margins) -> str:
     # In float64, so that small predictions keep their digits.
-    wide = graph.apply("Cast", margins.name, to=graph.type_of(np.float64))
+    wide = graph.cast(margins.name, np.float64)
     less_one = graph.apply("Sub", graph.apply("Exp", wide), np.float64(1))
-    return graph.apply("Cast", less_one, to=graph.type_of(np.float32))
+    return graph.cast(less_one, np.float32)
 
 
 def _step(graph: Graph, margins: Margins) -> str:
     is_positive = graph.apply("Greater", margins.name, np.float32(0))
-    return graph.apply("Cast", is_positive, to=graph.type_of(np.float32))
+    return graph.cast(is_positive, np.float32)
 
 
 def _likeliest(graph: Graph, margins: Margins) -> str:
     position = graph.apply("ArgMax", margins.name, axis=1)
-    return graph.apply("Cast", position, to=graph.type_of(np.float32))
+    return graph.cast(position, np.float32)
 
 
 def _sorted(graph: Graph, margins: Margins) -> str:
@@ -80,7 +80,7 @@ def class_outputs(graph: Graph, margins: Margins, classes: np.ndarray) -> None:
         codes = graph.apply("ArgMax", probabilities, axis=1)
     else:
         is_likely = graph.apply("Greater", probabilities, np.float32(0.5))
-        codes, tasks = graph.apply("Cast", is_likely, to=graph.type_of(np.int64)), margins.width
+        codes, tasks = graph.cast(is_likely, np.int64), margins.width
         if tasks == 1:
             against = graph.apply("Sub", _ONE, probabilities)
             probabilities, width = graph.apply("Concat", against, probabilities, axis=1), 2

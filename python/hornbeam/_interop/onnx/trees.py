@@ -11,6 +11,7 @@ from ..._model.booster import BoosterBase
 from ..._model.learner import forest_in, margins_of_empty_row
 from ..._native import XGBoostError
 from .graph import Graph
+from .inputs import ColumnRules
 
 # The operator's codes for the test at a node.
 _AT_MOST, _BELOW, _MEMBER = 0, 1, 6
@@ -29,18 +30,21 @@ class Forest:
             raise XGBoostError(f"a tree is {depth:,} deep, but to_onnx takes {_GREATEST_DEPTH:,}")
         # A file may hold one round more than its model, so the model is cut and not the file.
         first, end = iteration_range[0], iteration_range[1] or booster.num_boosted_rounds()
-        document = json.loads((booster[first:end] if first < end else booster).save_raw("json"))
+        whole = json.loads((booster[first:end] if first < end else booster).save_raw("json"))
+        document = whole.get("model", whole)  # Hornbeam's own layout wraps XGBoost's
         learner = document["learner"]
         model = forest_in(document)
         weights = learner["gradient_booster"].get("weight_drop") or [1] * len(model["trees"])
         trees = list(zip(model["trees"], model["tree_info"], weights))
         left_out = 0 if first < end else model["iteration_indptr"][booster.num_boosted_rounds()]
         self._trees = trees[left_out:]
-        self.categorical_columns: set[int] = {
+        categorical = {
             tree["split_indices"][node]
             for tree, _, _ in self._trees
             for node in tree["categories_nodes"]
         }
+        ranked = {each["column"]: _edges(each) for each in whole.get("ranked_columns", ())}
+        self.column_rules = ColumnRules(categorical, ranked, whole.get("statistics", []))
 
         # A copy with no trees turns the base score into a margin just as the engine does.
         model |= {"trees": [], "tree_info": [], "iteration_indptr": [0]}
@@ -104,6 +108,10 @@ _STUMP = {
     "categories": [],
     "categories_sizes": [],
 }
+
+
+def _edges(ranked: dict[str, Any]) -> np.ndarray:
+    return np.array(ranked["edges"].split(",") if "edges" in ranked else [], np.float64)
 
 
 def _children(shape: _Arrays, first_split: int, first_leaf: int) -> _Arrays:

@@ -252,7 +252,7 @@ void HistogramBuilder::add(const PageRows& rows) {
   const LaneLayout& layout = rows.page.lanes().layout();
   if (std::exchange(layout_, &layout) != &layout) {
     sets_ = column_sets(binning_, layout, tree_columns_);
-    if (is_all(rows) && tree_.planes() == 1) {
+    if (is_all(rows) && tree_.planes() == 1 && !tree_.rules.symmetric) {
       small_ = {binning_, layout, tree_columns_, node_share(wave_, tree_columns_)};
     }
   }

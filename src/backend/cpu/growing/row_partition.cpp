@@ -201,7 +201,7 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
 void RowPartition::add_leaf_values(const FinishedTree& finished, PlaneSpan planes, float* margins,
                                    int64_t plane_stride) {
   const std::span<const FinishedNode> nodes = finished.nodes;
-  const int64_t outputs = std::ssize(finished.leaf_values) / std::ssize(nodes);
+  const int64_t outputs = finished.outputs();
   std::vector<Route> routes(nodes.size() / 2);  // by pair of children
   for (const FinishedNode& node : nodes) {
     if (node.left >= 0) routes[node.left / 2] = {node.router, lanes_};

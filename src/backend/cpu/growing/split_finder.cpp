@@ -112,6 +112,7 @@ void SplitFinder::Search::search(const SearchItem& item, const GradientSum* fres
   const bool is_simple = tree_.planes() == 1 && !column.categorical;
   const Running running = complete(
       item, fresh, !expansion_.is_last || !is_simple || item.cells > ColumnRun::kMostCells);
+  if (tree_.rules.symmetric) return;
   for (int32_t side = 0; side < expansion_.children(); ++side) {
     if (!thresholds_[side].can_split() && tree_.rules.outputs == 1) continue;
     if (item.run != nullptr) {

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/growing/histogram_builder.h"
+#include "backend/cpu/growing/level_split.h"
 
 namespace hornbeam::cpu {
 namespace {
@@ -56,16 +57,8 @@ class CpuTreeBuilder final : public TreeBuilder {
 
   std::vector<GradientRange> measure(const GradientPair* gradients, int32_t planes) override {
     std::vector<GradientRange> ranges(planes);
-    for (int32_t plane = 0; plane < planes; ++plane) {
-      const GradientPair* pairs = gradients + plane * matrix_.rows;
-      std::vector<GradientRange> parts(machine_.threads.count());
-      machine_.run_ranges(matrix_.rows, 1 << 14, [&](int64_t begin, int64_t end, int worker) {
-        GradientRangeOf<int32_t> range;
-        for (int64_t row = begin; row < end; ++row) range.add(pairs[row]);
-        parts[worker].merge(range);
-      });
-      for (const GradientRange& part : parts) ranges[plane].merge(part);
-    }
+    for (int32_t plane = 0; plane < planes; ++plane)
+      ranges[plane] = CpuArrays(machine_).measure(gradients + plane * matrix_.rows, matrix_.rows);
     return ranges;
   }
 
@@ -75,6 +68,7 @@ class CpuTreeBuilder final : public TreeBuilder {
     for (RowPartition& page : partitions_)
       page.lanes().use_columns(machine_, *matrix_.binning, columns);
     histograms_.use_columns(columns, searched);
+    searched_.assign(searched.begin(), searched.end());
   }
 
   void start_tree(const TreeView& tree, const TreeStart& start) override {
@@ -108,12 +102,15 @@ class CpuTreeBuilder final : public TreeBuilder {
     if (start_.sink != nullptr) histograms_.add_up_parts();
   }
 
-  void find_splits() override { histograms_.find_splits(); }
+  void find_splits() override {
+    histograms_.find_splits();
+    if (tree_.rules.symmetric) find_level_split(machine_, tree_, wave_, searched_);
+  }
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
     matrix_.for_each_page(parts_, [&](size_t number) {
       const Page& page = matrix_.pages[number];
-      in_plane_steps(tree_.rules.outputs, [&](PlaneSpan span) {
+      in_plane_steps(finished.outputs(), [&](PlaneSpan span) {
         if (start_.drops_rows) prepare_order(number);
         for (int32_t plane = span.first; plane < span.end; ++plane) {
           prepare_to_write(margins + plane * matrix_.rows + page.first_row,
@@ -162,6 +159,7 @@ class CpuTreeBuilder final : public TreeBuilder {
   std::vector<RowPartition> partitions_;  // by page
   HistogramBuilder histograms_;
   PageParts parts_;
+  std::vector<int32_t> searched_;
   TreeStart start_{};
   TreeView tree_{};
   WaveView wave_{};

@@ -3,13 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "tuning/knob.h"
-
 namespace hornbeam {
 
 // Moves parts from one ensemble to another while that helps, in ever smaller amounts.
 std::vector<int32_t> BlendWeights::best(const std::vector<bool>& is_used) {
-  const double kEvenRows = knob("PR", 8);
+  constexpr double kEvenRows = 8;  // what the belief in equal parts is worth
   std::vector<size_t> used;
   for (size_t at = 0; at < is_used.size(); ++at) {
     if (is_used[at]) used.push_back(at);

@@ -9,7 +9,6 @@
 #include "base/orders.h"
 #include "math/cholesky.h"
 #include "tuning/default_params.h"
-#include "tuning/knob.h"
 
 namespace hornbeam {
 namespace {
@@ -82,7 +81,7 @@ class CombinationChooser {
   std::vector<Derivation> choose(std::span<const GradientPair> residuals, RandomKey key) {
     if (sources_.size() < 2) return {};
     fit_slopes();
-    const size_t wanted = clamped<size_t>(2 * sources_.size(), 8, (size_t)knob("CW", 40));
+    const size_t wanted = clamped<size_t>(2 * sources_.size(), 8, 40);
     std::vector<Candidate> candidates = pairs_of_the_best();
     for (size_t number = 0; number < wanted; ++number)
       candidates.push_back(drawn(key.child(-1 - static_cast<int64_t>(number)), false));
@@ -95,7 +94,7 @@ class CombinationChooser {
       if (std::ranges::count(chosen, derivation) == 0) chosen.push_back(std::move(derivation));
     };
     for (const Candidate& candidate : candidates) {
-      if (chosen.size() < wanted * knob("CE", 0.4)) add(candidate);
+      if (5 * chosen.size() < 2 * wanted) add(candidate);
     }
     for (int64_t number = 0; chosen.size() < wanted && std::cmp_less(number, 2 * wanted); ++number)
       add(drawn(key.child(number), true));

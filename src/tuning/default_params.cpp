@@ -21,6 +21,7 @@ constexpr double kSmallestStep = 0.005;
 constexpr double kSmallestRankingStep = 0.015;  // since a trial's best round is so uncertain
 constexpr double kLargestStepOfFour = 0.12;     // beyond which two models do better
 constexpr double kLargestStep = 0.25;
+constexpr double kBlendedStretch = 2.5;  // since a blend averages over more trees
 
 // The final steps add up to this many times a trial's: with smaller steps the score improves for
 // longer, and early stopping then waits for some more rounds.
@@ -144,8 +145,8 @@ Schedule DefaultParams::schedule(const Convergence& convergence, double work,
   if (!step) {
     const double least =
         given_.traits().task == Task::kRanking ? kSmallestRankingStep : kSmallestStep;
-    const double ample = clamped(convergence.distance / kFewestRounds, least, kUsualStep) *
-                         (is_blended ? knob("BS", 2) : 1);
+    const double alone = clamped(convergence.distance / kFewestRounds, least, kUsualStep);
+    const double ample = is_blended ? lesser(kBlendedStretch * alone, 2 * kUsualStep) : alone;
     step = clamped(*models * distance / affordable, ample, kLargestStep);
     if (has_many_rows()) step = knob("STEP", *step);
   }

@@ -11,6 +11,9 @@
 // The defaults themselves: how each parameter follows from the data and from a trial's result.
 namespace hornbeam {
 
+// Fewer rows than this must all be validated on.
+constexpr int64_t kFewRows = 5000;
+
 // What trials choose between.
 struct TreeStyle {
   int32_t depth = 6;

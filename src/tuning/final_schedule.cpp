@@ -2,7 +2,6 @@
 
 #include "model/model_file.h"
 #include "tuning/blend_weights.h"
-#include "tuning/knob.h"
 #include "tuning/size_limit.h"
 
 namespace hornbeam {
@@ -33,7 +32,7 @@ int32_t usual_folds(TuningContext& context, int32_t models) {
   if (plan.kind() == Validation::kTime) {
     folds = kFewestFolds;
   } else if (plan.kind() == Validation::kConsecutive || plan.units() < context.examples().rows()) {
-    folds = plan.units() < 5000 || plan.kind() == Validation::kConsecutive
+    folds = plan.units() < kFewRows || plan.kind() == Validation::kConsecutive
                 ? greater(models, kFewestFolds)
                 : folds;
   }
@@ -44,7 +43,7 @@ int32_t first_members_for(TuningContext& context, int32_t models, int32_t folds)
   const bool are_given = given_folds(context.options()).has_value();
   if (folds == 0) return models;
   if (context.folds().trains_on_the_rest()) return models == 1 && are_given ? folds : models;
-  return are_given || context.examples().rows() < 5000
+  return are_given || context.examples().rows() < kFewRows
              ? folds
              : lesser(folds, context.defaults().has_many_rows() ? 1 : 2);
 }
@@ -108,15 +107,14 @@ FinalSchedule::FinalSchedule(TuningContext& context, const FinalInputs& inputs) 
       defaults.schedule(heaviest.convergence, share_of(heaviest) * work, wanted, options.rounds)
           .models;
   if (!wanted) {
-    // Kinds that differ do what more models of one kind would.
-    if (chosen.size() > 1)
-      models = lesser(models, context.examples().rows() < 5000 ? (int)knob("BM", 5) : 4);
+    // Kinds that differ do what more models of one kind would. Five hold out all of a few rows.
+    if (chosen.size() > 1 && models >= 4) models = context.examples().rows() < kFewRows ? 5 : 4;
     const double each = heaviest.convergence.leaves_per_round * heaviest.convergence.distance / 0.1;
     models = static_cast<int32_t>(
         clamped<double>(share_of(heaviest) * leaves / greater(each, 1.0), 1, models));
   }
   for (const KindChoice& kind : chosen) {
-    const double own_work = share_of(kind) * work * (chosen.size() > 1 ? knob("BW", 1) : 1);
+    const double own_work = share_of(kind) * work;
     SmallSchedule small{
         defaults.schedule(kind.convergence, own_work, models, options.rounds, chosen.size() > 1)
             .step,

@@ -15,14 +15,13 @@
 #include "tuning/final_schedule.h"
 #include "tuning/held_out.h"
 #include "tuning/input_choice.h"
-#include "tuning/knob.h"
 #include "tuning/size_limit.h"
 
 namespace hornbeam {
 namespace {
 
 constexpr int32_t kMostFoldsToRefit = 6;
-constexpr double kWeakShare = 0.2;  // of a tree's mean gain
+constexpr double kWeakShare = 0.3;  // of the mean gain in the last rounds
 constexpr int64_t kLeastBytesForFullIntervals = 200'000;
 constexpr double kNoLimit = __builtin_huge_val();
 
@@ -289,10 +288,10 @@ class FinalTraining {
   // Members that lack a large fold gain by seeing it. A refit would lose a constraint or a linear
   // start.
   bool refits_leaves(const Trained& kind) const {
-    return schedule_.is_free && schedule_.folds > 0 &&
-           schedule_.folds <= knob("RF", kMostFoldsToRefit) && !kind.second &&
-           kind.plan.kind != ModelKind::kLinear && kind.plan.parts > 0 && kind.rounds.size() == 1 &&
-           !context_.params().has_monotone_constraints() && !context_.labels().given.has_queries;
+    return schedule_.is_free && schedule_.folds > 0 && schedule_.folds <= kMostFoldsToRefit &&
+           !kind.second && kind.plan.kind != ModelKind::kLinear && kind.plan.parts > 0 &&
+           kind.rounds.size() == 1 && !context_.params().has_monotone_constraints() &&
+           !context_.labels().given.has_queries;
   }
 
   Model blend(std::span<Trained> kinds, std::vector<Tree>& interval_trees) const {
@@ -302,7 +301,7 @@ class FinalTraining {
       if (refits_leaves(kind)) kind.kept().refit_leaves(kind.plan.rounds);
       Model model = kind.kept().average(kind.rounds);
       Model start = kind.kept().average_start();
-      if (schedule_.is_free) prune_weak_splits(model, knob("PS", kWeakShare), context_.threads());
+      if (schedule_.is_free) prune_weak_splits(model, kWeakShare, context_.threads());
       edit_with(model, blend ? start.trees : interval_trees, [&] { kind.encoder->decode(model); });
       if (kind.plan.parts == kWeightParts && !blend)
         return with_rounded_statistics(std::move(model));

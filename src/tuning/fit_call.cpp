@@ -6,7 +6,7 @@ namespace hornbeam {
 namespace {
 
 constexpr int32_t kMostModelsGiven = 256;
-constexpr int64_t kFewestModelBytes = 8000;
+constexpr int64_t kFewestModelBytes = 20'000;
 
 void check_at_least_one(const char* name, std::optional<int32_t> value) {
   if (value && *value < 1) throw InputError(name, " must be at least 1, not ", *value);

@@ -4,7 +4,6 @@
 
 #include "base/orders.h"
 #include "train/model_setup.h"
-#include "tuning/knob.h"
 #include "tuning/ridge_fit.h"
 
 namespace hornbeam {
@@ -26,7 +25,7 @@ std::vector<double> step_widths(const RidgeFit::Solution& solution, int32_t coef
     gradients += double{gradient} * gradient;
     hessians += double{hessian} * hessian;
   }
-  const double height = knob("SH", kStepHeight) * std::sqrt(gradients / greater(hessians, 1e-300));
+  const double height = kStepHeight * std::sqrt(gradients / greater(hessians, 1e-300));
   std::vector<double> widths(coefficients, 1);
   for (size_t at = 0; at < solution.coefficients.size(); ++at) {
     double& width = widths[at % coefficients];

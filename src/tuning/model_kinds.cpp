@@ -1,7 +1,6 @@
 #include "tuning/model_kinds.h"
 
 #include "base/random.h"
-#include "tuning/knob.h"
 
 namespace hornbeam {
 
@@ -12,7 +11,7 @@ Params params_of_kind(ModelKind kind, Params plain) {
     case ModelKind::kPlain:
       return plain;
     case ModelKind::kLinear:
-      plain.max_depth = depth > 6 ? (int)knob("LDD", 6) : lesser(depth, (int)knob("LD", 3));
+      plain.max_depth = depth > 6 ? 6 : lesser(depth, 3);
       plain.random_thresholds = lesser(draws, 2);
       break;
     case ModelKind::kCombined:

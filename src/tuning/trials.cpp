@@ -7,7 +7,6 @@
 #include "base/caller.h"
 #include "tuning/blend_weights.h"
 #include "tuning/combination_choice.h"
-#include "tuning/knob.h"
 #include "tuning/linear_start.h"
 
 namespace hornbeam {
@@ -26,6 +25,9 @@ constexpr double kShareOfTime = 0.35;
 
 // Random folds mislead if they show this share less loss than consecutive ones.
 constexpr double kWideGap = 0.12;
+
+// Beyond a few rows, the work limits a model, and the kinds of a blend take it from one another.
+constexpr double kGainWorthSharing = 0.04;
 
 class Trials {
  public:
@@ -80,7 +82,7 @@ class Trials {
   int32_t models() const {
     const int64_t rows = context_.examples().rows();
     const Validation kind = context_.folds().kind();
-    const bool are_few = context_.folds().units() < 5000 || kind == Validation::kConsecutive ||
+    const bool are_few = context_.folds().units() < kFewRows || kind == Validation::kConsecutive ||
                          kind == Validation::kTime;
     const int32_t wanted = are_few                                        ? kTrialFolds
                            : rows < 200'000 && !defaults_.has_many_rows() ? 2
@@ -240,7 +242,6 @@ class Trials {
     std::vector<KindChoice> kinds{{ModelKind::kPlain}};
     std::vector<HeldOutMargins> margins{margins_of(best_.ensemble)};
     for (const ModelKind kind : {ModelKind::kLinear, ModelKind::kCombined, ModelKind::kSymmetric}) {
-      if (!((int)knob("KINDS", 14) >> static_cast<int>(kind) & 1)) continue;
       const std::optional<TrialData> data = has_time() ? data_of_kind(kind) : std::nullopt;
       if (!data) continue;
       const Result result = run(best_.style, *data);
@@ -253,13 +254,19 @@ class Trials {
     for (size_t at = kinds.size() - 1; at > 0; --at) {
       is_used[at] = false;
       const std::vector<int32_t> without = weights.best(is_used);
-      const double lead = kinds[at].kind == ModelKind::kLinear     ? knob("ML", 0)
-                          : kinds[at].kind == ModelKind::kCombined ? knob("MC", 0.25)
-                                                                   : knob("MS", 0.15);
+      const double lead = kinds[at].kind == ModelKind::kLinear     ? 0
+                          : kinds[at].kind == ModelKind::kCombined ? 0.15
+                                                                   : 0.1;
       is_used[at] = parts[at] > 1 && weights.loss(without) - weights.loss(parts) >
                                          lead * noise_ * std::abs(weights.loss(parts));
       if (!is_used[at]) parts = without;
     }
+    std::vector<int32_t> plain(kinds.size());
+    plain.front() = kWeightParts;
+    if (context_.examples().rows() >= kFewRows &&
+        weights.loss(plain) - weights.loss(parts) <
+            kGainWorthSharing * std::abs(weights.loss(plain)))
+      return {};
     for (size_t at = 1; at < kinds.size(); ++at) kinds[at].parts = parts[at];
     std::erase_if(kinds, [](const KindChoice& choice) { return choice.parts == 0; });
     return kinds;

@@ -7,7 +7,6 @@
 #include "base/caller.h"
 #include "math/elementary.h"
 #include "params/declarations.h"
-#include "tuning/knob.h"
 #include "tuning/linear_start.h"
 #include "tuning/outliers.h"
 
@@ -170,7 +169,7 @@ bool TuningContext::may_blend() const {
          !given.callbacks && params_.num_parallel_tree == 1 && params_.tree_method != "exact" &&
          params_.multi_strategy == Params().multi_strategy && labels_.given.targets == 1 &&
          !labels_.given.has_queries && !defaults_.has_many_rows() && !examples_.content.sparse &&
-         !given.keeps_labels && knob("BLEND", 1) > 0;
+         !given.keeps_labels;
 }
 
 std::vector<int32_t> TuningContext::combinable_columns() const {

@@ -70,6 +70,35 @@ TEST_P(ArraysTest, SumOfAnyMagnitudesEqualsOneTermAtATime) {
   EXPECT_EQ(sum_over_group(context(), upload<double>({1e15, 0.125, -1e15}).data(), 3), 0.125);
 }
 
+TEST_P(ArraysTest, GradientRangesAndLeafSumsEqualOneRowAtATime) {
+  constexpr FixedScale kScale{0x1p-40, 0x1p-44, 0x1p40, 0x1p44};
+  for (const int64_t leaves : {1, 63, 20'000}) {
+    std::normal_distribution<float> normal;
+    std::vector<GradientPair> pairs(kCount);
+    std::vector<float> places(kCount);
+    std::vector<GradientSum> sums(leaves);
+    GradientRange plain;
+    for (int64_t row = 0; row < kCount; ++row) {
+      pairs[row] = {row % 5 == 0 ? 0 : normal(random), std::abs(normal(random))};
+      const uint64_t leaf = random() % leaves;
+      places[row] = static_cast<float>(leaf);
+      sums[leaf] += kScale.to_fixed(pairs[row]);
+      plain.add(pairs[row]);
+    }
+    const auto on_device = upload(pairs);
+    EXPECT_TRUE(std::ranges::equal(
+        backend().arrays().sum_by_leaf({upload(places).data(), on_device.data(), kCount, kScale},
+                                       leaves),
+        sums,
+        [](GradientSum found, GradientSum expected) { return (found - expected).is_zero(); }));
+    const auto fields = [](const GradientRange& range) {
+      return std::tuple(range.largest_gradient, range.largest_hessian, range.smallest_hessian,
+                        range.nonzero_gradients, range.gradient_exponents);
+    };
+    EXPECT_EQ(fields(backend().arrays().measure(on_device.data(), kCount)), fields(plain));
+  }
+}
+
 // Random, ascending, descending and equal keys in the bits from 40 to 60, above their positions.
 std::vector<std::vector<uint64_t>> keys_with_positions(int64_t count) {
   std::mt19937_64 random(2);

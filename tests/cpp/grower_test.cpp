@@ -52,6 +52,11 @@ void make_wild(int64_t row, GradientPair& pair) {
   if (row == 5) pair = {1e9F, 1e7F};
 }
 
+void make_symmetric(Case& c) {
+  c.params.grow_policy = "symmetric";
+  c.params.max_cat_to_onehot = 1000;
+}
+
 const std::vector<Case>& cases() {
   static const std::vector<Case> all{
       {"defaults", [](Case&) {}},
@@ -198,6 +203,23 @@ const std::vector<Case>& cases() {
          c.reshape = [](int64_t row, int32_t column, float value) {
            return column < 4 || column > 6 ? 0 : row % 9 == 0 ? NAN : value;
          };
+       }},
+      {"symmetric", make_symmetric},
+      {"symmetric_drawn_and_sampled",
+       [](Case& c) {
+         make_symmetric(c), c.params.random_thresholds = 4;
+         c.params.subsample = 0.7F, c.params.colsample_bynode = 0.6F, c.rows = 500;
+       }},
+      {"symmetric_with_limits",
+       [](Case& c) {
+         make_symmetric(c), c.params.max_depth = 4, c.params.reg_alpha = 1;
+         c.params.monotone_constraints = {1, -1}, c.params.min_samples_leaf = 90;
+         c.params.interaction_constraints = {{0, 1, 2}, {2, 5}};
+       }},
+      {"symmetric_sparse_vector_leaves",
+       [](Case& c) {
+         make_symmetric(c), c.params.max_depth = 3, c.outputs = 2;
+         c.columns = 120, c.first_scarce = 3, c.rows = 600, c.distort = make_wild;
        }},
       {"shorts_missing_in_blocks",
        [](Case& c) {

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "model/document.h"
 #include "model/feature_map.h"
+#include "model/tree_statistics.h"
 #include "model_samples.h"
 
 namespace hornbeam {
@@ -19,7 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-constexpr ModelFormat kFormats[] = {ModelFormat::kJson, ModelFormat::kUbjson};
+constexpr ModelFormat kFormats[] = {ModelFormat::kJson, ModelFormat::kUbjson,
+                                    ModelFormat::kCompact};
 
 Document read_json(const fs::path& path) {
   return parse_document(read_file(path), ModelFormat::kJson);
@@ -264,6 +266,37 @@ TEST(ModelFile, MutatedFilesWithStatisticsAreTakenOrRefused) {
     for (unsigned seed = 0; seed < 600; ++seed) {
       taken += exercise_readers(ValueMutator(seed).mutate(original)) ? 1 : 0;
       EXPECT_FALSE(exercise_readers(original.substr(0, seed * original.size() / 600)));
+    }
+  }
+  EXPECT_GT(taken, 100);
+}
+
+TEST(ModelFile, ACompactFileNoticesEveryChangedByte) {
+  std::mt19937 random(7);
+  const std::string bytes = write_model(random_model(1, random), ModelFormat::kCompact);
+  for (size_t at = 14; at < bytes.size(); ++at) {
+    std::string changed = bytes;
+    changed[at] = static_cast<char>(changed[at] ^ 1 << at % 8);
+    ASSERT_TRUE(is_refused(changed, "checksum")) << at;
+    ASSERT_TRUE(is_refused(bytes.substr(0, at), "checksum")) << at;
+  }
+  std::string later = bytes;
+  later[16] = 2;
+  EXPECT_TRUE(is_refused(with_right_checksum(later), "format 2, from a later release"));
+}
+
+TEST(ModelFile, MutatedCompactFilesAreTakenOrRefused) {
+  std::mt19937 random(8);
+  int taken = 0;
+  for (const int32_t width : {1, 3}) {
+    Model model = random_model(width, random);
+    round_statistics(model.trees[2]);
+    const std::string original = write_model(model, ModelFormat::kCompact);
+    for (int trial = 0; trial < 3000; ++trial) {
+      std::string bytes = original;
+      bytes.replace(random() % bytes.size(), trial % 4 == 0 ? random() % 4 : 1, 1,
+                    static_cast<char>(random() >> trial % 2 * 29));
+      taken += exercise_readers(with_right_checksum(bytes)) ? 1 : 0;
     }
   }
   EXPECT_GT(taken, 100);

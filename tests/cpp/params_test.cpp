@@ -22,10 +22,12 @@ Params parsed(const std::vector<Setting>& settings) {
 // Every parameter differs from its default.
 Params unusual_params() {
   const std::map<std::string_view, std::string> special{
-      {"eval_metric", "ndcg@3-,auc"}, {"device", "cuda:2"},
-      {"updater", "refresh,prune"},   {"monotone_constraints", "(1,0,-1)"},
-      {"base_score", "[0.1,0.9]"},    {"interaction_constraints", "[[0,1],[2]]"},
-      {"max_bin", "65536"},           {"tweedie_variance_power", "1.1"}};
+      {"eval_metric", "ndcg@3-,auc"},   {"device", "cuda:2"},
+      {"updater", "refresh,prune"},     {"monotone_constraints", "(1,0,-1)"},
+      {"base_score", "[0.1,0.9]"},      {"interaction_constraints", "[[0,1],[2]]"},
+      {"column_sums", "[[0,1,2]]"},     {"column_differences", "[[0,1]]"},
+      {"column_ratios", "[[1,0]]"},     {"max_bin", "65536"},
+      {"tweedie_variance_power", "1.1"}};
   Params params;
   for (const Declaration& declared : declarations()) {
     const std::string usual = value_text(declared, Params());

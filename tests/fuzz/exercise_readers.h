@@ -4,7 +4,9 @@
 #include <string_view>
 
 #include "base/caller.h"
+#include "base/checksum.h"
 #include "base/error.h"
+#include "model/compact_file.h"
 #include "model/dump.h"
 #include "model/edits.h"
 #include "model/importance.h"
@@ -29,12 +31,21 @@ inline void exercise_model(const Model& model) {
     match.known_codes.resize(model.tree_columns());
     for (const Tree& tree : model.trees) tree_for_data(tree, match);
   }
-  for (const ModelFormat format : {ModelFormat::kJson, ModelFormat::kUbjson}) {
+  for (const ModelFormat format :
+       {ModelFormat::kJson, ModelFormat::kUbjson, ModelFormat::kCompact}) {
     const std::string saved = write_model(model, format);
     if (write_model(read_model(saved), format) != saved) {
       throw std::logic_error("a saved model changed when it was loaded and saved again");
     }
   }
+}
+
+// So that a change to a compact file gets past its checksum. Other files stay as they are.
+inline std::string with_right_checksum(std::string bytes) {
+  if (!is_compact_file(bytes)) return bytes;
+  bytes.resize(bytes.size() - sizeof(uint64_t));
+  const uint64_t sum = checksum(std::as_bytes(std::span(bytes)));
+  return bytes.append(reinterpret_cast<const char*>(&sum), sizeof sum);
 }
 
 // Gives the bytes to each reader, which must take them or throw an InputError. Throws if anything

@@ -22,6 +22,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t cap
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  hornbeam::exercise_readers({reinterpret_cast<const char*>(data), size});
+  hornbeam::exercise_readers(
+      hornbeam::with_right_checksum({reinterpret_cast<const char*>(data), size}));
   return 0;
 }

@@ -425,18 +425,19 @@ def test_a_duplicate_keeps_parameters_and_is_independent(duplicate, rounds):
     assert "eval-mae" in twin.eval(matrix)
 
 
-def test_pickles_of_every_format_load():
-    booster = pickle.loads((PICKLES / "booster-format-1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_pickles_of_every_format_load(version):
+    booster = pickle.loads((PICKLES / f"booster-format-{version}.pickle").read_bytes())
     rows = pd.DataFrame({"town": ["Oslo", "Bern"], "x": [0.0, 1.0]})
     assert booster.inplace_predict(rows).tolist() == [1, 7]
-    assert booster.attributes() == {"note": "format 1"}
+    assert booster.attributes() == {"note": f"format {version}"}
     tree_params = json.loads(booster.save_config())["learner"]["gradient_booster"]
     assert tree_params["tree_train_param"]["max_depth"] == "3"
 
 
 def test_a_pickle_of_a_later_format_is_refused():
     with pytest.raises(XGBoostError, match="later release"):
-        hb.Booster().__setstate__({"_engine": {"format": 2}})
+        hb.Booster().__setstate__({"_engine": {"format": 3}})
 
 
 def test_config_round_trip():

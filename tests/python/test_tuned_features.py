@@ -32,7 +32,7 @@ def visits(rows, seed, year=2021):
     rng = np.random.default_rng(seed)
     when = pd.Timestamp(year, 1, 1) + pd.to_timedelta(rng.integers(365 * 86400, size=rows), "s")
     X = pd.DataFrame({"when": when, "x": rng.normal(size=rows)})
-    return X, 4.0 * (when.hour % 6 < 3) + 2.0 * (when.weekday >= 5) + 0.1 * X["x"].to_numpy()
+    return X, 4.0 * (when.hour % 6 < 3) + 2.0 * (when.day_of_week >= 5) + 0.1 * X["x"].to_numpy()
 
 
 def reviews(rows, seed):

@@ -60,6 +60,11 @@ class Graph:
             self._add_attribute(node, name, value)
         return outputs[result]
 
+    def declare_matrix(self, name: str, dtype: Any) -> None:
+        """For the result of an operator that ONNX itself does not know."""
+        info = self._onnx.helper.make_tensor_value_info(name, self.type_of(dtype), ["rows", None])
+        self._graph.value_info.append(info)
+
     def cast(self, values: str, dtype: Any) -> str:
         return self.apply("Cast", values, to=self.type_of(dtype))
 

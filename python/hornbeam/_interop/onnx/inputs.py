@@ -92,7 +92,7 @@ def _from_columns(
 def _dictionaries(booster: BoosterBase, rules: ColumnRules) -> list[Any]:
     """None for numbers. Self-tuning keeps no categories that go unread, and those count as text."""
     known: list[Any] = booster._engine.info().categories or [None] * booster.num_features()
-    was_read = booster.attr(TABLE_FORMAT) is not None
+    was_read = booster.attr(TABLE_FORMAT.name) is not None
     dictionaries = []
     for at, kind in enumerate(booster.feature_types or ["q"] * len(known)):
         if known[at] is not None and len(known[at]) > 0:

@@ -25,7 +25,8 @@ _Arrays = dict[str, np.ndarray]
 class Forest:
     def __init__(self, booster: BoosterBase, iteration_range: tuple[int, int]) -> None:
         # The engine checks the range, by the rules of `predict`.
-        margins_of_empty_row(booster, iteration_range)
+        no_rows = np.empty((0, booster.num_features()))
+        booster.inplace_predict(no_rows, iteration_range=iteration_range)
         if (depth := booster._engine.forest_size()[2]) > _GREATEST_DEPTH:
             raise XGBoostError(f"a tree is {depth:,} deep, but to_onnx takes {_GREATEST_DEPTH:,}")
         # A file may hold one round more than its model, so the model is cut and not the file.

@@ -20,6 +20,7 @@ def word_features(graph: Graph, texts: str, rule: dict[str, Any]) -> str:
         "StringNormalizer", ended, case_change_action="LOWER", is_case_sensitive=1, locale="C"
     )
     words = graph.apply("Tokenizer", lower, mark=0, mincharnum=1, pad_value=_FILLER, tokenexp=_WORD)
+    graph.declare_matrix(words, object)
     numbers = graph.apply("Unique", words, results=3, result=2, sorted=0)
     _, is_new = _sorted(graph, graph.apply("Reshape", numbers, graph.apply("Shape", words)))
     counted = graph.apply("ReduceSum", graph.cast(is_new, np.float32), _AXIS)

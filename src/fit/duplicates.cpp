@@ -1,11 +1,13 @@
 #include "fit/duplicates.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
 
+#include "base/orders.h"
 #include "base/random.h"
 #include "base/threads.h"
 #include "matrix/matrix_export.h"
@@ -69,13 +71,15 @@ void for_each_present(const Table& table, std::span<const int32_t> ignored, cons
                       int threads = 1) {
   constexpr int64_t kGrain = 4096;
   const bool all_sparse = std::ranges::all_of(table.batches, is_sparse);
+  std::vector<std::pair<int32_t, std::vector<uint64_t>>> columns;  // with their codes' hashes
   for (int32_t column = 0; !all_sparse && column < table.schema.columns; ++column) {
-    if (std::ranges::binary_search(ignored, column)) continue;
-    const std::vector<uint64_t> of_codes = category_hashes(table.schema, column);
-    int64_t first = 0;
-    for (const Batch& batch : table.batches) {
-      Threads(threads).run_ranges(
-          batch.sparse ? 0 : batch.rows, kGrain, [&](int64_t begin, int64_t end, int) {
+    if (!std::ranges::binary_search(ignored, column))
+      columns.emplace_back(column, category_hashes(table.schema, column));
+  }
+  for (int64_t first = 0; const Batch& batch : table.batches) {
+    Threads(threads).run_ranges(
+        batch.sparse ? 0 : batch.rows, kGrain, [&](int64_t begin, int64_t end, int) {
+          for (const auto& [column, of_codes] : columns) {
             const ColumnView view = batch.columns[column];
             for (int64_t row = begin; row < end; ++row) {
               const double value = exact_value(view, row);
@@ -84,9 +88,9 @@ void for_each_present(const Table& table, std::span<const int32_t> ignored, cons
                   of_codes.empty() ? hash_of(column, value) : of_codes[static_cast<size_t>(value)],
                   value);
             }
-          });
-      first += batch.rows;
-    }
+          }
+        });
+    first += batch.rows;
   }
   int64_t first = 0;
   for (const Batch& batch : table.batches) {
@@ -134,17 +138,37 @@ bool numbers_the_rows(const Table& table, int32_t column) {
 }
 
 // Far quicker than sorting them, and most tables have no matches.
-bool are_distinct(std::span<const uint64_t> hashes) {
-  std::vector<size_t> table(std::bit_ceil(2 * hashes.size() + 1));  // a row's number, plus one
-  const uint64_t mask = table.size() - 1;
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    uint64_t slot = hashes[row] & mask;
-    for (; table[slot] != 0; slot = (slot + 1) & mask) {
-      if (hashes[table[slot] - 1] == hashes[row]) return false;
+bool are_distinct(std::span<const uint64_t> hashes, int threads) {
+  constexpr int64_t kAhead = 16;
+  const uint64_t mask = std::bit_ceil(3 * hashes.size() / 2 + 1) - 1;
+  const auto table = Buffer<uint64_t>::zeros(host_memory(), static_cast<int64_t>(mask) + 1);
+  std::atomic<bool> has_match = false;
+  Threads(threads).run_ranges(std::ssize(hashes), 1 << 16, [&](int64_t row, int64_t end, int) {
+    for (; row < end && !has_match; ++row) {
+      __builtin_prefetch(table.data() + (hashes[lesser(row + kAhead, end - 1)] & mask), 1);
+      const uint64_t own = greater<uint64_t>(hashes[row], 1);  // 0 is a free slot
+      uint64_t held = 0;
+      for (uint64_t slot = own & mask; held != own; slot = (slot + 1) & mask) {
+        held = 0;
+        if (__atomic_compare_exchange_n(table.data() + slot, &held, own, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
+          break;
+        }
+      }
+      if (held == own) has_match = true;
     }
-    table[slot] = row + 1;
-  }
-  return true;
+  });
+  return !has_match;
+}
+
+// A few columns of measurements already tell all rows apart.
+bool first_columns_differ(const Table& table, std::vector<int32_t> ignored, int threads) {
+  constexpr int32_t kFirst = 4;
+  if (table.schema.columns < 3 * kFirst || std::ranges::any_of(table.batches, is_sparse))
+    return false;
+  std::erase_if(ignored, [](int32_t column) { return column >= kFirst; });
+  for (int32_t column = kFirst; column < table.schema.columns; ++column) ignored.push_back(column);
+  return are_distinct(feature_hashes(table, ignored, threads), threads);
 }
 
 using RowList = std::span<const int64_t>;
@@ -206,19 +230,16 @@ double measure_shares(const Table& table, std::span<const int32_t> ignored,
 
 class DuplicateFinder {
  public:
-  DuplicateFinder(const Table& table, const Labels& labels, int threads)
+  DuplicateFinder(const Table& table, const Labels& labels, std::vector<int32_t> ignored,
+                  std::vector<uint64_t> of_features)
       : table_(table),
-        ignored_(identifier_columns(table)),
-        of_features_(feature_hashes(table, ignored_, threads)),
+        ignored_(std::move(ignored)),
+        of_features_(std::move(of_features)),
         of_labels_(label_hashes(labels)),
-        order_(labels.rows),
-        originals_(labels.rows) {
-    std::iota(originals_.begin(), originals_.end(), 0);
-    order_ = originals_;
-  }
+        order_(numbers_below(labels.rows)),
+        originals_(order_) {}
 
   std::vector<int64_t> find() {
-    if (are_distinct(of_features_)) return originals_;
     std::ranges::sort(order_, {}, [&](int64_t row) {
       return std::tuple(of_features_[row], of_labels_[row], row);
     });
@@ -316,7 +337,11 @@ class DuplicateFinder {
 }  // namespace
 
 std::vector<int64_t> find_originals(const Table& table, const Labels& labels, int threads) {
-  return DuplicateFinder(table, labels, threads).find();
+  std::vector<int32_t> ignored = identifier_columns(table);
+  if (first_columns_differ(table, ignored, threads)) return numbers_below(labels.rows);
+  std::vector<uint64_t> hashes = feature_hashes(table, ignored, threads);
+  if (are_distinct(hashes, threads)) return numbers_below(labels.rows);
+  return DuplicateFinder(table, labels, std::move(ignored), std::move(hashes)).find();
 }
 
 std::vector<int64_t> find_originals(const MatrixContent& content, int threads) {

@@ -4,7 +4,6 @@
 
 #include "math/elementary.h"
 #include "params/declarations.h"
-#include "tuning/knob.h"
 
 namespace hornbeam {
 namespace {
@@ -21,7 +20,7 @@ constexpr double kSmallestStep = 0.005;
 constexpr double kSmallestRankingStep = 0.015;  // since a trial's best round is so uncertain
 constexpr double kLargestStepOfFour = 0.12;     // beyond which two models do better
 constexpr double kLargestStep = 0.25;
-constexpr double kBlendedStretch = 2.5;  // since a blend averages over more trees
+constexpr double kBolder = 2.5;  // where a blend, or many rows, take out more of the noise
 
 // The final steps add up to this many times a trial's: with smaller steps the score improves for
 // longer, and early stopping then waits for some more rounds.
@@ -107,8 +106,13 @@ Params DefaultParams::params_for(const TreeStyle& style, double step) const {
 
 // A tree needs no more than about this many rows, if those with large gradients are preferred.
 double DefaultParams::thinned_share() const {
-  const double kRowsForATree = knob("TR", 150'000);
-  return greater(knob("TS", 0.08), kRowsForATree / static_cast<double>(rows_));
+  constexpr double kRowsForATree = 240'000;
+  return greater(0.15, kRowsForATree / static_cast<double>(rows_));
+}
+
+// Gradients and leaf values still take all rows.
+double DefaultParams::saving_by_thinning() const {
+  return thins_rows() ? 1 / (thinned_share() + 0.2) : 1;
 }
 
 Params DefaultParams::final_params_for(const TreeStyle& style, double step) const {
@@ -146,9 +150,9 @@ Schedule DefaultParams::schedule(const Convergence& convergence, double work,
     const double least =
         given_.traits().task == Task::kRanking ? kSmallestRankingStep : kSmallestStep;
     const double alone = clamped(convergence.distance / kFewestRounds, least, kUsualStep);
-    const double ample = is_blended ? lesser(kBlendedStretch * alone, 2 * kUsualStep) : alone;
+    const double ample =
+        is_blended || has_many_rows() ? lesser(kBolder * alone, 2 * kUsualStep) : alone;
     step = clamped(*models * distance / affordable, ample, kLargestStep);
-    if (has_many_rows()) step = knob("STEP", *step);
   }
   return {*models, *step};
 }

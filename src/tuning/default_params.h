@@ -44,6 +44,9 @@ class DefaultParams {
 
   bool has_many_rows() const { return rows_ > kManyRows; }
 
+  // How many times as cheap a final tree is as one that is grown on all rows.
+  double saving_by_thinning() const;
+
   Params params_for(const TreeStyle& style, double step) const;
 
   // The same for the final models, which may sample many rows more thinly.

@@ -93,7 +93,7 @@ FinalSchedule::FinalSchedule(TuningContext& context, const FinalInputs& inputs) 
       inputs.refit != nullptr || (holds_out && !context.folds().trains_on_the_rest());
   const double work = lesser(kFinalShare * context.budget(),
                              context.clock().work_until(0.85 * kTrainingShareOfTime)) /
-                      (trains_twice ? 1.5 : 1);
+                      (trains_twice ? 1.5 : 1) * defaults.saving_by_thinning();
 
   // Each kind gets work, and room in the model, by the weight of its trial.
   const std::vector<KindChoice> chosen = kinds_in(inputs.choice);

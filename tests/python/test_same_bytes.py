@@ -160,7 +160,9 @@ FEATURES = {
     "lossguide": feature(grow_policy="lossguide", max_depth=0, max_leaves=40, **SAMPLED),
     "max_leaves": feature(max_leaves=11),
     "symmetric": feature(x=HOLED, grow_policy="symmetric", **SAMPLED),
-    "symmetric categories": feature(x=CODES, options=CATEGORICAL, grow_policy="symmetric"),
+    "symmetric categories": feature(
+        x=CODES, options=CATEGORICAL, grow_policy="symmetric", max_cat_to_onehot=None
+    ),
     "leaves from all rows": feature(x=HOLED, subsample=0.3, leaves_from_all_rows=True),
     "monotone": feature(x=HOLED, monotone_constraints=(1, -1, 0, 0, 0, 1)),
     "interactions": feature(interaction_constraints=[[0, 1], [1, 2, 5]]),

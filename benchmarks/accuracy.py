@@ -3,7 +3,7 @@
 
 FOLDER holds Parquet files whose label is the column `target`, and a catalog.json that lists each
 one's `name` and `task`. Each table is shuffled, cut to 40,000 rows and split 75/25; --splits above
-1 adds other shuffles. Tables whose catalog entry has a `split` cannot be shuffled, and are left out.
+1 adds other shuffles. Tables with a `split` in the catalog cannot be shuffled, and are left out.
 
 `catboost-bagged` is the mean of five CatBoost models, each stopped early on a fold of its own.
 A size is that of the pickled models. Ratios are Hornbeam's figure over the peer's, so below 1 is

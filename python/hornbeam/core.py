@@ -100,8 +100,8 @@ class Booster(BoosterBase):
             A file to save it in as well.
         by_name
             Take one input for each column, under its name, with categories as their values. The
-            default is one float32 matrix "X", with categories as their codes. Ranked columns make it
-            float64, and word features need `by_name`.
+            default is one float32 matrix "X", with categories as their codes. Ranked columns make
+            it float64, and word features need `by_name`.
         output_margin
             Give "margin" in place of "prediction".
         iteration_range, missing

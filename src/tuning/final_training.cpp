@@ -175,7 +175,7 @@ class FinalTraining {
                         const RoundCallbacks& callbacks) const {
     const Params params = params_in(context, plan);
     std::vector<FoldMatrices> matrices = context.matrices_for(encoder, members, folds);
-    context.add_starts(plan.kind, params, matrices);
+    context.add_starts(plan.kind, encoder, params, matrices);
     return context.train("training", encoder, params, std::move(matrices), limits, callbacks);
   }
 
@@ -343,7 +343,8 @@ class FinalTraining {
     }
     if (std::ranges::count(plan.kinds, ModelKind::kCombined, &KindPlan::kind) == 0)
       plan.encoding.combinations.clear();
-    if (options_.is_repeatable()) fit.plan = plan.text();
+    // The parameters of the plain kind alone would give another model.
+    if (options_.is_repeatable() || kinds.size() > 1) fit.plan = plan.text();
   }
 
   // So that the last score is that of the finished model, to the last digit.

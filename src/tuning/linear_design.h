@@ -5,8 +5,12 @@
 #include <vector>
 
 #include "data/page.h"
+#include "model/input_rules.h"
 
 namespace hornbeam {
+
+// For each of the first columns, its rule if it holds ranks, or else null.
+using RankedByColumn = std::span<const RankedColumn* const>;
 
 // Binned rows as the inputs of a linear model. Each code of a column stands for one term: a value
 // times one of the coefficients. A number has a coefficient, which its clipped and standardised
@@ -24,7 +28,7 @@ class LinearDesign {
   };
 
   // The matrix lies on the host. Leaves out constant columns, and those of many categories.
-  explicit LinearDesign(const BinnedMatrix& matrix);
+  LinearDesign(const BinnedMatrix& matrix, RankedByColumn ranked);
 
   // Without the one for missing values.
   static int32_t coefficients_for(const BinnedColumn& column);
@@ -45,7 +49,8 @@ class LinearDesign {
   }
 
  private:
-  void choose_terms(Column& column, const Binning& binning, std::span<const int64_t> counts);
+  void choose_terms(Column& column, const BinnedColumn& binned, std::span<const double> edges,
+                    std::span<const int64_t> counts);
 
   std::vector<Column> columns_;
   std::vector<uint16_t> codes_;

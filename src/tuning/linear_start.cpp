@@ -167,9 +167,9 @@ bool can_start_linear(const Examples& examples, const Params& params, const Binn
              kMostWork;
 }
 
-void add_linear_starts(const Examples& examples, const Params& params, double curvature,
-                       int threads, std::span<FoldMatrices> folds) {
-  const LinearDesign first(pages_of(folds.front()));
+void add_linear_starts(const Examples& examples, RankedByColumn ranked, const Params& params,
+                       double curvature, int threads, std::span<FoldMatrices> folds) {
+  const LinearDesign first(pages_of(folds.front()), ranked);
   const RidgeFit fit(examples, params, curvature, first);
   const std::vector<double> widths = step_widths(fit.whole(), first.coefficients());
   Model empty{.schema = folds.front().whole->content()->schema};
@@ -178,7 +178,7 @@ void add_linear_starts(const Examples& examples, const Params& params, double cu
     FoldMatrices& fold = folds[number];
     const bool is_first = fold.whole == folds.front().whole;
     const std::optional<LinearDesign> own =
-        is_first ? std::nullopt : std::make_optional<LinearDesign>(pages_of(fold));
+        is_first ? std::nullopt : std::make_optional<LinearDesign>(pages_of(fold), ranked);
     const LinearDesign& design = own ? *own : first;
     // Target statistics differ from fold to fold, and one that is constant in only some has no
     // terms there.

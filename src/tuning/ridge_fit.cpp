@@ -118,7 +118,7 @@ void RidgeFit::improve(const LinearDesign& design, std::span<const int64_t> rows
                        const Inverses& inverses, double penalty, int steps,
                        Solution& solution) const {
   const size_t size = design.coefficients();
-  const bool has_link = params_.traits().link != Link::kIdentity || examples_.classes > 0;
+  const bool has_link = params_.traits().scaling != Scaling::kLocation;
   std::vector<float> before = margins_of(design, solution.coefficients);
   Terms terms;
   double first_fall = 0;

@@ -150,7 +150,7 @@ class Trials {
     Params params = params_of_kind(data.kind, defaults_.params_for(style, kTrialStep));
     params.learning_rate = defaults_.rate_for(kTrialStep);
     std::vector<FoldMatrices> matrices = data.matrices;
-    context_.add_starts(data.kind, params, matrices);
+    context_.add_starts(data.kind, *data.encoder, params, matrices);
     FoldEnsemble ensemble =
         context_.train("trials", *data.encoder, params, std::move(matrices),
                        {INT32_MAX, kShareOfBudget * context_.budget(), kTrialPatience,

@@ -183,8 +183,7 @@ TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluat
   if (plan) planned.model_bytes = plan->model_bytes;
   FitCall call = start_fit(planned, !evaluation_sets.empty(), std::move(environment));
   const FitData data(call, training, evaluation_sets);
-  for (const RankedColumn& ranked : data.rules().ranked)
-    call.ranked_columns.push_back(ranked.column);
+  call.inputs = data.rules();
   const std::optional<Labels> clipped = clip_outliers(call, data.training, plan);
   TuningContext context(call, data.training, clipped, data.sets);
   FinalInputs inputs{choose(call, context, data, plan), plan, data.rules(), nullptr,

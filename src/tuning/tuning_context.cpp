@@ -177,15 +177,18 @@ std::vector<int32_t> TuningContext::combinable_columns() const {
   std::vector<int32_t> columns = numbers_below<int32_t>(examples_.schema().columns);
   std::erase_if(columns, [&](int32_t column) {
     return std::ranges::count(options().time_columns, column) > 0 ||
-           std::ranges::binary_search(call_.ranked_columns, column);
+           call_.inputs.find_ranked(column) != nullptr;
   });
   return columns;
 }
 
-void TuningContext::add_starts(ModelKind kind, const Params& params,
+void TuningContext::add_starts(ModelKind kind, const Encoder& encoder, const Params& params,
                                std::span<FoldMatrices> folds) const {
-  if (kind == ModelKind::kLinear)
-    add_linear_starts(examples_, params, defaults_.curvature(), threads(), folds);
+  if (kind != ModelKind::kLinear) return;
+  std::vector<const RankedColumn*> ranked;
+  for (const int32_t column : encoder.encoding().columns)
+    ranked.push_back(call_.inputs.find_ranked(column));
+  add_linear_starts(examples_, ranked, params, defaults_.curvature(), threads(), folds);
 }
 
 std::vector<FoldMatrices> TuningContext::matrices_for(Encoder& encoder, int32_t models,

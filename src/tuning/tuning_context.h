@@ -33,7 +33,7 @@ struct FitCall {
   FitOptions options;
   Environment environment;
   FitClock clock;
-  std::vector<int32_t> ranked_columns{};  // ascending
+  InputRules inputs{};
 };
 
 // What the trials and the final training share: the data, and the account of the work.
@@ -86,7 +86,8 @@ class TuningContext {
   std::vector<int32_t> combinable_columns() const;
 
   // Gives the folds what a model of this kind starts from, if anything.
-  void add_starts(ModelKind kind, const Params& params, std::span<FoldMatrices> folds) const;
+  void add_starts(ModelKind kind, const Encoder& encoder, const Params& params,
+                  std::span<FoldMatrices> folds) const;
 
   // Sets the budget in proportion to what a tree costs on these rows.
   void set_budget(const FoldMatrices& matrices);

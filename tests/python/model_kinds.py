@@ -69,7 +69,7 @@ KINDS = {
     "dart": (SIGNAL, {"booster": "dart", "rate_drop": 0.5}),
     "forest": (GRADE, {"objective": "multi:softprob", "num_class": 3, "num_parallel_tree": 2}),
     "deep": (SIGNAL, {"max_depth": 0, "max_leaves": 200, "grow_policy": "lossguide"}),
-    "symmetric": (SIGNAL, {"grow_policy": "symmetric"}),
+    "symmetric": (SIGNAL, {"grow_policy": "symmetric", "max_cat_to_onehot": None}),
     "no splits": (SIGNAL, {"gamma": 1e9, "base_score": 7}),
 }
 

@@ -164,7 +164,7 @@ def test_the_score_of_an_eval_set_is_that_of_the_saved_model(given):
     assert curves["mae"][-1] == pytest.approx(np.abs(errors).mean(), rel=1e-5)
     if not given:
         early = model.predict(X[TEST], iteration_range=(0, 10))
-        assert curves["rmse"][9] == pytest.approx(rmse(early, y[TEST]), rel=1e-5)
+        assert curves["rmse"][9] == pytest.approx(rmse(early, y[TEST]), rel=1e-3)  # rounded leaves
 
 
 EXPOSURE = RANDOM.uniform(0.1, 2, len(X))

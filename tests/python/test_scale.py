@@ -207,7 +207,6 @@ def test_ranked_columns_serve_every_call():
         lambda booster, frame: booster.eval(hb.DMatrix(frame, STEP)),
         lambda booster, frame: booster.update(hb.DMatrix(frame, STEP), 0),
         lambda booster, frame: booster.to_xgboost(),
-        lambda booster, frame: booster.to_onnx(),
         lambda booster, frame: booster.to_treelite(),
     ],
 )

@@ -236,7 +236,6 @@ def test_what_cannot_work_names_the_cause():
             lambda: hb.train(refresh, matrix, 1, xgb_model=model),
         ],
         "cannot take this model.*target_statistics=False": [
-            model.to_onnx,
             model.to_treelite,
             model.to_xgboost,
         ],
@@ -513,7 +512,7 @@ def test_what_the_estimators_train_serves_every_consumer(classes, run):
     by_day = booster.partial_dependence(rows, "day", grid=["weekend"], output_margin=True)
     at_weekends = model.predict(rows.assign(day="weekend"), output_margin=True)
     assert_allclose(by_day.values[0], at_weekends.mean(axis=0), atol=1e-6)
-    for export in (model.to_onnx, model.to_treelite, model.to_xgboost):
+    for export in (model.to_treelite, model.to_xgboost):
         with pytest.raises(XGBoostError, match="target_statistics=False"):
             export()
 

@@ -79,6 +79,13 @@ def test_xgboost_reads_symmetric_trees():
     )
 
 
+def test_an_estimator_of_symmetric_trees_crosses_to_xgboost():
+    pytest.importorskip("xgboost")
+    model = hb.XGBRegressor(n_estimators=3, **SYMMETRIC).fit(X, Y)
+    with pytest.warns(UserWarning, match="no symmetric trees"):
+        assert_allclose(model.to_xgboost().predict(X), model.predict(X), atol=1e-5)
+
+
 def widened(rows):
     a, b, c, d = rows.T
     with np.errstate(divide="ignore", invalid="ignore"):

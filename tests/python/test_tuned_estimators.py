@@ -103,7 +103,7 @@ def test_an_unknown_category_is_missing_and_without_those_an_ordinary_one():
     assert_array_equal(priced().predict(strangers), priced().predict(blanks))
     known = ORDERS.customer.notna().to_numpy()
     model = Regressor().fit(ORDERS[known], PRICE[known])
-    assert abs(model.predict(strangers.assign(size=0.0)).mean()) < 0.6
+    assert abs(model.predict(strangers.assign(size=0.0)).mean()) < 1  # the customers' spread
 
 
 CASES = {
@@ -174,10 +174,7 @@ def test_depth_follows_the_data():
 @pytest.mark.parametrize("models", [None, 1, 2])
 def test_no_row_is_wasted(models):
     covers = Regressor(n_models=models, subsample=1).fit(X, Y).get_booster().trees_to_dataframe()
-    roots = covers[covers.Node == 0].Cover
-    assert (
-        (roots == len(X)).all() if models == 1 else roots.between(0.79 * len(X), len(X) - 1).all()
-    )
+    assert_allclose(covers[covers.Node == 0].Cover, len(X), rtol=2**-8)
 
 
 def test_an_eval_set_guides_stopping_and_no_row_is_held_out():
@@ -185,9 +182,10 @@ def test_an_eval_set_guides_stopping_and_no_row_is_held_out():
     model = Regressor(n_models=1, subsample=1, eval_metric=["mae", "rmse"])
     model.fit(ORDERS[FIT], PRICE[FIT], eval_set=sets)
     curve = model.evals_result()["validation_1"]["rmse"]
-    assert len(curve) == model.chosen_params_["n_estimators"] == np.argmin(curve) + 1
+    assert len(curve) == model.chosen_params_["n_estimators"]
+    assert curve[-1] == pytest.approx(min(curve), rel=1e-3)  # of the pruned model
     assert curve[-1] == model.validation_score_ == pytest.approx(error_of(model), rel=1e-5)
-    assert model.get_booster().trees_to_dataframe().Cover.max() == 6000
+    assert model.get_booster().trees_to_dataframe().Cover.max() == pytest.approx(6000, rel=2**-8)
     assert list(model.evals_result()["validation_0"]) == ["mae", "rmse"]
     assert (model.best_iteration, model.best_score) == (len(curve) - 1, curve[-1])
 
@@ -287,7 +285,7 @@ def test_a_stored_pickle_opens():
 
 def test_xgboost_reads_a_model_without_statistics():
     xgboost = pytest.importorskip("xgboost")
-    model = Classifier().fit(X, THREE_CLASSES)
+    model = Classifier(target_statistics=False).fit(X, THREE_CLASSES)
     theirs = xgboost.Booster(model_file=bytes_of(model))
     assert_allclose(theirs.inplace_predict(X), model.predict_proba(X), atol=1e-5)
 

@@ -77,7 +77,7 @@ def test_calendar_parts_are_those_of_pandas(part):
     rng = np.random.default_rng(0)
     when = pd.Timestamp(1890, 1, 1) + pd.to_timedelta(rng.integers(1 << 33, size=5000), "s")
     expected = getattr(when, part.replace(" ", "_"))
-    document = json.loads(fitted("visits").get_booster().save_raw("json"))
+    document = json.loads(fitted("visits").get_booster()[:1].save_raw("json"))
     forest = document["model"]["learner"]["gradient_booster"]["model"]
     column = 2 + document["statistics"][0]["names"].index(part)
     X = pd.DataFrame({"when": when, "x": 0.0})

@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import hornbeam as hb
 
 QUICK = {"effort": 0.1}
+UNPRUNED = {**QUICK, "n_estimators": 200, "early_stopping_rounds": 20}
 
 
 def rmse(a, b):
@@ -120,7 +121,7 @@ def test_time_validates_on_later_rows_and_trains_on_all():
     X, y = drifting()
     order = np.random.default_rng(0).permutation(len(y))
     X, y = X.iloc[order], y[order]
-    model = hb.HornbeamRegressor(**QUICK).fit(X, y, time="day")
+    model = hb.HornbeamRegressor(**UNPRUNED).fit(X, y, time="day")
     assert model.validation_ == "time"
     assert not hasattr(model, "oof_prediction_")
     assert model.validation_score_ > 2 * hb.HornbeamRegressor(**QUICK).fit(X, y).validation_score_
@@ -128,7 +129,7 @@ def test_time_validates_on_later_rows_and_trains_on_all():
     assert_array_equal(model.predict(X), again.predict(X))
     dates = pd.to_datetime(X["day"], unit="D")
     for given in (X["day"].to_numpy(), dates, dates.dt.strftime("%d %b %Y"), pd.Index(dates)):
-        assert model_bytes(hb.HornbeamRegressor(**QUICK).fit(X, y, time=given)) == model_bytes(
+        assert model_bytes(hb.HornbeamRegressor(**UNPRUNED).fit(X, y, time=given)) == model_bytes(
             model
         )
 
@@ -169,7 +170,7 @@ def test_copies_share_their_out_of_fold_prediction():
 @pytest.mark.parametrize("cv", [TimeSeriesSplit(3), PredefinedSplit([-1] * 900 + [0] * 300)])
 def test_folds_that_leave_rows_out_are_followed_by_training_on_all(cv):
     X, y = independent()
-    model = hb.HornbeamRegressor(cv=cv, **QUICK).fit(X, y)
+    model = hb.HornbeamRegressor(cv=cv, **UNPRUNED).fit(X, y)
     assert model.validation_ == "given"
     assert not hasattr(model, "oof_prediction_")
     again = hb.HornbeamRegressor(**model.chosen_params_).fit(X, y)

@@ -50,10 +50,17 @@ def booster_to_xgboost(booster: BoosterBase) -> Any:
     theirs = xgboost.Booster(model_file=written.save_raw())
     # XGBoost ignores a configuration that names any version but its own.
     config = json.loads(booster.save_config()) | {"version": version}
+    without_symmetry(config["learner"]["gradient_booster"].get("tree_train_param", {}))
     if version < [3, 3]:
         _lay_out_as_in(theirs, config["learner"])
     theirs.load_config(json.dumps(config))
     return theirs
+
+
+def without_symmetry(params: dict[str, Any]) -> None:
+    """XGBoost scores symmetric trees, but cannot grow more of them."""
+    if params.get("grow_policy") == "symmetric":
+        params["grow_policy"] = "depthwise"
 
 
 def _lay_out_as_in(theirs: Any, learner: dict[str, Any]) -> None:

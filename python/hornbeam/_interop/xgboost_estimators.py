@@ -13,7 +13,7 @@ from .._model.classes import are_positions, store_classes
 from .._model.learner import marker_for, objective_of, require_portable
 from .._model.xgboost_pickles import WAY_OUT
 from .._native import XGBoostError
-from .xgboost import booster_from_xgboost, booster_to_xgboost, estimator_name
+from .xgboost import booster_from_xgboost, booster_to_xgboost, estimator_name, without_symmetry
 
 # Arguments that XGBoost lacks: those that change how a tree grows, and those that guide tuning.
 _OWN_PARAMETERS = (
@@ -22,6 +22,7 @@ _OWN_PARAMETERS = (
     "cat_l2",
     "min_cat_weight",
     "random_thresholds",
+    "leaves_from_all_rows",
     "class_weight",
 )
 TUNING_ARGUMENTS = (
@@ -53,6 +54,9 @@ def estimator_to_xgboost(model: Any, class_positions: bool) -> Any:
     for own in _OWN_PARAMETERS:
         if arguments.pop(own, None):
             warn(f"XGBoost has no {own}, so fitting the copy will give other trees")
+    if arguments.get("grow_policy") == "symmetric":
+        warn("XGBoost has no symmetric trees, so fitting the copy will give other trees")
+    without_symmetry(arguments)
     for own in TUNING_ARGUMENTS:
         arguments.pop(own, None)
     theirs = getattr(require("xgboost", "to_xgboost"), str(name))(**arguments)

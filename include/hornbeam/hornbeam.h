@@ -200,6 +200,10 @@ typedef struct hornbeam_store_options {
   const hornbeam_communicator* communicator;
   const hornbeam_row_run* row_runs; /* ascending; none: the shares follow in rank order */
   size_t row_run_count;
+  /* 1: the share is all rows of some columns, which are numbered through the ranks in order. Labels
+   * and other fields may then be on one rank alone, and predicting is also done by all ranks at the
+   * same point. An empty share has 0 rows and 0 columns. 0: the reference's, or split by row. */
+  int64_t data_split_mode;
 } hornbeam_store_options;
 
 /* Makes stored data from a view. */

@@ -163,8 +163,8 @@ void bind_environment(nb::module_& module) {
       .def("leave", [](Rank& rank) { rank.membership->leave(); });
   module.def("thread_group", &thread_group);
   nb::class_<Environment>(module, "Environment")
-      .def("__init__", &make_environment, "threads"_a, "rank"_a.none(), "page_rows"_a,
-           "row_runs"_a);
+      .def("__init__", &make_environment, "threads"_a, "rank"_a.none(), "page_rows"_a, "row_runs"_a)
+      .def_rw("by_column", &Environment::by_column);
 
   module.def("cuda_device_count", &gpu_count);
   module.def("cuda_streamed_bytes", &gpu_streamed_bytes);

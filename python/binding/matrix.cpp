@@ -56,7 +56,7 @@ std::unique_ptr<Matrix> paged_copy_of(nb::handle batches, bool may_change,
 std::unique_ptr<Matrix> open_share(const std::filesystem::path& path, const MemoryLimits& limits,
                                    const Matrix* reference, const Environment& environment) {
   std::unique_ptr<Matrix> matrix = open_matrix(path, limits, reference, environment);
-  matrix->set_row_runs(environment.row_runs);
+  matrix->set_place_in_group(environment);
   return matrix;
 }
 
@@ -138,6 +138,7 @@ void bind_matrix(nb::module_& module) {
            native)
       .def("save", &save, native)
       .def_prop_ro("rows", [](const Matrix& self) { return self.content()->fields.rows(); })
+      .def_prop_ro("by_column", [](const Matrix& self) { return self.content()->by_column; })
       .def("set_feature_names", &Matrix::set_feature_names)
       .def("set_feature_types", &Matrix::set_feature_types)
       .def("set_fields", &Matrix::set_fields, native)

@@ -213,7 +213,7 @@ const Objective& Booster::apply_pending_params() {
 
 void Booster::adopt_training_data(const MatrixContent& content, const Environment& environment) {
   Communicator& group = environment.communicator();
-  const int32_t columns = content.schema.columns;
+  const int32_t columns = content.whole_schema().columns;
   if (group.max_of(columns) != group.min_of(columns)) {
     throw InputError("the ranks' training data have different numbers of columns");
   }
@@ -225,7 +225,7 @@ void Booster::adopt_training_data(const MatrixContent& content, const Environmen
   }
   const Schema before = model_.schema;
   const std::vector<Derivation> derivations_before = model_.derivations;
-  adopt_schema(content.schema, content.match_rules(), model_);
+  adopt_schema(content.whole_schema(), content.match_rules(), model_);
   adopt_combinations(params_, model_);
   if (model_.schema != before || model_.derivations != derivations_before) drop_cached_state();
 }
@@ -321,7 +321,7 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
     const MatrixInUse data(matrix);
     if (TrainingCache::keeps_margins(data, model_))
       return cache.evaluate(data, params_, model_, objective);
-    const Buffer<float> margins = fresh_margins(cache.backend(), data, threads_in(attempt));
+    const Buffer<float> margins = fresh_margins(cache.backend(), data, attempt);
     return cache.evaluate(data, params_, model_, objective, margins.data());
   });
 }
@@ -329,6 +329,7 @@ Scores Booster::evaluate(Matrix& matrix, const Environment& environment) {
 std::vector<float> Booster::current_margins(Matrix& matrix, const Environment& environment) {
   const Lock lock(*this, Purpose::kChange);
   const Objective& objective = apply_pending_params();
+  if (matrix.content()->by_column) matrix.agree_with_ranks(environment);
   return retry_on_full_gpu(environment, [&](const Environment& attempt) {
     TrainingCache& cache = cache_for(attempt);
     const MatrixInUse data(matrix);

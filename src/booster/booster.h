@@ -64,7 +64,8 @@ class Booster {
   // trees that are new since the last.
   std::vector<float> current_margins(Matrix& matrix, const Environment& environment);
 
-  // The result for a matrix with a budget lies on the host, and is not counted against it.
+  // The result for a matrix with a budget lies on the host, and is not counted against it. For one
+  // that is split by column the call is collective, and every rank gets the result.
   Prediction predict(Matrix& matrix, const PredictOptions& options, const Environment& environment);
 
   // Rows that lie on a GPU are scored there. `base_margin` may be null.
@@ -106,7 +107,8 @@ class Booster {
                      const Environment& environment);
   Prediction predict_for_next_round(const MatrixInUse& data, const PredictOptions& options,
                                     const Environment& environment);
-  Buffer<float> fresh_margins(Backend& backend, const MatrixInUse& data, int threads);
+  Buffer<float> fresh_margins(Backend& backend, const MatrixInUse& data,
+                              const Environment& environment);
   TrainingCache& cache_for(const Environment& environment);
   int threads_in(const Environment& environment) const;
   std::shared_ptr<const Scorer> scorer_for(Memory& memory, const Schema& data, MatchRules rules);

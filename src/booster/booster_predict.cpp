@@ -19,6 +19,7 @@ RowFields base_margins_on(Memory& memory, const MatrixFields& fields) {
 
 Prediction Booster::predict(Matrix& matrix, const PredictOptions& options,
                             const Environment& environment) {
+  if (matrix.content()->by_column) matrix.agree_with_ranks(environment);
   const MatrixInUse data(matrix);
   Prediction result = retry_on_full_gpu(
       environment, [&](const Environment& attempt) { return predict(data, options, attempt); });
@@ -30,6 +31,7 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
                             const Environment& environment) {
   const MatrixContent& content = *data.content;
   std::unique_ptr<Backend> backend;
+  std::unique_ptr<const ColumnWalker> walker;
   int threads = 0;
   {
     const Lock lock(*this, options.training ? Purpose::kChange : Purpose::kRead);
@@ -45,11 +47,14 @@ Prediction Booster::predict(const MatrixInUse& data, const PredictOptions& optio
     if (cached) return cache_->predict(data, model_, apply_pending_params(), {}, options);
     threads = threads_in(environment);
     backend = make_backend(environment.rows_on_host ? Device() : params_.device, threads);
+    walker = column_walker_for(content, model_, backend->memory().device(),
+                               {threads, environment.group});
   }
   const StoredRows rows = data.matrix.rows_for(content, backend->memory());
   const RowFields fields = base_margins_on(backend->memory(), content.fields);
-  const ScoredRows scored{borrow(rows), content.schema, content.match_rules(options.by_name),
-                          fields, threads};
+  const ScoredRows scored{
+      borrow(rows), content.whole_schema(), content.match_rules(options.by_name), fields, threads,
+      walker.get()};
   return scorer_for(backend->memory(), scored)->predict(*backend, scored, options);
 }
 
@@ -92,7 +97,8 @@ Prediction Booster::predict(const Table& table, const Table* base_margin,
 // are translated.
 std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const ScoredRows& data) {
   const Table* const* table = std::get_if<const Table*>(&data.rows);
-  const bool conforms = table != nullptr && !(*table)->is_sparse() && !(*table)->is_in_file();
+  const bool conforms = data.walker == nullptr && table != nullptr && !(*table)->is_sparse() &&
+                        !(*table)->is_in_file();
   const Lock lock(*this, Purpose::kRead);
   return conforms || !model_.derivations.empty()
              ? scorer_for(memory, {.columns = model_.schema.columns}, {})
@@ -100,12 +106,17 @@ std::shared_ptr<const Scorer> Booster::scorer_for(Memory& memory, const ScoredRo
 }
 
 // For a model that is not plain. It is not growing, so there is nothing to keep between calls.
-Buffer<float> Booster::fresh_margins(Backend& backend, const MatrixInUse& data, int threads) {
+Buffer<float> Booster::fresh_margins(Backend& backend, const MatrixInUse& data,
+                                     const Environment& environment) {
   const MatrixContent& content = *data.content;
+  const int threads = threads_in(environment);
+  const auto walker =
+      column_walker_for(content, model_, backend.memory().device(), {threads, environment.group});
   check_matrix_follows(model_.inputs, model_.schema, content);
   const StoredRows rows = data.matrix.rows_for(content, backend.memory());
   const RowFields fields = base_margins_on(backend.memory(), content.fields);
-  const ScoredRows scored{borrow(rows), content.schema, content.match_rules(), fields, threads};
+  const ScoredRows scored{
+      borrow(rows), content.whole_schema(), content.match_rules(), fields, threads, walker.get()};
   return scorer_for(backend.memory(), scored)->margins(backend, scored);
 }
 

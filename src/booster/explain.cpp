@@ -51,6 +51,11 @@ std::vector<int64_t> explanation_shape(int64_t rows, int32_t outputs, int32_t co
 
 std::unique_ptr<ExplainKernels> explain_kernels_for(RowsToExplain rows, const Params& params,
                                                     const Environment& environment) {
+  Matrix* const* matrix = std::get_if<Matrix*>(&rows);
+  if (matrix != nullptr && (*matrix)->content()->by_column &&
+      (environment.communicator().size() > 1 || (*matrix)->content()->share)) {
+    throw InputError("explanations need whole rows, but the data is split by column");
+  }
   return make_explain_kernels(device_for_rows_in(home_of(rows), params.device),
                               params.nthread == 0 ? environment.threads : params.nthread);
 }

@@ -53,6 +53,7 @@ std::vector<std::optional<std::string>> category_texts(Booster& booster, int32_t
 void require_column_names(Booster& booster, const Matrix& matrix) {
   const std::shared_ptr<const MatrixContent> content = matrix.content();
   if (!content->schema.names.empty() || content->fields.rows() == 0) return;
+  if (content->by_column && content->schema.columns == 0) return;
   booster.inspect([](const Model& model) {
     if (model.schema.names.empty()) return;
     throw InputError(

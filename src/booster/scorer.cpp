@@ -143,6 +143,10 @@ Buffer<float> Scorer::margins(Backend& backend, const ScoredRows& data,
 }
 
 void Scorer::send(Backend& backend, const ScoredRows& data, const ForestPass& pass) const {
+  if (data.walker != nullptr) {
+    match_whole_schema(known_, data.schema, data.rules);
+    return run_pass(backend, pass, data.rows, data.walker);
+  }
   const Table* const* table = std::get_if<const Table*>(&data.rows);
   if (table == nullptr || inputs_.rules().empty()) return send_as_read(backend, data, pass);
   const Table read =

@@ -7,6 +7,7 @@
 
 #include "devices/environment.h"
 #include "model/known_schema.h"
+#include "predict/column_walker.h"
 #include "predict/derived_columns.h"
 #include "predict/input_reader.h"
 #include "predict/linear_scorer.h"
@@ -57,6 +58,8 @@ struct ScoredRows {
   MatchRules rules;
   const RowFields& fields;  // only the number of rows and the base margins are read
   int threads;
+  // If set, `rows` has only this rank's columns of the schema, and scoring is collective.
+  const ColumnWalker* walker = nullptr;
 };
 
 // A model as it was at one moment, ready for data of one schema on one device. Immutable, so any

@@ -4,13 +4,14 @@
 
 #include "model/tree_columns.h"
 #include "predict/row_reader.h"
+#include "train/growing/column_split.h"
 #include "train/rows/field_checks.h"
 
 namespace hornbeam {
 namespace {
 
 Translation to_data(const Model& model, const MatrixContent& content) {
-  return translation_of(match_schema(model.schema, content.schema, content.match_rules()));
+  return translation_of(match_schema(model.schema, content.whole_schema(), content.match_rules()));
 }
 
 // Later trees may read any column, but not one whose categories are unknown and have never
@@ -47,12 +48,33 @@ std::vector<std::unique_ptr<Metric>> make_metrics(const Params& params,
 
 }  // namespace
 
+std::unique_ptr<const ColumnWalker> column_walker_for(const MatrixContent& content,
+                                                      const Model& model, Device device,
+                                                      const Environment& environment) {
+  if (!content.share) return nullptr;
+  const auto refuse = [](const auto& what) {
+    throw InputError("data that is split by column cannot be used with ", what);
+  };
+  if (model.is_linear()) refuse("booster=gblinear");
+  if (!model.derivations.empty()) refuse(model.derivations.front().wording().name);
+  if (!model.inputs.empty())
+    refuse("a model that has its own missing marker or other rules for reading values");
+  return std::make_unique<ColumnWalker>(environment.communicator(),
+                                        make_explain_kernels(device, environment.threads),
+                                        content.share->first_column, content.schema.columns);
+}
+
 TrainingCache::TrainingCache(Device device, Environment environment)
     : environment_(std::move(environment)), backend_(make_training_backend(device, environment_)) {}
 
 bool TrainingCache::suits(Device device, Environment environment) const {
   environment.rows_on_host |= environment_.rows_on_host;  // they would not fit next time either
   return device == backend_->tree_memory().device() && environment == environment_;
+}
+
+Context TrainingCache::context_of(const Entry& entry) const {
+  Communicator& group = environment_.communicator();
+  return entry.by_column ? Context{*backend_, single_process(), group} : Context{*backend_, group};
 }
 
 TrainingCache::Entry* TrainingCache::find(const MatrixInUse& data) {
@@ -66,6 +88,15 @@ TrainingCache::Entry& TrainingCache::entry_for(const MatrixInUse& data, const Mo
   entries_.remove_if([](const Entry& entry) { return entry.content.expired(); });
   if (Entry* known = find(data)) return *known;
   const MatrixContent& content = *data.content;
+  if (auto walker = column_walker_for(content, model, backend_->memory().device(), environment_)) {
+    SchemaMatch match = match_whole_schema(KnownSchema(schema_to_evaluate(model)),
+                                           content.whole_schema(), content.match_rules());
+    MarginCache cache(*backend_, data.matrix.rows_for(content, backend_->memory()),
+                      content.fields.on(backend_->memory()), translation_of(std::move(match)),
+                      std::move(walker));
+    return entries_.emplace_back(
+        Entry{.content = data.content, .cache = std::move(cache), .by_column = true});
+  }
   if (!model.derivations.empty() && keeps_margins(data, model)) {
     std::unique_ptr<Matrix> combined = with_combined_columns(content, model, environment_.threads);
     MarginCache cache(*backend_, combined->rows_for(*combined->content(), backend_->memory()),
@@ -88,9 +119,12 @@ Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& param
   for (Entry& other : entries_) other.trainer.reset();
 
   const MatrixContent& content = *data.content;
-  check_some_row_counts(context(), entry.cache.fields());
+  const Context context = context_of(entry);
+  check_some_row_counts(context, entry.cache.fields());
   if (!model.derivations.empty()) require_combinable_columns(content);
-  std::vector<float> weights = content.fields.floats("feature_weights").planes.to_host();
+  std::vector<float> weights = content.share
+                                   ? content.share->feature_weights
+                                   : content.fields.floats("feature_weights").planes.to_host();
   std::optional<GrowingSet> growing;
   if (const RoundPlan plan(params); plan.grows() && entry.combined) {
     growing = GrowingSet{entry.combined->binned_for(*entry.combined->content(), *backend_,
@@ -99,11 +133,15 @@ Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& param
   } else if (plan.grows() && !params.is_linear()) {
     growing = GrowingSet{.feature_weights = std::move(weights),
                          .to_data = to_data(model, content),
-                         .to_model = translation_of(
-                             match_back(model.schema, content.schema, content.match_rules()))};
+                         .to_model = translation_of(match_back(model.schema, content.whole_schema(),
+                                                               content.match_rules()))};
     growing->binned = data.matrix.binned_for(content, *backend_, plan.max_bin, environment_);
+    if (const ColumnShare* share = content.share.get()) {
+      growing->binned = among_all_columns(context.column_group, std::move(growing->binned),
+                                          share->first_column, share->whole.columns);
+    }
   }
-  entry.trainer = std::make_unique<Trainer>(context(), params_with_combined_columns(params, model),
+  entry.trainer = std::make_unique<Trainer>(context, params_with_combined_columns(params, model),
                                             model, entry.cache, std::move(growing));
   return *entry.trainer;
 }
@@ -111,12 +149,13 @@ Trainer& TrainingCache::trainer_for(const MatrixInUse& data, const Params& param
 Scores TrainingCache::evaluate(const MatrixInUse& data, const Params& params, const Model& model,
                                const Objective& objective, const float* margins) {
   Entry& entry = entry_for(data, model);
+  const Context context = context_of(entry);
   if (entry.metrics.empty()) {
     const auto training =
         std::ranges::find_if(entries_, [](const Entry& each) { return each.trainer != nullptr; });
-    if (training != entries_.end() && context().group.sum_of(entry.cache.fields().rows) > 0) {
-      check_base_margins_agree(has_base_margins(context(), training->cache.fields()),
-                               has_base_margins(context(), entry.cache.fields()));
+    if (training != entries_.end() && context.group.sum_of(entry.cache.fields().rows) > 0) {
+      check_base_margins_agree(has_base_margins(context_of(*training), training->cache.fields()),
+                               has_base_margins(context, entry.cache.fields()));
     }
     entry.metrics = make_metrics(params, objective);
   }
@@ -129,7 +168,7 @@ Scores TrainingCache::evaluate(const MatrixInUse& data, const Params& params, co
   Scores scores;
   for (const std::unique_ptr<Metric>& metric : entry.metrics) {
     scores.push_back(
-        {"", metric->name(), metric->evaluate(context(), fields, predictions, model.outputs())});
+        {"", metric->name(), metric->evaluate(context, fields, predictions, model.outputs())});
   }
   return scores;
 }

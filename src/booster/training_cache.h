@@ -33,6 +33,12 @@ struct MatrixInUse {
   BudgetScope scope;
 };
 
+// Null unless other ranks hold some of the content's columns. Throws an InputError for a model that
+// cannot read such data.
+std::unique_ptr<const ColumnWalker> column_walker_for(const MatrixContent& content,
+                                                      const Model& model, Device device,
+                                                      const Environment& environment);
+
 // What a booster keeps between rounds on one device: the margins of each matrix that it has trained
 // on or evaluated, and a trainer for the last that it trained on. None of it changes any result.
 // The owner reports changes to existing trees and the parameters, and drops it if the schema
@@ -78,9 +84,10 @@ class TrainingCache {
     std::unique_ptr<Matrix> combined;  // stands in for the matrix if the model has derived columns
     std::vector<std::unique_ptr<Metric>> metrics;
     std::unique_ptr<Trainer> trainer;
+    bool by_column = false;
   };
 
-  Context context() const { return {*backend_, environment_.communicator()}; }
+  Context context_of(const Entry& entry) const;
   Entry* find(const MatrixInUse& data);
   Entry& entry_for(const MatrixInUse& data, const Model& model);
 

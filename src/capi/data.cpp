@@ -36,8 +36,17 @@ class StoragePlan {
       environment_.group = group;
       reference_ = options_.reference->matrix(options_.threads);
     }
+    if (options_.data_split_mode != 0 && options_.data_split_mode != 1) {
+      throw InputError("data_split_mode must be 0 or 1, not ", options_.data_split_mode);
+    }
+    environment_.by_column =
+        options_.data_split_mode == 1 || (reference_ && reference_->content()->by_column);
+    if (environment_.by_column && !environment_.group) {
+      throw InputError("data that is split by column needs a communicator");
+    }
     for (const auto& run : list_from(options_.row_runs, options_.row_run_count, "row_runs")) {
       if (!environment_.group) throw InputError("row_runs need a communicator");
+      if (environment_.by_column) throw InputError("data that is split by column has no row_runs");
       environment_.row_runs.push_back({run.first_row, run.rows});
     }
   }
@@ -61,7 +70,7 @@ class StoragePlan {
 
   std::unique_ptr<hornbeam_data> from_file(const std::string& path) const {
     std::unique_ptr<Matrix> saved = open_matrix(path, limits(), reference_.get(), environment_);
-    saved->set_row_runs(environment_.row_runs);
+    saved->set_place_in_group(environment_);
     return finish(is_binned() ? saved->binned(max_bin_, reference_.get(), environment_)
                               : std::move(saved));
   }

@@ -79,8 +79,9 @@ hornbeam_status hornbeam_predict(const hornbeam_model* model, const hornbeam_dat
     Booster& booster = booster_of(model);
     const hornbeam_data& rows = required(data, "data");
     const PredictOptions wanted = predict_options(options, booster);
+    const Environment ranks{.group = rows.environment.by_column ? rows.environment.group : nullptr};
     Prediction prediction = rows.stored
-                                ? booster.predict(*rows.stored, wanted, {})
+                                ? booster.predict(*rows.stored, wanted, ranks)
                                 : booster.predict(rows.features, base_margin_of(rows), wanted, {});
     prediction.shape.resize(2, 1);  // the leaves of a single tree come with one axis
     return std::make_unique<OwnedResult>(prediction, rows.home());

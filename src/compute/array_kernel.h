@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "compute/calendar_kernel.h"
+#include "compute/column_split_kernels.h"
 #include "compute/combination_kernel.h"
 #include "compute/explain/share_credit.h"
 #include "compute/linear_kernels.h"
@@ -28,7 +29,7 @@ using ModelKernels = KernelList<LookUpStatistics, FillCalendarParts, FillCombina
 
 // Any of the functors that Arrays::run accepts. Each back end compiles all of them.
 struct ArrayKernel : AnyKernelOf<BasicKernels, FieldKernels, SamplingKernels, BoostingKernels,
-                                 LossKernels, ModelKernels, LinearKernels> {
+                                 LossKernels, ModelKernels, LinearKernels, ColumnSplitKernels> {
   using AnyKernelOf::AnyKernelOf;
 };
 

@@ -48,8 +48,9 @@ struct Split {
 struct alignas(16) GrowthNode {
   Split split;
   int32_t parent = -1;
-  int32_t slot = -1;   // -1 if the parent had no split, and so this node does not exist
-  bool built = false;  // from rows, and not as the parent's histogram less the sibling's
+  int32_t slot = -1;    // -1 if the parent had no split, and so this node does not exist
+  bool built = false;   // from rows, and not as the parent's histogram less the sibling's
+  float threshold = 0;  // only of a split on a column that another rank holds
 
   HB_PORTABLE bool exists() const { return slot >= 0; }
 };

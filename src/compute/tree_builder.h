@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "base/threads.h"
 #include "compute/device_link.h"
 #include "compute/growth.h"
+#include "data/binning.h"
 
 namespace hornbeam {
 
@@ -27,6 +29,9 @@ struct TreeStart {
   bool wide;            // whether rows have up to kWideBits, and not kNarrowBits
   bool drops_rows;      // whether many rows take no part, and are worth leaving out
   HistogramSink* sink;  // null unless histograms are read between building and searching
+  // Null, or each row's node, which the grower keeps current for the wave that starts. Rows are
+  // then divided by this, because other ranks hold the columns of some splits.
+  const int32_t* row_nodes = nullptr;
 };
 
 // A node of the finished tree, whose right child follows its left.
@@ -83,6 +88,10 @@ class TreeBuilder {
   // split among those, and its left sums. In a symmetric tree the wave is a whole level, and its
   // nodes get the split of a LevelSearch.
   virtual void find_splits() = 0;
+
+  // Calls use(page, its first row) for each page, while array kernels can read those parts of it.
+  using PageUse = std::function<void(const PageView&, int64_t)>;
+  virtual void read_pages(const PageParts& parts, const PageUse& use) = 0;
 
   // Adds each row's leaf values to `margins`, whether or not the row took part.
   virtual void add_leaf_values(const FinishedTree& finished, float* margins) = 0;

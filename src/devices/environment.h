@@ -18,6 +18,7 @@ struct Environment {
   int64_t page_rows = kMostPageRows;
   std::vector<RowRun> row_runs{};  // of the matrices that are made; see RowShare
   bool rows_on_host = false;       // whether a GPU only grows the trees; see retry_on_full_gpu
+  bool by_column = false;          // whether the matrices that are made are split by column
 
   Communicator& communicator() const { return group ? *group : single_process(); }
   bool operator==(const Environment&) const = default;

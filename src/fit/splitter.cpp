@@ -42,6 +42,7 @@ Splitter::Splitter(const MatrixContent& rows, bool stratified, std::optional<uin
       seed_(seed),
       rows_(numbers_below(rows.fields.rows())),
       starts_(rows.fields.query_starts().to_host()) {
+  if (rows.by_column) throw InputError("data that is split by column needs its folds given to it");
   if (!starts_.empty()) {
     if (stratified) throw InputError("stratified=True would split queries: leave it out");
     unit_name_ = "queries";

@@ -32,11 +32,39 @@ BatchSource as_a_share(const BatchSource& source, const Environment& environment
 }
 
 std::shared_ptr<const Binning> bins_for(Backend& backend, RowSource rows,
-                                        const MatrixFields& fields, int32_t max_bin,
+                                        const MatrixContent& content, int32_t max_bin,
                                         const Environment& environment) {
-  const Buffer<float> weights = fields.row_weights(backend.arrays());
-  if (has_other_ranks(environment)) rows.runs = fields.runs();
-  return choose_bins({backend, environment.communicator()}, rows, weights.data(), max_bin);
+  const Buffer<float> weights = content.fields.row_weights(backend.arrays());
+  Communicator& group = content.by_column ? single_process() : environment.communicator();
+  if (group.size() > 1) rows.runs = content.fields.runs();
+  return choose_bins({backend, group}, rows, weights.data(), max_bin);
+}
+
+// A reference has bins only for its own columns, so a matrix that takes them is split as it is.
+bool is_split_by_column(bool is_asked, const Matrix* reference) {
+  if (reference == nullptr) return is_asked;
+  if (is_asked && !reference->content()->by_column) {
+    throw InputError("data_split_mode is 1, but ref is not split by column");
+  }
+  return reference->content()->by_column;
+}
+
+// Collective. Comes before binning.
+void agree_in_group(MatrixContent& content, bool has_reference, const Environment& environment) {
+  if (!has_other_ranks(environment)) return;
+  if (content.by_column) return join_columns(content, environment.communicator());
+  if (!has_reference) agree_on_columns(content, environment);
+}
+
+// For a rank whose share of the columns is empty.
+BinnedMatrix pages_without_columns(int64_t rows, int32_t max_bin, int64_t page_rows) {
+  if (const Budget* budget = Budget::current()) page_rows = lesser(page_rows, budget->page_rows(1));
+  BinnedMatrix matrix{
+      std::make_shared<Binning>(Schema(), max_bin, std::span<const ColumnBins>()), {}, rows};
+  for (int64_t first = 0; first < rows; first += page_rows) {
+    matrix.pages.push_back({first, lesser(page_rows, rows - first)});
+  }
+  return matrix;
 }
 
 std::shared_ptr<const Binning> bins_of_reference(Matrix& reference, std::optional<int32_t> max_bin,
@@ -89,7 +117,11 @@ bool same_codes(const Schema& known, const Schema& given) {
 BinnedMatrix pages_from(Backend& backend, const RowSource& rows, const MatrixContent& content,
                         int32_t max_bin, std::shared_ptr<const Binning> binning,
                         std::shared_ptr<BlockFile> cache, const Environment& environment) {
-  if (!binning) binning = bins_for(backend, rows, content.fields, max_bin, environment);
+  if (content.by_column && content.schema.columns == 0) {
+    return pages_without_columns(content.fields.rows(), binning ? binning->max_bin : max_bin,
+                                 environment.page_rows);
+  }
+  if (!binning) binning = bins_for(backend, rows, content, max_bin, environment);
   content.paging.require_room_for(*binning);
   BinnedMatrix pages =
       bin_rows(backend, rows, std::move(binning), environment.page_rows, std::move(cache));
@@ -112,8 +144,11 @@ std::unique_ptr<Matrix> Matrix::copy_of(const Table& table, const FieldTables& f
   const std::unique_ptr<Backend> backend = make_backend(device_of(table), environment.threads);
   Table copy = copy_table(*backend, rows_of(table));
   backend->memory().synchronize();
-  return std::make_unique<Matrix>(
-      MatrixContent{table.schema, table.is_sparse(), std::move(copy), std::move(checked)});
+  return std::make_unique<Matrix>(MatrixContent{.schema = table.schema,
+                                                .sparse = table.is_sparse(),
+                                                .rows = std::move(copy),
+                                                .fields = std::move(checked),
+                                                .by_column = environment.by_column});
 }
 
 std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const MemoryLimits& limits,
@@ -131,9 +166,12 @@ std::unique_ptr<Matrix> Matrix::paged_copy_of(const BatchSource& source, const M
       store_values(*cache, *make_backend(first.device(), environment.threads),
                    first.rows_following(first.schema()), first.is_sparse(), environment.page_rows);
   return std::make_unique<Matrix>(
-      MatrixContent{first.schema(), first.is_sparse(),
-                    map_values(cache, first.schema(), first.is_sparse(), pages),
-                    first.fields().in_runs(environment.row_runs), paging});
+      MatrixContent{.schema = first.schema(),
+                    .sparse = first.is_sparse(),
+                    .rows = map_values(cache, first.schema(), first.is_sparse(), pages),
+                    .fields = first.fields().in_runs(environment.row_runs),
+                    .paging = paging,
+                    .by_column = environment.by_column});
 }
 
 std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
@@ -158,7 +196,8 @@ std::unique_ptr<Matrix> Matrix::binned_from(const BatchSource& source,
   MatrixContent content{reference == nullptr ? first.schema() : reference->content()->schema,
                         first.is_sparse(), Table(), first.fields().in_runs(environment.row_runs),
                         paging};
-  if (reference == nullptr && has_other_ranks(environment)) agree_on_columns(content, environment);
+  content.by_column = is_split_by_column(environment.by_column, reference);
+  agree_in_group(content, reference != nullptr, environment);
   content.rows =
       pages_from(*make_backend(first.device(), environment.threads),
                  first.rows_following(content.schema), content, bins, binning, cache, environment);
@@ -169,6 +208,7 @@ std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* r
                                        const Environment& environment) const {
   const std::shared_ptr<const MatrixContent> source = content();
   MatrixContent result = *source;
+  result.by_column = is_split_by_column(source->by_column, reference);
   const std::shared_ptr<const Binning> wanted =
       reference == nullptr ? nullptr : bins_of_reference(*reference, max_bin, environment);
   if (const auto* pages = std::get_if<BinnedMatrix>(&source->rows)) {
@@ -186,11 +226,8 @@ std::unique_ptr<Matrix> Matrix::binned(std::optional<int32_t> max_bin, Matrix* r
 
   const BudgetScope scope(source->paging.budget);
   const Table& table = std::get<Table>(source->rows);
-  if (reference != nullptr) {
-    result.schema = reference->content()->schema;
-  } else if (has_other_ranks(environment)) {
-    agree_on_columns(result, environment);
-  }
+  if (reference != nullptr) result.schema = reference->content()->schema;
+  agree_in_group(result, reference != nullptr, environment);
   const Table conformed = conform(source->table(), result.schema, source->match_rules());
   result.rows = pages_from(*make_backend(device_of(table), environment.threads),
                            counted_rows_of(conformed), result, max_bin.value_or(Params().max_bin),
@@ -215,6 +252,7 @@ void Matrix::change(const std::function<void(MatrixContent&)>& edit) {
   for (;;) {
     const std::shared_ptr<const MatrixContent> before = content();
     const auto after = std::make_shared<MatrixContent>(*before);
+    after->share = nullptr;
     edit(*after);
     const std::lock_guard lock(mutex_);
     if (content_ == before) {
@@ -252,20 +290,27 @@ void Matrix::set_feature_types(std::vector<std::string> types) {
   });
 }
 
-void Matrix::set_row_runs(const std::vector<RowRun>& runs) {
-  change([&](MatrixContent& content) { content.fields = content.fields.in_runs(runs); });
+void Matrix::set_place_in_group(const Environment& environment) {
+  change([&](MatrixContent& content) {
+    content.fields = content.fields.in_runs(environment.row_runs);
+    content.by_column = environment.by_column;
+  });
 }
 
 void Matrix::agree_with_ranks(const Environment& environment) {
   const std::shared_ptr<Communicator> group =
       has_other_ranks(environment) ? environment.group : nullptr;
   const std::shared_ptr<const MatrixContent> before = content();
-  if (!before->agreed_with.owner_before(group) && !group.owner_before(before->agreed_with)) return;
+  const bool is_new =
+      before->agreed_with.owner_before(group) || group.owner_before(before->agreed_with);
+  const bool joins = group && before->by_column;
+  if (!(joins ? group->any(is_new || !before->share) : is_new)) return;
   // Not through change(), which may repeat its edit on one rank alone.
   const auto after = std::make_shared<MatrixContent>(*before);
   after->agreed_with = group;
-  after->fields.set_among_ranks(group != nullptr);
-  if (group && after->has_raw_values()) agree_on_columns(*after, environment);
+  after->share = nullptr;
+  after->fields.set_among_ranks(group && !joins);
+  if (joins || after->has_raw_values()) agree_in_group(*after, false, environment);
   const std::lock_guard lock(mutex_);
   if (content_ != before && group) throw Error("a matrix was changed while workers agreed on it");
   if (content_ == before) content_ = after;

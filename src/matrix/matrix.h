@@ -13,6 +13,13 @@
 
 namespace hornbeam {
 
+// Where one rank's columns lie in data that is split by column.
+struct ColumnShare {
+  Schema whole;  // of all ranks' columns, in rank order
+  int32_t first_column = 0;
+  std::vector<float> feature_weights{};  // of the whole
+};
+
 // A matrix at one moment. Every change makes a new one, so boosters key their caches by it.
 struct MatrixContent {
   Schema schema;  // may have other names and types than the rows came with
@@ -21,11 +28,17 @@ struct MatrixContent {
   MatrixFields fields;
   Paging paging;  // every call that works on the matrix runs in the scope of its budget
   std::weak_ptr<Communicator> agreed_with{};  // see Matrix::agree_with_ranks
+  // Whether, in a group, it holds all rows of some columns. `share` is then set by agreeing.
+  bool by_column = false;
+  std::shared_ptr<const ColumnShare> share{};
 
+  // The columns that a model sees.
+  const Schema& whole_schema() const { return share ? share->whole : schema; }
   bool has_raw_values() const { return std::holds_alternative<Table>(rows); }
   // The raw values, under the current schema.
   Table table() const { return {schema, std::get<Table>(rows).batches}; }
-  MatchRules match_rules(bool by_name = true) const { return {by_name, sparse}; }
+  // A narrower share of columns would renumber those of later ranks.
+  MatchRules match_rules(bool by_name = true) const { return {by_name, sparse && !by_column}; }
 };
 
 // Rows to train on or predict for: XGBoost's DMatrix and its subclasses. Threads may share one.
@@ -60,11 +73,14 @@ class Matrix {
   void set_feature_names(std::vector<std::string> names);
   void set_feature_types(std::vector<std::string> types);
 
-  // For a matrix that was opened from a file; the others take Environment::row_runs when made.
-  void set_row_runs(const std::vector<RowRun>& runs);
+  // For a matrix that was opened from a file; the others take the environment's `row_runs` and
+  // `by_column` when made.
+  void set_place_in_group(const Environment& environment);
 
   // Comes before training or evaluating. The first call in a group is collective, and settles the
   // columns of raw values as agree_on_columns does. Binned rows were settled when they were made.
+  // For data that is split by column, every call is collective and comes before predicting too. It
+  // does as join_columns if the matrix has changed on any rank.
   void agree_with_ranks(const Environment& environment);
 
   // These take the content that the caller is working with, and remember their last result.
@@ -106,5 +122,11 @@ void check_matrix_follows(const InputRules& rules, const Schema& model,
 // others, and a rank without rows has no say. Values that the content holds follow the new schema;
 // it is not binned. Collective, and data that cannot agree is an InputError on every rank.
 void agree_on_columns(MatrixContent& content, const Environment& environment);
+
+// For data that is split by column: sets the content's `share`, and gives it the labels and other
+// fields that only other ranks were given. Collective. Rows that do not line up, as far as their
+// number and their fields can tell, are an InputError on every rank. A rank with
+// neither columns nor rows takes the others' number of rows.
+void join_columns(MatrixContent& content, Communicator& group);
 
 }  // namespace hornbeam

@@ -67,6 +67,7 @@ std::unique_ptr<Matrix> slice_rows(const MatrixContent& content, std::span<const
     }
   }
   MatrixContent part{content.schema, content.sparse, Table(), MatrixFields()};
+  part.by_column = content.by_column;
   if (content.has_raw_values()) part.rows = values_of_rows(content, rows, environment.threads);
   const BudgetScope scope(content.paging.budget);
   if (const auto* pages = std::get_if<BinnedMatrix>(&content.rows)) {

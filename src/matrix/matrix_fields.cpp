@@ -72,6 +72,14 @@ void check_values(const FieldRule& rule, const FloatField& field, int threads) {
 
 }  // namespace
 
+std::vector<std::string> MatrixFields::names_of_row_fields() {
+  std::vector<std::string> names;
+  for (const FieldRule& rule : kRules) {
+    if (rule.extent != Extent::kColumns) names.emplace_back(rule.name);
+  }
+  return names;
+}
+
 FloatField MatrixFields::floats(const std::string& name) const {
   const auto found = floats_.find(std::string(rule_for(name).name));
   return found == floats_.end() ? FloatField() : found->second;
@@ -208,6 +216,7 @@ void FieldCollector::add(const FieldTables& part, int64_t rows) {
 MatrixFields FieldCollector::replace_in(MatrixFields fields, int32_t feature_columns) const {
   for (const auto& [name, values] : floats_) {
     fields.floats_.erase(name);
+    fields.copies_.erase(name);
     if (values.rows() == 0) continue;
     const FieldRule& rule = rule_for(name);
     const FloatField field{values.planes(), values.rows(), values.columns()};
@@ -218,6 +227,7 @@ MatrixFields FieldCollector::replace_in(MatrixFields fields, int32_t feature_col
   }
   if (const auto queries = queries_.queries(fields.rows_, threads_)) {
     fields.queries_ = queries->cut_at(fields.run_starts());
+    fields.copies_.erase("queries");
   }
   return fields;
 }

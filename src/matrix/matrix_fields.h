@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -39,6 +40,10 @@ class MatrixFields {
   // Whether on() presents the rows as a share of the whole data, and not as all of it.
   void set_among_ranks(bool among) { among_ranks_ = among; }
 
+  // Collective, for ranks that hold the same rows. Copies the fields that only others were given,
+  // but for feature weights. Throws an InputError on every rank if two were given different values.
+  void copy_missing_from(Communicator& group);
+
   // Empty if it is not set. Throws an InputError for a name that is not a float field's.
   FloatField floats(const std::string& name) const;
   const std::map<std::string, FloatField>& all_floats() const { return floats_; }
@@ -60,6 +65,7 @@ class MatrixFields {
  private:
   friend class FieldCollector;
 
+  static std::vector<std::string> names_of_row_fields();
   bool has_query_weights() const;
   std::vector<int64_t> run_starts() const;
 
@@ -68,6 +74,7 @@ class MatrixFields {
   QueryList queries_;
   std::vector<RowRun> runs_;
   bool among_ranks_ = false;
+  std::set<std::string> copies_;  // the fields that came from another rank, perhaps with "queries"
 };
 
 // Copies fields that arrive in any number of consecutive parts.

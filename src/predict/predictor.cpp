@@ -5,11 +5,13 @@
 
 #include "compute/array_kernel.h"
 #include "compute/staging.h"
+#include "predict/column_walker.h"
 
 namespace hornbeam {
 
-void run_pass(Backend& backend, ForestPass pass, Rows rows) {
+void run_pass(Backend& backend, ForestPass pass, Rows rows, const ColumnWalker* walker) {
   if (pass.first_tree >= pass.end_tree) return;
+  if (walker != nullptr) return walker->run(pass, rows);
   float* const out = pass.out;
   if (const auto* matrix = std::get_if<const BinnedMatrix*>(&rows)) {
     pass.plane_stride = (*matrix)->rows;
@@ -52,15 +54,15 @@ std::pair<int32_t, int32_t> checked_rounds(std::span<const int32_t> round_starts
 }
 
 void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
-               float* margins) {
+               float* margins, const ColumnWalker* walker) {
   run_pass(backend, {&forest, trees.first, trees.end, ForestPass::Result::kAddValues, margins},
-           rows);
+           rows, walker);
 }
 
 void find_leaves(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
-                 float* leaves) {
+                 float* leaves, const ColumnWalker* walker) {
   run_pass(backend, {&forest, trees.first, trees.end, ForestPass::Result::kLeafNumbers, leaves},
-           rows);
+           rows, walker);
 }
 
 Translation translation_of(SchemaMatch match) {

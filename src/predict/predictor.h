@@ -12,6 +12,8 @@
 
 namespace hornbeam {
 
+class ColumnWalker;  // predict/column_walker.h
+
 // Raw batches may lie anywhere; pages lie on the back end's device, or in a file. A binned
 // value reads as the smallest value of its bin. Columns past the end of sparse rows are missing.
 using Rows = std::variant<const Table*, const BinnedMatrix*>;
@@ -26,16 +28,18 @@ struct TreeRange {
 std::pair<int32_t, int32_t> checked_rounds(std::span<const int32_t> round_starts, int32_t first,
                                            int32_t end);
 
-// Sends all the rows through the pass's trees. Its planes are as long as the rows are many.
-void run_pass(Backend& backend, ForestPass pass, Rows rows);
+// Sends all the rows through the pass's trees. Its planes are as long as the rows are many. Here
+// and below, a `walker` means that other ranks hold some of the columns, and makes the call
+// collective.
+void run_pass(Backend& backend, ForestPass pass, Rows rows, const ColumnWalker* walker = nullptr);
 
 // Adds the trees' leaf values, tree by tree, to `margins`: planes in the back end's memory.
 void add_trees(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
-               float* margins);
+               float* margins, const ColumnWalker* walker = nullptr);
 
 // Writes the number of the leaf that each row reaches, one plane per tree.
 void find_leaves(Backend& backend, const PackedForest& forest, TreeRange trees, Rows rows,
-                 float* leaves);
+                 float* leaves, const ColumnWalker* walker = nullptr);
 
 inline Rows borrow(const StoredRows& rows) {
   return std::visit([](const auto& stored) { return Rows(&stored); }, rows);

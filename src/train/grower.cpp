@@ -44,17 +44,23 @@ class Grower::Growth {
         columns_(params, matrix.binning, std::move(feature_weights)),
         state_(context, matrix, params, leaf_width, rows_.planes(), share_.global_rows()),
         builder_(context.backend.make_tree_builder(matrix)),
-        explorer_(context, params, matrix.rows > 0, state_, *builder_, columns_) {
+        by_column_(context.column_group.size() > 1
+                       ? std::make_unique<ColumnSplit>(context, matrix, state_, *builder_)
+                       : nullptr),
+        explorer_(context, params, matrix.rows > 0, state_, *builder_, columns_, by_column_.get()) {
     state_.offer_link(builder_->make_link());
   }
 
   Tree grow(const TreeRequest& request) {
-    const Exchange* exchange = context_.group.exchange();
+    const Exchange* exchange = context_.all_ranks().exchange();
     const SpinTimeScope spin_time(exchange != nullptr ? exchange->spin_time() : kUsualSpinTime);
     start(request);
     TreeWriter writer(state_, request.learning_rate);
     make_splits(writer);
-    if (request.margins != nullptr) builder_->add_leaf_values(writer.finish(), request.margins);
+    if (by_column_ && (request.margins != nullptr || request.leaves != nullptr)) {
+      by_column_->finish_tree(writer.finish().nodes);
+    }
+    if (request.margins != nullptr) add_leaf_values(writer.finish(), request.margins);
     if (request.leaves != nullptr) find_leaves(writer.finish().nodes, request.leaves);
     return writer.take();
   }
@@ -77,13 +83,19 @@ class Grower::Growth {
     state_.set_scales(std::move(scale.planes));
     state_.reserve_nodes(1);
     builder_->start_tree(state_.on_device(),
-                         {gradients, scale.wide, rows_.drops_rows(), state_.sink()});
+                         {gradients, scale.wide, rows_.drops_rows(), state_.sink(),
+                          by_column_ ? by_column_->start_tree() : nullptr});
     explorer_.start(key(Draw::kNodeColumns));
+  }
+
+  void add_leaf_values(const FinishedTree& finished, float* margins) {
+    by_column_ ? by_column_->add_leaf_values(finished, margins)
+               : builder_->add_leaf_values(finished, margins);
   }
 
   void find_leaves(std::span<const FinishedNode> nodes, float* leaves) {
     context_.memory().fill_zero(leaves, share_.rows() * sizeof(float));
-    builder_->add_leaf_values({nodes, numbers_below<float>(std::ssize(nodes))}, leaves);
+    add_leaf_values({nodes, numbers_below<float>(std::ssize(nodes))}, leaves);
   }
 
   // Splits leaves in the order of their numbers or, for lossguide, of their gains.
@@ -117,6 +129,7 @@ class Grower::Growth {
   ColumnSampler columns_;
   TreeState state_;
   std::unique_ptr<TreeBuilder> builder_;
+  std::unique_ptr<ColumnSplit> by_column_;
   Explorer explorer_;
 };
 

@@ -26,7 +26,7 @@ class Grower {
  public:
   // Collective. `matrix` lies in the context's memory. `feature_weights` is empty or has one per
   // column. `runs` are as for RowShare. The back end and the group must outlive the grower; the
-  // rest is copied.
+  // rest is copied. With a column group, the matrix comes from among_all_columns.
   Grower(const Context& context, const BinnedMatrix& matrix, const Params& params,
          int32_t leaf_width, std::vector<float> feature_weights, std::span<const RowRun> runs = {});
   ~Grower();

@@ -9,11 +9,13 @@
 
 namespace hornbeam {
 
-MarginCache::MarginCache(Backend& backend, StoredRows rows, RowFields fields, Translation to_data)
+MarginCache::MarginCache(Backend& backend, StoredRows rows, RowFields fields, Translation to_data,
+                         std::unique_ptr<const ColumnWalker> walker)
     : backend_(backend),
       rows_(std::move(rows)),
       fields_(std::move(fields)),
-      to_data_(std::move(to_data)) {}
+      to_data_(std::move(to_data)),
+      walker_(std::move(walker)) {}
 
 float* MarginCache::margins(const Model& model, const Objective& objective) {
   std::vector<float> intercept = objective.to_margin(model.base_score);
@@ -31,7 +33,8 @@ float* MarginCache::margins(const Model& model, const Objective& objective) {
   if (scored < std::ssize(model.trees)) {
     const PackedForest forest =
         pack_trees(backend_.memory(), model, to_data_, static_cast<int32_t>(scored));
-    add_trees(backend_, forest, {0, forest.size()}, rows_for_a_pass(), margins_.data());
+    add_trees(backend_, forest, {0, forest.size()}, rows_for_a_pass(), margins_.data(),
+              walker_.get());
   }
   mark_current(model);
   return margins_.data();
@@ -45,10 +48,11 @@ float* MarginCache::margins_without(const Model& model, const Objective& objecti
   if (dropped.size() == model.trees.size()) return margins_.data();
   const TreeTotals::LeafFinder finder = [&](std::span<const int32_t> trees, float* leaves) {
     const PackedForest forest = pack_trees(backend_.memory(), model, to_data_, trees);
-    find_leaves(backend_, forest, {0, forest.size()}, rows_for_a_pass(), leaves);
+    find_leaves(backend_, forest, {0, forest.size()}, rows_for_a_pass(), leaves, walker_.get());
   };
-  totals_.add_without({backend_.arrays(), model, fields_.rows, finder, margins_.data()}, dropped,
-                      shrink);
+  totals_.add_without(
+      {backend_.arrays(), model, fields_.rows, finder, margins_.data(), walker_ != nullptr},
+      dropped, shrink);
   return margins_.data();
 }
 
@@ -66,7 +70,7 @@ void MarginCache::leaves_in(const Tree& tree, float* leaves) {
   const Tree translated = to_data_ ? tree_for_data(tree, *to_data_) : tree;
   const WeightedTree only{&translated, 0};
   find_leaves(backend_, PackedForest(backend_.memory(), {&only, 1}), {0, 1}, rows_for_a_pass(),
-              leaves);
+              leaves, walker_.get());
 }
 
 void MarginCache::restart(std::vector<float> intercept) {

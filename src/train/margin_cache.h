@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "predict/column_walker.h"
 #include "predict/predictor.h"
 #include "train/objective.h"
 #include "train/tree_totals.h"
@@ -14,8 +15,10 @@ namespace hornbeam {
 // The owner calls forget() when the model changes other than by gaining trees or tree weights.
 class MarginCache {
  public:
-  // `fields` lie in the back end's memory, and the back end can read `rows`.
-  MarginCache(Backend& backend, StoredRows rows, RowFields fields, Translation to_data);
+  // `fields` lie in the back end's memory, and the back end can read `rows`. With a `walker`, other
+  // ranks hold some of the data's columns, and calls that score trees are collective.
+  MarginCache(Backend& backend, StoredRows rows, RowFields fields, Translation to_data,
+              std::unique_ptr<const ColumnWalker> walker = nullptr);
 
   const RowFields& fields() const { return fields_; }
 
@@ -50,6 +53,7 @@ class MarginCache {
   StoredRows rows_;
   RowFields fields_;
   Translation to_data_;
+  std::unique_ptr<const ColumnWalker> walker_;
   Buffer<float> margins_;
   std::vector<float> intercept_;
   int64_t scored_trees_ = kNothing;  // for a linear model, rounds

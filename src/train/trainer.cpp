@@ -131,7 +131,8 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
       projected_outputs_(growing ? projected_outputs(params, leaf_width_) : 0),
       refits_leaves_(growing && (refits_leaves(params) || projected_outputs_ > 0)),
       most_growers_(
-          growing && !refits_leaves_ && context.group.size() == 1 && Budget::current() == nullptr
+          growing && !refits_leaves_ && context.all_ranks().size() == 1 &&
+                  Budget::current() == nullptr
               ? context.backend.trees_at_once(growing->binned, trees_in_round(params, model))
               : 1),
       held_outputs_(growing && most_growers_ == 1 && takes_planes_singly(context, *objective_)
@@ -151,8 +152,8 @@ Trainer::Trainer(const Context& context, const Params& params, const Model& mode
     growth.min_split_loss *=
         static_cast<float>(projected_outputs_) / static_cast<float>(leaf_width_);
   const auto add_grower = [&](Backend& backend) {
-    growers_.emplace_back(Context{backend, context.group}, growing->binned, growth,
-                          projected_outputs_ > 0 ? projected_outputs_ : leaf_width_,
+    growers_.emplace_back(Context{backend, context.group, context.column_group}, growing->binned,
+                          growth, projected_outputs_ > 0 ? projected_outputs_ : leaf_width_,
                           growing->feature_weights, cache.fields().runs);
   };
   add_grower(context.backend);

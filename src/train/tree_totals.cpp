@@ -30,10 +30,11 @@ float largest_leaf_of(const Tree& tree) {
 }
 
 // More trees share the cost of a pass over the rows, and each takes a plane of leaves.
-int64_t trees_per_pass(int64_t rows) {
+int64_t trees_per_pass(const TreeTotals::Work& work) {
   constexpr int64_t kFewest = 4;
-  if (Budget::current() != nullptr) return kFewest;
-  return clamped<int64_t>((1 << 22) / greater<int64_t>(rows, 1), kFewest, 64);
+  // Ranks may differ in their budgets, and must still make the same calls.
+  if (Budget::current() != nullptr || work.is_collective) return kFewest;
+  return clamped<int64_t>((1 << 22) / greater<int64_t>(work.rows, 1), kFewest, 64);
 }
 
 }  // namespace
@@ -87,9 +88,9 @@ void TreeTotals::reweigh(const Work& work, std::vector<Reweighing> changes, bool
   };
   std::ranges::stable_sort(changes, {}, outputs);
   for (auto first = changes.begin(); first != changes.end();) {
-    const auto last = std::find_if(
-        first, first + lesser<int64_t>(changes.end() - first, trees_per_pass(work.rows)),
-        [&](const Reweighing& change) { return outputs(change) != outputs(*first); });
+    const auto last =
+        std::find_if(first, first + lesser<int64_t>(changes.end() - first, trees_per_pass(work)),
+                     [&](const Reweighing& change) { return outputs(change) != outputs(*first); });
     reweigh_alike(work, {first, last}, drops);
     first = last;
   }

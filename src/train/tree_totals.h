@@ -22,7 +22,8 @@ class TreeTotals {
     const Model& model;
     int64_t rows;
     const LeafFinder& find_leaves;
-    float* margins;  // a plane per output
+    float* margins;              // a plane per output
+    bool is_collective = false;  // whether `find_leaves` is
   };
 
   // Adds to the margins all trees but the `dropped` ones, whose numbers ascend. Only those, and

@@ -62,6 +62,7 @@ class PlainTreeBuilder final : public TreeBuilder {
 
   void build_histograms() override {}
   void find_splits() override {}
+  void read_pages(const PageParts& /*parts*/, const PageUse& /*use*/) override {}
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
     const int64_t outputs = std::ssize(finished.leaf_values) / std::ssize(finished.nodes);

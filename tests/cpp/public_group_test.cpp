@@ -127,6 +127,41 @@ TEST(PublicGroup, SavedSharesAreOpenedInTheirRuns) {
   });
 }
 
+// The model, its score and its predictions, from some of three columns.
+std::string outcome_by_column(int first, int end, const hb::StoreOptions& options) {
+  std::vector<int> features;
+  std::vector<int> labels;
+  for (int row = 0; row < kRows; ++row) {
+    const std::array values{row * row % 307, row * 7 % 31, row * row % 101};
+    features.insert(features.end(), values.begin() + first, values.begin() + end);
+    labels.push_back(values[0] + values[1] + values[2] > 200 ? 1 : 0);
+  }
+  auto view =
+      hb::Data::from_dense({features.data(), first < end ? kRows : 0, end - first, end - first, 1});
+  if (first == 0) view.set_field("label", labels);
+  const hb::Data data = view.store(options);
+  const hb::Data check = view.store({.reference = &data});
+  const hb::Model model = hb::train({{"objective", "binary:logistic"}, {"nthread", 1}}, data, 4,
+                                    {.evaluations = {{"check", &check}}});
+  std::string outcome = model.to_bytes() + hb::Parameter("", model.evaluate(check)[0].value).value;
+  for (const float value : model.predict(data)) outcome += hb::Parameter("", value).value;
+  return outcome;
+}
+
+TEST(PublicGroup, RanksMayHoldColumns) {
+  const std::string alone = outcome_by_column(0, 3, {});
+  const std::array<int, kRanks + 1> bounds{0, 1, 1, 3};
+  for (const int max_bin : {0, 256}) {
+    on_each_rank([&](ThreadRank& group) {
+      const hb::StoreOptions options{
+          .max_bin = max_bin, .communicator = &group, .split_by_column = true};
+      EXPECT_TRUE(outcome_by_column(bounds[group.rank()], bounds[group.rank() + 1], options) ==
+                  alone);
+    });
+  }
+  EXPECT_THROW(outcome_by_column(0, 3, {.split_by_column = true}), hb::Error);
+}
+
 TEST(PublicGroup, RanksEndTogether) {
   on_each_rank([](ThreadRank& group) {
     const hb::Data data = stored_rows({{0, 50}}, {.communicator = &group});

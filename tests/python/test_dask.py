@@ -272,7 +272,7 @@ def test_an_asynchronous_client(client):
             "4 partitions, but data has 2",
         ),
         ({"group": da.ones(2)}, "give qid"),
-        ({"data_split_mode": 1}, "by column is not supported"),
+        ({"data_split_mode": 2}, "data_split_mode must be"),
     ],
 )
 def test_bad_matrices_are_refused(client, arguments, message):

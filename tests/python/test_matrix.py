@@ -95,7 +95,7 @@ def with_value(value, row=17):
         ({"qid": with_value(2)}, "qid 1 comes back at row 18"),
         ({"qid": with_value(np.nan)}, "qid at row 17"),
         ({"qid": np.ones(60), "group": [60]}, "either group or qid"),
-        ({"data_split_mode": 1}, "data_split_mode"),
+        ({"data_split_mode": 2}, "data_split_mode"),
     ],
 )
 def test_bad_fields_are_named(kind, fields, message):

@@ -84,6 +84,8 @@ struct StoreOptions {
   // at the same point. It is borrowed, and by default the reference's.
   Communicator* communicator = nullptr;
   std::vector<RowRun> row_runs{};  // ascending; none: the shares follow in rank order
+  // The share is all rows of some columns, as with `data_split_mode` in the C API.
+  bool split_by_column = false;
 };
 
 // Rows with their names, labels and other fields. It is either a view, whose arrays must outlive it
@@ -203,7 +205,8 @@ class Data {
         .cache_directory = detail::c_text_or_null(options.cache_directory.native()),
         .communicator = options.communicator != nullptr ? &group : nullptr,
         .row_runs = options.row_runs.data(),
-        .row_run_count = options.row_runs.size()};
+        .row_run_count = options.row_runs.size(),
+        .data_split_mode = options.split_by_column ? 1 : 0};
     return make(function, arguments..., &plain);
   }
 

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from .._base.environment import current_environment
 from .._inputs import load_uri, to_field_table, to_table
 from .._inputs.categories import Categories
-from .._native import Table, XGBoostError
+from .._native import Environment, Table, XGBoostError
 from .iterator import DataIter, one_pass
 
 FeatureTypes: TypeAlias = Sequence[str] | Categories
@@ -92,6 +93,15 @@ def batch_source(
     return start_pass, True
 
 
-def refuse_column_split(data_split_mode: int) -> None:
-    if data_split_mode != 0:
-        raise XGBoostError("data_split_mode must be 0: splitting data by column is not supported")
+def is_split_by_column(data_split_mode: int) -> bool:
+    if data_split_mode not in (0, 1):
+        raise XGBoostError(
+            f"data_split_mode must be 0 (by row) or 1 (by column), not {data_split_mode!r}"
+        )
+    return bool(data_split_mode)
+
+
+def environment_for_matrix(nthread: int | None, data_split_mode: int) -> Environment:
+    environment = current_environment(nthread)
+    environment.by_column = is_split_by_column(data_split_mode)
+    return environment

@@ -56,9 +56,9 @@ def _rows_within_cut_queries(
 
 
 def gathered_rows(predictions: Any, data: DMatrix) -> tuple[Any, DMatrix]:
-    """All workers must call this. In a group, the returned matrix has labels but no features."""
+    """All workers must call this. If they share the rows, the matrix has labels but no features."""
     rank = current_rank()
-    if rank is None or rank.size == 1:
+    if rank is None or rank.size == 1 or data._matrix.by_column:
         return predictions, data
     import scipy.sparse
 

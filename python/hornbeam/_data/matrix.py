@@ -11,7 +11,7 @@ from .._base.environment import current_environment
 from .._base.keywords import tolerate_positional
 from .._inputs.categories import Categories
 from .._native import XGBoostError
-from .arguments import FeatureTypes, batch_source, features_of, field_tables, refuse_column_split
+from .arguments import FeatureTypes, batch_source, environment_for_matrix, features_of, field_tables
 from .iterator import DataIter
 from .paging import Path, Size, cache_directory, memory_limits, saved_matrix
 
@@ -56,6 +56,9 @@ class DMatrix:
         For `survival:aft`.
     feature_weights
         Each column's odds of being chosen by the `colsample_*` parameters.
+    data_split_mode
+        In a group of workers: 0 if each holds some of the rows, and 1 if each holds all rows of
+        some columns. The labels and other fields of the rows may then be on one worker alone.
     memory_limit, device_memory_limit, cache_dir
         As for `ExtMemQuantileDMatrix`. With any of them, or with a `DataIter`, the copy and the
         bins are kept on the disk.
@@ -90,7 +93,6 @@ class DMatrix:
         device_memory_limit: Size | None = None,
         cache_dir: Path | None = None,
     ) -> None:
-        refuse_column_split(data_split_mode)
         options: dict[str, Any] = {"missing": missing, "enable_categorical": enable_categorical}
         info = {
             "label": label,
@@ -107,9 +109,9 @@ class DMatrix:
         paging = memory_limit, device_memory_limit, cache_dir
         self._nthread = nthread
         options["nthread"] = nthread
-        environment = current_environment(nthread)
+        environment = environment_for_matrix(nthread, data_split_mode)
         if path := saved_matrix(data):
-            self._open(path, self._limits(data, None, *paging), None, info)
+            self._open(path, self._limits(data, None, *paging), None, info, environment)
         elif isinstance(data, DataIter) or paging != (None, None, None):
             limits = self._limits(data, None, *paging)
             source = batch_source(data, options, info)
@@ -137,8 +139,8 @@ class DMatrix:
         limits: _native.MemoryLimits,
         reference: _native.Matrix | None,
         info: dict[str, Any],
+        environment: _native.Environment,
     ) -> None:
-        environment = current_environment(self._nthread)
         self._matrix = _native.Matrix.open(path, limits, reference, environment)
         self.set_info(**info)
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _native
-from .._base.environment import current_environment
 from .._base.keywords import tolerate_positional
 from .._base.sizes import parse_size
-from .arguments import FeatureTypes, batch_source, refuse_column_split
+from .arguments import FeatureTypes, batch_source, environment_for_matrix
 from .matrix import DMatrix, engine_matrix
 from .paging import Path, Size, cache_directory, saved_matrix
 
@@ -22,13 +21,14 @@ class BinnedMatrix(DMatrix):
         info: dict[str, Any],
         max_bin: int | None,
         ref: DMatrix | None,
+        data_split_mode: int,
         paging: tuple[Size | None, Size | None, Path | None] | None = None,
     ) -> None:
         reference = None if ref is None else engine_matrix(ref, "ref")
         self.ref = None if ref is None else weakref.ref(ref)
-        environment = current_environment(self._nthread)
+        environment = environment_for_matrix(self._nthread, data_split_mode)
         if path := saved_matrix(data):
-            self._open(path, self._limits(data, ref, *paging or ()), reference, info)
+            self._open(path, self._limits(data, ref, *paging or ()), reference, info, environment)
             self._matrix = self._matrix.binned(max_bin, reference, environment)
             return
         options = {**options, "nthread": self._nthread}
@@ -83,7 +83,6 @@ class QuantileDMatrix(BinnedMatrix):
         max_quantile_batches: int | None = None,
         data_split_mode: int = 0,
     ) -> None:
-        refuse_column_split(data_split_mode)
         options = {"missing": missing, "enable_categorical": enable_categorical}
         info = {
             "label": label,
@@ -98,7 +97,7 @@ class QuantileDMatrix(BinnedMatrix):
             "feature_weights": feature_weights,
         }
         self._nthread = nthread
-        self._bin(data, options, info, max_bin, ref)
+        self._bin(data, options, info, max_bin, ref, data_split_mode)
 
 
 def with_bins_of(source: DMatrix, matrix: _native.Matrix) -> QuantileDMatrix:
@@ -153,6 +152,7 @@ class ExtMemQuantileDMatrix(BinnedMatrix):
         max_quantile_batches: int | None = None,
         cache_host_ratio: float | None = None,
         label: Any = None,
+        data_split_mode: int = 0,
         memory_limit: Size | None = None,
         device_memory_limit: Size | None = None,
         cache_dir: Path | None = None,
@@ -172,4 +172,4 @@ class ExtMemQuantileDMatrix(BinnedMatrix):
         self._nthread = nthread
         options = {"missing": missing, "enable_categorical": enable_categorical}
         paging = memory_limit, device_memory_limit, cache_dir
-        self._bin(data, options, {"label": label}, max_bin, ref, paging)
+        self._bin(data, options, {"label": label}, max_bin, ref, data_split_mode, paging)

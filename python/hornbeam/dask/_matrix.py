@@ -5,13 +5,14 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 import dask
-from distributed import Client, Future
+from distributed import Client
 
 from .._base.keywords import tolerate_positional
 from .._cluster.job import MatrixPlan
-from .._data.arguments import FeatureTypes, refuse_column_split
+from .._data.arguments import FeatureTypes, is_split_by_column
 from .._data.paging import Path, Size
 from ..core import XGBoostError
+from ._column_chunks import ColumnChunks
 from ._partitions import client_or_default, is_frame, zip_partitions
 
 
@@ -24,7 +25,8 @@ class DaskDMatrix:
 
     The arguments are those of `DMatrix`, with a Dask collection for everything that has a value per
     row, all partitioned alike. With `qid`, `weight` gives each row the weight of its query. The
-    limits apply to each worker, which then keeps its bins on its disk.
+    limits apply to each worker, which then keeps its bins on its disk. With
+    `data_split_mode=1`, each worker trains on all rows of some of an array's column chunks.
     """
 
     @tolerate_positional
@@ -51,7 +53,7 @@ class DaskDMatrix:
         device_memory_limit: Size | None = None,
         cache_dir: Path | None = None,
     ) -> None:
-        refuse_column_split(data_split_mode)
+        by_column = is_split_by_column(data_split_mode)
         if group is not None:
             raise XGBoostError("group sizes cannot be partitioned with the rows: give qid instead")
         client = client_or_default(client)
@@ -86,9 +88,13 @@ class DaskDMatrix:
         )
         self._columns = len(data.columns) if is_frame(data) else data.shape[1]
         self._client = client
-        zipped = [*map(dask.delayed(dict), partitions)]
-        futures: list[Future] = client.compute([*zipped, *map(dask.delayed(_count_rows), zipped)])
-        self._partitions, self._counts = futures[: len(zipped)], futures[len(zipped) :]
+        self._column_chunks = ColumnChunks(client, data, partitions) if by_column else None
+        if chunks := self._column_chunks:
+            self._partitions, self._counts = chunks.whole_rows(), chunks.counts
+        else:
+            zipped = [*map(dask.delayed(dict), partitions)]
+            futures = client.compute([*zipped, *map(dask.delayed(_count_rows), zipped)])
+            self._partitions, self._counts = futures[: len(zipped)], futures[len(zipped) :]
         if not client.asynchronous:
             client.sync(self._row_counts)
 

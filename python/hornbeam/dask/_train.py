@@ -23,6 +23,7 @@ from ..callback import TrainingCallback
 from ..collective import Config
 from ..core import Booster, XGBoostError
 from . import _worker
+from ._column_chunks import place_by_column, plans_for_workers
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default
 
@@ -69,6 +70,9 @@ class Driver:
 
     async def _place(self) -> dict[str, list[list[_worker.PlacedPartition]]]:
         """For each worker that holds any partitions, those of each matrix."""
+        if self._matrices[0]._column_chunks:
+            by_column, self._column_shares = await place_by_column(self._client, self._matrices)
+            return by_column
         futures = [future for matrix in self._matrices for future in matrix._partitions]
         while True:
             counts = [await matrix._row_counts() for matrix in self._matrices]
@@ -194,7 +198,7 @@ def driver_for(
     job = Job(
         list(params.items() if isinstance(params, Mapping) else params),
         num_boost_round,
-        [matrix._plan for matrix in matrices],
+        plans_for_workers(matrices),
         [(matrices.index(data), name) for data, name in evals],
         start=xgb_model,
         callbacks=callbacks or (),

@@ -24,13 +24,16 @@ __global__ void extend_steps(const __grid_constant__ TreeView tree, WaveView wav
 __global__ void __launch_bounds__(kBlock)
     count_rows(const __grid_constant__ TreeView tree, PageView page, GradientPlanes gradients,
                bool drops_rows, const Step* steps, const int32_t* built_in, int32_t node_count,
-               Segment* segments, uint2* places) {
+               const int32_t* row_nodes, Segment* segments, uint2* places) {
   const uint32_t lane = threadIdx.x % kWarp;
   // The padding makes whole warps.
   for (const int64_t row : each_index(page.padded_rows)) {
     uint32_t node = kNoNode;
     if (row < page.rows && (!drops_rows || gradients.takes_part(row))) {
-      const int32_t leaf = leaf_of(page, row, steps, [&](int32_t at) { return Router(tree, at); });
+      const int32_t leaf =
+          row_nodes != nullptr
+              ? row_nodes[row]
+              : leaf_of(page, row, steps, [&](int32_t at) { return Router(tree, at); });
       if (built_in[leaf] == node_count) node = leaf;
     }
     const uint32_t together = __match_any_sync(kAllLanes, node);
@@ -75,12 +78,14 @@ void RowFinder::start_wave(const TreeView& tree, const WaveView& wave, int32_t n
               built_in_.data());
 }
 
-NodeRows RowFinder::find(const PageView& page, GradientPlanes gradients, bool drops_rows) {
+NodeRows RowFinder::find(const PageView& page, GradientPlanes gradients, bool drops_rows,
+                         const int32_t* row_nodes) {
   places_.ensure(gpu_, page.padded_rows, Residence::kResident);
   rows_.ensure(gpu_, page.rows, Residence::kResident);
   gpu_.fill_zero(segments_.data(), (node_count_ + 1) * sizeof(Segment));
   gpu_.launch(count_rows, gpu_.grid_for(page.padded_rows), tree_, page, gradients, drops_rows,
-              steps_.data(), built_in_.data(), node_count_, segments_.data(), places_.data());
+              steps_.data(), built_in_.data(), node_count_, row_nodes, segments_.data(),
+              places_.data());
   gpu_.launch(place_segments, {1}, wave_, segments_.data());
   gpu_.launch(list_rows, gpu_.grid_for(page.rows), places_.data(), page.rows, segments_.data(),
               rows_.data());

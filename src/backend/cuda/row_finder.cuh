@@ -15,8 +15,10 @@ class RowFinder {
   // For every wave, once its children are open.
   void start_wave(const TreeView& tree, const WaveView& wave, int32_t node_count);
 
-  // With `drops_rows`, only rows that take part. Valid until the next call.
-  NodeRows find(const PageView& page, GradientPlanes gradients, bool drops_rows);
+  // With `drops_rows`, only rows that take part. `row_nodes` is as in TreeStart, from the page's
+  // first row on. Valid until the next call.
+  NodeRows find(const PageView& page, GradientPlanes gradients, bool drops_rows,
+                const int32_t* row_nodes);
 
  private:
   Gpu& gpu_;

@@ -103,6 +103,7 @@ struct Division {
   int64_t copied_bytes;  // of a row
   NodeRows rows;
   Opening opening;
+  const int32_t* row_nodes;
 };
 
 __device__ uint32_t array_of_children(const Segment& parent) { return parent.array == 0 ? 1 : 0; }
@@ -126,12 +127,18 @@ template <int kChunk>
 __device__ void divide_part(const Division& work, Expansion expansion, uint32_t skipped) {
   const Segment parent = work.rows.segments[expansion.parent];
   const Router router(work.tree, expansion.parent);
+  const auto divide = [&](auto code_of, auto goes_right) {
+    divide_chunk<kChunk>(work.rows.list(parent, skipped),
+                         lesser<uint32_t>(kChunk, parent.size - skipped), code_of, goes_right,
+                         work.rows.array(array_of_children(parent)), parent.begin(),
+                         parent.begin() + parent.size, work.rows.segments + expansion.left);
+  };
+  if (work.row_nodes != nullptr) {
+    return divide([&](uint32_t row) { return work.row_nodes[row]; },
+                  [&](uint32_t node) { return node != static_cast<uint32_t>(expansion.left); });
+  }
   const auto divide_by = [&](auto code_of) {
-    divide_chunk<kChunk>(
-        work.rows.list(parent, skipped), lesser<uint32_t>(kChunk, parent.size - skipped), code_of,
-        [&](uint32_t code) { return router.goes_right(code); },
-        work.rows.array(array_of_children(parent)), parent.begin(), parent.begin() + parent.size,
-        work.rows.segments + expansion.left);
+    divide(code_of, [&](uint32_t code) { return router.goes_right(code); });
   };
   const PageView& page = work.page;
   const bool copied = router.column.offset < work.copied_bytes;
@@ -212,7 +219,7 @@ void RowPartition::reset(GradientPlanes gradients, bool drops_rows) {
 }
 
 void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count,
-                          Opening opening) {
+                          Opening opening, const int32_t* row_nodes) {
   const int64_t known = segments_.size();
   segments_.grow(gpu_, 1 + node_count);
   gpu_.fill_zero(segments_.data() + known, (segments_.size() - known) * sizeof(Segment));
@@ -224,7 +231,7 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
     gpu_.launch_early(is_long ? divide_nodes<kLongChunk> : divide_nodes<kShortChunk>, {blocks},
                       Division{tree, slice, page_, by_column_ ? by_column_->data() : nullptr,
                                by_column_ ? by_column_->size() / page_.padded_rows : 0, rows(),
-                               std::exchange(opening, {})});
+                               std::exchange(opening, {}), row_nodes});
   });
 }
 

@@ -23,8 +23,9 @@ class RowPartition {
   // Gives node 0 all rows or, with `drops_rows`, those that take part.
   void reset(GradientPlanes gradients, bool drops_rows);
 
-  // Not for the root's wave.
-  void divide(const TreeView& tree, const WaveView& wave, int32_t node_count, Opening opening);
+  // Not for the root's wave. `row_nodes` is as in TreeStart, from the page's first row on.
+  void divide(const TreeView& tree, const WaveView& wave, int32_t node_count, Opening opening,
+              const int32_t* row_nodes);
 
  private:
   Gpu& gpu_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "backend/cuda/histogram_builder.cuh"
@@ -46,8 +47,11 @@ class GpuTreeBuilder final : public TreeBuilder {
 
   void use_columns(const SplitRules& rules, std::span<const int32_t> columns,
                    std::span<const int32_t> searched) override {
-    parts_ = binning().parts_holding(columns);
-    columns_.assign(columns.begin(), columns.end());
+    if (!std::ranges::equal(columns, columns_)) {
+      parts_ = binning().parts_holding(columns);
+      columns_.assign(columns.begin(), columns.end());
+      columns_are_new_ = !columns.empty();
+    }
     splits_.use_columns(binning(), rules, searched);
   }
 
@@ -55,8 +59,8 @@ class GpuTreeBuilder final : public TreeBuilder {
   void start_tree(const TreeView& tree, const TreeStart& start) override {
     start_ = start;
     // This waits until now, when it is known which pages stay on the GPU.
-    if (!columns_.empty())
-      histograms_.use_columns(std::exchange(columns_, {}), pages_.all_have_partitions());
+    if (std::exchange(columns_are_new_, false))
+      histograms_.use_columns(columns_, pages_.all_have_partitions());
     gpu_.launch_early(clear_sums, gpu_.grid_for(tree.planes()), tree.nodes.sums(0), tree.planes());
     pages_.visit({}, true, [&](const Visit& visit) {
       add_to_root(gpu_, tree, start.wide, visit.gradients, visit.page.rows);
@@ -84,6 +88,10 @@ class GpuTreeBuilder final : public TreeBuilder {
 
   void find_splits() override { splits_.find(tree_, wave_); }
 
+  void read_pages(const PageParts& parts, const PageUse& use) override {
+    pages_.visit(parts, false, [&](const Visit& visit) { use(visit.codes, visit.page.first_row); });
+  }
+
   void add_leaf_values(const FinishedTree& finished, float* margins) override {
     leaf_values_.use_tree(finished);
     const PageParts parts =
@@ -104,8 +112,14 @@ class GpuTreeBuilder final : public TreeBuilder {
 
   NodeRows rows_of(const Visit& visit) {
     RowPartition* partition = visit.partition;
-    if (partition == nullptr) return finder_.find(visit.codes, visit.gradients, start_.drops_rows);
-    if (divides_rows()) partition->divide(tree_, wave_, node_count_, std::exchange(opening_, {}));
+    const int32_t* row_nodes =
+        start_.row_nodes == nullptr ? nullptr : start_.row_nodes + visit.page.first_row;
+    if (partition == nullptr) {
+      return finder_.find(visit.codes, visit.gradients, start_.drops_rows, row_nodes);
+    }
+    if (divides_rows()) {
+      partition->divide(tree_, wave_, node_count_, std::exchange(opening_, {}), row_nodes);
+    }
     return partition->rows();
   }
 
@@ -118,7 +132,8 @@ class GpuTreeBuilder final : public TreeBuilder {
   SplitFinder splits_;
   LeafValues leaf_values_;
   PageParts parts_;
-  std::vector<int32_t> columns_;  // those that the histograms have yet to be told of
+  std::vector<int32_t> columns_;
+  bool columns_are_new_ = false;  // to the histograms
   TreeStart start_{};
   TreeView tree_{};
   WaveView wave_{};

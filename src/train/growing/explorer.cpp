@@ -18,7 +18,7 @@ constexpr int64_t kLargestWave = 16384;
 }  // namespace
 
 Explorer::Explorer(const Context& context, const Params& params, bool has_rows, TreeState& state,
-                   TreeBuilder& builder, ColumnSampler& columns)
+                   TreeBuilder& builder, ColumnSampler& columns, ColumnSplit* by_column)
     : context_(context),
       max_depth_(params.max_depth > 0 ? params.max_depth : INT32_MAX),
       limits_leaves_(params.max_leaves > 0),
@@ -27,7 +27,8 @@ Explorer::Explorer(const Context& context, const Params& params, bool has_rows, 
       has_rows_(has_rows),
       state_(state),
       builder_(builder),
-      columns_(columns) {}
+      columns_(columns),
+      by_column_(by_column) {}
 
 bool Explorer::allows_grandchildren(int32_t node) const {
   return nodes_[node].depth + 1 < max_depth_;
@@ -38,7 +39,7 @@ void Explorer::start(RandomKey root_key) {
   waiting_.clear();
   last_needed_before_ = last_needed_;
   run({{-1, 0, 0, -1, discards_histograms(0)}}, 0);
-  if (builder_.queues_work() && context_.group.size() == 1 && !limits_leaves_) {
+  if (builder_.queues_work() && context_.all_ranks().size() == 1 && !limits_leaves_) {
     queue_whole_levels();
   }
   read_results(0);
@@ -90,7 +91,7 @@ int64_t Explorer::promising_nodes(int64_t splits_left) const {
   // Descendants of the best nodes will take most of the splits that are left. Larger waves than
   // this were found to waste expansions without saving any waves.
   const int64_t most = lesser(ceil_div<int64_t>(splits_left, 2), 8 + splits_left / 8);
-  if (builder_.queues_work() || context_.group.size() > 1) return most;
+  if (builder_.queues_work() || context_.all_ranks().size() > 1) return most;
   // Here a wave costs little, and a wasted expansion much. Successive trees end at similar gains.
   const int64_t likely = std::ranges::count_if(
       waiting_, [&](int32_t node) { return nodes_[node].priority >= 1.1 * last_needed_before_; });
@@ -143,6 +144,10 @@ void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
   poll_interrupt();
   const auto node_count = static_cast<int32_t>(nodes_.size());
   state_.reserve_nodes(node_count);
+  if (by_column_ != nullptr) {
+    by_column_->divide(wave);
+    if (columns_.tree_columns().empty()) return state_.open_without_search(wave);
+  }
   const int32_t mask_words = ceil_div(state_.on_host().binning.column_count, 32);
   const WaveView view{upload(wave, level), static_cast<int32_t>(wave.size()),
                       upload_column_masks(wave, mask_words), mask_words};
@@ -179,7 +184,8 @@ const uint32_t* Explorer::upload_column_masks(const std::vector<Expansion>& wave
 void Explorer::read_results(int32_t first_node) {
   const auto end = static_cast<int32_t>(nodes_.size());
   state_.fetch_nodes(first_node, end);
-  state_.reduce_splits(first_node, end);
+  by_column_ != nullptr ? by_column_->share_splits(first_node, end)
+                        : state_.reduce_splits(first_node, end);
   for (int32_t number = first_node; number < end; ++number) {
     const GrowthNode& found = state_.on_host().nodes[number];
     Node& node = nodes_[number];

@@ -4,6 +4,7 @@
 
 #include "compute/tree_builder.h"
 #include "train/growing/column_sampler.h"
+#include "train/growing/column_split.h"
 #include "train/growing/tree_state.h"
 
 namespace hornbeam {
@@ -13,8 +14,9 @@ namespace hornbeam {
 // In a symmetric tree each wave is a level.
 class Explorer {
  public:
+  // `by_column` is null unless other ranks hold some of the columns.
   Explorer(const Context& context, const Params& params, bool has_rows, TreeState& state,
-           TreeBuilder& builder, ColumnSampler& columns);
+           TreeBuilder& builder, ColumnSampler& columns, ColumnSplit* by_column);
 
   // Searches the root of a tree that the builder has started, and perhaps more.
   void start(RandomKey root_key);
@@ -60,6 +62,7 @@ class Explorer {
   TreeState& state_;
   TreeBuilder& builder_;
   ColumnSampler& columns_;
+  ColumnSplit* by_column_;
   std::vector<Node> nodes_;
   std::vector<int32_t> waiting_;  // nodes that could be expanded and have not been
   // The priority of the latest node that this tree, and the tree before, had to wait for.

@@ -40,7 +40,7 @@ int32_t slots_for_a_level(const Context& context, int32_t depth, int64_t slot_by
   const Memory& memory = context.backend.tree_memory();
   const int64_t bytes = slots * slot_bytes;
   if (const Budget* budget = Budget::current()) budget->require(bytes, memory);
-  if (context.group.any(bytes > kHistogramBytes && bytes > memory.available_bytes())) {
+  if (context.all_ranks().any(bytes > kHistogramBytes && bytes > memory.available_bytes())) {
     throw InputError("symmetric trees of depth ", depth, " need ", bytes >> 20,
                      " MiB for histograms, which is more than is free: lower max_depth or max_bin");
   }
@@ -63,7 +63,7 @@ int32_t slots_for(const Context& context, const Params& params, const BinnedMatr
   int64_t slots = std::min({params.max_cached_hist_node, bytes / slot_bytes, global_rows});
   if (params.max_depth > 0) slots = lesser(slots, int64_t{1} << lesser(params.max_depth - 1, 31));
   if (params.max_leaves > 0) slots = lesser(slots, int64_t{2} * params.max_leaves);
-  return static_cast<int32_t>(greater<int64_t>(slots, 2));
+  return static_cast<int32_t>(context.column_group.min_of(greater<int64_t>(slots, 2)));
 }
 
 std::vector<int32_t> monotone_directions(const Params& params, const Binning& binning) {
@@ -152,7 +152,8 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
         "symmetric trees split one category from the rest, and cannot sort them: leave ",
         "out max_cat_to_onehot, cat_smooth, cat_l2 and min_cat_weight");
   }
-  host_.nodes = {nullptr, planes, category_words(*binning_)};
+  host_.nodes = {nullptr, planes,
+                 static_cast<int32_t>(context.column_group.max_of(category_words(*binning_)))};
   host_.cells = binning_->cells();
   host_.monotone = monotone_.empty() ? nullptr : monotone_.data();
 
@@ -184,6 +185,31 @@ void TreeState::reserve_nodes(int32_t count) {
 void TreeState::fetch_nodes(int32_t first, int32_t end) {
   context_.backend.tree_memory().copy(&host_.nodes[first], &device_.nodes[first],
                                       (end - first) * host_.nodes.stride());
+}
+
+void TreeState::store_nodes(int32_t first, int32_t end) {
+  context_.backend.tree_memory().copy(&device_.nodes[first], &host_.nodes[first],
+                                      (end - first) * host_.nodes.stride());
+}
+
+void TreeState::open_without_search(std::span<const Expansion> wave) {
+  if (wave.front().parent < 0) fetch_nodes(0, 1);  // for the root's sums
+  for (const Expansion& expansion : wave) open_children(host_, expansion);
+  store_nodes(wave.front().left, wave.back().left + wave.back().children());
+}
+
+// A split's column has no bins only if another rank holds it.
+float TreeState::threshold_of(int32_t node) const {
+  const Split& split = host_.nodes[node].split;
+  const BinnedColumn& column = binning_->columns[split.column];
+  if (column.bins == 0) return host_.nodes[node].threshold;
+  // No value is below the lowest float, so that threshold parts missing values from all others.
+  return split.code == 0 ? -kLargestFloat : binning_->edges[column.first_cell + split.code + 1];
+}
+
+int32_t TreeState::code_words_of(int32_t node) const {
+  const int32_t bins = binning_->columns[host_.nodes[node].split.column].bins;
+  return bins == 0 ? host_.nodes.category_words : bins / 32 + 1;
 }
 
 bool TreeState::sends_to_all(int64_t slots) const {
@@ -282,7 +308,7 @@ void TreeState::reduce_splits(int32_t first, int32_t end) {
       std::memcpy(&nodes[node], &theirs[node - first], nodes.stride());
     }
   }
-  context_.backend.tree_memory().copy(&device_.nodes[first], &nodes[first], bytes);
+  store_nodes(first, end);
 }
 
 }  // namespace hornbeam

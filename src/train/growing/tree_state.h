@@ -34,6 +34,16 @@ class TreeState {
   // Waits for the back end.
   void fetch_nodes(int32_t first, int32_t end);
 
+  // Gives the back end the host's copy of these nodes.
+  void store_nodes(int32_t first, int32_t end);
+
+  // In place of the builder's work on a wave, for a rank that holds none of the tree's columns.
+  void open_without_search(std::span<const Expansion> wave);
+
+  // For the split of a fetched node: its threshold, or how many words its right codes take.
+  float threshold_of(int32_t node) const;
+  int32_t code_words_of(int32_t node) const;
+
   // Collective. `link` may be null.
   void offer_link(std::unique_ptr<DeviceLink> link) {
     link_ = connect_if_possible(context_.group, std::move(link));

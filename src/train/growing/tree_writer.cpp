@@ -60,13 +60,11 @@ int32_t TreeWriter::split(int32_t node, int32_t left_growth) {
   // The split of a symmetric tree has the gain of its whole level.
   written.gain = to_stored(view.rules.symmetric ? greater(gain, 0.0) : split.gain);
   if (!column.categorical) {
-    // No value is below the lowest float, so that threshold parts missing values from all others.
-    written.threshold =
-        split.code == 0 ? -kLargestFloat : view.binning.edges[column.first_cell + split.code + 1];
+    written.threshold = state_.threshold_of(growth);
     return left;
   }
   written.first_category = static_cast<uint32_t>(tree_.categories.size());
-  for (int32_t word = 0; word <= column.bins / 32; ++word) {
+  for (int32_t word = 0; word < state_.code_words_of(growth); ++word) {
     for (uint32_t bits = view.nodes.right_codes(growth)[word]; bits != 0; bits &= bits - 1) {
       const int32_t code = 32 * word + std::countr_zero(bits);
       if (code > 0) tree_.categories.push_back(code - 1);

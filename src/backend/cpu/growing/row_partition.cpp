@@ -41,10 +41,13 @@ void for_each_run_leaving_missing(const Router& router, Use use) {
 
 struct RowPartition::Route {
   Router router{};
-  ByteRows codes{};   // of a dense column
-  ByteSides sides{};  // of a byte column
+  ByteRows codes{};                    // of a dense column
+  ByteSides sides{};                   // of a byte column
+  const int32_t* row_nodes = nullptr;  // of the page, if they decide in place of the split
+  int32_t left = 0;
 
   Route() = default;
+  Route(const int32_t* row_nodes, int32_t left) : row_nodes(row_nodes), left(left) {}
   Route(const Router& split, const PageLanes& lanes) : router(split) {
     if (split.column.storage == Storage::kShorts) codes = lanes.shorts(split.column);
     if (split.column.storage != Storage::kBytes) return;
@@ -162,24 +165,33 @@ void RowPartition::divide_segment(Segment parent, const Route& route, int64_t st
   std::vector<StripeRow>& spare = scratch_[worker].rows;
   if (spare.size() < count + kRoutingBlock) spare.resize(count + kRoutingBlock);
   uint32_t middle = parent.begin;
-  if (count > 0) {
-    with_routing(route, stripe, count, worker, [&](auto routing) {
-      middle += with_simd(machine_.simd,
-                          [=, rows = order_ + parent.begin, spare = spare.data()](auto level) {
-                            return divide_rows<decltype(level)::value>(rows, count, spare, routing);
-                          });
-    });
+  const auto divide_by = [&](auto routing) {
+    middle += with_simd(machine_.simd,
+                        [=, rows = order_ + parent.begin, spare = spare.data()](auto level) {
+                          return divide_rows<decltype(level)::value>(rows, count, spare, routing);
+                        });
+  };
+  if (route.row_nodes != nullptr) {
+    const auto side_of = [left = route.left](int32_t node) { return node != left; };
+    divide_by(DenseRouting<int32_t, false, decltype(side_of)>{
+        reinterpret_cast<const uint8_t*>(route.row_nodes + stripe_begin(stripe)), sizeof(int32_t),
+        side_of});
+  } else if (count > 0) {
+    with_routing(route, stripe, count, worker, divide_by);
   }
   children[0] = {parent.begin, middle};
   children[1] = {middle, parent.end};
 }
 
-void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count) {
+void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t node_count,
+                          const int32_t* row_nodes) {
   std::vector<std::pair<Expansion, Route>> splits;
   splits.reserve(wave.size);
   for (const Expansion& expansion : std::span(wave.expansions, wave.size)) {
     if (expansion.parent < 0 || !tree.nodes[expansion.left].exists()) continue;
-    splits.emplace_back(expansion, Route(Router(tree, expansion.parent), lanes_));
+    splits.emplace_back(expansion, row_nodes != nullptr
+                                       ? Route(row_nodes + page_.first_row, expansion.left)
+                                       : Route(Router(tree, expansion.parent), lanes_));
   }
   if (splits.empty()) return;
   // Splits on one column follow each other, while a stripe's codes of it are in the cache.

@@ -63,7 +63,9 @@ class RowPartition {
   // Gives node 0 all the stripe's rows.
   void reset(int64_t stripe);
 
-  void divide(const TreeView& tree, const WaveView& wave, int32_t node_count);
+  // `row_nodes` is as in TreeStart.
+  void divide(const TreeView& tree, const WaveView& wave, int32_t node_count,
+              const int32_t* row_nodes);
 
   // `margins` start at the page's first row.
   void add_leaf_values(const FinishedTree& finished, PlaneSpan planes, float* margins,

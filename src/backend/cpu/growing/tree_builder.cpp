@@ -95,7 +95,7 @@ class CpuTreeBuilder final : public TreeBuilder {
   void build_histograms() override {
     matrix_.for_each_page(parts_, [&](size_t page) {
       if (node_count_ > 1) prepare_order(page);
-      partitions_[page].divide(tree_, wave_, node_count_);
+      partitions_[page].divide(tree_, wave_, node_count_, start_.row_nodes);
       in_plane_steps(tree_.planes(), [&](PlaneSpan span) {
         const bool is_whole = matrix_.pages.size() == 1 && span.end - span.first == tree_.planes();
         histograms_.add({partitions_[page], 0, partitions_[page].stripes(), span,
@@ -108,6 +108,12 @@ class CpuTreeBuilder final : public TreeBuilder {
   void find_splits() override {
     histograms_.find_splits();
     if (tree_.rules.symmetric) find_level_split(machine_, tree_, wave_, searched_);
+  }
+
+  void read_pages(const PageParts& parts, const PageUse& use) override {
+    matrix_.for_each_page(parts, [&](size_t number) {
+      use(matrix_.pages[number].view(), matrix_.pages[number].first_row);
+    });
   }
 
   void add_leaf_values(const FinishedTree& finished, float* margins) override {

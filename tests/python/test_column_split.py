@@ -113,6 +113,18 @@ def test_each_rank_may_page_in_its_own_way(device, kind, tmp_path):
         np.testing.assert_equal(outcome, outcome_of(params, hb.DMatrix(X, SIGNAL)))
 
 
+def test_many_rows_and_trees_go_down_in_parts(tmp_path):
+    x = np.random.default_rng(1).standard_normal((300_001, 6), np.float32)
+    y, limits = x[:, 0] * x[:, 5], {"memory_limit": smallest_limit(), "cache_dir": tmp_path}
+
+    def work(matrix):
+        data = matrix(x, options=limits, label=y)
+        model = hb.train({"max_depth": 3, "num_parallel_tree": 5, "subsample": 0.5}, data, 2)
+        return model_bytes(model), model.predict(data), model.predict(data, pred_leaf=True)
+
+    check_same([0, 2, 6], work)
+
+
 @pytest.mark.gpu
 def test_pages_that_stream_to_the_gpu(tmp_path):
     x = np.random.default_rng(1).standard_normal((1_500_000, 64), np.float32)

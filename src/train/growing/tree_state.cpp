@@ -40,7 +40,7 @@ int32_t slots_for_a_level(const Context& context, int32_t depth, int64_t slot_by
   const Memory& memory = context.backend.tree_memory();
   const int64_t bytes = slots * slot_bytes;
   if (const Budget* budget = Budget::current()) budget->require(bytes, memory);
-  if (context.group.any(bytes > kHistogramBytes && bytes > memory.available_bytes())) {
+  if (context.all_ranks().any(bytes > kHistogramBytes && bytes > memory.available_bytes())) {
     throw InputError("symmetric trees of depth ", depth, " need ", bytes >> 20,
                      " MiB for histograms, which is more than is free: lower max_depth or max_bin");
   }
@@ -63,7 +63,7 @@ int32_t slots_for(const Context& context, const Params& params, const BinnedMatr
   int64_t slots = std::min({params.max_cached_hist_node, bytes / slot_bytes, global_rows});
   if (params.max_depth > 0) slots = lesser(slots, int64_t{1} << lesser(params.max_depth - 1, 31));
   if (params.max_leaves > 0) slots = lesser(slots, int64_t{2} * params.max_leaves);
-  return static_cast<int32_t>(greater<int64_t>(slots, 2));
+  return static_cast<int32_t>(context.column_group.min_of(greater<int64_t>(slots, 2)));
 }
 
 std::vector<int32_t> monotone_directions(const Params& params, const Binning& binning) {
@@ -152,7 +152,8 @@ TreeState::TreeState(const Context& context, const BinnedMatrix& matrix, const P
         "symmetric trees split one category from the rest, and cannot sort them: leave ",
         "out max_cat_to_onehot, cat_smooth, cat_l2 and min_cat_weight");
   }
-  host_.nodes = {nullptr, planes, category_words(*binning_)};
+  host_.nodes = {nullptr, planes,
+                 static_cast<int32_t>(context.column_group.max_of(category_words(*binning_)))};
   host_.cells = binning_->cells();
   host_.monotone = monotone_.empty() ? nullptr : monotone_.data();
 
@@ -186,13 +187,48 @@ void TreeState::fetch_nodes(int32_t first, int32_t end) {
                                       (end - first) * host_.nodes.stride());
 }
 
-void TreeState::reduce_root_sums() {
-  if (context_.group.size() == 1) return;
-  std::vector<GradientSum> sums(device_.planes());
-  const size_t bytes = sums.size() * sizeof(GradientSum);
-  context_.backend.tree_memory().copy(sums.data(), device_.nodes.sums(0), bytes);
-  context_.group.sum(as_integers(sums));
-  context_.backend.tree_memory().copy(device_.nodes.sums(0), sums.data(), bytes);
+void TreeState::store_nodes(int32_t first, int32_t end) {
+  context_.backend.tree_memory().copy(&device_.nodes[first], &host_.nodes[first],
+                                      (end - first) * host_.nodes.stride());
+}
+
+void TreeState::open_without_search(std::span<const Expansion> wave) {
+  if (wave.front().parent < 0) fetch_nodes(0, 1);  // for the root's sums
+  for (const Expansion& expansion : wave) open_children(host_, expansion);
+  store_nodes(wave.front().left, wave.back().left + wave.back().children());
+}
+
+// A split's column has no bins only if another rank holds it.
+float TreeState::threshold_of(int32_t node) const {
+  const Split& split = host_.nodes[node].split;
+  const BinnedColumn& column = binning_->columns[split.column];
+  if (column.bins == 0) return host_.nodes[node].threshold;
+  // No value is below the lowest float, so that threshold parts missing values from all others.
+  return split.code == 0 ? -kLargestFloat : binning_->edges[column.first_cell + split.code + 1];
+}
+
+int32_t TreeState::code_words_of(int32_t node) const {
+  const int32_t bins = binning_->columns[host_.nodes[node].split.column].bins;
+  return bins == 0 ? host_.nodes.category_words : bins / 32 + 1;
+}
+
+bool TreeState::sends_to_all(int64_t slots) const {
+  return context_.group.size() == 1 || link_ ||
+         reducer_.is_worth_sending_to_all(slots * device_.planes());
+}
+
+void TreeState::give_columns_to(TreeBuilder& builder) const {
+  builder.use_columns(host_.rules, columns_, searches_all_ ? columns_ : own_columns_);
+}
+
+void TreeState::start_tree(TreeBuilder& builder, std::span<const int32_t> columns, bool are_new) {
+  if (are_new) {
+    columns_ = columns;
+    own_columns_ = reducer_.use_columns(*binning_, columns);
+  }
+  const bool searched_all = std::exchange(searches_all_, sends_to_all(1));
+  if (are_new || searches_all_ != searched_all) give_columns_to(builder);
+  if (context_.group.size() > 1) root_sums_.resize(device_.planes());
 }
 
 GradientSum* TreeState::built_on_host(size_t number) {
@@ -200,9 +236,17 @@ GradientSum* TreeState::built_on_host(size_t number) {
                   : device_.histogram(built_slots_[number]);
 }
 
-void TreeState::expect_histograms(std::vector<int32_t> slots) {
+void TreeState::expect_histograms(TreeBuilder& builder, std::vector<int32_t> slots) {
   built_slots_ = std::move(slots);
   if (context_.group.size() == 1 || link_) return;
+  if (searches_all_ && !sends_to_all(std::ssize(built_slots_))) {
+    searches_all_ = false;
+    give_columns_to(builder);
+  }
+  if (!root_sums_.empty()) {
+    context_.backend.tree_memory().copy(root_sums_.data(), device_.nodes.sums(0),
+                                        std::span(root_sums_).size_bytes());
+  }
   if (stages()) {
     staged_.ensure(host_memory(), std::ssize(built_slots_) * device_.planes() * device_.cells,
                    Residence::kResident);
@@ -213,7 +257,7 @@ void TreeState::expect_histograms(std::vector<int32_t> slots) {
       histograms.push_back(built_on_host(number) + plane * device_.cells);
     }
   }
-  reducer_.expect(std::move(histograms));
+  reducer_.expect(std::move(histograms), searches_all_, root_sums_);
 }
 
 void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
@@ -230,6 +274,10 @@ void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
     std::ranges::transform(slots, arrays.begin(), [&](int32_t slot) {
       return as_integers({device_.histogram(slot), static_cast<size_t>(cells)});
     });
+    if (!root_sums_.empty()) {
+      arrays.push_back(as_integers({device_.nodes.sums(0), root_sums_.size()}));
+      root_sums_.clear();
+    }
     return link_->sum(context_.group, arrays);
   }
   if (context_.group.size() == 1) return;
@@ -237,13 +285,17 @@ void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
     memory.copy(built_on_host(number), device_.histogram(slots[number]), bytes);
   }
   reducer_.add_up(threads);
+  if (!root_sums_.empty()) {
+    memory.copy(device_.nodes.sums(0), root_sums_.data(), std::span(root_sums_).size_bytes());
+    root_sums_.clear();
+  }
   for (size_t number = 0; stages() && number < slots.size(); ++number) {
     memory.copy(device_.histogram(slots[number]), built_on_host(number), bytes);
   }
 }
 
 void TreeState::reduce_splits(int32_t first, int32_t end) {
-  if (context_.group.size() == 1 || link_) return;
+  if (searches_all_) return;
   const NodeTable& nodes = host_.nodes;
   const size_t bytes = (end - first) * nodes.stride();
   std::vector<std::byte> all =
@@ -256,7 +308,7 @@ void TreeState::reduce_splits(int32_t first, int32_t end) {
       std::memcpy(&nodes[node], &theirs[node - first], nodes.stride());
     }
   }
-  context_.backend.tree_memory().copy(&device_.nodes[first], &nodes[first], bytes);
+  store_nodes(first, end);
 }
 
 }  // namespace hornbeam

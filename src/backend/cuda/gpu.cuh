@@ -18,13 +18,6 @@ constexpr unsigned kAllLanes = 0xffffffff;
 // Throws a DeviceError that names what was being done.
 void check(cudaError_t status, const char* doing);
 
-// Held while a kernel is launched. The driver takes launches in turn anyway, and compute-sanitizer
-// mixes up its records of those that two threads begin together.
-inline std::mutex& launch_mutex() {
-  static std::mutex mutex;
-  return mutex;
-}
-
 // Makes a GPU current for a scope, and then restores the caller's choice.
 class CurrentGpu {
  public:
@@ -109,7 +102,6 @@ class Gpu final : public Memory {
       return own.batch().add(kernel, grid.blocks, grid.threads, grid.shared_bytes, arguments...);
     }
     const CurrentGpu current(ordinal_);
-    const std::lock_guard lock(launch_mutex());
     kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream()>>>(arguments...);
     check(cudaGetLastError(), "starting a kernel");
   }
@@ -127,7 +119,6 @@ class Gpu final : public Memory {
     early.val.programmaticStreamSerializationAllowed = 1;
     const cudaLaunchConfig_t config{
         grid.blocks, dim3(grid.threads), grid.shared_bytes, stream(), &early, 1};
-    const std::lock_guard lock(launch_mutex());
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
   }
 

@@ -35,7 +35,8 @@ def add_features(
     if rules.categorical:
         is_code = np.isin(np.arange(booster.num_features()), list(rules.categorical))
         features = graph.apply("Where", is_code, graph.apply("Floor", features), features)
-    return with_derived_columns(graph, features, rules.derived, booster.feature_types or [], texts)
+    types = list(booster.feature_types or ())
+    return with_derived_columns(graph, features, rules.derived, types, texts)
 
 
 def _without(graph: Graph, values: str, missing: float | None, dtype: Any = np.float32) -> str:
@@ -120,7 +121,7 @@ def _codes(graph: Graph, given: str, categories: list[str] | np.ndarray) -> str:
     """A category that the model does not know is missing."""
     codes = np.arange(len(categories), dtype=np.float32)
     if len(categories) == 0:  # the operator needs a key
-        categories, codes = [""], np.array([math.nan])
+        categories, codes = [""], np.array([math.nan], np.float32)
     keys: dict[str, Any] = {
         "keys_strings" if isinstance(categories, list) else "keys_int64s": categories
     }

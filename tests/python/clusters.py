@@ -1,8 +1,14 @@
 """What the tests of clusters share."""
 
+import os
+
 import numpy as np
 import pandas as pd
+import pytest
 
+slow = pytest.mark.skipif(
+    not os.environ.get("HORNBEAM_SLOW_TESTS"), reason="slow: set HORNBEAM_SLOW_TESTS=1"
+)
 SAMPLED = {"subsample": 0.7, "colsample_bynode": 0.8, "max_depth": 4, "seed": 3}
 
 

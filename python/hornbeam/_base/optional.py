@@ -8,6 +8,7 @@ from typing import Any
 _PROVIDERS = {
     "dask": ("dask", "dask"),
     "distributed": ("dask", "distributed"),
+    "fsspec": ("remote", "fsspec"),
     "graphviz": ("plotting", "graphviz"),
     "matplotlib": ("plotting", "matplotlib"),
     "mlflow": ("mlflow", "mlflow-skinny"),

@@ -1,15 +1,24 @@
 """Carrying on from a checkpoint as if training had never stopped."""
 
 import json
+import os
+import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._base import remote
+from .._base.files import path_to_read, path_to_write
+from .._base.urls import Url, located
 from .._native import Score
 from ..callback import TrainingCallback
 from ..collective import broadcast, get_rank
 from ..core import Booster, XGBoostError
+
+# Workers that are restarted could otherwise be lost in turn for ever.
+MOST_LOSSES = 8
 
 _PROGRESS = "hornbeam_progress"
 
@@ -18,25 +27,45 @@ _PROGRESS = "hornbeam_progress"
 class Checkpoint:
     """A file that only one job knows of, and which ends with it."""
 
-    path: Path
+    path: Path | Url
     interval: int
 
     def read(self) -> Booster | None:
         """Collective: rank 0's file, if there is one."""
-        mine = self.path.read_bytes() if get_rank() == 0 and self.path.exists() else b""
+        mine = b""
+        if get_rank() == 0:
+            with suppress(FileNotFoundError), path_to_read(self.path) as path:
+                mine = Path(path).read_bytes()
         saved = broadcast(mine, 0)
         return Booster(model_file=bytearray(saved)) if saved else None
 
     def write(self, model: Booster, progress: Any) -> None:
-        if get_rank() == 0:
+        if get_rank() != 0:
+            return
+        if isinstance(self.path, Path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(0o600)  # the folder is shared, and saving keeps the mode
-            model.set_attr(**{_PROGRESS: json.dumps(progress)})
-            model.save_model(self.path)
-            model.set_attr(**{_PROGRESS: None})
+        model.set_attr(**{_PROGRESS: json.dumps(progress)})
+        with path_to_write(self.path, keeps_unsent=False) as path:
+            model.save_model(path)
+        model.set_attr(**{_PROGRESS: None})
 
     def remove(self) -> None:
-        self.path.unlink(missing_ok=True)
+        if isinstance(self.path, Path):
+            self.path.unlink(missing_ok=True)
+        else:
+            remote.remove(self.path)
+
+
+def checkpoint_in(folder: str | os.PathLike[str] | None, interval: int) -> Checkpoint | None:
+    if interval < 1:
+        raise ValueError(f"checkpoint_interval must be at least 1, but is {interval}")
+    if folder is None:
+        return None
+    place, name = located(folder), f"hornbeam-{uuid.uuid4().hex}.ubj"
+    if isinstance(place, Url):
+        return Checkpoint(place.with_path(f"{place.path.rstrip('/')}/{name}"), interval)
+    return Checkpoint(Path(place).absolute() / name, interval)
 
 
 class Recovery(TrainingCallback):

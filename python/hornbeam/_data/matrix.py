@@ -1,6 +1,5 @@
 """DMatrix: rows to train on or predict for."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from .. import _native
 from .._base.environment import current_environment
+from .._base.files import path_to_read, path_to_write
 from .._base.keywords import tolerate_positional
 from .._inputs.categories import Categories
 from .._native import XGBoostError
@@ -139,7 +139,8 @@ class DMatrix:
         info: dict[str, Any],
     ) -> None:
         environment = current_environment(self._nthread)
-        self._matrix = _native.Matrix.open(path, limits, reference, environment)
+        with path_to_read(path, self._cache_dir) as local:
+            self._matrix = _native.Matrix.open(local, limits, reference, environment)
         self.set_info(**info)
 
     def __reduce__(self) -> NoReturn:
@@ -279,7 +280,8 @@ class DMatrix:
 
         A binned matrix is saved binned. The format is Hornbeam's own, and XGBoost cannot read it.
         """
-        self._matrix.save(os.path.expanduser(fname), current_environment(self._nthread))
+        with path_to_write(fname) as path:
+            self._matrix.save(path, current_environment(self._nthread))
 
     @property
     def feature_names(self) -> Sequence[str] | None:

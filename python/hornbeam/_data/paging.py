@@ -5,10 +5,14 @@ import tempfile
 from typing import Any, TypeAlias
 
 from .. import _native
+from .._base import remote
 from .._base.sizes import parse_size
+from .._base.urls import Url, located
 
 Path: TypeAlias = str | os.PathLike[str]
 Size: TypeAlias = str | int
+
+_SNIFFED_BYTES = 4096
 
 
 def cache_directory(cache_dir: Path | None, data: Any, inherited: str | None) -> str:
@@ -36,5 +40,12 @@ def saved_matrix(data: Any) -> str | None:
     """The file's name, if `data` names one that `save_binary` wrote."""
     if not isinstance(data, str | os.PathLike):
         return None
-    path = os.path.expanduser(data)
-    return path if _native.is_matrix_file(path) else None
+    path = located(data)
+    if not isinstance(path, Url):
+        return path if _native.is_matrix_file(path) else None
+    if "?format=" in f"?{path.query}".replace("&", "?") or remote.kind_of(path) != "file":
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        with open(start := os.path.join(folder, "start"), "wb") as file:
+            file.write(remote.first_bytes(path, _SNIFFED_BYTES))
+        return path if _native.is_matrix_file(start) else None

@@ -14,18 +14,17 @@ def is_compressed(path: str) -> bool:
 
 
 @contextmanager
-def open_bytes(path: str, shown_as: str | None = None) -> Iterator[IO[bytes]]:
-    """A local file's content. Faults in it, also those that the reader finds, name the file."""
+def decompressing(file: IO[bytes], path: str, is_packed: bool = True) -> Iterator[IO[bytes]]:
+    """The content of the file `path`. Faults in it, also those that the reader finds, name it."""
     import lzma
     import zipfile
     import zlib
 
     damage = (EOFError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-    with open(path, "rb") as file:
-        try:
-            yield _decompressed(file, os.path.splitext(path)[1].lower())
-        except (ValueError, OSError, *damage) as error:
-            raise ValueError(f"{shown_as or path}: {error}") from None
+    try:
+        yield _decompressed(file, os.path.splitext(path)[1].lower()) if is_packed else file
+    except (ValueError, OSError, *damage) as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def _decompressed(file: IO[bytes], suffix: str) -> Any:

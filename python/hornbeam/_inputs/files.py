@@ -2,12 +2,16 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from .._base.files import path_to_read
+from .._base.urls import Url, located
 from .._native import Table, parse_libsvm
-from .compression import open_bytes
+from .compression import decompressing
 from .tables import to_table
 
 _BLOCK_BYTES = 1 << 22
@@ -38,22 +42,29 @@ def load_uri(uri: str | os.PathLike[str], *, missing: float | None = math.nan) -
     path, _, query = uri.rpartition("?")
     options = dict(option.partition("=")[::2] for option in query.split("&"))
     file_format = options.pop("format", None)
+    shown = url if isinstance(url := located(uri), Url) else uri
     if not path or file_format not in _URI_OPTIONS:
         raise ValueError(
-            f"cannot read {uri}: there is no file from save_binary with that name. For a text "
+            f"cannot read {shown}: there is no file from save_binary with that name. For a text "
             "file, end the name with ?format=libsvm or ?format=csv"
         )
     for name in options:
         if name not in _URI_OPTIONS[file_format]:
             known = ", ".join(_URI_OPTIONS[file_format])
-            raise ValueError(f"cannot read {uri}: the option '{name}' is not one of {known}")
-    path = os.path.expanduser(path)
+            raise ValueError(f"cannot read {shown}: the option '{name}' is not one of {known}")
+    path = located(path)
     missing = math.nan if missing is None else missing
     if file_format == "csv":
         return _read_bare_csv(path, options, missing)
     mode = _integer_option(options, "indexing_mode", 0)
-    with open_bytes(path) as stream:
+    with _opened(path) as stream:
         return read_libsvm(stream, missing=missing, first_index=max(-1, min(mode, 1)))
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[IO[bytes]]:
+    with path_to_read(path) as local, open(local, "rb") as file, decompressing(file, path) as data:
+        yield data
 
 
 def _integer_option(options: dict[str, str], name: str, default: int) -> int:
@@ -68,7 +79,7 @@ def _read_bare_csv(path: str, options: dict[str, str], missing: float) -> FileDa
     import pyarrow as pa
     import pyarrow.csv
 
-    with open_bytes(path) as stream:
+    with _opened(path) as stream:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(stream.read()),
             pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=16 * _BLOCK_BYTES),

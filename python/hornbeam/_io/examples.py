@@ -24,7 +24,7 @@ from .._inputs.text.expectation import (
 from .._inputs.text.formats import ColumnFormat, TableFormat
 from .._inputs.text.spelling import quoted_list
 from .libsvm import LibsvmFiles
-from .options import BATCH_BYTES, LIBRARY_BYTES
+from .options import BATCH_BYTES
 from .tables import ReadColumn, TableFiles
 
 
@@ -163,7 +163,7 @@ class TableExamples(Examples):
 
     def reserved_bytes(self) -> int:
         categories = sum(column.category_bytes for column in self._read)
-        return LIBRARY_BYTES + self._files.reading_bytes() + categories
+        return self._files.options.library_bytes + self._files.reading_bytes() + categories
 
     def table_format(self) -> TableFormat:
         """The formats of the columns, to store in the model that is trained on these rows."""
@@ -296,7 +296,7 @@ class LibsvmExamples(Examples):
             self.columns = max(self.columns, data.features.columns)
 
     def reserved_bytes(self) -> int:
-        return LIBRARY_BYTES + BATCH_BYTES
+        return self._files.options.library_bytes + BATCH_BYTES
 
     def batches(self) -> Iterator[Batch]:
         for data, _, _ in self._files.blocks(self.columns):

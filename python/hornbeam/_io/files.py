@@ -1,12 +1,16 @@
 """Finds data files, and opens them whatever their format."""
 
+import dataclasses
 import errno
+import fnmatch
 import glob
 import os
 import re
 from collections.abc import Sequence
 from typing import Any
 
+from .._base import remote
+from .._base.urls import Url, located
 from .._inputs.compression import is_compressed
 from .blocks import TableFile
 from .delimited import DelimitedFile
@@ -14,6 +18,7 @@ from .libsvm import LibsvmFiles
 from .options import ReadingOptions
 from .parquet import ParquetFile
 from .sources import Source, Text, naming
+from .spool import Spool
 from .tables import TableFiles
 
 _FORMAT_OF_SUFFIX = {
@@ -34,6 +39,7 @@ _LIBSVM_LINE = re.compile(
     rb"^[ \t]*[-+.\deE:]+[ \t]+(qid|\d+):[-+.\deE]+([ \t#]|\r?$)", re.MULTILINE
 )
 _SAMPLED_BYTES = 1 << 16
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def format_of_name(path: str) -> str | None:
@@ -43,24 +49,52 @@ def format_of_name(path: str) -> str | None:
 
 def find_files(patterns: Sequence[str]) -> list[str]:
     """In the order given, and each pattern's matches sorted. A file's own name is no pattern."""
-    paths = []
-    for pattern in map(os.path.expanduser, patterns):
-        if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
-            paths.append(pattern)
-        elif matches := glob.glob(pattern, recursive=True):
-            paths += sorted(matches)
-        else:
-            raise FileNotFoundError(errno.ENOENT, "No file matches", pattern)
+    paths: list[str] = []
+    for pattern in map(located, patterns):
+        if not (matches := _remote_files(pattern) if isinstance(pattern, Url) else _files(pattern)):
+            raise FileNotFoundError(errno.ENOENT, "No file matches", str(pattern))
+        paths += sorted(matches)
     return paths
 
 
+def _files(pattern: str) -> Sequence[str]:
+    if os.path.lexists(pattern) or not _WILDCARD.search(pattern):
+        return [pattern]
+    return glob.glob(pattern, recursive=True)
+
+
+def _remote_files(pattern: Url) -> Sequence[str]:
+    if not (wildcard := _WILDCARD.search(pattern.path)) or remote.kind_of(pattern):
+        return [pattern]
+    folder = pattern.path[: wildcard.start()].rpartition("/")[0]
+    steps = pattern.path[len(folder) :].strip("/").split("/")
+    names = remote.names_under(pattern.with_path(folder), len(steps) > 1 or "**" in steps)
+    return [pattern.with_path(f"{folder}/{n}") for n in names if _matches(n.split("/"), steps)]
+
+
+def _matches(names: list[str], steps: list[str]) -> bool:
+    """By the rules of `glob`: `**` stands for any folders, and no wildcard for a leading dot."""
+    if not names or not steps:
+        return not names and steps in ([], ["**"])
+    may_match = steps[0].startswith(".") or not names[0].startswith(".")
+    if steps[0] == "**":
+        return _matches(names, steps[1:]) or (may_match and _matches(names[1:], steps))
+    return may_match and fnmatch.fnmatchcase(names[0], steps[0]) and _matches(names[1:], steps[1:])
+
+
+def is_folder(path: str) -> bool:
+    return remote.kind_of(path) == "folder" if isinstance(path, Url) else os.path.isdir(path)
+
+
 def open_files(paths: Sequence[str], options: ReadingOptions) -> TableFiles | LibsvmFiles:
+    options = dataclasses.replace(options, is_remote=any(isinstance(p, Url) for p in paths))
+    spool = Spool(options.cache_dir)
     found: list[tuple[Source, dict[str, Any]]] = []
     for path in paths:
-        if os.path.isdir(path) and (options.format or format_of_name(path)) in (None, "parquet"):
-            found += [(Source(part, options), keys) for part, keys in _partitions(path)]
+        if (options.format or format_of_name(path)) in (None, "parquet") and is_folder(path):
+            found += [(Source(part, options, spool), keys) for part, keys in _partitions(path)]
         else:
-            found.append((Source(path, options), {}))
+            found.append((Source(path, options, spool), {}))
     if not found:
         raise ValueError("there are no files to read")
     sources = [source for source, _ in found]
@@ -84,12 +118,23 @@ def _partitions(folder: str) -> list[tuple[str, dict[str, Any]]]:
     """The Parquet files in a folder, each with the columns that its path spells as name=value."""
     import pyarrow.dataset
 
-    with naming(folder):
-        dataset = pyarrow.dataset.dataset(os.path.abspath(folder), partitioning="hive")
+    system = None
+    with remote.transferring(folder) if isinstance(folder, Url) else naming(folder):
+        if isinstance(folder, Url):
+            system, root = remote.file_system_of(folder)
+        else:
+            root = os.path.abspath(folder)
+        dataset = pyarrow.dataset.dataset(root, filesystem=system, partitioning="hive")
         if not dataset.files:
             raise ValueError("it holds no Parquet files")
+
+    def name_of(path: str) -> str:
+        if isinstance(folder, Url):
+            return folder.with_path(folder.path.rstrip("/") + path[len(root) :])
+        return path
+
     keys_of = pyarrow.dataset.get_partition_keys
-    parts = {part.path: keys_of(part.partition_expression) for part in dataset.get_fragments()}
+    parts = {name_of(p.path): keys_of(p.partition_expression) for p in dataset.get_fragments()}
     return sorted(parts.items())
 
 

@@ -7,6 +7,7 @@ the smallest limit that works.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._base.remote import TRANSFER_BYTES
 from .._inputs.text.notation import Notation
 
 _MEBIBYTE = 1 << 20
@@ -44,6 +45,7 @@ class ReadingOptions:
     memory_limit: int | None = None
     cache_dir: str | None = None
     has_flags: bool = False  # whether the user can act on advice that names a command's options
+    is_remote: bool = False  # whether any of the files is
 
     def advised(self, problem: str, advice: str) -> str:
         return f"{problem}; {advice}" if self.has_flags else problem
@@ -53,6 +55,10 @@ class ReadingOptions:
         return Notation(
             self.missing, self.not_missing, self.decimal, self.date_order, advice=advice
         )
+
+    @property
+    def library_bytes(self) -> int:
+        return LIBRARY_BYTES + (TRANSFER_BYTES if self.is_remote else 0)
 
     @property
     def text_block_bytes(self) -> int:

@@ -1,11 +1,10 @@
 """Reads Parquet in bounded memory, however large its row groups are."""
 
 import functools
-import os
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -27,11 +26,11 @@ class ParquetFile:
         self.path = source.path
         self._source = source
         self._options = options
-        with self._open() as file:
+        with self._open() as (file, stream):
             stored = file.schema_arrow
             self._stored_columns = len(stored)
             self._footer_bytes = _FOOTER_GROWTH * file.metadata.serialized_size
-            self._cell_bytes, self._page_bytes = _measure_columns(file, source.plain_path())
+            self._cell_bytes, self._page_bytes = _measure_columns(file, stream)
         given = {key: value for key, value in (constants or {}).items() if key not in stored.names}
         self._constants = [pa.scalar(value) for value in given.values()]
         self.categorical: Collection[str] = {
@@ -43,13 +42,13 @@ class ParquetFile:
         )
 
     @contextmanager
-    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
-        with pa.OSFile(self._source.plain_path()) as stream, naming(self.path):
+    def _open(self) -> Iterator[tuple[pyarrow.parquet.ParquetFile, pa.NativeFile]]:
+        with self._source.open_seekable() as stream, naming(self.path):
             try:
-                yield pyarrow.parquet.ParquetFile(stream, buffer_size=_READ_BYTES, pre_buffer=False)
+                options = {"buffer_size": _READ_BYTES, "pre_buffer": False}
+                yield pyarrow.parquet.ParquetFile(stream, **options), stream
             except OSError as error:  # which is how pyarrow reports damage
                 raise ValueError(str(error).strip()) from None
-        self._source.check_unchanged()
 
     def reading_bytes(self) -> int:
         pages = self._page_bytes.values()
@@ -77,7 +76,7 @@ class ParquetFile:
         rows = max(1, self._options.decoded_block_bytes * batch_scale(len(names)) // row_bytes)
         subsets = self._column_subsets(names)
         first_row = 0
-        with self._open() as file:
+        with self._open() as (file, _):
             if len(subsets) == 1:
                 tables = _tables(file, names, rows)
             else:
@@ -115,11 +114,16 @@ class ParquetFile:
                 spool.flush()
                 last = _tables(file, subsets[-1], rows, row_group)
                 for table, *places in zip(last, *waiting, strict=True):
-                    contents = (os.pread(spool.fileno(), *place) for place in places)
+                    contents = (_read_at(spool, *place) for place in places)
                     parts = [table, *(pa.ipc.open_stream(part).read_all() for part in contents)]
                     yield pa.table(
                         {name: part[name] for part in parts for name in part.column_names}
                     )
+
+
+def _read_at(stream: IO[bytes], size: int, offset: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(size)
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
@@ -138,7 +142,7 @@ def _tables(
 
 
 def _measure_columns(
-    file: pyarrow.parquet.ParquetFile, path: str
+    file: pyarrow.parquet.ParquetFile, stream: pa.NativeFile
 ) -> tuple[dict[str, int], dict[str, int]]:
     """The memory that a decoded cell of each column takes, and that its decoder takes."""
     cell_bytes: dict[str, int] = {}
@@ -149,9 +153,7 @@ def _measure_columns(
             cell_bytes[name] = max(cell_bytes.get(name, 0), _cell_size(chunk))
             if name not in largest or size > largest[name].total_uncompressed_size:
                 largest[name] = chunk
-    with open(path, "rb") as stream:
-        pages = {name: _decoder_size(stream.fileno(), chunk) for name, chunk in largest.items()}
-    return cell_bytes, pages
+    return cell_bytes, {name: _decoder_size(stream, chunk) for name, chunk in largest.items()}
 
 
 def _cell_size(chunk: Any) -> int:
@@ -163,24 +165,24 @@ def _cell_size(chunk: Any) -> int:
     return 32 + max(shown, chunk.total_uncompressed_size // max(chunk.num_values, 1))
 
 
-def _decoder_size(descriptor: int, chunk: Any) -> int:
+def _decoder_size(stream: pa.NativeFile, chunk: Any) -> int:
     """It holds a page as stored, the page unpacked, and the dictionary."""
     dictionary = 0
     if chunk.has_dictionary_page:
-        dictionary = _page_size(descriptor, chunk.dictionary_page_offset)
-    page = max(dictionary, _page_size(descriptor, chunk.data_page_offset))
+        dictionary = _page_size(stream, chunk.dictionary_page_offset)
+    page = max(dictionary, _page_size(stream, chunk.data_page_offset))
     held = dictionary + 2 * min(page, chunk.total_uncompressed_size)
     return _READ_BYTES + held * 3 // 2  # with the allocator's slack
 
 
-def _page_size(descriptor: int, offset: int) -> int:
+def _page_size(stream: pa.NativeFile, offset: int) -> int:
     """The page's uncompressed size. Writers choose it freely, and pyarrow does not report it.
 
     A page's header, in Thrift's compact form, begins with a tag, the page's type, another tag, and
     twice the size, as a varint.
     """
     doubled = 0
-    for position, byte in enumerate(os.pread(descriptor, 5, max(offset, 0) + 3)):
+    for position, byte in enumerate(_read_at(stream, 5, max(offset, 0) + 3)):
         doubled |= (byte & 0x7F) << (7 * position)
         if byte < 0x80:
             break

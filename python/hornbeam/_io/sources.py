@@ -2,19 +2,20 @@
 
 import codecs
 import os
-import shutil
 import stat
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from .._inputs.compression import is_compressed, open_bytes
+from .._base import remote
+from .._base.urls import Url
+from .._inputs.compression import decompressing, is_compressed
 from .options import ReadingOptions
+from .spool import Spool
 
+_COPIED_BYTES = 1 << 20
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -45,46 +46,58 @@ def count_lines(content: bytes) -> int:
 
 
 class Source:
-    def __init__(self, path: str, options: ReadingOptions) -> None:
+    """A remote file is fetched once, into `spool`, because training makes many passes."""
+
+    def __init__(self, path: str, options: ReadingOptions, spool: Spool) -> None:
         self.path = path
         self._options = options
-        self._stored_at = path
-        self._is_unpacked = False
+        self._spool = spool
+        self._open_copy: Callable[[], IO[bytes]] | None = None
+        self._is_packed = is_compressed(path)
+        if isinstance(path, Url):
+            self._open_copy = spool.add(remote.chunks_of(path))
+            return
+        self._version = self._current_version()
         if not stat.S_ISREG(os.stat(path).st_mode):  # a pipe gives its content only once
-            self.unpack()
-        self._version = self._current_version()
+            self._unpack()
 
-    def unpack(self) -> None:
-        """Copies the content to a private file, uncompressed."""
-        with tempfile.TemporaryFile(dir=self._options.cache_dir) as copy:
-            with open_bytes(self.path) as stream:
-                shutil.copyfileobj(stream, copy)
-            descriptor = os.dup(copy.fileno())
-        weakref.finalize(self, os.close, descriptor)
-        self._stored_at, self._is_unpacked = f"/proc/self/fd/{descriptor}", True
-        self._version = self._current_version()
-
-    def plain_path(self) -> str:
-        """Of an uncompressed file with this content."""
-        if is_compressed(self.path) and not self._is_unpacked:
-            self.unpack()
-        self.check_unchanged()
-        return self._stored_at
+    def _unpack(self) -> None:
+        with self._content() as stream:
+            self._open_copy = self._spool.add(iter(lambda: stream.read(_COPIED_BYTES), b""))
+        self._is_packed = False
 
     def _current_version(self) -> tuple[int, int]:
-        status = os.stat(self._stored_at)
+        status = os.stat(self.path)
         return status.st_size, status.st_mtime_ns
 
-    def check_unchanged(self) -> None:
-        if self._current_version() != self._version:
+    def _check_unchanged(self) -> None:
+        if self._open_copy is None and self._current_version() != self._version:
             raise ValueError(f"{self.path}: it changed while it was being read")
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        self.check_unchanged()
-        with open_bytes(self._stored_at, shown_as=self.path) as stream:
+    def _content(self) -> Iterator[IO[bytes]]:
+        with (
+            self._open_copy() if self._open_copy else open(self.path, "rb") as file,
+            decompressing(file, self.path, self._is_packed) as stream,
+        ):
             yield stream
-        self.check_unchanged()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        self._check_unchanged()
+        with self._content() as stream:
+            yield stream
+        self._check_unchanged()
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[pa.NativeFile]:
+        if self._is_packed:
+            self._unpack()
+        self._check_unchanged()
+        copy = self._open_copy
+        with pa.PythonFile(copy(), "r") if copy else pa.OSFile(self.path) as stream:
+            yield stream
+        self._check_unchanged()
 
     def texts(self, size: int, cut: Callable[[Text], int] | None = None) -> Iterator[Text]:
         """Blocks of about `size` bytes. `cut` tells how much of a text may make a block."""

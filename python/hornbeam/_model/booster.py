@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _native
 from .._base.environment import current_environment
-from .._base.files import write_atomically
+from .._base.files import path_to_read, path_to_write, write_atomically
 from .._base.keywords import tolerate_positional
 from .._base.parameters import Parameters, as_settings
 from .._base.warnings import warn
@@ -342,18 +342,20 @@ class BoosterBase(Explanations):
 
         JSON and UBJSON have XGBoost's layout, unless the model has derived or ranked columns.
         """
-        self._engine.save_file(os.path.expanduser(fname))
+        with path_to_write(fname) as path:
+            self._engine.save_file(path)
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
         """The content of a model file, as "ubj", "json" or "hbm"."""
         return self._engine.model_bytes(raw_format)
 
     def load_model(self, fname: _ModelSource) -> None:
-        """Read a model file of Hornbeam's or XGBoost's, from its path or its bytes."""
+        """Read a model file of Hornbeam's or XGBoost's, from its path, URL or bytes."""
         if isinstance(fname, bytes | bytearray | memoryview):
             self._engine.load_bytes(np.frombuffer(fname, np.uint8), current_environment())
         else:
-            self._engine.load_file(os.path.expanduser(fname), current_environment())
+            with path_to_read(fname) as path:
+                self._engine.load_file(path, current_environment())
 
     def num_boosted_rounds(self) -> int:
         return self._engine.rounds()

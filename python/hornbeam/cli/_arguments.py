@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .._base.sizes import parse_size
+from .._base.urls import located, without_credentials
 from .._native import version
 from ._terminal import tell
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        tell(f"error: {message} (see '{self.prog} --help')")
+        tell(f"error: {without_credentials(message)} (see '{self.prog} --help')")
         raise SystemExit(2)
 
 
@@ -69,11 +70,12 @@ def _check_python_options(words: list[str], parser: argparse.ArgumentParser) -> 
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model saved by Hornbeam or XGBoost")
+    about = "the file or URL of a model saved by Hornbeam or XGBoost"
+    parser.add_argument("model", metavar="MODEL", type=located, help=about)
 
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
-    about = "CSV, TSV, Parquet or LIBSVM files, or patterns such as 'data/*.parquet'"
+    about = "CSV, TSV, Parquet or LIBSVM files or URLs, or patterns such as 'data/*.parquet'"
     parser.add_argument("data", metavar="DATA", nargs="+", help=about)
 
 
@@ -94,7 +96,8 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_data(parser)
     add("--label", metavar="COLUMN", help="the column to predict (not for LIBSVM)")
-    add("--model", metavar="OUT", required=True, help="where to save it: .json, otherwise UBJSON")
+    about = "where to save it: .json, .hbm, otherwise UBJSON"
+    add("--model", metavar="OUT", type=located, required=True, help=about)
     add("--task", choices=("classification", "regression"), help="default: from the label")
     _add_roles(parser).add_argument(
         "--group", metavar="COLUMN", help="a column whose rows with one value are held out together"
@@ -165,6 +168,7 @@ def _add_prediction_options(parser: argparse.ArgumentParser, needs_output: bool 
     parser.add_argument(
         "--output",
         metavar="FILE",
+        type=located,
         required=needs_output,
         help="where to write: .parquet, .tsv, otherwise CSV; - for standard output",
     )
@@ -204,7 +208,8 @@ def _add_evaluation_options(parser: argparse.ArgumentParser) -> None:
     add("--label", metavar="COLUMN", help="default: as in training, like the next three")
     _add_roles(parser)
     add("--skip-unlabelled", action="store_true", help="leave out the rows that have no label")
-    add("--report", metavar="FILE", help="write one HTML page with the scores and pictures")
+    about = "write one HTML page with the scores and pictures"
+    add("--report", metavar="FILE", type=located, help=about)
     parser.set_defaults(first_item="label", memory_limit=None)
 
 
@@ -242,7 +247,7 @@ def _add_report_options(parser: argparse.ArgumentParser, pictures: dict[str, str
     parser.add_argument("--top", metavar="N", type=_count, default=20, help=about)
     add = parser.add_argument_group("pictures, as .png, .svg or .pdf").add_argument
     for option, content in pictures.items():
-        add(option, metavar="FILE", help=f"draw {content}")
+        add(option, metavar="FILE", type=located, help=f"draw {content}")
 
 
 def _add_reading_options(parser: argparse.ArgumentParser) -> None:

@@ -15,10 +15,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from .._base import remote
 from .._base.files import replacing
+from .._base.urls import Url
 from .._inputs.compression import compressing
 from .._inputs.text.formats import as_strings, is_number
-from .._io.files import format_of_name
+from .._io.files import format_of_name, is_folder
 from .._native import XGBoostError
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
@@ -30,14 +32,17 @@ def check_destinations(paths: Iterable[str | None], inputs: Sequence[str]) -> No
     taken: set[str] = set()
     for path in (path for path in paths if path is not None):
         _check_destination(path, inputs)
-        if os.path.realpath(path) in taken:
+        place = path if isinstance(path, Url) else os.path.realpath(path)
+        if place in taken:
             raise ValueError(f"cannot write {path}: it is named for two results")
-        taken.add(os.path.realpath(path))
+        taken.add(place)
 
 
 def _check_destination(path: str, inputs: Iterable[str]) -> None:
-    if os.path.isdir(path):
+    if is_folder(path):
         raise ValueError(f"cannot write {path}: it is a folder")
+    if isinstance(path, Url):
+        return _check_remote_destination(path, inputs)
     if path == "-" or _is_device(path):
         return
     folder = os.path.dirname(os.path.realpath(path))
@@ -50,6 +55,15 @@ def _check_destination(path: str, inputs: Iterable[str]) -> None:
     for other in inputs:
         if os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other):
             raise ValueError(f"cannot write {path}: it is also an input")
+
+
+def _check_remote_destination(url: Url, inputs: Iterable[str]) -> None:
+    if url in inputs:
+        raise ValueError(f"cannot write {url}: it is also an input")
+    with remote.transferring(url, "write"):
+        remote.file_system_of(url)
+    if url.host and remote.kind_of(url.with_path("")) is None:
+        raise ValueError(f"cannot write {url}: there is no bucket '{url.host}'")
 
 
 def _is_device(path: str) -> bool:
@@ -81,7 +95,8 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         with replacing(path) as file, compressing(file, path) as stream:
             yield stream
     except OSError as error:
-        if error.filename is not None or isinstance(error, XGBoostError | BrokenPipeError):
+        names_its_file = error.filename is not None or str(error).startswith("cannot ")
+        if names_its_file or isinstance(error, XGBoostError | BrokenPipeError):
             raise
         raise ValueError(f"cannot write {path}: {error.strerror or error}") from None
 

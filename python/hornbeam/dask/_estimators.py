@@ -12,6 +12,7 @@ from distributed import Client
 
 from .._base.keywords import tolerate_positional
 from .._cluster.job import LIMITS
+from .._cluster.recovery import checkpoint_in
 from ..collective import Config
 from ..sklearn import XGBClassifier, XGBModel, XGBRanker, XGBRegressor
 from ..sklearn._classifier import _classes_to_train, loaded, with_codes
@@ -23,7 +24,7 @@ from ..sklearn._parameters import show_inherited_arguments
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default, is_frame, zip_partitions
 from ._predict import map_rows
-from ._train import checkpoint_in, driver_for, until_interrupted
+from ._train import driver_for, until_interrupted
 
 _CLUSTER_ONLY = ("allow_group_split", "checkpoint_dir", "checkpoint_interval", "coll_cfg", *LIMITS)
 
@@ -34,17 +35,92 @@ def _on_partition(method: str, model: Any, data: Any, base_margin: Any, **option
     return getattr(model, method)(data, base_margin=base_margin, **options)
 
 
-class DaskScikitLearnBase(XGBModel):
+class OnCluster(XGBModel):
+    """An estimator with a client, which predicts for each partition where that lies."""
+
+    _client: Client | None = None
+    _fitting: Any = None
+    _local_kind: type[XGBModel] = XGBModel
+
+    @property
+    def client(self) -> Client:
+        """The client in use: the default one, unless another is assigned."""
+        return client_or_default(self._client)
+
+    @client.setter
+    def client(self, client: Client | None) -> None:
+        self._client = client
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_client", "_fitting")}
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        fitting, self._fitting = self._fitting, None
+        if fitting is not None:
+            yield from fitting.__await__()
+        return self
+
+    def _local(self) -> Any:
+        local = self._local_kind()
+        local.__setstate__(self.__getstate__())
+        return local
+
+    def _map(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
+        self.get_booster()
+        scorer = functools.partial(_on_partition, method, **options)
+        return self.client.sync(map_rows, self._local(), scorer, X, base_margin, False)
+
+    @tolerate_positional
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return a Dask array. See `XGBModel.predict`."""
+        return self._map(
+            "predict",
+            X,
+            base_margin,
+            output_margin=output_margin,
+            validate_features=validate_features,
+            iteration_range=iteration_range,
+        )
+
+    def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
+        """Return a Dask array. See `XGBModel.apply`."""
+        return self._map("apply", X, iteration_range=iteration_range)
+
+
+class ClassifierOnCluster(OnCluster):
+    def predict_proba(
+        self,
+        X: Any,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
+        """Return a Dask array. See `XGBClassifier.predict_proba`."""
+        return self._map(
+            "predict_proba",
+            X,
+            base_margin,
+            validate_features=validate_features,
+            iteration_range=iteration_range,
+        )
+
+
+class DaskScikitLearnBase(OnCluster):
     """Base class of the estimators for Dask. They take and return Dask collections.
 
     The arguments are those of `XGBModel`, and these of `train` and `DaskDMatrix`: `coll_cfg`,
     `checkpoint_dir`, `checkpoint_interval`, `memory_limit`, `device_memory_limit` and `cache_dir`.
     With an asynchronous client, await what `fit` and `predict` return.
     """
-
-    _client: Client | None = None
-    _fitting: Any = None
-    _local_kind: type[XGBModel] = XGBModel
 
     @tolerate_positional
     def __init__(
@@ -65,25 +141,6 @@ class DaskScikitLearnBase(XGBModel):
         self.memory_limit = memory_limit
         self.device_memory_limit = device_memory_limit
         self.cache_dir = cache_dir
-
-    @property
-    def client(self) -> Client:
-        """The client in use: the default one, unless another is assigned."""
-        return client_or_default(self._client)
-
-    @client.setter
-    def client(self, client: Client | None) -> None:
-        self._client = client
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in ("_client", "_fitting")}
-
-    def __await__(self) -> Generator[Any, None, Any]:
-        fitting, self._fitting = self._fitting, None
-        if fitting is not None:
-            yield from fitting.__await__()
-        return self
 
     def get_xgb_params(self) -> dict[str, Any]:
         params = super().get_xgb_params()
@@ -132,37 +189,6 @@ class DaskScikitLearnBase(XGBModel):
         ).run(interrupted)
         self._take_result(**result)
 
-    def _map(self, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
-        self.get_booster()
-        local = self._local_kind()
-        local.__setstate__(self.__getstate__())
-        scorer = functools.partial(_on_partition, method, **options)
-        return self.client.sync(map_rows, local, scorer, X, base_margin, False)
-
-    @tolerate_positional
-    def predict(
-        self,
-        X: Any,
-        *,
-        output_margin: bool = False,
-        validate_features: bool = True,
-        base_margin: Any = None,
-        iteration_range: tuple[int, int] | None = None,
-    ) -> Any:
-        """Return a Dask array. See `XGBModel.predict`."""
-        return self._map(
-            "predict",
-            X,
-            base_margin,
-            output_margin=output_margin,
-            validate_features=validate_features,
-            iteration_range=iteration_range,
-        )
-
-    def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
-        """Return a Dask array. See `XGBModel.apply`."""
-        return self._map("apply", X, iteration_range=iteration_range)
-
 
 @show_inherited_arguments
 class DaskXGBRegressor(DaskScikitLearnBase, XGBRegressor):
@@ -194,7 +220,7 @@ def _coded(y: Any, classes: np.ndarray) -> Any:
 
 
 @show_inherited_arguments
-class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
+class DaskXGBClassifier(DaskScikitLearnBase, ClassifierOnCluster, XGBClassifier):
     """`XGBClassifier` on a cluster. See `DaskScikitLearnBase`."""
 
     _local_kind = XGBClassifier
@@ -222,22 +248,6 @@ class DaskXGBClassifier(DaskScikitLearnBase, XGBClassifier):
         coded = with_codes(rows, eval_rows, lambda labels: _coded(labels, classes))
         await super()._fit_on_cluster(*coded, start, verbose, feature_weights, interrupted, task)
         self._take_classes(classes)
-
-    def predict_proba(
-        self,
-        X: Any,
-        validate_features: bool = True,
-        base_margin: Any = None,
-        iteration_range: tuple[int, int] | None = None,
-    ) -> Any:
-        """Return a Dask array. See `XGBClassifier.predict_proba`."""
-        return self._map(
-            "predict_proba",
-            X,
-            base_margin,
-            validate_features=validate_features,
-            iteration_range=iteration_range,
-        )
 
 
 @show_inherited_arguments

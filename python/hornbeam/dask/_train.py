@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, Lock
@@ -16,7 +15,7 @@ from distributed import Client, Future, KilledWorker, Lock
 from .._base.keywords import tolerate_positional
 from .._base.warnings import warn
 from .._cluster.job import Job
-from .._cluster.recovery import Checkpoint
+from .._cluster.recovery import MOST_LOSSES, checkpoint_in
 from .._group import WorkerFailure, WorkerLost
 from .._group.mesh import DEFAULT_TIMEOUT
 from ..callback import TrainingCallback
@@ -25,12 +24,11 @@ from ..core import Booster, XGBoostError
 from . import _worker
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default
+from ._results import result_on
 
 _POLL_SECONDS = 0.2
 # The others report a failure within moments, but its cause is the more useful exception.
 _SECONDS_TO_FIND_CAUSE = 3.0
-# Workers that a nanny restarts could otherwise be lost in turn for ever.
-_MOST_LOSSES = 8
 
 
 class Driver:
@@ -49,12 +47,12 @@ class Driver:
         # Two jobs that each held some of the workers' threads would wait for each other.
         async with Lock("hornbeam-training", scheduler_rpc=client.scheduler, loop=client.loop):
             try:
-                for losses in range(_MOST_LOSSES + 1):
+                for losses in range(MOST_LOSSES + 1):
                     try:
                         booster, history = await self._attempt(interrupted)
                         break
                     except WorkerLost as loss:
-                        if checkpoint is None or losses == _MOST_LOSSES:
+                        if checkpoint is None or losses == MOST_LOSSES:
                             raise
                         warn(f"{loss}; training goes on from the last checkpoint")
             finally:
@@ -120,7 +118,7 @@ class Driver:
                     priority=1000,
                 )
             await self._watch(tasks, interrupted)
-            return await next(iter(tasks.values()))
+            return await result_on(self._client, *next(iter(tasks.items())), interrupted)
         except BaseException:
             await self._client.cancel(list(tasks.values()), asynchronous=True)
             await self._try_on_workers(_worker.end, name)
@@ -163,14 +161,6 @@ def until_interrupted(client: Client, work: Callable[[threading.Event], Any]) ->
     except KeyboardInterrupt:
         interrupted.set()
         raise
-
-
-def checkpoint_in(folder: str | os.PathLike[str] | None, interval: int) -> Checkpoint | None:
-    if interval < 1:
-        raise ValueError(f"checkpoint_interval must be at least 1, but is {interval}")
-    if folder is None:
-        return None
-    return Checkpoint(Path(folder).absolute() / f"hornbeam-{uuid.uuid4().hex}.ubj", interval)
 
 
 def driver_for(

@@ -74,14 +74,19 @@ class Config:
         for name in ("retry", "tracker_host_ip", "tracker_port", "tracker_timeout"):
             if getattr(self, name) is not None:
                 raise XGBoostError(f"{name} is not supported: Hornbeam's workers have no tracker")
-        if self.timeout is not None and not 0 < self.timeout <= 86400:
-            raise XGBoostError(f"timeout must be above 0 and at most a day, not {self.timeout}")
+        _check_timeout(self.timeout)
 
 
-def init(communicator: Any = None, **args: Any) -> None:
+def _check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not 0 < timeout <= 86400:
+        raise XGBoostError(f"timeout must be above 0 and at most a day, not {timeout}")
+
+
+def init(communicator: Any = None, *, timeout: float | None = None, **args: Any) -> None:
     """Join an mpi4py communicator, by default all of the job's processes, on this thread.
 
-    Until `finalize`, an uncaught exception ends all the processes.
+    Until `finalize`, an uncaught exception ends all the processes. So does a rank that the others
+    do not hear from for `timeout` seconds, which is 300 by default.
     """
     from ._group.mpi import MpiTransport
 
@@ -90,7 +95,8 @@ def init(communicator: Any = None, **args: Any) -> None:
             f"{', '.join(args)} is not supported: there is no tracker. Start the processes with"
             " mpirun, or use hornbeam.dask or hornbeam.spark"
         )
-    _group.join(MpiTransport(communicator))
+    _check_timeout(timeout)
+    _group.join(MpiTransport(communicator, timeout))
     atexit.register(_group.leave)
     previous = sys.excepthook
 

@@ -35,11 +35,16 @@ class _Kind(IntEnum):
     LOST = 3
 
 
+def _endpoint(host: str, port: object) -> str:
+    return f"tcp://{f'[{host}]' if ':' in host else host}:{port}"
+
+
 class Mesh:
     """Listens from its creation on, so that its `address` can reach the others before `connect`.
 
     A worker that does not arrive or answer within `timeout` seconds counts as lost. One that merely
-    computes for long still answers.
+    computes for long still answers. `contact_host` is the name by which the others reach `host`, as
+    through NAT; the port is the same.
     """
 
     def __init__(
@@ -49,6 +54,7 @@ class Mesh:
         timeout: float | None = None,
         port: Callable[[], int] | int | None = None,
         shared_memory: bool = True,
+        contact_host: str | None = None,
     ) -> None:
         self._zmq = zmq = require("zmq", "training on a cluster")
         self._at_once, self._at_once_with_more = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
@@ -57,7 +63,7 @@ class Mesh:
         self._timeout = DEFAULT_TIMEOUT if timeout is None else timeout
         self._context = zmq.Context()
         self._context.linger = 0
-        self._context.ipv6 = ":" in host
+        self._context.ipv6 = ":" in host + (contact_host or "")
         self._context.rcvhwm = self._context.sndhwm = 0
         self._authenticator = self._context.socket(zmq.REP)
         self._authenticator.bind("inproc://zeromq.zap.01")
@@ -66,13 +72,15 @@ class Mesh:
         self._inbox.zap_domain = b"hornbeam"
         self._inbox.rcvtimeo = _POLL_MILLISECONDS
         port = port() if callable(port) else port
-        place = f"tcp://{f'[{host}]' if ':' in host else host}:{port or '*'}"
+        place = _endpoint(host, port or "*")
         try:
             self._inbox.bind(place)
         except zmq.ZMQError as error:
             self.close()
             raise WorkerFailure(f"cannot listen on {place}: {error}") from error
         self.address: str = self._inbox.last_endpoint.decode()
+        if contact_host is not None:
+            self.address = _endpoint(contact_host, self.address.rpartition(":")[2])
         self.rank = 0
         self.size = 1
         self.segment: SharedSegment | None = None
@@ -162,7 +170,10 @@ class Mesh:
         deadline = time.monotonic() + self._timeout
         while absent := [peer for peer, messages in self._arrived.items() if not messages]:
             if time.monotonic() > deadline:
-                raise WorkerLost(f"{self._name(absent[0])} did not join within {self._timeout:g} s")
+                raise WorkerLost(
+                    f"{self._name(absent[0])} did not join within {self._timeout:g} s, or cannot "
+                    f"reach {self._name(self.rank)}"
+                )
             for socket, _ in poller.poll(_POLL_MILLISECONDS):
                 self._authenticate() if socket is self._authenticator else self._receive_any()
         for peer in self._outboxes:

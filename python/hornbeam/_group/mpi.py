@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 
 from .._base.optional import require
+from .._native import XGBoostError
 from . import WorkerFailure
+from .mpi_watch import Watch
 
 _GOODBYE, _MESSAGE = range(2)
+# Long, because a rank is also silent while some library of the user's holds Python's global lock.
+_DEFAULT_TIMEOUT = 300.0
 
 
 class MpiTransport:
-    def __init__(self, communicator: Any = None) -> None:
+    def __init__(self, communicator: Any = None, timeout: float | None = None) -> None:
         self._mpi = require("mpi4py.MPI", "hornbeam.collective")
+        has_threads = self._mpi.Query_thread() == self._mpi.THREAD_MULTIPLE
+        if timeout is not None and not has_threads:
+            raise XGBoostError("timeout needs MPI to be started with MPI_THREAD_MULTIPLE")
         # On a duplicate, the engine's messages cannot meet the program's own.
         self._group = (self._mpi.COMM_WORLD if communicator is None else communicator).Dup()
         self.rank: int = self._group.Get_rank()
@@ -24,6 +31,9 @@ class MpiTransport:
         self._sizes_out, self._sizes_in = np.zeros((2, self.size), np.int64)
         self._calls_of_leaver = np.zeros(1, np.int64)
         self._leaving = self._group.Irecv(self._calls_of_leaver, tag=_GOODBYE)
+        self._watch = None
+        if has_threads and self.size > 1:
+            self._watch = Watch(self._mpi, self._group, timeout or _DEFAULT_TIMEOUT, self._abort)
 
     def _meet(self) -> None:
         """Swap the messages' sizes with all ranks, unless one has left before this call."""
@@ -52,6 +62,8 @@ class MpiTransport:
         for _ in range(self.size - 1):
             self._group.Recv(self._calls_of_leaver, tag=_GOODBYE)
         self._mpi.Request.Waitall(sends)
+        if self._watch is not None:
+            self._watch.stop()
         self._group.Free()
 
     def leave(self, failure: BaseException | None) -> None:
@@ -59,8 +71,10 @@ class MpiTransport:
         if failure is None or is_clean_exit or self.size == 1:
             self._say_goodbye()
             return
-        # MPI has no way to wake ranks that wait in a call but to end them all.
-        report = "".join(traceback.format_exception(failure))
+        self._abort("".join(traceback.format_exception(failure)))
+
+    def _abort(self, report: str) -> None:
+        """MPI has no way to wake ranks that wait in a call but to end them all."""
         print(f"hornbeam: rank {self.rank} failed, which ends the job:\n{report}", file=sys.stderr)
         sys.stdout.flush()
         sys.stderr.flush()

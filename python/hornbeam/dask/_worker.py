@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import distributed
+from distributed.comm import get_address_host
 from distributed.utils import sync
 
 from .._cluster.job import Job, Partition, run_job
@@ -39,7 +40,10 @@ _attempts: dict[tuple[str, str], _Attempt] = {}
 
 
 def listen(name: str, secret: bytes, config: Config, dask_worker: Any) -> str:
-    mesh = Mesh(dask_worker.ip, secret, config.timeout, config.worker_port, config.shared_memory)
+    """Listens where Dask's worker does, and returns the address by which the others know it."""
+    host = get_address_host(dask_worker.listen_address)
+    options = config.timeout, config.worker_port, config.shared_memory
+    mesh = Mesh(host, secret, *options, contact_host=dask_worker.ip)
     _attempts[name, dask_worker.address] = _Attempt([mesh])
     return mesh.address
 

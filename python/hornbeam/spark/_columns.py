@@ -21,21 +21,21 @@ def column_named(name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
-def _type_of(dataset: DataFrame, name: str) -> types.DataType:
+def type_of(dataset: DataFrame, name: str) -> types.DataType:
     if name not in dataset.columns:
         raise XGBoostError(f"the data has no column {name!r}")
     return dataset.schema[name].dataType
 
 
 def of_type(dataset: DataFrame, name: str, kind: type, description: str) -> Column:
-    if not isinstance(_type_of(dataset, name), kind):
+    if not isinstance(type_of(dataset, name), kind):
         raise XGBoostError(f"the column {name!r} must hold {description}")
     return column_named(name)
 
 
 def numbers(dataset: DataFrame, name: str) -> Column:
     """Floats, or an array of floats in each row."""
-    kind = _type_of(dataset, name)
+    kind = type_of(dataset, name)
     if isinstance(kind, VectorUDT):
         return vector_to_array(column_named(name), "float32")
     is_array = isinstance(kind, types.ArrayType)
@@ -53,12 +53,12 @@ def features(dataset: DataFrame, params: SharedParams) -> Column:
     if params._value("enable_sparse_data_optim"):
         if params._value("missing") != 0:
             raise XGBoostError("enable_sparse_data_optim needs missing=0: absent values are zeros")
-        if names or not isinstance(_type_of(dataset, name), VectorUDT):
+        if names or not isinstance(type_of(dataset, name), VectorUDT):
             raise XGBoostError("enable_sparse_data_optim needs one column of vectors")
         return functions.unwrap_udt(column_named(name))
     if names:
         return functions.array(*(numbers(dataset, each) for each in names))
-    if not isinstance(_type_of(dataset, name), VectorUDT | types.ArrayType):
+    if not isinstance(type_of(dataset, name), VectorUDT | types.ArrayType):
         raise XGBoostError(
             f"the column {name!r} must hold vectors or arrays; or give a list of names"
         )
@@ -76,7 +76,7 @@ def feature_types(dataset: DataFrame, params: SharedParams) -> Any:
             return "i"
         return "int" if isinstance(kind, types.IntegralType) else "float"
 
-    return [type_name(_type_of(dataset, name)) for name in names]
+    return [type_name(type_of(dataset, name)) for name in names]
 
 
 def _width(lengths: np.ndarray, what: str) -> int:

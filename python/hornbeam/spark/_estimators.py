@@ -5,10 +5,12 @@ import json
 import secrets
 from typing import Any
 
+from pyspark import SparkContext
 from pyspark.ml import Estimator
-from pyspark.sql import DataFrame, functions, types
+from pyspark.sql import Column, DataFrame, functions, types
 
 from .._cluster.job import LIMITS, Job, MatrixPlan
+from .._cluster.recovery import checkpoint_in
 from ..collective import Config
 from ..core import Booster, XGBoostError
 from ..sklearn._callables import custom_metric, custom_objective
@@ -21,12 +23,13 @@ from ._models import (
     SparkXGBRegressorModel,
 )
 from ._params import ClassifierParams, RankerParams, RegressorParams, SharedParams
+from ._recovery import despite_losses, seconds_to_notice_loss
 from ._storage import Storable
 
 _POSITION = "position"
 
 
-class _Estimator(Estimator, SharedParams, Storable):
+class BaseEstimator(Estimator, SharedParams, Storable):
     _model_kind: type[FittedModel]
     _ranks = False
 
@@ -34,6 +37,35 @@ class _Estimator(Estimator, SharedParams, Storable):
         super().__init__()
         self.setParams(**arguments)
 
+    def _validation(self, dataset: DataFrame) -> dict[str, Column]:
+        if not (name := self._value("validationIndicatorCol")):
+            return {}
+        held_out = _columns.of_type(dataset, name, types.BooleanType, "booleans")
+        return {_task.VALIDATION: functions.coalesce(held_out, functions.lit(False))}
+
+    def _spread(self, rows: DataFrame, workers: int) -> DataFrame:
+        """At most that many partitions, in the order of the rows or of their queries."""
+        may_stay = not self._ranks and not self._value("force_repartition")
+        if may_stay and rows.rdd.getNumPartitions() == workers:
+            return rows
+        order = ["qid", _POSITION] if self._ranks else [_POSITION]
+        numbered = rows.withColumn(_POSITION, functions.monotonically_increasing_id())
+        return (
+            numbered.repartitionByRange(workers, *order)
+            .sortWithinPartitions(*order)
+            .drop(_POSITION)
+        )
+
+    def _model_from(self, chunks: list[Any]) -> FittedModel:
+        if not chunks:
+            raise XGBoostError("the training data has no rows")
+        booster = Booster(model_file=bytearray().join(chunk.model for chunk in chunks))
+        model = self._model_kind(booster, json.loads(chunks[0].history))
+        model._resetUid(self.uid)
+        return self._copyValues(model)
+
+
+class _Estimator(BaseEstimator):
     def _task_params(self, local: Any, rows: DataFrame) -> dict[str, Any]:
         return dict(local.get_xgb_params())
 
@@ -55,31 +87,18 @@ class _Estimator(Estimator, SharedParams, Storable):
             columns["qid"] = _columns.of_type(
                 dataset, name, types.IntegralType, "whole numbers"
             ).cast("long")
-        if name := self._value("validationIndicatorCol"):
-            held_out = _columns.of_type(dataset, name, types.BooleanType, "booleans")
-            columns[_task.VALIDATION] = functions.coalesce(held_out, functions.lit(False))
+        columns |= self._validation(dataset)
         return dataset.select(*(column.alias(name) for name, column in columns.items()))
 
-    def _spread(self, rows: DataFrame) -> DataFrame:
-        """At most `num_workers` partitions, in the order of the rows or of their queries."""
+    def _workers(self, context: SparkContext) -> int:
         workers = self._value("num_workers")
         if not isinstance(workers, int) or workers < 1:
             raise XGBoostError(f"num_workers must be a whole number from 1 up, not {workers!r}")
-        context = rows.sparkSession.sparkContext
         slots = context.defaultParallelism // int(context.getConf().get("spark.task.cpus") or 1)
         # Spark itself would wait ten minutes for more executors to join.
         if str(context.master).partition("[")[0] == "local" and workers > slots:
             raise XGBoostError(f"num_workers is {workers}, but Spark runs {slots} tasks at once")
-        may_stay = not self._ranks and not self._value("force_repartition")
-        if may_stay and rows.rdd.getNumPartitions() == workers:
-            return rows
-        order = ["qid", _POSITION] if self._ranks else [_POSITION]
-        numbered = rows.withColumn(_POSITION, functions.monotonically_increasing_id())
-        return (
-            numbered.repartitionByRange(workers, *order)
-            .sortWithinPartitions(*order)
-            .drop(_POSITION)
-        )
+        return workers
 
     def _job(self, dataset: DataFrame, rows: DataFrame) -> Job:
         local = self._local_estimator()
@@ -106,22 +125,26 @@ class _Estimator(Estimator, SharedParams, Storable):
             verbose_eval=self._value("verbose"),
             start=as_booster(self._value("xgb_model")),
             callbacks=local.callbacks or (),
+            checkpoint=checkpoint_in(
+                self._value("checkpoint_dir"), self._value("checkpoint_interval")
+            ),
         )
 
     def _fit(self, dataset: DataFrame) -> FittedModel:
         rows = self._rows(dataset)
-        spread = self._spread(rows)
+        context = rows.sparkSession.sparkContext
+        workers, job = self._workers(context), self._job(dataset, rows)
         config = self._value("coll_cfg") or Config()
-        task = functools.partial(
-            _task.train, self._job(dataset, rows), secrets.token_bytes(32), config
-        )
-        chunks = spread.mapInArrow(task, _task.RESULT_SCHEMA, barrier=True).collect()
-        if not chunks:
-            raise XGBoostError("the training data has no rows")
-        booster = Booster(model_file=bytearray().join(chunk.model for chunk in chunks))
-        model = self._model_kind(booster, json.loads(chunks[0].history))
-        model._resetUid(self.uid)
-        return self._copyValues(model)
+        patience = 0 if job.checkpoint is None else seconds_to_notice_loss(context)
+
+        def attempt(workers: int) -> list[Any]:
+            task = functools.partial(_task.train, job, secrets.token_bytes(32), config, patience)
+            spread = self._spread(rows, workers)
+            return spread.mapInArrow(task, _task.RESULT_SCHEMA, barrier=True).collect()
+
+        if job.checkpoint is None:
+            return self._model_from(attempt(workers))
+        return self._model_from(despite_losses(attempt, workers, job.checkpoint, context))
 
 
 class SparkXGBRegressor(_Estimator, RegressorParams):

@@ -41,6 +41,8 @@ _OWN: dict[str, tuple[Any, str]] = {
     "xgb_model": (None, "a Booster to continue from"),
     "verbose": (False, "print scores on the first worker: every round's, or every n-th"),
     "coll_cfg": (None, "a hornbeam.collective.Config"),
+    "checkpoint_dir": (None, "a shared folder or URL, with which a job outlives an executor"),
+    "checkpoint_interval": (10, "the rounds between checkpoints"),
     "memory_limit": (None, "as for ExtMemQuantileDMatrix, on each worker"),
     "device_memory_limit": (None, "as for ExtMemQuantileDMatrix, on each worker"),
     "cache_dir": (None, "as for ExtMemQuantileDMatrix, on each worker"),

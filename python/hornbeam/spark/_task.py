@@ -17,7 +17,9 @@ from .._cluster.job import Job, Partition, run_job
 from .._group import gather_each, member_of
 from .._group.mesh import Mesh
 from ..collective import Config, get_rank
+from ..core import Booster
 from ._columns import to_array
+from ._recovery import waiting_out_losses
 from ._storage import chunks_of
 
 VALIDATION = "is_validation"
@@ -75,8 +77,9 @@ def _partitions(
 
 
 def train(
-    job: Job, secret: bytes, config: Config, batches: Iterator[pa.RecordBatch]
+    job: Job, secret: bytes, config: Config, patience: float, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
+    """`patience` is the seconds for which to wait for Spark to notice a lost worker."""
     task = BarrierTaskContext.get()
     rank = task.partitionId()
     host = task.getTaskInfos()[rank].address.rpartition(":")[0].strip("[]")
@@ -89,6 +92,7 @@ def train(
         params=[(name, device_of_task(v) if name == "device" else v) for name, v in job.params],
     )
     with ExitStack() as stack:
+        stack.enter_context(waiting_out_losses(task, patience))
         stack.callback(mesh.close)
         stack.enter_context(member_of(mesh.connect(rank, task.allGather(mesh.address))))
         limits = job.matrices[0].limits
@@ -100,7 +104,13 @@ def train(
         partitions = _partitions(batches, len(job.matrices), spool)
         booster, history = run_job(job, partitions, task.cpus(), functools.partial(print, end=""))
     if rank == 0:
-        for number, chunk in enumerate(chunks_of(booster)):
-            yield pa.record_batch(
-                {"history": [json.dumps(history) if number == 0 else ""], "model": [chunk]}
-            )
+        yield from result_rows(booster, history)
+        if job.checkpoint is not None:
+            job.checkpoint.remove()
+
+
+def result_rows(booster: Booster, history: Any) -> Iterator[pa.RecordBatch]:
+    for number, chunk in enumerate(chunks_of(booster)):
+        yield pa.record_batch(
+            {"history": [json.dumps(history) if number == 0 else ""], "model": [chunk]}
+        )

@@ -280,6 +280,48 @@ def test_bad_matrices_are_refused(client, arguments, message):
         dhb.DaskDMatrix(client, da.ones((8, 2), chunks=4), **arguments)
 
 
+def texts():
+    """A table for self-tuning, with text that must be read, and classes."""
+    frame, y = table()
+    frame["price"] = pd.Series([f"${n % 97}.50" for n in range(len(y))], dtype="str")
+    return frame, y, pd.Series(np.where(y > 1, "high", "low"), name="y")
+
+
+QUICK = {"effort": 0.02, "n_models": 1}
+
+
+def test_self_tuning_gives_the_bytes_of_one_process(client):
+    frame, y, classes = texts()
+    dx, weights = dealt(client, frame), (1 + np.arange(len(y)) % 3).astype(np.float32)
+    expected = hb.HornbeamClassifier(**QUICK).fit(dx.compute(), classes, weights)
+    model = dhb.DaskHornbeamClassifier(**QUICK)
+    model.fit(dx, dealt(client, classes), dealt(client, weights))
+    assert model_bytes(model) == model_bytes(expected)
+    assert model.chosen_params_ == expected.chosen_params_
+    model = pickle.loads(pickle.dumps(model))
+    assert np.array_equal(model.predict(dx).compute(), expected.predict(frame))
+    assert np.array_equal(model.predict_proba(dx).compute(), expected.predict_proba(frame))
+
+    x, y = numbers()
+    dx, dy = dealt(client, x), dealt(client, y)
+    expected = hb.HornbeamRegressor(**QUICK).fit(x, y, eval_set=[(x[:900], y[:900])])
+    model = dhb.DaskHornbeamRegressor(**QUICK).fit(dx, dy, eval_set=[(dx[:900], dy[:900])])
+    assert model_bytes(model) == model_bytes(expected)
+    assert np.array_equal(model.predict_interval(dx).compute(), expected.predict_interval(x))
+    assert model.score(dx, dy) == expected.score(x, y)
+
+
+def test_self_tuning_refuses_what_one_worker_cannot_do(client, monkeypatch):
+    x, y = (dealt(client, each) for each in numbers())
+    with pytest.raises(hb.core.XGBoostError, match="one worker's memory.* no memory_limit"):
+        dhb.DaskHornbeamRegressor(memory_limit="1GB").fit(x, y)
+    with pytest.raises(TypeError, match="must be a Dask array or frame, not DaskDMatrix"):
+        dhb.DaskHornbeamRegressor().fit(dhb.DaskDMatrix(client, x, y))
+    monkeypatch.setattr("hornbeam._cluster.tuning._COPIES_OF_THE_ROWS", 10**9)
+    with pytest.raises(hb.core.XGBoostError, match="tunes on one worker.* use DaskXGBRegressor"):
+        dhb.DaskHornbeamRegressor().fit(x, y)
+
+
 class Fault(hb.callback.TrainingCallback):
     """Strikes the last of several workers after round 6, unless `marker` exists."""
 
@@ -373,3 +415,24 @@ def test_without_checkpoints_a_death_fails_the_job(client, tmp_path):
     client.wait_for_workers(2)
     with pytest.raises(dhb.WorkerLost, match="died"):
         dhb.train(client, {}, computed(client), 20, callbacks=[Fault(die, tmp_path / "hit")])
+
+
+class Once(hb.callback.TrainingCallback):
+    """Kills the first process that calls it, unless `marker` exists."""
+
+    def __init__(self, marker):
+        self.marker = Path(marker)
+
+    def after_iteration(self, model, epoch, evals_log):
+        if not self.marker.exists():
+            self.marker.touch()
+            die()
+        return False
+
+
+def test_self_tuning_starts_again_if_its_worker_dies(client, tmp_path):
+    x, y = numbers()
+    options = QUICK | {"callbacks": [Once(tmp_path / "hit")]}
+    with pytest.warns(UserWarning, match="died; training starts again"):
+        model = dhb.DaskHornbeamRegressor(**options).fit(da.from_array(x, 900), da.from_array(y))
+    assert model_bytes(model) == model_bytes(hb.HornbeamRegressor(**options).fit(x, y))

@@ -236,3 +236,64 @@ def test_a_fault_on_one_worker_fails_the_job(spark, frame, fault, cause):
     estimator = shb.SparkXGBRegressor(features_col=NUMBERS, objective=objective, num_workers=2)
     with pytest.raises(Exception, match=cause):
         estimator.fit(in_spark(spark, frame, 2))
+
+
+def test_a_job_that_loses_a_worker_goes_on_from_its_checkpoint(spark, frame, tmp_path):
+    calls = tmp_path / "calls"
+
+    def objective(labels, margins):
+        if hb.collective.get_rank() == 1:
+            with calls.open("a") as notes:
+                notes.write(".")
+            if len(calls.read_text()) == 6:
+                os._exit(1)
+        return margins - labels, np.ones_like(margins)
+
+    options = SAMPLED | {"objective": objective, "n_estimators": 8}
+    expected = hb.XGBRegressor(**options).fit(frame[NUMBERS], frame.label)
+    options |= {"checkpoint_dir": tmp_path, "checkpoint_interval": 2, "num_workers": 2}
+    with pytest.warns(UserWarning, match="goes on from the last checkpoint"):
+        model = shb.SparkXGBRegressor(features_col=NUMBERS, **options).fit(
+            in_spark(spark, frame, 2)
+        )
+    assert model_bytes(model) == model_bytes(expected)
+    assert len(calls.read_text()) == 6 + 4 and list(tmp_path.iterdir()) == [calls]
+
+
+QUICK = {"effort": 0.02, "n_models": 1}
+
+
+def test_self_tuning_gives_the_bytes_of_one_process(spark, frame, tmp_path):
+    rows = frame.assign(
+        kind=[f"level {n}" for n in frame.kind], label=np.where(frame.label > 1, "high", "low")
+    )
+    data, names = in_spark(spark, rows), [*NUMBERS, "kind"]
+    rows = data.toPandas()
+    expected = hb.HornbeamClassifier(**QUICK).fit(rows[names], rows.label, groups=rows.qid)
+    options = {"features_col": names, "group_col": "qid", "pred_contrib_col": "shap"}
+    model = shb.SparkHornbeamClassifier(**QUICK, **options).fit(data)
+    assert model_bytes(model) == model_bytes(expected)
+    model.save(str(tmp_path / "model"))
+    model = shb.SparkHornbeamClassifierModel.load(str(tmp_path / "model"))
+    assert model.chosen_params_ == expected.chosen_params_ and list(model.classes_) == [
+        "high",
+        "low",
+    ]
+    scored = model.transform(data).toPandas()
+    assert list(scored.prediction) == list(expected.predict(rows[names]))
+    assert np.array_equal(vectors(scored.probability), expected.predict_proba(rows[names]))
+    assert np.allclose(vectors(scored.shap).sum(1), vectors(scored.rawPrediction)[:, 1], atol=1e-4)
+
+
+def test_self_tuning_on_vectors_with_validation_rows(spark, frame):
+    x, y, held_out = frame[list("abd")].to_numpy(), frame.label, frame.held_out
+    assembler = VectorAssembler(inputCols=list("abd"), outputCol="features")
+    data = assembler.transform(in_spark(spark, frame))
+    expected = hb.HornbeamRegressor(**QUICK)
+    expected.fit(x[~held_out], y[~held_out], eval_set=[(x[held_out], y[held_out])])
+    model = shb.SparkHornbeamRegressor(**QUICK, validation_indicator_col="held_out").fit(data)
+    assert model_bytes(model) == model_bytes(expected)
+    assert model.validation_score_ == expected.validation_score_
+    assert np.array_equal(model.transform(data).toPandas().prediction, expected.predict(x))
+    with pytest.raises(hb.core.XGBoostError, match="one task, so it does not take 'num_workers'"):
+        shb.SparkHornbeamRegressor(num_workers=2).fit(data)

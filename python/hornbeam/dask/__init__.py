@@ -32,8 +32,11 @@ if _find_spec("sklearn") is not None:
         DaskXGBRFClassifier,
         DaskXGBRFRegressor,
     )
+    from ._tuned import DaskHornbeamClassifier, DaskHornbeamRegressor
 
     _ESTIMATORS = [
+        DaskHornbeamClassifier,
+        DaskHornbeamRegressor,
         DaskScikitLearnBase,
         DaskXGBClassifier,
         DaskXGBRFClassifier,

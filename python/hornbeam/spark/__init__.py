@@ -8,8 +8,18 @@ for _library in ("pyspark", "sklearn", "zmq"):
 
 from ._estimators import SparkXGBClassifier, SparkXGBRanker, SparkXGBRegressor
 from ._models import SparkXGBClassifierModel, SparkXGBRankerModel, SparkXGBRegressorModel
+from ._tuned import (
+    SparkHornbeamClassifier,
+    SparkHornbeamClassifierModel,
+    SparkHornbeamRegressor,
+    SparkHornbeamRegressorModel,
+)
 
 __all__ = [
+    "SparkHornbeamClassifier",
+    "SparkHornbeamClassifierModel",
+    "SparkHornbeamRegressor",
+    "SparkHornbeamRegressorModel",
     "SparkXGBClassifier",
     "SparkXGBClassifierModel",
     "SparkXGBRanker",

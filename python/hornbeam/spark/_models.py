@@ -1,6 +1,6 @@
 """Fitted models, which add columns of predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,12 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.pandas.types import to_arrow_type
 
 from ..config import config_context
 from ..core import Booster, DMatrix, XGBoostError
+from ..sklearn._tuning import TunedEstimator
 from . import _columns
 from ._params import ClassifierParams, RankerParams, RegressorParams, SharedParams
 from ._storage import Storable
@@ -40,6 +41,12 @@ def _score(local: Any, output: str, data: Any, base_margin: Any) -> np.ndarray:
     if output == "margins":
         margins = local.predict(data, output_margin=True, **options)
         return np.stack([-margins, margins], axis=1) if margins.ndim == 1 else margins
+    if isinstance(local, TunedEstimator):  # which reads text itself, and may refuse a DMatrix
+        table, rounds = local._typed_features(data), local._rounds(None)
+        shares = local.get_booster().shap_values(
+            table, missing=local.missing, iteration_range=rounds
+        )
+        return np.asarray(shares).reshape(data.shape[0], -1)
     matrix = DMatrix(data, base_margin=base_margin, **local._matrix_options())
     contributions = local.get_booster().predict(
         matrix, pred_contribs=True, validate_features=False, iteration_range=local._rounds(None)
@@ -77,11 +84,18 @@ class FittedModel(Model, SharedParams, Storable):
     def _outputs(self) -> dict[str, str | None]:
         return {"prediction": self.getPredictionCol(), "shap": self._value("pred_contrib_col")}
 
+    def _features(self, dataset: DataFrame) -> dict[str, Column]:
+        return {"data": _columns.features(dataset, self)}
+
+    def _feature_reader(self) -> Callable[[dict[str, pa.Array]], Any]:
+        """Makes rows to predict for from the columns of `_features`."""
+        return lambda columns: _columns.to_array(columns["data"], "data")
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
         outputs = {output: name for output, name in self._outputs().items() if name}
         if taken := [name for name in outputs.values() if name in dataset.columns]:
             raise XGBoostError(f"the data has a column {taken[0]!r} already")
-        inputs = [_columns.features(dataset, self).alias("data")]
+        inputs = [column.alias(name) for name, column in self._features(dataset).items()]
         if name := self._value("base_margin_col"):
             inputs.append(_columns.numbers(dataset, name).alias("base_margin"))
         input_types = {
@@ -97,31 +111,33 @@ class FittedModel(Model, SharedParams, Storable):
 
         on_driver = fitted(None)
         no_rows = np.empty((0, on_driver.n_features_in_), np.float32)
-        vectors = {*outputs} - ({"prediction"} if on_driver.predict(no_rows).ndim == 1 else set())
+        sample = _score(on_driver, "prediction", no_rows, None)
+        vectors = {*outputs} - ({"prediction"} if sample.ndim == 1 else set())
+        texts = {"prediction"} if sample.dtype.kind in "OUT" else set()
+        features_from = self._feature_reader()
 
         def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             local, task = fitted(device_of_task(device)), TaskContext.get()
             for batch in batches:
                 given = {
-                    name: _columns.to_array(
-                        pa.array(batch[name], arrow_type, from_pandas=True), name
-                    )
+                    name: pa.array(batch[name], arrow_type, from_pandas=True)
                     for name, arrow_type in input_types.items()
                 }
+                data, margins = features_from(given), given.get("base_margin")
+                margins = None if margins is None else _columns.to_array(margins, "base_margin")
                 with config_context(nthread=task.cpus() if task else 0):
                     scores = {
-                        output: _score(
-                            local, output, given["data"], given.get("base_margin")
-                        ).astype(np.float64)
+                        output: _score(local, output, data, margins).astype(
+                            object if output in texts else np.float64
+                        )
                         for output in outputs
                     }
                 yield pd.DataFrame(
                     {name: list(v) if name in vectors else v for name, v in scores.items()}
                 )
 
-        schema = ", ".join(
-            f"{name} {'array<double>' if name in vectors else 'double'}" for name in outputs
-        )
+        kinds = dict.fromkeys(texts, "string") | dict.fromkeys(vectors, "array<double>")
+        schema = ", ".join(f"{name} {kinds.get(name, 'double')}" for name in outputs)
         scorer = functions.pandas_udf(score, schema)  # type: ignore[call-overload]
         scored = dataset.withColumn(_SCORES, scorer(functions.struct(*inputs)))
         for output, name in outputs.items():

@@ -1,5 +1,7 @@
 #include "comm/communicator.h"
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -94,6 +96,20 @@ class ThreadRank final : public Exchange {
 };
 
 }  // namespace
+
+// A rank that comes late to a call finds the others' messages waiting, but any two calls in a row
+// take a round trip.
+int64_t nanoseconds_per_call(Communicator& group) {
+  using Clock = std::chrono::steady_clock;
+  std::array<Clock::time_point, 5> times{Clock::now()};
+  auto shortest = std::chrono::nanoseconds::max();
+  for (size_t call = 1; call < times.size(); ++call) {
+    group.max_of(0);
+    times[call] = Clock::now();
+    if (call >= 2) shortest = std::min(shortest, times[call] - times[call - 2]);
+  }
+  return group.min_of(shortest.count() / 2);
+}
 
 Communicator& single_process() {
   static SingleProcess group;

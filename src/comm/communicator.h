@@ -54,6 +54,9 @@ class Communicator {
   bool any(bool condition) { return max_of(condition ? 1 : 0) != 0; }
 };
 
+// Collective. About how long a call takes that carries next to nothing. All ranks get one answer.
+int64_t nanoseconds_per_call(Communicator& group);
+
 // The group of one.
 Communicator& single_process();
 

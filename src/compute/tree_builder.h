@@ -64,6 +64,7 @@ class TreeBuilder {
 
   // The columns that trees may use from now on: ascending, on the host, and all with bins. If
   // there are several ranks, `searched` may be only some of them, and other ranks search the rest.
+  // Between two waves it may be called with the same columns, and fewer that are searched.
   virtual void use_columns(const SplitRules& rules, std::span<const int32_t> columns,
                            std::span<const int32_t> searched) = 0;
 

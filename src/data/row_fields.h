@@ -26,6 +26,8 @@ struct RowFields {
   // are one query; queries that came as group sizes have no qids, and are whole.
   std::vector<RowRun> runs{};
   std::vector<int64_t> boundary_qids{};
+  // Set on all ranks or none. It tells sets of fields apart even on a rank that has no rows.
+  std::shared_ptr<const void> identity{};
 
   int64_t queries() const { return query_starts.empty() ? 0 : query_starts.size() - 1; }
 

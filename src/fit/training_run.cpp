@@ -55,8 +55,9 @@ void TrainingRun::train(int32_t rounds, const RunHooks& hooks, std::span<const S
   for (const RunMember& member : members_) {
     for (const char* name : kBestAttributes) member.booster->set_attribute(name, std::nullopt);
   }
-  while (rounds_done() < rounds) {
-    if (hooks.before_step && any_rank(hooks.before_step(rounds_done()))) return;
+  for (bool stops = false; rounds_done() < rounds;) {
+    // One call settles what the ranks have asked for after the last step and before this one.
+    if (any_rank(stops || (hooks.before_step && hooks.before_step(rounds_done())))) return;
     std::vector<Scores> step =
         history_.size() < saved.size()
             ? std::vector<Scores>(1, saved[history_.size()])
@@ -68,7 +69,7 @@ void TrainingRun::train(int32_t rounds, const RunHooks& hooks, std::span<const S
       if (options_.stopping) judge(*options_.stopping);
     }
     const bool is_asked = hooks.after_step && hooks.after_step(rounds_done() - 1, history_.back());
-    if (any_rank(is_asked || has_stopped_early())) return;
+    stops = is_asked || has_stopped_early();
   }
 }
 

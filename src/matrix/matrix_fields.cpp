@@ -142,7 +142,8 @@ RowFields MatrixFields::on(Memory& memory) const {
                          .query_starts = queries_.starts,
                          .query_weights = has_query_weights() ? weight.planes : Buffer<float>(),
                          .runs = among_ranks_ ? runs_ : std::vector<RowRun>(),
-                         .boundary_qids = among_ranks_ ? boundary_qids() : std::vector<int64_t>()};
+                         .boundary_qids = among_ranks_ ? boundary_qids() : std::vector<int64_t>(),
+                         .identity = among_ranks_ ? std::make_shared<char>() : nullptr};
   return fields.on(memory);
 }
 

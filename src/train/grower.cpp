@@ -70,17 +70,14 @@ class Grower::Growth {
       return RandomKey(seed_, purpose).child(request.round).child(request.index);
     };
     const GradientPair* gradients = rows_.draw(request.gradients, key(Draw::kTreeRows));
-    if (columns_.start_tree(key(Draw::kTreeColumns))) {
-      builder_->use_columns(state_.on_host().rules, columns_.tree_columns(),
-                            state_.share_columns(columns_.tree_columns()));
-    }
+    const bool has_new_columns = columns_.start_tree(key(Draw::kTreeColumns));
+    state_.start_tree(*builder_, columns_.tree_columns(), has_new_columns);
     TreeScale scale = choose_scale(context_, state_.on_host().rules, share_, gradients,
                                    builder_->measure(gradients, rows_.planes()));
     state_.set_scales(std::move(scale.planes));
     state_.reserve_nodes(1);
     builder_->start_tree(state_.on_device(),
                          {gradients, scale.wide, rows_.drops_rows(), state_.sink()});
-    state_.reduce_root_sums();
     explorer_.start(key(Draw::kNodeColumns));
   }
 

@@ -82,7 +82,7 @@ std::vector<GradientSum> cells_of(int rank, int64_t count) {
   return cells;
 }
 
-void check_reducer(int ranks, int64_t histograms, bool exchanges) {
+void check_reducer(int ranks, int64_t histograms, bool exchanges, bool to_all = false) {
   Schema schema;
   std::vector<ColumnBins> bins;
   for (const int count : {256, 2, 3, 700, 40, 255, 1}) {
@@ -105,7 +105,8 @@ void check_reducer(int ranks, int64_t histograms, bool exchanges) {
          std::vector<GradientSum> cells = cells_of(group.rank(), count);
          std::vector<GradientSum*> slots;
          for (int64_t at = 0; at < count; at += binning.cells()) slots.push_back(&cells[at]);
-         reducer.expect(slots);
+         std::array totals{GradientSum{group.rank(), 1}, GradientSum{int64_t{1} << 40, -1}};
+         reducer.expect(slots, to_all, totals);
          if (reducer.is_open()) {
            GradientSum* slot = slots[group.rank()];
            const std::vector<GradientSum> apart(slot, slot + binning.cells());
@@ -113,9 +114,11 @@ void check_reducer(int ranks, int64_t histograms, bool exchanges) {
            reducer.take(slot, apart.data());
          }
          reducer.add_up(Threads(2));
+         EXPECT_TRUE((totals[0] - GradientSum{ranks * (ranks - 1) / 2, ranks}).is_zero());
+         EXPECT_TRUE((totals[1] - GradientSum{int64_t{ranks} << 40, -ranks}).is_zero());
          int64_t wrong = 0;
          for (int64_t at = 0; at < count; at += binning.cells()) {
-           for (const int32_t index : mine) {
+           for (const int32_t index : to_all ? columns : mine) {
              const BinnedColumn& column = binning.columns[index];
              for (int32_t code = 1; code <= column.bins; ++code) {
                const int64_t cell = at + column.first_cell + code;
@@ -136,6 +139,12 @@ TEST(HistogramReducerTest, EachColumnHasOneOwnerWhichGetsItsSums) {
   check_reducer(7, 9, true);    // some ranks own nothing
   check_reducer(3, 401, true);  // several steps
   check_reducer(3, 9, false);
+}
+
+TEST(HistogramReducerTest, AllRanksCanGetAllSums) {
+  check_reducer(7, 9, true, true);
+  check_reducer(3, 401, true, true);
+  check_reducer(3, 9, false, true);
 }
 
 }  // namespace

@@ -147,13 +147,13 @@ void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
   const WaveView view{upload(wave, level), static_cast<int32_t>(wave.size()),
                       upload_column_masks(wave, mask_words), mask_words};
 
-  builder_.start_wave(state_.on_device(), view, node_count);
   std::vector<int32_t> built_slots;
   for (const Expansion& expansion : wave) {
     built_slots.push_back(expansion.slot);
     if (expansion.second_slot >= 0) built_slots.push_back(expansion.second_slot);
   }
-  state_.expect_histograms(std::move(built_slots));
+  state_.expect_histograms(builder_, std::move(built_slots));
+  builder_.start_wave(state_.on_device(), view, node_count);
   builder_.build_histograms();
   state_.reduce_histograms(has_rows_, builder_.host_threads());
   builder_.find_splits();

@@ -57,14 +57,15 @@ void add_integers(const std::byte* __restrict in, uint32_t width, std::span<int6
 
 }  // namespace
 
-// The blocks of all histograms that go to one owner in one step. Their message is a heading, a
-// label for each block, and then the blocks in whatever order the threads came to them.
+// The blocks of all histograms that go to one owner in one step. Their message is a heading, the
+// totals, a label for each block, and then the blocks in whatever order the threads came to them.
 class HistogramReducer::Packet {
  public:
-  Packet(const HistogramReducer& pool, int owner, int64_t step)
+  Packet(const HistogramReducer& pool, std::span<const Block> blocks, int64_t step)
       : runs_(pool.runs_),
-        blocks_(pool.blocks_[owner]),
+        blocks_(blocks),
         histograms_(pool.histograms_),
+        totals_(pool.carries_totals() ? pool.totals_ : std::span<int64_t>()),
         first_(std::ssize(histograms_) * std::ssize(blocks_) * step / pool.steps_),
         count_(std::ssize(histograms_) * std::ssize(blocks_) * (step + 1) / pool.steps_ - first_),
         bytes_(label_offset(count_)) {}
@@ -77,7 +78,8 @@ class HistogramReducer::Packet {
     message_ = room;
     const CallHeading heading{CallHeading::Call::kHistograms, count_};
     std::memcpy(room, &heading, sizeof heading);
-    return room + sizeof heading + count_ * kMostBlockBytes;
+    std::ranges::copy(std::as_bytes(totals_), room + sizeof heading);
+    return room + label_offset(0) + count_ * kMostBlockBytes;
   }
 
   // Calls use(begin, end) for runs of up to kTaskBlocks blocks that make up a histogram's part.
@@ -147,12 +149,18 @@ class HistogramReducer::Packet {
     }
   }
 
- private:
-  static size_t label_offset(int64_t number) {
-    return sizeof(CallHeading) + number * sizeof(BlockLabel);
+  void add_totals(std::span<const Exchange::Message> messages) const {
+    for (const Exchange::Message message : messages) {
+      add_integers(message.data() + sizeof(CallHeading), sizeof(int64_t), totals_);
+    }
   }
 
-  static BlockLabel label_in(Exchange::Message message, int64_t number) {
+ private:
+  size_t label_offset(int64_t number) const {
+    return sizeof(CallHeading) + totals_.size_bytes() + number * sizeof(BlockLabel);
+  }
+
+  BlockLabel label_in(Exchange::Message message, int64_t number) const {
     return value_at<BlockLabel>(&message[label_offset(0)], number);
   }
 
@@ -184,21 +192,23 @@ class HistogramReducer::Packet {
   std::span<const Run> runs_;
   std::span<const Block> blocks_;
   std::span<GradientSum* const> histograms_;
+  std::span<int64_t> totals_;
   int64_t first_;
   int64_t count_;
   std::byte* message_ = nullptr;
   std::atomic<size_t> bytes_;
 };
 
-HistogramReducer::HistogramReducer(Communicator& group) : group_(group) {}
+HistogramReducer::HistogramReducer(Communicator& group)
+    : group_(group), call_nanoseconds_(group.size() > 1 ? nanoseconds_per_call(group) : 0) {}
 
 HistogramReducer::~HistogramReducer() = default;
 
 std::span<const int32_t> HistogramReducer::use_columns(const Binning& binning,
                                                        std::span<const int32_t> columns) {
   if (group_.size() == 1) return columns;
-  int64_t all_bins = 0;
-  for (const int32_t index : columns) all_bins += binning.columns[index].bins;
+  bins_ = 0;
+  for (const int32_t index : columns) bins_ += binning.columns[index].bins;
   runs_.clear();
   blocks_.assign(group_.size(), {});
   int64_t bins_before = 0;
@@ -206,7 +216,7 @@ std::span<const int32_t> HistogramReducer::use_columns(const Binning& binning,
   size_t my_columns = 0;
   for (const int32_t index : columns) {
     const BinnedColumn& column = binning.columns[index];
-    const int64_t owner = (bins_before + column.bins / 2) * group_.size() / (all_bins + 1);
+    const int64_t owner = (bins_before + column.bins / 2) * group_.size() / (bins_ + 1);
     bins_before += column.bins;
     columns_before_mine += owner < group_.rank() ? 1 : 0;
     my_columns += owner == group_.rank() ? 1 : 0;
@@ -223,24 +233,38 @@ std::span<const int32_t> HistogramReducer::use_columns(const Binning& binning,
       blocks.back().cells += run.cells;
     }
   }
+  all_blocks_.clear();
+  for (const std::vector<Block>& own : blocks_) std::ranges::copy(own, back_inserter(all_blocks_));
   return columns.subspan(columns_before_mine, my_columns);
 }
 
-void HistogramReducer::expect(std::vector<GradientSum*> histograms) {
+bool HistogramReducer::is_worth_sending_to_all(int64_t histograms) const {
+  // To pack, send, add and search a cell, on a network of a few gigabits a second.
+  constexpr double kNanosecondsPerCell = 32;
+  const double others = group_.size() - 1;
+  const double more_copies = others - others / group_.size();
+  return static_cast<double>(histograms * bins_) * more_copies * kNanosecondsPerCell <=
+         static_cast<double>(call_nanoseconds_);
+}
+
+void HistogramReducer::expect(std::vector<GradientSum*> histograms, bool to_all,
+                              std::span<GradientSum> totals) {
   histograms_ = std::move(histograms);
+  to_all_ = to_all;
+  totals_ = as_integers(totals);
   taken_.assign(histograms_.size(), 0);
   if (group_.exchange() == nullptr) return;
-  size_t blocks = 0;
-  for (const std::vector<Block>& own : blocks_) blocks += histograms_.size() * own.size();
-  steps_ = static_cast<int64_t>(ceil_div(blocks * kMostBlockBytes, Exchange::kRoom));
+  const size_t bytes = histograms_.size() * all_blocks_.size() * kMostBlockBytes +
+                       group_.size() * totals_.size_bytes();
+  steps_ = static_cast<int64_t>(ceil_div(bytes, Exchange::kRoom));
   if (steps_ > 0) open_packets(0);
 }
 
 void HistogramReducer::open_packets(int64_t step) {
   packets_.clear();
   std::byte* room = group_.exchange()->outbox();
-  for (int owner = 0; owner < group_.size(); ++owner) {
-    room = packets_.emplace_back(std::make_unique<Packet>(*this, owner, step))->start_at(room);
+  for (const std::vector<Block>& blocks : to_all_ ? std::span(&all_blocks_, 1) : blocks_) {
+    room = packets_.emplace_back(std::make_unique<Packet>(*this, blocks, step))->start_at(room);
   }
 }
 
@@ -250,7 +274,8 @@ void HistogramReducer::take(GradientSum* slot, const GradientSum* cells) {
   for (int owner = 0; owner < std::ssize(packets_); ++owner) {
     Packet& packet = *packets_[owner];
     packet.for_each_task(histogram, [&](int64_t begin, int64_t end) {
-      owner == group_.rank() ? packet.copy(begin, end, cells) : packet.write(begin, end, cells);
+      if (keeps(owner)) packet.copy(begin, end, cells);
+      if (sends(owner)) packet.write(begin, end, cells);
     });
   }
 }
@@ -264,8 +289,8 @@ void HistogramReducer::write_packets(const Threads& threads) {
   };
   std::vector<Task> tasks;
   for (int64_t histogram = 0; histogram < std::ssize(histograms_); ++histogram) {
-    for (int owner = 0; taken_[histogram] == 0 && owner < group_.size(); ++owner) {
-      if (owner == group_.rank()) continue;
+    for (int owner = 0; taken_[histogram] == 0 && owner < std::ssize(packets_); ++owner) {
+      if (!sends(owner)) continue;
       packets_[owner]->for_each_task(histogram, [&](int64_t begin, int64_t end) {
         tasks.push_back({packets_[owner].get(), begin, end, histograms_[histogram]});
       });
@@ -284,10 +309,11 @@ void HistogramReducer::add_up(const Threads& threads) {
   for (int64_t step = 0; step < steps_; ++step) {
     if (step > 0) open_packets(step);
     write_packets(threads);
-    std::vector<Exchange::Message> messages(packets_.size());
+    std::vector<Exchange::Message> messages(group_.size(), packets_.front()->message());
     std::ranges::transform(packets_, messages.begin(), &Packet::message);
+    messages[rank] = messages[rank].first(sizeof(CallHeading));
     messages = exchange->step(messages);
-    const Packet& mine = *packets_[rank];
+    const Packet& mine = *packets_[to_all_ ? 0 : rank];
     for (int other = 0; other < group_.size(); ++other) {
       if (other == rank) continue;
       const auto heading =
@@ -295,9 +321,11 @@ void HistogramReducer::add_up(const Threads& threads) {
       if (!mine.matches(heading, messages[other])) refuse_different_calls(rank, other);
     }
     messages.erase(messages.begin() + rank);
+    mine.add_totals(messages);
     threads.run_ranges(mine.count(), kTaskBlocks / 2,
                        [&](int64_t begin, int64_t end, int) { mine.add(messages, begin, end); });
   }
+  if (!carries_totals() && !totals_.empty()) group_.sum(totals_);
 }
 
 void HistogramReducer::add_up_everywhere() {
@@ -307,7 +335,11 @@ void HistogramReducer::add_up_everywhere() {
       cells.insert(cells.end(), histogram + run.first_cell, histogram + run.first_cell + run.cells);
     }
   }
+  cells.resize(cells.size() + totals_.size() / 2);
+  const std::span<int64_t> totals = as_integers(cells).last(totals_.size());
+  std::ranges::copy(totals_, totals.begin());
   group_.sum(as_integers(cells));
+  std::ranges::copy(totals, totals_.begin());
   const GradientSum* next = cells.data();
   for (GradientSum* histogram : histograms_) {
     for (const Run run : runs_) {

@@ -16,17 +16,23 @@ inline std::span<int64_t> as_integers(std::span<GradientSum> sums) {
 }
 
 // Adds up the ranks' histograms, on the host. It is a reduce-scatter: each rank owns some of the
-// tree's columns, and gets the whole sums of those alone.
+// tree's columns, and gets the whole sums of those alone. A small wave may instead go to all ranks,
+// which then need not tell each other their best splits.
 class HistogramReducer final : public HistogramSink {
  public:
+  // Collective.
   explicit HistogramReducer(Communicator& group);
   ~HistogramReducer() override;
 
   // Deals neighbouring columns out, about as many bins to each rank, and returns this rank's.
   std::span<const int32_t> use_columns(const Binning& binning, std::span<const int32_t> columns);
 
-  // Starts a wave. Each pointer is to the cells of one plane of one node.
-  void expect(std::vector<GradientSum*> histograms);
+  // Whether sending this many histograms to all ranks takes less time than the call that it saves.
+  bool is_worth_sending_to_all(int64_t histograms) const;
+
+  // Starts a wave. Each pointer is to the cells of one plane of one node. `totals` travel with
+  // them, and are added up on every rank.
+  void expect(std::vector<GradientSum*> histograms, bool to_all, std::span<GradientSum> totals);
 
   bool is_open() const override { return steps_ == 1; }
   void take(GradientSum* slot, const GradientSum* cells) override;
@@ -50,17 +56,25 @@ class HistogramReducer final : public HistogramSink {
     int32_t cells;
   };
 
+  bool keeps(int packet) const { return to_all_ || packet == group_.rank(); }
+  bool sends(int packet) const { return to_all_ || packet != group_.rank(); }
+  bool carries_totals() const { return steps_ == 1; }
   void open_packets(int64_t step);
   void write_packets(const Threads& threads);
   void add_up_everywhere();
 
   Communicator& group_;
+  int64_t call_nanoseconds_;
+  int64_t bins_ = 0;  // of the tree's columns
+  bool to_all_ = false;
+  std::span<int64_t> totals_;
   std::vector<Run> runs_;
+  std::vector<Block> all_blocks_;
   std::vector<std::vector<Block>> blocks_;        // by owner
   std::vector<GradientSum*> histograms_;          // of the wave
   std::vector<uint8_t> taken_;                    // by histogram
   int64_t steps_ = 0;                             // that the wave needs; 0 without an Exchange
-  std::vector<std::unique_ptr<Packet>> packets_;  // of the step, by owner
+  std::vector<std::unique_ptr<Packet>> packets_;  // of the step: by owner, or one for all
 };
 
 }  // namespace hornbeam

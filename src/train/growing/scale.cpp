@@ -61,10 +61,18 @@ bool is_finite(const GradientRange& range) {
 }  // namespace
 
 FixedScale choose_wide_scale(const Context& context, const GradientPair* plane, int64_t rows) {
-  std::vector ranges{context.arrays().measure(plane, rows)};
-  merge_over_group(context.group, ranges);
-  if (!is_finite(ranges[0])) throw InputError("a gradient or hessian is NaN or infinite");
-  return scale_for(ranges[0], wide_bits_for(context.group.sum_of(rows)));
+  struct Share {
+    GradientRange range;
+    int64_t rows;
+  };
+  const Share mine{context.arrays().measure(plane, rows), rows};
+  Share all{};
+  for (const Share& share : context.group.gather<Share>({&mine, 1})) {
+    all.range.merge(share.range);
+    all.rows += share.rows;
+  }
+  if (!is_finite(all.range)) throw InputError("a gradient or hessian is NaN or infinite");
+  return scale_for(all.range, wide_bits_for(all.rows));
 }
 
 TreeScale choose_scale(const Context& context, const SplitRules& rules, const RowShare& share,

@@ -186,13 +186,23 @@ void TreeState::fetch_nodes(int32_t first, int32_t end) {
                                       (end - first) * host_.nodes.stride());
 }
 
-void TreeState::reduce_root_sums() {
-  if (context_.group.size() == 1) return;
-  std::vector<GradientSum> sums(device_.planes());
-  const size_t bytes = sums.size() * sizeof(GradientSum);
-  context_.backend.tree_memory().copy(sums.data(), device_.nodes.sums(0), bytes);
-  context_.group.sum(as_integers(sums));
-  context_.backend.tree_memory().copy(device_.nodes.sums(0), sums.data(), bytes);
+bool TreeState::sends_to_all(int64_t slots) const {
+  return context_.group.size() == 1 || link_ ||
+         reducer_.is_worth_sending_to_all(slots * device_.planes());
+}
+
+void TreeState::give_columns_to(TreeBuilder& builder) const {
+  builder.use_columns(host_.rules, columns_, searches_all_ ? columns_ : own_columns_);
+}
+
+void TreeState::start_tree(TreeBuilder& builder, std::span<const int32_t> columns, bool are_new) {
+  if (are_new) {
+    columns_ = columns;
+    own_columns_ = reducer_.use_columns(*binning_, columns);
+  }
+  const bool searched_all = std::exchange(searches_all_, sends_to_all(1));
+  if (are_new || searches_all_ != searched_all) give_columns_to(builder);
+  if (context_.group.size() > 1) root_sums_.resize(device_.planes());
 }
 
 GradientSum* TreeState::built_on_host(size_t number) {
@@ -200,9 +210,17 @@ GradientSum* TreeState::built_on_host(size_t number) {
                   : device_.histogram(built_slots_[number]);
 }
 
-void TreeState::expect_histograms(std::vector<int32_t> slots) {
+void TreeState::expect_histograms(TreeBuilder& builder, std::vector<int32_t> slots) {
   built_slots_ = std::move(slots);
   if (context_.group.size() == 1 || link_) return;
+  if (searches_all_ && !sends_to_all(std::ssize(built_slots_))) {
+    searches_all_ = false;
+    give_columns_to(builder);
+  }
+  if (!root_sums_.empty()) {
+    context_.backend.tree_memory().copy(root_sums_.data(), device_.nodes.sums(0),
+                                        std::span(root_sums_).size_bytes());
+  }
   if (stages()) {
     staged_.ensure(host_memory(), std::ssize(built_slots_) * device_.planes() * device_.cells,
                    Residence::kResident);
@@ -213,7 +231,7 @@ void TreeState::expect_histograms(std::vector<int32_t> slots) {
       histograms.push_back(built_on_host(number) + plane * device_.cells);
     }
   }
-  reducer_.expect(std::move(histograms));
+  reducer_.expect(std::move(histograms), searches_all_, root_sums_);
 }
 
 void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
@@ -230,6 +248,10 @@ void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
     std::ranges::transform(slots, arrays.begin(), [&](int32_t slot) {
       return as_integers({device_.histogram(slot), static_cast<size_t>(cells)});
     });
+    if (!root_sums_.empty()) {
+      arrays.push_back(as_integers({device_.nodes.sums(0), root_sums_.size()}));
+      root_sums_.clear();
+    }
     return link_->sum(context_.group, arrays);
   }
   if (context_.group.size() == 1) return;
@@ -237,13 +259,17 @@ void TreeState::reduce_histograms(bool has_rows, const Threads& threads) {
     memory.copy(built_on_host(number), device_.histogram(slots[number]), bytes);
   }
   reducer_.add_up(threads);
+  if (!root_sums_.empty()) {
+    memory.copy(device_.nodes.sums(0), root_sums_.data(), std::span(root_sums_).size_bytes());
+    root_sums_.clear();
+  }
   for (size_t number = 0; stages() && number < slots.size(); ++number) {
     memory.copy(device_.histogram(slots[number]), built_on_host(number), bytes);
   }
 }
 
 void TreeState::reduce_splits(int32_t first, int32_t end) {
-  if (context_.group.size() == 1 || link_) return;
+  if (searches_all_) return;
   const NodeTable& nodes = host_.nodes;
   const size_t bytes = (end - first) * nodes.stride();
   std::vector<std::byte> all =

@@ -39,19 +39,18 @@ class TreeState {
     link_ = connect_if_possible(context_.group, std::move(link));
   }
 
-  // Those of the tree's columns whose histograms this rank will get whole, and must search.
-  std::span<const int32_t> share_columns(std::span<const int32_t> columns) {
-    return link_ ? columns : reducer_.use_columns(*binning_, columns);
-  }
+  // Comes before the builder starts a tree, and tells it the tree's columns and which of those this
+  // rank must search. `columns` must hold until they next are new.
+  void start_tree(TreeBuilder& builder, std::span<const int32_t> columns, bool are_new);
 
   // Null in a group of one.
   HistogramSink* sink() { return context_.group.size() > 1 ? &reducer_ : nullptr; }
 
-  // Names the slots that a wave is about to build.
-  void expect_histograms(std::vector<int32_t> slots);
+  // Comes before the builder starts a wave, and names the slots that it will build.
+  void expect_histograms(TreeBuilder& builder, std::vector<int32_t> slots);
 
-  // Collective: each adds up what the ranks have summed over their own rows.
-  void reduce_root_sums();
+  // Collective. Adds up what the ranks have summed over their own rows: the histograms and, in a
+  // tree's first wave, the root's sums.
   void reduce_histograms(bool has_rows, const Threads& threads);
 
   // Collective. Gives nodes that have just been fetched the best of all ranks' splits.
@@ -62,6 +61,8 @@ class TreeState {
   const T* upload(const std::vector<T>& values);
 
   bool stages() const { return !context_.backend.tree_memory().is_host(); }
+  bool sends_to_all(int64_t slots) const;
+  void give_columns_to(TreeBuilder& builder) const;
   GradientSum* built_on_host(size_t number);
 
   Context context_;
@@ -78,6 +79,12 @@ class TreeState {
   Buffer<std::byte> host_nodes_;
   Buffer<GradientSum> staged_;  // a GPU's histograms while they are reduced
   std::vector<int32_t> built_slots_;
+  std::span<const int32_t> columns_;
+  std::span<const int32_t> own_columns_;
+  // Whether every rank gets all sums and searches all columns. Once that has ended it stays so for
+  // the tree, because a child's histogram comes from its parent's.
+  bool searches_all_ = true;
+  std::vector<GradientSum> root_sums_;  // until they have been added up
   HistogramReducer reducer_;
   std::unique_ptr<DeviceLink> link_;
 };

@@ -28,15 +28,19 @@ class MeanOverPlanes final : public Metric {
       : Metric(std::move(name)), terms_(std::move(terms)), takes_root_(takes_root) {}
 
  private:
+  struct LabelSummary {
+    double weight;
+    int32_t columns;
+  };
+
   double measure(const Context& context, const RowFields& fields, const float* predictions,
                  int32_t outputs) override {
-    const double weight = weights_.get(context, fields, [&] {
+    const auto [weight, columns] = labels_.get(context, fields, [&] {
       check_weights_are_per_row(context, fields, description());
       check_labels(context, fields, finite_values(), description());
-      return total_weight(context, fields);
+      return LabelSummary{total_weight(context, fields), label_columns_of(context, fields)};
     });
     if (weight == 0) return missing_value();
-    const int32_t columns = label_columns_of(context, fields);
     check_outputs(outputs, columns * static_cast<int32_t>(terms_.size()));
     double total = 0;
     for (int32_t output = 0; output < outputs; ++output) {
@@ -49,7 +53,7 @@ class MeanOverPlanes final : public Metric {
 
   std::vector<PlaneSum> terms_;
   bool takes_root_;
-  FieldsCache<double> weights_;
+  FieldsCache<LabelSummary> labels_;
 };
 
 class NormalLikelihood final : public Metric {

@@ -21,7 +21,7 @@ class FieldsCache {
     std::ranges::transform(entries_, differs.begin(), [&](const Entry& entry) {
       return entry.memory != &context.memory() || !same_arrays(entry.fields, fields);
     });
-    context.group.max(differs);
+    if (!fields.identity) context.group.max(differs);
     const auto match = std::ranges::find(differs, 0);
     if (match != differs.end()) return std::next(entries_.begin(), match - differs.begin())->value;
     if (entries_.size() == kCapacity) entries_.pop_front();
@@ -40,9 +40,10 @@ class FieldsCache {
 
   static bool same_arrays(const RowFields& a, const RowFields& b) {
     const auto same = [&](auto field) { return (a.*field).data() == (b.*field).data(); };
-    return a.rows == b.rows && same(&RowFields::labels) && same(&RowFields::weights) &&
-           same(&RowFields::label_lower_bounds) && same(&RowFields::label_upper_bounds) &&
-           same(&RowFields::query_starts) && same(&RowFields::query_weights);
+    return a.identity == b.identity && a.rows == b.rows && same(&RowFields::labels) &&
+           same(&RowFields::weights) && same(&RowFields::label_lower_bounds) &&
+           same(&RowFields::label_upper_bounds) && same(&RowFields::query_starts) &&
+           same(&RowFields::query_weights);
   }
 
   std::list<Entry> entries_;

@@ -64,9 +64,12 @@ class CpuTreeBuilder final : public TreeBuilder {
 
   void use_columns(const SplitRules& /*rules*/, std::span<const int32_t> columns,
                    std::span<const int32_t> searched) override {
-    parts_ = matrix_.binning->parts_holding(columns);
-    for (RowPartition& page : partitions_)
-      page.lanes().use_columns(machine_, *matrix_.binning, columns);
+    if (!std::ranges::equal(columns, columns_)) {
+      columns_.assign(columns.begin(), columns.end());
+      parts_ = matrix_.binning->parts_holding(columns);
+      for (RowPartition& page : partitions_)
+        page.lanes().use_columns(machine_, *matrix_.binning, columns);
+    }
     histograms_.use_columns(columns, searched);
     searched_.assign(searched.begin(), searched.end());
   }
@@ -159,6 +162,7 @@ class CpuTreeBuilder final : public TreeBuilder {
   std::vector<RowPartition> partitions_;  // by page
   HistogramBuilder histograms_;
   PageParts parts_;
+  std::vector<int32_t> columns_;
   std::vector<int32_t> searched_;
   TreeStart start_{};
   TreeView tree_{};

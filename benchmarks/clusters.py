@@ -16,7 +16,7 @@ import importlib
 import socket
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -37,9 +37,9 @@ MESSAGE_BYTES = (1 << 10, 1 << 15, 1 << 19)
 STEPS = 100
 
 
-def spread(client: distributed.Client, values: np.ndarray) -> da.Array:
-    """An equal share of the rows on each worker."""
-    workers = sorted(client.nthreads())
+def spread(client: distributed.Client, values: np.ndarray, workers: Sequence[str] = ()) -> da.Array:
+    """An equal share of the rows on each of `workers`, or else on every worker."""
+    workers = workers or sorted(client.nthreads())
     blocks = []
     for worker, part in zip(workers, np.array_split(values, len(workers))):
         held = client.scatter(part, workers=[worker], direct=True, hash=False)

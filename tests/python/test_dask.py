@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import statistic_models
-from clusters import SAMPLED, model_bytes, queries, table
+from clusters import SAMPLED, model_bytes, queries, slow, table
 
 import hornbeam as hb
 
@@ -430,6 +430,7 @@ class Once(hb.callback.TrainingCallback):
         return False
 
 
+@slow
 def test_self_tuning_starts_again_if_its_worker_dies(client, tmp_path):
     x, y = numbers()
     options = QUICK | {"callbacks": [Once(tmp_path / "hit")]}

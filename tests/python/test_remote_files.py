@@ -108,6 +108,8 @@ def test_python_reads_and_writes_urls():
     loaded = hb.XGBClassifier()
     loaded.load_model("s3://bucket/m.hbm")
     assert list(loaded.classes_) == ["a", "b"]
+    loaded.get_booster().dump_model("s3://bucket/dump.txt")
+    assert content("bucket/dump.txt").startswith(b"booster[0]")
     assert os.listdir("scratch") == []
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import statistic_models
-from clusters import SAMPLED, model_bytes, queries, table
+from clusters import SAMPLED, model_bytes, queries, slow, table
 
 import hornbeam as hb
 
@@ -285,6 +285,7 @@ def test_self_tuning_gives_the_bytes_of_one_process(spark, frame, tmp_path):
     assert np.allclose(vectors(scored.shap).sum(1), vectors(scored.rawPrediction)[:, 1], atol=1e-4)
 
 
+@slow
 def test_self_tuning_on_vectors_with_validation_rows(spark, frame):
     x, y, held_out = frame[list("abd")].to_numpy(), frame.label, frame.held_out
     assembler = VectorAssembler(inputCols=list("abd"), outputCol="features")

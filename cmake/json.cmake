@@ -1,5 +1,5 @@
-# nlohmann/json: for the Python extension, the copy that `pip install` brings; else the system's.
-if(HORNBEAM_PYTHON)
+# nlohmann/json: the copy that `pip install` brings, if the build has a Python; else the system's.
+if(Python_EXECUTABLE)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c "import nlohmann_json; print(nlohmann_json.__path__[0])"
     OUTPUT_VARIABLE json_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -7,6 +7,8 @@ endif()
 if(json_package)
   add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
   target_include_directories(nlohmann_json::nlohmann_json INTERFACE "${json_package}/include")
+elseif(CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "nlohmann/json was not found: run ${Python_EXECUTABLE} -m pip install nlohmann-json")
 else()
   find_package(nlohmann_json 3.11 QUIET)
   if(NOT nlohmann_json_FOUND)

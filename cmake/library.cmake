@@ -3,6 +3,9 @@ file(GLOB capi_sources CONFIGURE_DEPENDS src/capi/*.cpp)
 add_library(hornbeam_capi OBJECT EXCLUDE_FROM_ALL ${capi_sources})
 target_include_directories(hornbeam_capi PUBLIC include)
 target_link_libraries(hornbeam_capi PRIVATE hornbeam_core)
+if(WIN32)
+  target_compile_definitions(hornbeam_capi PRIVATE "HORNBEAM_API=__declspec(dllexport)")
+endif()
 if(HORNBEAM_UNITY)
   compile_by_layer(hornbeam_capi)
 endif()
@@ -21,9 +24,11 @@ target_include_directories(hornbeam INTERFACE
 target_compile_features(hornbeam INTERFACE cxx_std_20)
 # Hidden visibility alone would still export the standard library's templates. The library is never
 # unloaded, because its pool of threads lives as long as the process.
-set(exports "${CMAKE_CURRENT_LIST_DIR}/exports.map")
-target_link_options(hornbeam PRIVATE
-  "LINKER:--version-script=${exports}" LINKER:--no-undefined LINKER:-z,nodelete)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  set(exports "${CMAKE_CURRENT_LIST_DIR}/exports.map")
+  target_link_options(hornbeam PRIVATE
+    "LINKER:--version-script=${exports}" LINKER:--no-undefined LINKER:-z,nodelete)
+endif()
 # Releases only add to the C API, so the soname does not follow them.
 set_target_properties(hornbeam PROPERTIES SOVERSION 1 LINK_DEPENDS "${exports}")
 

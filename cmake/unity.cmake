@@ -9,8 +9,9 @@ function(compile_by_layer target)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()
-  # These two are slow by themselves, and are better compiled beside the others.
-  list(FILTER sources INCLUDE REGEX "/array_kernels\\.")
+  # The array kernels are slow by themselves, and are better compiled beside the others. The macros
+  # of <windows.h> must not reach other files.
+  list(FILTER sources INCLUDE REGEX "/(array_kernels|os/windows)\\.")
   set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()

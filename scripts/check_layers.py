@@ -14,7 +14,10 @@ HOMES = {
     r"backend/cpu/.*": ("backend/cpu/", "devices/", "booster/"),
     r"backend/cuda/.*": ("backend/cuda/", "devices/", "booster/"),
     r"(cuda|cub/|thrust/).*": ("backend/cuda/",),
-    r".*intrin\.h": ("backend/cpu/",),
+    r".*intrin\.h|arm_neon\.h": ("backend/cpu/",),
+    r"(sys|linux|mach|base/os)/.*|(unistd|fcntl|pthread|sched|malloc|windows)\.h|csignal": (
+        "base/os/",
+    ),
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 

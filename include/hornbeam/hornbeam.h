@@ -22,10 +22,12 @@
 extern "C" {
 #endif
 
+#ifndef HORNBEAM_API
 #ifdef __GNUC__
 #define HORNBEAM_API __attribute__((visibility("default")))
 #else
 #define HORNBEAM_API
+#endif
 #endif
 
 /* ---- Errors and the library ---- */

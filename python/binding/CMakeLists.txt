@@ -7,10 +7,11 @@ file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
 if(NOT SKBUILD)
   set(keep_symbols NOSTRIP)  # for profilers
 endif()
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${keep_symbols} ${binding_sources})
+# From Python 3.12 on, one extension serves every later release.
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${keep_symbols} ${binding_sources})
 target_link_libraries(_native PRIVATE hornbeam_core)
 
-if(NOT SKBUILD)
+if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
   # Makes the checkout importable with PYTHONPATH=python.
   set_target_properties(_native PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/hornbeam")

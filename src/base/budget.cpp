@@ -1,15 +1,8 @@
 #include "base/budget.h"
 
-#include <fcntl.h>
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
 #include <list>
 #include <mutex>
 #include <set>
@@ -17,7 +10,7 @@
 
 #include "base/caller.h"
 #include "base/file_mapping.h"
-#include "base/system_limits.h"
+#include "base/files.h"
 
 namespace hornbeam {
 namespace {
@@ -50,15 +43,12 @@ const char* name_of_limit(const Memory& memory) {
                    "must be at least ", ceil_div(needed, kMebibyte), "MiB");
 }
 
-[[noreturn]] void refuse_growth(const std::filesystem::path& directory, int failure) {
-  throw FileError("cannot grow ", name_of_cache(directory), ": ", std::strerror(failure));
-}
-
 // A step may touch a piece of each of an array's planes, so many planes call for small pieces.
 int64_t piece_for_planes(int64_t bytes, int64_t share) {
   const int64_t planes = current_rows > 0 ? bytes / current_rows / int64_t{sizeof(float)} : 1;
   const int64_t fitting = greater(share / 8, 2 * kLargestPiece) / greater<int64_t>(planes, 1);
-  return static_cast<int64_t>(std::bit_floor<uint64_t>(greater<int64_t>(fitting, getpagesize())));
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(greater<int64_t>(fitting, os::page_bytes())));
 }
 
 // Many threads need long steps more than they need resident arrays, once mapping is cheap.
@@ -81,7 +71,7 @@ struct Budget::State {
     std::weak_ptr<void> file;
     size_t bytes = 0;
     size_t used = 0;
-    pid_t process = getpid();  // a forked child shares the file
+    int64_t process = os::process_id();  // a forked child shares the file
   };
 
   std::shared_ptr<void> spill_to_arena(Budget& budget, size_t bytes);
@@ -95,23 +85,18 @@ struct Budget::State {
   int64_t mapped_bytes = 0;
   Arena arena;
   std::atomic<int64_t> small_bytes = 0;  // of resident arrays that could be in it
-  ResidentFiles resident;
+  std::function<int64_t()> resident_bytes = os::resident_file_meter();
   int64_t resident_after_giving_back = 0;
   int64_t resident_at_last_step = 0;
 };
 
 std::string name_of_cache(const std::filesystem::path& directory) {
-  return "the cache in '" + directory.string() + "'";
+  return "the cache in '" + text_of(directory) + "'";
 }
 
-int open_private_file(const std::filesystem::path& directory) {
-  std::string name = (directory / "hornbeam-XXXXXX").string();
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor < 0) {
-    throw FileError("cannot create a cache in '", directory.string(), "': ", std::strerror(errno));
-  }
-  unlink(name.c_str());
-  return descriptor;
+os::File open_private_file(const std::filesystem::path& directory) {
+  return trying_to("create", "a cache in '" + text_of(directory) + "'",
+                   [&] { return os::create_private_file(directory); });
 }
 
 std::shared_ptr<Budget> Budget::create(MemoryLimits limits) {
@@ -120,7 +105,7 @@ std::shared_ptr<Budget> Budget::create(MemoryLimits limits) {
 
 Budget::Budget(MemoryLimits limits)
     : limits_(std::move(limits)), state_(std::make_unique<State>()) {
-  if (!limits_.host_bytes) limits_.host_bytes = available_host_bytes() / 2;
+  if (!limits_.host_bytes) limits_.host_bytes = os::available_bytes() / 2;
 }
 
 Budget::~Budget() = default;
@@ -130,7 +115,7 @@ Budget* Budget::current() { return current_budget; }
 // For the library's code, the threads' scratch space, the model and the allocator's slack.
 int64_t Budget::overhead(const Memory& memory) const {
   if (!memory.is_host()) return 32 * kMebibyte;
-  static const int cores = available_cores();
+  static const int cores = os::available_cores();
   return limits_.reserved_host_bytes + (24 + cores) * kMebibyte;
 }
 
@@ -222,10 +207,9 @@ std::shared_ptr<void> Budget::allocate_on_host(size_t bytes, Residence residence
             [block, claimed, size, state = state_.get()](void*) { state->small_bytes -= size; }};
   }
   // The heap would keep what is freed.
-  void* block = mmap(nullptr, padded, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) throw std::bad_alloc();
-  madvise(block, padded, MADV_HUGEPAGE);
-  return {block, [claimed, padded](void* freed) { munmap(freed, padded); }};
+  void* block = os::allocate_pages(padded);
+  os::prefer_huge_pages(block, padded);
+  return {block, [claimed, padded](void* freed) { os::free_pages(freed, padded); }};
 }
 
 // The file lasts as long as some process maps it. Its blocks are reserved at once, so that a full
@@ -237,21 +221,19 @@ std::shared_ptr<void> Budget::spill(size_t bytes, Residence residence) {
           ? piece_bytes()
           : lesser(piece_bytes(), piece_for_planes(static_cast<int64_t>(bytes), share()));
   const int64_t size = ceil_div(static_cast<int64_t>(bytes), piece) * piece;
-  int descriptor = open_private_file(limits_.directory);
-  const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open) { close(*open); });
-  if (const int failure = posix_fallocate(descriptor, 0, size); failure != 0) {
-    refuse_growth(limits_.directory, failure);
-  }
-  if (piece < kLargestPiece) {
+  const os::File file = open_private_file(limits_.directory);
+  const std::string name = name_of_cache(limits_.directory);
+  trying_to("grow", name, [&] {
+    os::reserve(file.descriptor(), size);
+    if (piece >= kLargestPiece) return;
     // Left to itself, the system would choose larger pieces.
     const std::vector<std::byte> zeros(piece);
     for (int64_t offset = 0; offset < size; offset += piece) {
-      if (pwrite(descriptor, zeros.data(), piece, offset) < 0)
-        refuse_growth(limits_.directory, errno);
+      os::write_at(file.descriptor(), zeros.data(), piece, offset);
       poll_interrupt();
     }
-  }
-  return map(descriptor, size, name_of_cache(limits_.directory), true, piece, residence);
+  });
+  return map(file.descriptor(), size, name, true, piece, residence);
 }
 
 std::shared_ptr<void> Budget::State::spill_to_arena(Budget& budget, size_t bytes) {
@@ -259,7 +241,7 @@ std::shared_ptr<void> Budget::State::spill_to_arena(Budget& budget, size_t bytes
   // Spilling may wait for the caller's own lock, so it is done without this one.
   std::unique_lock lock(mutex);
   std::shared_ptr<void> file = arena.file.lock();
-  if (!file || arena.process != getpid() || arena.used + size > arena.bytes) {
+  if (!file || arena.process != os::process_id() || arena.used + size > arena.bytes) {
     const size_t larger = greater(size, file ? lesser(2 * arena.bytes, 64 * size) : 0);
     lock.unlock();
     file = budget.spill(larger, Residence::kLast);
@@ -278,7 +260,7 @@ std::shared_ptr<void> Budget::map(int descriptor, size_t bytes, const std::strin
   const std::lock_guard lock(state_->mutex);
   auto file = std::make_unique<FileMapping>(descriptor, bytes, writable,
                                             *state_->names.insert(name).first, state_->lost);
-  if (piece == kLargestPiece) madvise(file->data(), bytes, MADV_HUGEPAGE);
+  if (piece == kLargestPiece) os::prefer_huge_pages(file->data(), bytes);
   const auto place =
       residence == Residence::kLast ? state_->mappings.end() : state_->mappings.begin();
   const auto entry = state_->mappings.insert(place, {std::move(file), piece});
@@ -310,7 +292,7 @@ bool Budget::is_paging() const {
 
 int64_t Budget::give_back_if_due() {
   const std::lock_guard lock(state_->mutex);
-  const int64_t resident = state_->resident.bytes();
+  const int64_t resident = state_->resident_bytes();
   const int64_t touched = resident - std::exchange(state_->resident_at_last_step, resident);
   state_->resident_after_giving_back = lesser(state_->resident_after_giving_back, resident);
   if (resident - state_->resident_after_giving_back > share() / 4) give_back();
@@ -327,7 +309,7 @@ void Budget::give_back() {
     if (dropped > 0) mapping.file->drop(dropped);
     left -= size - dropped;
   }
-  state_->resident_at_last_step = state_->resident_after_giving_back = state_->resident.bytes();
+  state_->resident_at_last_step = state_->resident_after_giving_back = state_->resident_bytes();
 }
 
 BudgetScope::BudgetScope(std::shared_ptr<Budget> budget, int64_t rows)
@@ -340,12 +322,6 @@ BudgetScope::BudgetScope(std::shared_ptr<Budget> budget, int64_t rows)
 BudgetScope::~BudgetScope() {
   current_budget = previous_;
   current_rows = previous_rows_;
-}
-
-void trim_heap() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 bool is_paging() { return current_budget != nullptr && current_budget->is_paging(); }

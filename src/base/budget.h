@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/memory.h"
+#include "base/os.h"
 
 namespace hornbeam {
 
@@ -118,15 +119,11 @@ auto uncounted(const Make& make) {
   return make();
 }
 
-// A file in `directory` that has no name, so that it vanishes however the process ends. The caller
-// closes it. Throws a FileError.
-int open_private_file(const std::filesystem::path& directory);
+// A file in `directory` that vanishes however the process ends. Throws a FileError.
+os::File open_private_file(const std::filesystem::path& directory);
 
 // How messages speak of such a file.
 std::string name_of_cache(const std::filesystem::path& directory);
-
-// Gives back to the system what the heap has kept of freed memory.
-void trim_heap();
 
 // Whether the current budget, if there is one, is paging.
 bool is_paging();

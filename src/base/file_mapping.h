@@ -32,7 +32,7 @@ class FileMapping {
 
   std::byte* data_;
   size_t size_;
-  int protection_;
+  bool writable_;
   const std::string& name_;
   Loss& lost_;
   unsigned drops_ = 0;

@@ -5,9 +5,26 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <system_error>
+
+#include "base/error.h"
 
 // All throw a FileError that names the file and the cause.
 namespace hornbeam {
+
+// Between paths and UTF-8. On Windows, the path's own conversions would use the system's code page.
+std::string text_of(const std::filesystem::path& path);
+std::filesystem::path path_of(std::string_view text);
+
+// Returns work(). If the system refuses, the error reads "cannot <verb> <name>: <cause>".
+template <class Work>
+auto trying_to(const char* verb, const std::string& name, const Work& work) {
+  try {
+    return work();
+  } catch (const std::system_error& error) {
+    throw FileError("cannot ", verb, " ", name, ": ", error.code().message());
+  }
+}
 
 std::string read_file(const std::filesystem::path& path);
 

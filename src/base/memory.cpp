@@ -1,14 +1,10 @@
 #include "base/memory.h"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
 #include <cstring>
-#include <new>
 
 #include "base/budget.h"
 #include "base/caller.h"
-#include "base/system_limits.h"
+#include "base/os.h"
 #include "base/threads.h"
 
 namespace hornbeam {
@@ -37,19 +33,16 @@ class HostMemory final : public Memory {
             .tile_values = 1 << 16};
   }
 
-  int64_t available_bytes() const override { return available_host_bytes(); }
+  int64_t available_bytes() const override { return os::available_bytes(); }
 
   std::shared_ptr<void> allocate(size_t bytes, Residence residence) override {
     if (Budget* budget = Budget::current()) return budget->allocate_on_host(bytes, residence);
     // Kernels gather rows from all over a large array, so huge pages save many TLB misses.
     const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
     const size_t padded = ceil_div(bytes + kPadding, kCacheLine) * kCacheLine;
-    void* block = nullptr;
-    if (posix_memalign(&block, alignment, padded) != 0) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    if (alignment == kHugePage) madvise(block, padded, MADV_HUGEPAGE);
-#endif
-    return {block, std::free};
+    void* block = os::allocate_aligned(padded, alignment);
+    if (alignment == kHugePage) os::prefer_huge_pages(block, padded);
+    return {block, os::free_aligned};
   }
 
   void fill_zero(void* to, size_t bytes) override {

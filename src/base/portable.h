@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 // Marks code that runs on both the CPU and the GPU.
 #ifdef __CUDACC__
@@ -38,6 +39,27 @@ HB_PORTABLE constexpr T lesser(T a, T b) {
 template <class T>
 HB_PORTABLE constexpr T greater(T a, T b) {
   return a < b ? b : a;
+}
+
+// The arguments of those three must have one type. On macOS, int64_t and ptrdiff_t are two types
+// that differ only in name, as are uint64_t and size_t, and those count as one.
+template <class A, class B>
+concept Twins = !std::is_same_v<A, B> && std::is_integral_v<A> && std::is_integral_v<B> &&
+                sizeof(A) == 8 && sizeof(B) == 8 && std::is_signed_v<A> == std::is_signed_v<B>;
+
+template <class T, Twins<T> Twin>
+HB_PORTABLE constexpr T ceil_div(T value, Twin divisor) {
+  return ceil_div(value, static_cast<T>(divisor));
+}
+
+template <class T, Twins<T> Twin>
+HB_PORTABLE constexpr T lesser(T a, Twin b) {
+  return lesser(a, static_cast<T>(b));
+}
+
+template <class T, Twins<T> Twin>
+HB_PORTABLE constexpr T greater(T a, Twin b) {
+  return greater(a, static_cast<T>(b));
 }
 
 template <class T>

@@ -1,18 +1,18 @@
 #include "base/threads.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <sstream>
 #include <utility>
 #include <vector>
 
 #include "base/caller.h"
-#include "base/system_limits.h"
+#include "base/os.h"
 
 namespace hornbeam {
 namespace {
@@ -30,7 +30,7 @@ class Team {
 
   void run(int64_t tasks, const std::function<void(int64_t, int)>& task) {
     for (; helpers_ + 1 < lesser<int64_t>(size_, tasks); ++helpers_) {
-      std::thread([this, worker = helpers_ + 1] { serve(worker); }).detach();
+      os::start_thread([this, worker = helpers_ + 1] { serve(worker); });
     }
     spin_time_.store(spin_time_of_helpers, std::memory_order_relaxed);
     task_ = &task;
@@ -110,7 +110,7 @@ class IdleTeams {
   // A forked child has none of its parent's threads, so it starts from an empty list.
   static IdleTeams& of_this_process() {
     static IdleTeams* teams = [] {
-      pthread_atfork(nullptr, nullptr, [] { teams = new IdleTeams; });
+      os::around_fork(nullptr, nullptr, [] { teams = new IdleTeams; });
       return new IdleTeams;
     }();
     return *teams;
@@ -134,7 +134,22 @@ class IdleTeams {
   std::vector<Team*> teams_;
 };
 
+// Of a list, the first number is the outermost level's. OpenMP too ignores any other text.
+int thread_count_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  int count = 0;
+  if (text != nullptr) std::istringstream(text) >> count;
+  return count > 0 ? count : INT32_MAX;
+}
+
 }  // namespace
+
+int default_threads() {
+  // Read once, because another thread may be changing the environment.
+  static const int limit =
+      std::min(thread_count_in("OMP_NUM_THREADS"), thread_count_in("OMP_THREAD_LIMIT"));
+  return std::min(os::available_cores(), limit);
+}
 
 SpinTimeScope::SpinTimeScope(SpinTime spin_time)
     : previous_(std::exchange(spin_time_of_helpers, spin_time)) {}

@@ -9,6 +9,10 @@
 
 namespace hornbeam {
 
+// The available cores, capped by OMP_NUM_THREADS and OMP_THREAD_LIMIT. joblib and Dask set these so
+// that their workers do not each take every core.
+int default_threads();
+
 // Runs loops on a pool of threads. Any number of threads may do so at once, also after a fork.
 class Threads {
  public:

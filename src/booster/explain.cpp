@@ -45,7 +45,7 @@ std::vector<int64_t> explanation_shape(int64_t rows, int32_t outputs, int32_t co
                                        const ExplainOptions& options) {
   std::vector<int64_t> shape{rows};
   if (outputs > 1 || options.strict_shape) shape.push_back(outputs);
-  shape.insert(shape.end(), options.interactions ? 2 : 1, columns + 1L);
+  shape.insert(shape.end(), options.interactions ? 2 : 1, columns + int64_t{1});
   return shape;
 }
 

@@ -260,7 +260,7 @@ Dependence partial_dependence(Booster& booster, RowsToExplain rows,
 
   const auto columns = static_cast<int32_t>(narrow.columns.size());
   const RowReader reader(*kernels, matched, narrow.columns, &narrow.words);
-  const int64_t length = reader.run_length(4 * (columns + 3L * narrow.model.outputs()));
+  const int64_t length = reader.run_length(4 * (columns + int64_t{3} * narrow.model.outputs()));
   const Buffer<float> planes(memory, length * columns);
   const Batch run = view_planes(planes, length, columns);
   FloatField base;

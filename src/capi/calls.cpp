@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "base/files.h"
 #include "devices/environment.h"
 #include "model/document.h"
 
@@ -88,7 +89,7 @@ std::vector<std::string> texts_from(const char* const* texts, size_t count, cons
   return copies;
 }
 
-std::string path_from(const char* path) { return &required(path, "path"); }
+std::filesystem::path path_from(const char* path) { return path_of(&required(path, "path")); }
 
 void copy_options(void* known, size_t known_size, const size_t* given) {
   constexpr size_t kLargest = 4096;

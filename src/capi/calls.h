@@ -2,6 +2,7 @@
 
 #include <hornbeam/hornbeam.h>
 
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -65,7 +66,7 @@ inline std::optional<std::string> optional_text(const char* text, const char* na
 }
 
 // A null path is refused. Its bytes are the system's business.
-std::string path_from(const char* path);
+std::filesystem::path path_from(const char* path);
 
 // Copies a structure from a program that may have been built with an earlier or later header.
 void copy_options(void* known, size_t known_size, const size_t* given);

@@ -59,7 +59,7 @@ class StoragePlan {
                                       environment_));
   }
 
-  std::unique_ptr<hornbeam_data> from_file(const std::string& path) const {
+  std::unique_ptr<hornbeam_data> from_file(const std::filesystem::path& path) const {
     std::unique_ptr<Matrix> saved = open_matrix(path, limits(), reference_.get(), environment_);
     saved->set_row_runs(environment_.row_runs);
     return finish(is_binned() ? saved->binned(max_bin_, reference_.get(), environment_)
@@ -75,9 +75,10 @@ class StoragePlan {
   }
 
   MemoryLimits limits() const {
-    std::filesystem::path directory = options_.cache_directory != nullptr
-                                          ? std::filesystem::absolute(options_.cache_directory)
-                                          : paging_of(reference_.get()).directory;
+    std::filesystem::path directory =
+        options_.cache_directory != nullptr
+            ? std::filesystem::absolute(path_from(options_.cache_directory))
+            : paging_of(reference_.get()).directory;
     if (directory.empty()) directory = std::filesystem::temp_directory_path();
     return {.host_bytes = limit_from(options_.memory_limit, "memory_limit"),
             .device_bytes = limit_from(options_.device_memory_limit, "device_memory_limit"),
@@ -223,7 +224,7 @@ hornbeam_status hornbeam_data_from_batches(hornbeam_batch_callback next, void* c
 
 hornbeam_status hornbeam_data_save(const hornbeam_data* data, const char* path) {
   return guarded([&] {
-    const std::string name = path_from(path);
+    const std::filesystem::path name = path_from(path);
     const std::shared_ptr<Matrix> matrix = required(data, "data").matrix(0);
     save_matrix(*matrix->content(), name, data->environment);
   });

@@ -1,14 +1,6 @@
 #include "comm/shared_segment.h"
 
-#include <fcntl.h>
-#include <linux/futex.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <climits>
-#include <filesystem>
 #include <utility>
 
 #include "base/caller.h"
@@ -43,7 +35,7 @@ class SharedSegment::RankExchange final : public Exchange {
   RankExchange(std::shared_ptr<SharedSegment> segment, int rank, Watch watch)
       : Exchange(rank, segment->ranks_),
         segment_(std::move(segment)),
-        barrier_(*reinterpret_cast<Barrier*>(segment_->memory_)),
+        barrier_(*reinterpret_cast<Barrier*>(segment_->memory_->data())),
         watch_(std::move(watch)) {}
 
   // A step waits only for the slowest rank's share of a wave, and needs no core for a network.
@@ -71,7 +63,7 @@ class SharedSegment::RankExchange final : public Exchange {
 
  private:
   MessageSpan* spans_of(int owner) const {
-    return reinterpret_cast<MessageSpan*>(segment_->memory_ + sizeof(Barrier) +
+    return reinterpret_cast<MessageSpan*>(segment_->memory_->data() + sizeof(Barrier) +
                                           (2 * owner + steps_ % 2) * buffer_bytes(size()));
   }
 
@@ -85,14 +77,15 @@ class SharedSegment::RankExchange final : public Exchange {
       return static_cast<int32_t>(count - everyone) >= 0;
     };
     if (is_full(++barrier_.arrivals)) {
-      if (barrier_.sleepers > 0) syscall(SYS_futex, &barrier_.arrivals, FUTEX_WAKE, INT_MAX);
+      if (const uint32_t sleepers = barrier_.sleepers; sleepers > 0) {
+        segment_->memory_->wake(barrier_.arrivals, sleepers);
+      }
       return;
     }
     if (spin_until([&] { return is_full(barrier_.arrivals); }, spin_time())) return;
     for (uint32_t seen = 0; !is_full(seen = barrier_.arrivals);) {
-      constexpr timespec kNap{0, 50'000'000};
       ++barrier_.sleepers;
-      syscall(SYS_futex, &barrier_.arrivals, FUTEX_WAIT, seen, &kNap);
+      segment_->memory_->sleep(barrier_.arrivals, seen, std::chrono::milliseconds(50));
       --barrier_.sleepers;
       if (is_full(barrier_.arrivals)) return;
       poll_interrupt();
@@ -108,43 +101,19 @@ class SharedSegment::RankExchange final : public Exchange {
   bool is_waiting_ = false;  // stays set if the wait throws, since the rank has been counted
 };
 
-SharedSegment::SharedSegment(int ranks, int descriptor)
-    : ranks_(ranks),
-      descriptor_(descriptor),
-      bytes_(segment_bytes(ranks)),
-      memory_(static_cast<std::byte*>(
-          mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0))) {}
-
-SharedSegment::~SharedSegment() {
-  close_descriptor();
-  if (memory_ != MAP_FAILED) munmap(memory_, bytes_);
+std::shared_ptr<SharedSegment> SharedSegment::over(int ranks,
+                                                   std::unique_ptr<os::SharedMemory> memory) {
+  if (!memory) return nullptr;
+  return std::shared_ptr<SharedSegment>(new SharedSegment(ranks, std::move(memory)));
 }
 
 std::shared_ptr<SharedSegment> SharedSegment::create(int ranks, const std::string& token) {
-  const int descriptor = memfd_create(segment_name(token).c_str(), MFD_CLOEXEC);
-  const std::shared_ptr<SharedSegment> segment(new SharedSegment(ranks, descriptor));
-  const bool is_ready = segment->memory_ != MAP_FAILED &&
-                        ftruncate(descriptor, static_cast<off_t>(segment->bytes_)) == 0;
-  return is_ready ? segment : nullptr;
+  return over(ranks, os::SharedMemory::create(segment_name(token), segment_bytes(ranks)));
 }
 
 std::shared_ptr<SharedSegment> SharedSegment::attach(int ranks, const std::string& token,
                                                      const std::string& path) {
-  std::error_code absent;
-  const std::string target = std::filesystem::read_symlink(path, absent);
-  if (!target.starts_with("/memfd:" + segment_name(token))) return nullptr;
-  const std::shared_ptr<SharedSegment> segment(
-      new SharedSegment(ranks, open(path.c_str(), O_RDWR | O_CLOEXEC)));
-  segment->close_descriptor();
-  return segment->memory_ != MAP_FAILED ? segment : nullptr;
-}
-
-std::string SharedSegment::path() const {
-  return join_text("/proc/", getpid(), "/fd/", descriptor_);
-}
-
-void SharedSegment::close_descriptor() {
-  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+  return over(ranks, os::SharedMemory::attach(segment_name(token), segment_bytes(ranks), path));
 }
 
 std::unique_ptr<Exchange> SharedSegment::exchange_for(int rank, Watch watch) {

@@ -5,12 +5,13 @@
 #include <optional>
 #include <string>
 
+#include "base/os.h"
 #include "comm/exchange.h"
 
 namespace hornbeam {
 
-// Shared memory in which the ranks of one machine read each other's outboxes. It has no name in any
-// file system, only processes of the same user can attach to it, and it ends with the last of them.
+// Shared memory in which the ranks of one machine read each other's outboxes. Only processes of the
+// same user can attach to it, and it ends with the last of them.
 class SharedSegment : public std::enable_shared_from_this<SharedSegment> {
  public:
   // Called some times a second while a rank waits. It throws if another rank has failed, and
@@ -25,23 +26,22 @@ class SharedSegment : public std::enable_shared_from_this<SharedSegment> {
 
   SharedSegment(const SharedSegment&) = delete;
   SharedSegment& operator=(const SharedSegment&) = delete;
-  ~SharedSegment();
 
   // By which others can attach, until the descriptor is closed. The memory stays mapped after that.
-  std::string path() const;
-  void close_descriptor();
+  std::string path() const { return memory_->path(); }
+  void close_descriptor() { memory_->close_path(); }
 
   std::unique_ptr<Exchange> exchange_for(int rank, Watch watch);
 
  private:
   class RankExchange;
 
-  SharedSegment(int ranks, int descriptor);
+  SharedSegment(int ranks, std::unique_ptr<os::SharedMemory> memory)
+      : ranks_(ranks), memory_(std::move(memory)) {}
+  static std::shared_ptr<SharedSegment> over(int ranks, std::unique_ptr<os::SharedMemory> memory);
 
   int ranks_;
-  int descriptor_;
-  size_t bytes_;
-  std::byte* memory_;
+  std::unique_ptr<os::SharedMemory> memory_;
 };
 
 }  // namespace hornbeam

@@ -1,25 +1,18 @@
 #include "data/block_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <chrono>
-#include <cstring>
 #include <utility>
 
 #include "base/caller.h"
 #include "base/checksum.h"
+#include "base/files.h"
 
 namespace hornbeam {
 namespace {
 
-// A block's checksum is that of its pieces' checksums, so threads can share the work. A piece is
-// also as much as every system will read ahead on one request.
+// A block's checksum is that of its pieces' checksums, so threads can share the work.
 constexpr int64_t kPieceBytes = 1 << 17;
 constexpr int64_t kBytesPerWrite = 16 * kPieceBytes;  // a huge page
 
@@ -46,21 +39,19 @@ std::shared_ptr<BlockFile> BlockFile::temporary(const std::filesystem::path& dir
 }
 
 std::shared_ptr<BlockFile> BlockFile::open(const std::filesystem::path& path, int threads) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw FileError("cannot read ", path.string(), ": ", std::strerror(errno));
-  auto file = std::make_shared<BlockFile>(descriptor, path.string(), threads);
-  file->size_ = file->status().st_size;
+  const std::string name = text_of(path);
+  auto file = std::make_shared<BlockFile>(
+      trying_to("read", name, [&] { return os::open_to_read(path); }), name, threads);
+  file->size_ = file->status().bytes;
   return file;
 }
 
-BlockFile::BlockFile(int descriptor, std::string name, int threads)
-    : descriptor_(descriptor),
+BlockFile::BlockFile(os::File file, std::string name, int threads)
+    : file_(std::move(file)),
       name_(std::move(name)),
       threads_(threads),
       piece_bytes_(Budget::current() == nullptr ? kBytesPerWrite
                                                 : Budget::current()->piece_bytes()) {}
-
-BlockFile::~BlockFile() { close(descriptor_); }
 
 Block BlockFile::append(Memory& memory, const void* data, int64_t bytes, int64_t room) {
   Block block{size_, bytes};
@@ -107,12 +98,10 @@ void BlockFile::append_copy_of(const BlockFile& other) {
   name_ = other.name_ + ", as copied to " + name_ + ",";
 }
 
-bool BlockFile::is_read_only() const {
-  return (status().st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;
-}
+bool BlockFile::is_read_only() const { return status().is_read_only; }
 
 std::shared_ptr<void> BlockFile::map() const {
-  return size_ == 0 ? nullptr : Budget::current()->map_file(descriptor_, size_, name_);
+  return size_ == 0 ? nullptr : Budget::current()->map_file(file_.descriptor(), size_, name_);
 }
 
 // Writes in whole pieces, wherever the blocks start and end.
@@ -133,19 +122,18 @@ void BlockFile::write(const std::byte* from, int64_t bytes) {
 
 void BlockFile::write_through(const std::byte* from, int64_t bytes, int64_t offset) {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t count = pwrite(descriptor_, from + done, bytes - done, offset + done);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw FileError("cannot write ", name_, ": ", std::strerror(errno));
-    done += count;
+    done += trying_to("write", name_, [&] {
+      return os::write_at(file_.descriptor(), from + done, bytes - done, offset + done);
+    });
   }
 }
 
 void BlockFile::read(int64_t offset, void* to, int64_t bytes) const {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t count =
-        pread(descriptor_, static_cast<std::byte*>(to) + done, bytes - done, offset + done);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw FileError("cannot read ", name_, ": ", std::strerror(errno));
+    const int64_t count = trying_to("read", name_, [&] {
+      return os::read_at(file_.descriptor(), static_cast<std::byte*>(to) + done, bytes - done,
+                         offset + done);
+    });
     if (count == 0) refuse_damage("it has been cut short");
     done += count;
   }
@@ -174,18 +162,14 @@ void BlockFile::refuse_damage(const std::string& what) const {
   throw FileError(name_, " is damaged: ", what);
 }
 
-struct stat BlockFile::status() const {
-  struct stat found{};
-  if (fstat(descriptor_, &found) != 0) {
-    throw FileError("cannot read ", name_, ": ", std::strerror(errno));
-  }
-  return found;
+os::FileStatus BlockFile::status() const {
+  return trying_to("read", name_, [&] { return os::status_of(file_.descriptor()); });
 }
 
 int64_t BlockFile::change_time() const {
-  const struct stat now = status();
-  if (now.st_size < size_) refuse_damage("it has been cut short");
-  return now.st_ctim.tv_sec * 1'000'000'000 + now.st_ctim.tv_nsec;
+  const os::FileStatus now = status();
+  if (now.bytes < size_) refuse_damage("it has been cut short");
+  return now.change_time;
 }
 
 MappedBlocks::MappedBlocks(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
@@ -210,35 +194,18 @@ std::byte* MappedBlocks::address_of(int64_t offset) const {
   return static_cast<std::byte*>(mapping_.get()) + offset;
 }
 
-bool MappedBlocks::is_cached(const Block& block) const {
-  const int64_t first = block.offset - block.offset % getpagesize();
-  const int64_t bytes = block.end() - first;
-  const auto pages = ceil_div<int64_t>(bytes, getpagesize());
-  // cachestat, from Linux 6.5, counts a huge page at once, where mincore looks up each small one.
-  constexpr int kCachestat = 451;
-  const std::array range{first, bytes};
-  std::array<int64_t, 5> counts{};
-  if (syscall(kCachestat, file_->descriptor_, range.data(), counts.data(), 0) == 0) {
-    return counts[0] >= pages;
-  }
-  std::vector<unsigned char> cached(pages);
-  mincore(address_of(first), bytes, cached.data());
-  return std::ranges::all_of(cached, [](unsigned char flags) { return (flags & 1) != 0; });
-}
-
 // What comes from the disk is no longer what was verified.
 void MappedBlocks::fetch_unless_cached(const Block& block, Verified& verified) const {
   const int64_t now = nanoseconds_on<std::chrono::steady_clock>();
   if (block.bytes == 0 || now - verified.seen_cached < kCachedFor) return;
-  if (is_cached(block)) {
+  const os::MappedRange range{file_->file_.descriptor(), address_of(0), block.offset, block.bytes};
+  const std::optional<bool> cached = os::is_cached(range);
+  if (cached.value_or(true)) {
     verified.seen_cached = now;
-    return;
+  } else {
+    verified.verified_change = 0;
   }
-  verified.verified_change = 0;
-  for (int64_t offset = block.offset; offset < block.end(); offset += kPieceBytes) {
-    posix_fadvise(file_->descriptor_, offset, lesser(kPieceBytes, block.end() - offset),
-                  POSIX_FADV_WILLNEED);
-  }
+  if (!cached.value_or(false)) os::read_ahead(range);
 }
 
 void MappedBlocks::prefetch(const PageParts& parts) const {

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <atomic>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/os.h"
 #include "base/threads.h"
 #include "data/page.h"
 
@@ -32,9 +31,8 @@ class BlockFile {
   static std::shared_ptr<BlockFile> temporary(const std::filesystem::path& directory, int threads);
   static std::shared_ptr<BlockFile> open(const std::filesystem::path& path, int threads);
 
-  // Takes over the descriptor. `name` is for messages.
-  BlockFile(int descriptor, std::string name, int threads);
-  ~BlockFile();
+  // `name` is for messages.
+  BlockFile(os::File file, std::string name, int threads);
   BlockFile(const BlockFile&) = delete;
   BlockFile& operator=(const BlockFile&) = delete;
 
@@ -74,12 +72,12 @@ class BlockFile {
 
   void write(const std::byte* from, int64_t bytes);
   void write_through(const std::byte* from, int64_t bytes, int64_t offset);
-  struct stat status() const;
+  os::FileStatus status() const;
 
   // The time of the last change, in nanoseconds. Throws if the file has been shortened.
   int64_t change_time() const;
 
-  int descriptor_;
+  os::File file_;
   std::string name_;
   Threads threads_;
   int64_t size_ = 0;
@@ -89,7 +87,7 @@ class BlockFile {
 
 // Some blocks of a mapped file. The first `dense_blocks` are a page's column blocks,
 // and the others are its sparse part. A block is verified when it is first loaded, and again
-// whenever the file has changed or the block has left the system's cache.
+// whenever the file has changed or the block is known to have left the system's cache.
 class MappedBlocks final : public PageBacking {
  public:
   MappedBlocks(std::shared_ptr<const BlockFile> file, std::shared_ptr<void> mapping,
@@ -114,7 +112,6 @@ class MappedBlocks final : public PageBacking {
   template <class Use>
   void for_each_block(const PageParts& parts, const Use& use) const;
   std::byte* address_of(int64_t offset) const;
-  bool is_cached(const Block& block) const;
   void fetch_unless_cached(const Block& block, Verified& verified) const;
 
   std::shared_ptr<const BlockFile> file_;

@@ -28,7 +28,7 @@ void check_ranks_agree(Communicator& group, const Schema& schema) {
   if (group.size() == 1) return;
   RandomKey digest = RandomKey().child(schema.columns);
   const auto add_text = [&](const std::string& text) {
-    for (const char letter : text) digest = digest.child(letter);
+    for (const char letter : text) digest = digest.child(static_cast<unsigned char>(letter));
     digest = digest.child(std::ssize(text));
   };
   for (const std::string& name : schema.names) add_text(name);
@@ -157,7 +157,7 @@ class BinChooser {
   std::vector<ColumnSummary> summarise(ValueSample& sample) const {
     std::vector<ColumnSummary> summaries =
         summarise_over_group(context_.group, sample, bins_allowed(max_bin_));
-    if (Budget::current() != nullptr) trim_heap();
+    if (Budget::current() != nullptr) os::trim_heap();
     return summaries;
   }
 

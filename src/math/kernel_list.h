@@ -22,6 +22,9 @@ concept WorksInLanes = requires(const Kernel& kernel) { kernel.template over<1>(
 #ifdef __CUDACC__
 #define HB_INDEPENDENT_LOOP
 #define HB_LANE_LOOP
+#elif defined(__clang__)
+#define HB_INDEPENDENT_LOOP _Pragma("clang loop vectorize(assume_safety)")
+#define HB_LANE_LOOP _Pragma("clang loop unroll(disable)")
 #else
 #define HB_INDEPENDENT_LOOP _Pragma("GCC ivdep")
 #define HB_LANE_LOOP _Pragma("GCC unroll 1")

@@ -1,7 +1,5 @@
 #include "matrix/matrix_file.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -97,12 +95,12 @@ std::string index_bytes(const BlockFile& file, const std::filesystem::path& path
   file.read(0, &header, sizeof header);
   const std::string_view magic(header.magic.data(), header.magic.size());
   if (magic.starts_with(kXgboostMatrixMagic)) {
-    throw FileError(path.string(), " is one of XGBoost's binary matrices (.buffer), which only ",
+    throw FileError(text_of(path), " is one of XGBoost's binary matrices (.buffer), which only ",
                     "XGBoost reads: make the matrix from its data again");
   }
   if (magic != kMatrixMagic) file.refuse_damage("it does not start as a saved matrix does");
   if (header.version < 1 || header.version > kMatrixVersion) {
-    throw FileError(path.string(), " has format version ", header.version,
+    throw FileError(text_of(path), " has format version ", header.version,
                     ", but this release reads only versions 1 to ", kMatrixVersion);
   }
   MatrixTrailer trailer;
@@ -149,7 +147,7 @@ void save_matrix(const MatrixContent& content, const std::filesystem::path& path
                               ? content.paging.budget
                               : Budget::create({.directory = path.parent_path()}));
   replace_file(path, [&](int descriptor) {
-    BlockFile file(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), path.string(), environment.threads);
+    BlockFile file(os::duplicate(descriptor), text_of(path), environment.threads);
     write_matrix(file, content, environment);
   });
 }

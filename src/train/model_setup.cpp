@@ -75,7 +75,8 @@ void apply_params(const Params& params, const Objective& objective, int32_t labe
   model.boost_from_average = params.boost_from_average;
   model.base_score = std::move(base_score);
   if (!has_learnt)
-    model.linear_weights.assign(params.is_linear() ? (model.schema.columns + 1L) * outputs : 0, 0);
+    model.linear_weights.assign(
+        params.is_linear() ? (model.schema.columns + int64_t{1}) * outputs : 0, 0);
 }
 
 void adopt_schema(const Schema& data, MatchRules rules, Model& model) {

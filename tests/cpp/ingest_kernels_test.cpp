@@ -40,7 +40,7 @@ TEST(ChooseEdges, JumpingFindsTheEdgesThatWalkingDoes) {
     const auto longest_run = 1 + random() % 12;
     std::vector<uint32_t> keys;
     std::vector<std::pair<uint32_t, uint32_t>> values;
-    for (auto value = 1 + random() % 600, key = 0x80000000UL; value > 0; --value) {
+    for (uint64_t value = 1 + random() % 600, key = 0x80000000; value > 0; --value) {
       keys.insert(keys.end(), 1 + random() % longest_run, key += 1 << 20);
     }
     values.reserve(keys.size());

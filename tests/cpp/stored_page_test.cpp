@@ -1,10 +1,7 @@
 #include "data/stored_page.h"
 
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <string_view>
 
 #include "backend/cpu/cpu_backend.h"
@@ -12,6 +9,7 @@
 #include "ingest/copy.h"
 #include "ingest/store_rows.h"
 #include "matrix/matrix_index.h"
+#include "stored_pages.h"
 
 namespace hornbeam {
 namespace {
@@ -23,37 +21,6 @@ TEST(Checksum, IsXxh64) {
   EXPECT_EQ(of("Pages are stored by column group, and every block has a checksum of its own...."),
             0x90fdea8a9f4115d1);
 }
-
-// Two rows of a byte column, a short column and 32 sparse ones, with checksums that hold.
-class StoredPages : public testing::Test {
- protected:
-  static std::shared_ptr<const Binning> make_binning() {
-    std::vector<ColumnBins> bins(34, {.edges = {1, 2}, .density = 0.01});
-    bins[0].density = 1;
-    bins[1] = {.categories = 300};
-    Schema schema{.columns = 34, .types = std::vector<std::string>(34, "q")};
-    schema.types[1] = "c";
-    return std::make_shared<const Binning>(schema, 256, bins);
-  }
-
-  StoredPage store() {
-    const PageView view{2, 64, dense.data(), row_starts.data(), cells.data()};
-    StoredPage page = store_codes(*file, *binning, host_memory(), view, 0, 2);
-    file->flush();
-    return page;
-  }
-
-  void open(const StoredPage& page) { check_contents(map_codes(file, binning, {&page, 1})); }
-
-  BudgetScope scope{Budget::create({.host_bytes = 1})};
-  int descriptor = open_private_file(testing::TempDir());
-  std::shared_ptr<BlockFile> file = std::make_shared<BlockFile>(descriptor, "the file", 1);
-  std::shared_ptr<const Binning> binning = make_binning();
-  uint32_t first_cell = binning->first_sparse_cell;
-  std::vector<uint8_t> dense = std::vector<uint8_t>(64 * binning->row_bytes);
-  std::vector<int64_t> row_starts{0, 2, 3};
-  std::vector<uint32_t> cells{first_cell + 1, first_cell + 5, first_cell + 2};
-};
 
 TEST_F(StoredPages, CodesThatNoColumnHasAreRefused) {
   const auto expect_refused = [&](auto& value, int64_t wrong) {
@@ -89,28 +56,6 @@ TEST_F(StoredPages, SizesAndPlacesThatDoNotFitAreRefused) {
       EXPECT_THROW(open(page), FileError) << number << " " << change;
     }
   }
-}
-
-TEST_F(StoredPages, AFileThatIsCutShortWhileItIsReadRaisesNoSignal) {
-  dense[8] = 2;
-  const StoredPage page = store();
-  const BinnedMatrix matrix = map_codes(file, binning, {&page, 1});
-  const volatile uint8_t* code = matrix.pages[0].dense.data() + 8;
-  const auto read = [&](size_t /*number*/) {
-    EXPECT_EQ(*code, 2);
-    ASSERT_EQ(ftruncate(descriptor, 0), 0);
-    Threads(2).run(2, [&](int64_t, int) { EXPECT_EQ(*code, 0); });
-  };
-  EXPECT_THROW(matrix.for_each_page(binning->all_parts(), read), FileError);
-  EXPECT_THROW(end_step(), FileError);
-}
-
-TEST_F(StoredPages, FaultsInOtherMappingsStillRaiseTheirSignal) {
-  open(store());
-  void* other = mmap(nullptr, 1, PROT_READ, MAP_SHARED, descriptor, 1 << 20);
-  EXPECT_EXIT(static_cast<void>(*static_cast<volatile char*>(other)),
-              testing::KilledBySignal(SIGBUS), "");
-  munmap(other, 1);
 }
 
 TEST_F(StoredPages, PackedRowsAreCutToTheLimitAndChecked) {

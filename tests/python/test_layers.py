@@ -24,6 +24,7 @@ LAYERS = ["base", "backend/cpu", "backend/cuda", "train", "devices"]
         ("train/a.h", '"backend/cpu/b.h"', "only backend/cpu/ and devices/"),
         ("backend/cuda/a.cu", '"backend/cpu/b.h"', "only backend/cpu/ and devices/"),
         ("train/a.h", "<immintrin.h>", "only backend/cpu/"),
+        ("base/a.h", "<unistd.h>", "only base/os/"),
         ("a.h", "<vector>", "is in no layer"),
     ],
 )

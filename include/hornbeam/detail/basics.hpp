@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <filesystem>
 #include <memory>
 #include <new>
 #include <span>
@@ -89,6 +90,12 @@ inline const char* c_text(const std::string& text) {
     throw Error(HORNBEAM_INVALID_INPUT, "text must not hold a zero byte");
   }
   return text.c_str();
+}
+
+// In UTF-8, on every system.
+inline std::string text_of(const std::filesystem::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
 }
 
 inline const char* c_text_or_null(const std::string& text) {

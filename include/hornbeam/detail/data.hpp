@@ -143,11 +143,11 @@ class Data {
   }
 
   static Data open(const std::filesystem::path& path, const StoreOptions& options = {}) {
-    return make_stored(options, hornbeam_data_open, detail::c_text(path.native()));
+    return make_stored(options, hornbeam_data_open, detail::c_text(detail::text_of(path)));
   }
 
   void save(const std::filesystem::path& path) const {
-    detail::check(hornbeam_data_save(handle(), detail::c_text(path.native())));
+    detail::check(hornbeam_data_save(handle(), detail::c_text(detail::text_of(path))));
   }
 
   // `field` is "label", "weight", "base_margin", "group" (each query's size), "qid" (each row's
@@ -193,6 +193,7 @@ class Data {
   static Data make_stored(const StoreOptions& options, Function function, Arguments... arguments) {
     hornbeam_communicator group{};
     if (options.communicator != nullptr) group = detail::to_c(*options.communicator);
+    const std::string cache_directory = detail::text_of(options.cache_directory);
     const hornbeam_store_options plain{
         .size = sizeof plain,
         .max_bin = options.max_bin,
@@ -200,7 +201,7 @@ class Data {
         .reference = detail::optional_handle(options.reference),
         .memory_limit = options.memory_limit,
         .device_memory_limit = options.device_memory_limit,
-        .cache_directory = detail::c_text_or_null(options.cache_directory.native()),
+        .cache_directory = detail::c_text_or_null(cache_directory),
         .communicator = options.communicator != nullptr ? &group : nullptr,
         .row_runs = options.row_runs.data(),
         .row_run_count = options.row_runs.size()};

@@ -102,7 +102,8 @@ class Model {
 
   // Both tell the format from the content.
   static Model load(const std::filesystem::path& path) {
-    return Model(detail::make<hornbeam_model>(hornbeam_model_load, detail::c_text(path.native())));
+    return Model(
+        detail::make<hornbeam_model>(hornbeam_model_load, detail::c_text(detail::text_of(path))));
   }
 
   static Model from_bytes(std::string_view bytes) {
@@ -112,7 +113,7 @@ class Model {
 
   // JSON if the name ends in ".json", otherwise UBJSON. A failure leaves any old file as it was.
   void save(const std::filesystem::path& path) const {
-    detail::check(hornbeam_model_save(handle(), detail::c_text(path.native())));
+    detail::check(hornbeam_model_save(handle(), detail::c_text(detail::text_of(path))));
   }
 
   // `format` is "ubj" or "json".

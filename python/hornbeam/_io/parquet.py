@@ -1,11 +1,10 @@
 """Reads Parquet in bounded memory, however large its row groups are."""
 
 import functools
-import os
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -115,11 +114,16 @@ class ParquetFile:
                 spool.flush()
                 last = _tables(file, subsets[-1], rows, row_group)
                 for table, *places in zip(last, *waiting, strict=True):
-                    contents = (os.pread(spool.fileno(), *place) for place in places)
+                    contents = (_read_at(spool, *place) for place in places)
                     parts = [table, *(pa.ipc.open_stream(part).read_all() for part in contents)]
                     yield pa.table(
                         {name: part[name] for part in parts for name in part.column_names}
                     )
+
+
+def _read_at(file: IO[bytes], size: int, offset: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
@@ -150,7 +154,7 @@ def _measure_columns(
             if name not in largest or size > largest[name].total_uncompressed_size:
                 largest[name] = chunk
     with open(path, "rb") as stream:
-        pages = {name: _decoder_size(stream.fileno(), chunk) for name, chunk in largest.items()}
+        pages = {name: _decoder_size(stream, chunk) for name, chunk in largest.items()}
     return cell_bytes, pages
 
 
@@ -163,24 +167,24 @@ def _cell_size(chunk: Any) -> int:
     return 32 + max(shown, chunk.total_uncompressed_size // max(chunk.num_values, 1))
 
 
-def _decoder_size(descriptor: int, chunk: Any) -> int:
+def _decoder_size(file: IO[bytes], chunk: Any) -> int:
     """It holds a page as stored, the page unpacked, and the dictionary."""
     dictionary = 0
     if chunk.has_dictionary_page:
-        dictionary = _page_size(descriptor, chunk.dictionary_page_offset)
-    page = max(dictionary, _page_size(descriptor, chunk.data_page_offset))
+        dictionary = _page_size(file, chunk.dictionary_page_offset)
+    page = max(dictionary, _page_size(file, chunk.data_page_offset))
     held = dictionary + 2 * min(page, chunk.total_uncompressed_size)
     return _READ_BYTES + held * 3 // 2  # with the allocator's slack
 
 
-def _page_size(descriptor: int, offset: int) -> int:
+def _page_size(file: IO[bytes], offset: int) -> int:
     """The page's uncompressed size. Writers choose it freely, and pyarrow does not report it.
 
     A page's header, in Thrift's compact form, begins with a tag, the page's type, another tag, and
     twice the size, as a varint.
     """
     doubled = 0
-    for position, byte in enumerate(os.pread(descriptor, 5, max(offset, 0) + 3)):
+    for position, byte in enumerate(_read_at(file, 5, max(offset, 0) + 3)):
         doubled |= (byte & 0x7F) << (7 * position)
         if byte < 0x80:
             break

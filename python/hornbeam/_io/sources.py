@@ -2,16 +2,14 @@
 
 import codecs
 import os
-import shutil
 import stat
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 import pyarrow as pa
 
+from .._base.system import private_copy
 from .._inputs.compression import is_compressed, open_bytes
 from .options import ReadingOptions
 
@@ -56,12 +54,9 @@ class Source:
 
     def unpack(self) -> None:
         """Copies the content to a private file, uncompressed."""
-        with tempfile.TemporaryFile(dir=self._options.cache_dir) as copy:
-            with open_bytes(self.path) as stream:
-                shutil.copyfileobj(stream, copy)
-            descriptor = os.dup(copy.fileno())
-        weakref.finalize(self, os.close, descriptor)
-        self._stored_at, self._is_unpacked = f"/proc/self/fd/{descriptor}", True
+        with open_bytes(self.path) as stream:
+            self._stored_at = private_copy(stream, self._options.cache_dir, self)
+        self._is_unpacked = True
         self._version = self._current_version()
 
     def plain_path(self) -> str:

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from .._base.system import BROKEN_PIPE_STATUS
 from ._arguments import parse_arguments
 from ._terminal import tell
 
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Whoever read the output has left. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return BROKEN_PIPE_STATUS
     except MemoryError:
         tell("error: out of memory; training can keep within a --memory-limit")
         return 1

@@ -5,6 +5,7 @@ import os
 import sys
 
 from .._base.aliases import ALIAS_FOLDER
+from .._base.system import become
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -16,4 +17,4 @@ def run(arguments: argparse.Namespace) -> None:
     # An empty entry would stand for the working folder.
     path = os.pathsep.join(filter(None, [ALIAS_FOLDER, os.environ.get("PYTHONPATH")]))
     command = [sys.executable, *arguments.python_arguments]
-    os.execve(sys.executable, command, {**os.environ, "PYTHONPATH": path})
+    become(command, {**os.environ, "PYTHONPATH": path})

@@ -120,7 +120,7 @@ void DenseBinner::bin_block(TileReader& reader, const ColumnBlock& block, int co
   for (int64_t lane = 0; lane < block.columns; ++lane) {
     // The rows are fetched for writing while their codes are being found.
     for (int64_t line = 64 * lane; line < int64_t{count} * block.stride;
-         line += 64L * block.columns) {
+         line += int64_t{64} * block.columns) {
       __builtin_prefetch(rows + line, 1);
     }
     find_codes(block.first_dense + lane, reader.values(block.first_dense + lane), codes);

@@ -7,6 +7,8 @@
 
 #ifdef HB_X86
 #include <immintrin.h>
+#elif defined(HB_NEON)
+#include "backend/cpu/neon_table.h"
 #endif
 
 namespace hornbeam::cpu {
@@ -17,12 +19,15 @@ constexpr int kTile = EdgeSearch::kTile;
 // A value ends at a leaf, numbered from 2^levels on, and this many less is its code.
 int32_t leaves_before_codes(int levels) { return (1 << levels) - 1; }
 
-void search_plain(const float* tree, int levels, const float* values, int32_t* codes) {
+// Takes each search down from first_node(its position), which is on level `first_level`.
+template <class FirstNode>
+void search_from(int first_level, FirstNode first_node, const float* tree, int levels,
+                 const float* values, int32_t* codes) {
   constexpr int kTogether = 8;  // independent searches hide each other's latency
   for (int first = 0; first < kTile; first += kTogether) {
     size_t node[kTogether];
-    std::fill_n(node, kTogether, 1);
-    for (int level = 0; level < levels; ++level) {
+    for (int i = 0; i < kTogether; ++i) node[i] = first_node(first + i);
+    for (int level = first_level; level < levels; ++level) {
       for (int i = 0; i < kTogether; ++i) {
         node[i] = 2 * node[i] + (values[first + i] >= tree[node[i]] ? 1 : 0);
       }
@@ -33,6 +38,46 @@ void search_plain(const float* tree, int levels, const float* values, int32_t* c
     }
   }
 }
+
+#ifdef HB_NEON
+constexpr int kByteLevels = 8;  // whose nodes a byte can count
+
+// Takes all searches down from level kLevel. `places` count from the first node of their level.
+template <int kLevel>
+void descend(const float* tree, int levels, const float* values, uint8_t* places) {
+  const NeonTable<1 << kLevel> table(tree + (1 << kLevel));
+  for (int first = 0; first < kTile; first += 16) {
+    const uint8x16_t own = vld1q_u8(places + first);
+    const float32x4x4_t edges = table.at(own);
+    const auto reaches = [&](int quad) {
+      return vreinterpretq_u8_u32(vcgeq_f32(vld1q_f32(values + first + 4 * quad), edges.val[quad]));
+    };
+    const uint8x16_t above =
+        vuzp1q_u8(vuzp1q_u8(reaches(0), reaches(1)), vuzp1q_u8(reaches(2), reaches(3)));
+    vst1q_u8(places + first, vsubq_u8(vaddq_u8(own, own), above));
+  }
+  if constexpr (kLevel + 1 < kByteLevels) {
+    if (kLevel + 1 < levels) descend<kLevel + 1>(tree, levels, values, places);
+  }
+}
+
+__attribute__((flatten)) void search_baseline(const float* tree, int levels, const float* values,
+                                              int32_t* codes) {
+  uint8_t places[kTile] = {};
+  descend<0>(tree, levels, values, places);
+  if (levels > kByteLevels) {
+    const auto reached = [&](int i) { return (1 << kByteLevels) + places[i]; };
+    return search_from(kByteLevels, reached, tree, levels, values, codes);
+  }
+  for (int i = 0; i < kTile; ++i) {
+    codes[i] = (places[i] + 1) * static_cast<int32_t>(!is_missing(values[i]));
+  }
+}
+#else
+void search_baseline(const float* tree, int levels, const float* values, int32_t* codes) {
+  search_from(0, [](int) { return 1; }, tree, levels, values, codes);
+}
+#endif
 
 #ifdef HB_X86
 // Each lane's entry of the 2^kBits at `table`, chosen by the low bits of `node`.
@@ -153,8 +198,8 @@ EdgeSearch::EdgeSearch(std::span<const float> edges)
   }
 }
 
-void EdgeSearch::find_codes(Simd simd, const float* values, int32_t* codes) const {
-  auto* search = search_plain;
+void EdgeSearch::find_codes([[maybe_unused]] Simd simd, const float* values, int32_t* codes) const {
+  auto* search = search_baseline;
 #ifdef HB_X86
   if (simd == Simd::kAvx2) search = search_avx2;
   if (simd == Simd::kAvx512) search = search_avx512;

@@ -8,6 +8,8 @@
 #define HB_X86 1
 #define HB_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define HB_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,bmi,bmi2,popcnt")))
+#elif defined(__ARM_NEON) && defined(__aarch64__)
+#define HB_NEON 1
 #endif
 
 // A kernel is written once, as a generic lambda, and with_simd() compiles it for each instruction
@@ -15,6 +17,7 @@
 // instead would let the linker pick an AVX-512 copy of any shared inline function for all callers.
 namespace hornbeam::cpu {
 
+// The baseline has vectors of 16 bytes: SSE2 on x86, and NEON on Arm, where it is the only level.
 enum class Simd : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 
 // The best level of this CPU, or the one that HORNBEAM_SIMD names. Throws an InputError if that is

@@ -64,10 +64,9 @@ void Explorer::expand(int32_t node, int64_t splits_left) {
   last_needed_ = nodes_[node].priority;
   const int64_t useful = by_gain_ ? promising_nodes(splits_left) : splits_left;
   // In a symmetric tree the nodes that wait are one level, and there are slots for their children.
-  const int64_t size =
-      symmetric_
-          ? std::ssize(waiting_)
-          : std::min({std::ssize(waiting_), useful, int64_t{state_.slots() / 2}, kLargestWave});
+  const int64_t size = symmetric_ ? std::ssize(waiting_)
+                                  : std::min<int64_t>({std::ssize(waiting_), useful,
+                                                       int64_t{state_.slots() / 2}, kLargestWave});
   std::vector<int32_t> slots = free_slots(size);
   const auto take_slot = [&] {
     const int32_t slot = slots.back();

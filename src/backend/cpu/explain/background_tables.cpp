@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "backend/cpu/explain/lane_routing.h"
+#include "math/kernel_list.h"
 
 namespace hornbeam::cpu {
 namespace {
@@ -79,7 +80,7 @@ class Misses {
       const float* values = values_.data + row * values_.width + int64_t{test.column} * kLanes;
       std::array<uint8_t, kLanes> sides{};
       route_lanes(test, values, category_words, [&](int i, bool goes) { sides[i] = goes; });
-#pragma GCC ivdep
+      HB_INDEPENDENT_LOOP
       for (int i = 0; i < kLanes; ++i) {
         left[row + i] = above[row + i] | (bit & -sides[i]);
         right[row + i] = above[row + i] | (bit & ~-sides[i]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compute/explain/records.h"
+#include "math/kernel_list.h"
 
 namespace hornbeam::cpu {
 
@@ -10,7 +11,7 @@ template <class Note>
 void route_lanes(const PackedNode& test, const float* values, const uint32_t* category_words,
                  const Note& note) {
   if (!test.categorical) {
-#pragma GCC ivdep
+    HB_INDEPENDENT_LOOP
     for (int lane = 0; lane < kExplainedLanes; ++lane) {
       note(lane, test.goes_right_of_threshold(values[lane]));
     }
@@ -29,7 +30,7 @@ void route_lanes(const PackedNode& test, const float* values, const uint32_t* ca
     for (int lane = 0; lane < kExplainedLanes; ++lane) words[lane] = set[1 + (codes[lane] >> 5)];
   }
   const uint32_t if_missing = test.missing_right ? 1 : 0;
-#pragma GCC ivdep
+  HB_INDEPENDENT_LOOP
   for (int lane = 0; lane < kExplainedLanes; ++lane) {
     const uint32_t member = (words[lane] >> (codes[lane] & 31)) & (codes[lane] >= 0 ? 1 : 0);
     note(lane, (is_missing(values[lane]) ? if_missing : member) != 0);

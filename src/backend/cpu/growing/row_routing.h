@@ -10,6 +10,8 @@
 
 #ifdef HB_X86
 #include <tmmintrin.h>
+#elif defined(HB_NEON)
+#include <arm_neon.h>
 #endif
 
 // A routing maps a stripe's row to its side, 0 for left and 1 for right, and can fetch ahead what
@@ -61,10 +63,19 @@ struct AllLeft {
 constexpr size_t kRoutingBlock = 8;
 
 #ifdef HB_X86
+constexpr Simd kFirstToShuffle = Simd::kAvx2;
+
 HB_AVX2 inline void shuffle_bytes(const void* from, const void* order, void* to) {
   _mm_storeu_si128(static_cast<__m128i*>(to),
                    _mm_shuffle_epi8(_mm_loadu_si128(static_cast<const __m128i*>(from)),
                                     _mm_loadu_si128(static_cast<const __m128i*>(order))));
+}
+#elif defined(HB_NEON)
+constexpr Simd kFirstToShuffle = Simd::kBaseline;
+
+inline void shuffle_bytes(const void* from, const void* order, void* to) {
+  vst1q_u8(static_cast<uint8_t*>(to), vqtbl1q_u8(vld1q_u8(static_cast<const uint8_t*>(from)),
+                                                 vld1q_u8(static_cast<const uint8_t*>(order))));
 }
 #endif
 
@@ -110,8 +121,8 @@ size_t divide_rows(StripeRow* rows, size_t count, StripeRow* spare, Routing rout
     right += side;
   };
   const auto divide_block = [&](size_t i) {
-#ifdef HB_X86
-    if constexpr (kLevel != Simd::kBaseline) {
+#if defined(HB_X86) || defined(HB_NEON)
+    if constexpr (kLevel >= kFirstToShuffle) {
       size_t go_right = 0;
 #pragma GCC unroll 8
       for (size_t step = 1; step <= kRoutingBlock; ++step)

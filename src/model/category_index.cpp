@@ -13,7 +13,6 @@ using Texts = std::vector<std::string>;
 
 constexpr int kFloatDigits = std::numeric_limits<float>::digits;
 constexpr int kDoubleDigits = std::numeric_limits<double>::digits;
-static_assert(std::numeric_limits<Number>::digits >= 64);
 
 // For text that spells a number: whether it has no zeros to spare, and Python's form of exponent.
 // Other spellings, such as "007", "1.10" and "12E3", are as likely to be names.
@@ -38,8 +37,8 @@ bool holds_booleans(const Texts& texts) {
 }
 
 Number rounded(Number value, int digits) {
-  if (digits == kFloatDigits) return static_cast<float>(value);
-  return digits == kDoubleDigits ? static_cast<double>(value) : value;
+  if (digits == kFloatDigits) return value.to_float();
+  return digits == kDoubleDigits ? value.to_double() : value;
 }
 
 }  // namespace
@@ -66,8 +65,7 @@ Number integer_at(const Categories& categories, int64_t code) {
 
 std::string text_at(const Categories& categories, int64_t code) {
   if (const auto* texts = std::get_if<Texts>(&categories.values)) return (*texts)[code];
-  const Number value = integer_at(categories, code);
-  return (value < 0 ? "-" : "") + std::to_string(static_cast<uint64_t>(std::abs(value)));
+  return integer_at(categories, code).digits();
 }
 
 Categories as_text(const Categories& categories, bool as_floats) {
@@ -127,8 +125,8 @@ int32_t CategoryIndex::find_among(GivenNumber number, bool only_plain) const {
     return code;
   };
   const auto skips_integers = [&](int digits) {
-    return digits < 64 && std::isfinite(number.value) &&
-           std::abs(number.value) >= static_cast<Number>(uint64_t{1} << digits);
+    return digits < 64 && std::isfinite(number.value.to_double()) &&
+           number.value.magnitude() >= static_cast<Number>(uint64_t{1} << digits);
   };
   const int32_t code = only(number.digits, [](Number) { return true; });
   if (code != kUnknown) return skips_integers(number.digits) ? kAmbiguous : code;

@@ -5,14 +5,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "model/exact_number.h"
 #include "model/schema.h"
 
 // A dictionary holds integers or text, so fractions and booleans are in it as Python spells them.
 // This is what lets a category be found whichever type its value comes in.
 namespace hornbeam {
-
-// Holds any integer or float of 64 bits exactly.
-using Number = long double;
 
 // A number as the data holds it.
 struct GivenNumber {

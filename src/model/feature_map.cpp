@@ -31,7 +31,7 @@ std::string formula_of(const Combination& rule, std::span<const int32_t> sources
 Schema shown_schema(const Schema& schema, const std::filesystem::path& path) {
   if (path.empty()) return {schema.columns, schema.names, schema.types};
   const std::string content = read_file(path);
-  if (!is_utf8(content)) throw InputError("feature map ", path.string(), " is not UTF-8");
+  if (!is_utf8(content)) throw InputError("feature map ", text_of(path), " is not UTF-8");
   const auto known_types = split_words("q int float i c");
   Schema shown{schema.columns};
   for (const std::string_view line : split_words(content, "\r\n")) {
@@ -39,7 +39,7 @@ Schema shown_schema(const Schema& schema, const std::filesystem::path& path) {
     if (words.empty()) continue;
     if (words.size() < 3 || parse_integer(words[0]) != std::ssize(shown.names) ||
         std::ranges::count(known_types, words.back()) == 0) {
-      throw InputError("feature map ", path.string(), ": expected '", shown.names.size(),
+      throw InputError("feature map ", text_of(path), ": expected '", shown.names.size(),
                        " name type', with a type of q, int, float, i or c, but found '", line, "'");
     }
     const std::string_view last_of_name = words[words.size() - 2];
@@ -47,7 +47,7 @@ Schema shown_schema(const Schema& schema, const std::filesystem::path& path) {
     shown.types.emplace_back(words.back());
   }
   if (std::ssize(shown.names) != schema.columns) {
-    throw InputError("feature map ", path.string(), " has ", shown.names.size(),
+    throw InputError("feature map ", text_of(path), " has ", shown.names.size(),
                      " features, but the model has ", schema.columns);
   }
   return shown;

@@ -11,7 +11,10 @@
 namespace hornbeam {
 namespace {
 
-std::string shown(Number number) { return join_text(std::setprecision(17), number); }
+std::string shown(Number number) {
+  return number.is_double() ? join_text(std::setprecision(17), number.to_double())
+                            : number.digits();
+}
 
 }  // namespace
 
@@ -45,8 +48,9 @@ int32_t KnownSchema::code_of(ValueColumn column, GivenNumber number) const {
   if (code >= 0) return code;
   const bool could_be_code = column.may_hold_codes && number.value >= 0 &&
                              number.value < schema_->categories[column.column].size() &&
-                             number.value == std::floor(number.value);
-  if (could_be_code && index.leaves_codes_free()) return static_cast<int32_t>(number.value);
+                             number.value.is_whole();
+  if (could_be_code && index.leaves_codes_free())
+    return static_cast<int32_t>(number.value.to_double());
   if (schema_->is_blank(column.column)) return -1;
   const auto refuse = [&](const char* reason) {
     throw InputError(schema_->describe(column.column), " holds ", shown(number.value), reason);

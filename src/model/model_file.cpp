@@ -79,7 +79,7 @@ Model read_model(std::string_view bytes, int threads, const std::string& source)
 
 void save_model(const Model& model, const std::filesystem::path& path, CategoryEncoding encoding) {
   const auto ends_in = [&](std::string_view suffix) {
-    return std::ranges::equal(path.extension().string(), suffix, {},
+    return std::ranges::equal(text_of(path.extension()), suffix, {},
                               [](unsigned char letter) { return std::tolower(letter); });
   };
   const ModelFormat format = ends_in(".json")  ? ModelFormat::kJson
@@ -89,7 +89,7 @@ void save_model(const Model& model, const std::filesystem::path& path, CategoryE
 }
 
 Model load_model(const std::filesystem::path& path, int threads) {
-  return read_model(read_file(path), threads, path.string());
+  return read_model(read_file(path), threads, text_of(path));
 }
 
 }  // namespace hornbeam

@@ -175,7 +175,7 @@ void read_tree_weights(const Document& booster, const Document& forest, Model& m
 void read_linear(const Document& linear, Model& model) {
   constexpr int32_t kMostRounds = 1 << 24;
   model.linear_weights = linear.floats("weights");
-  const int64_t needed = (model.schema.columns + 1L) * model.outputs();
+  const int64_t needed = (model.schema.columns + int64_t{1}) * model.outputs();
   if (std::ssize(model.linear_weights) != needed) {
     throw InputError("'weights' has ", model.linear_weights.size(), " values, and not ", needed);
   }

@@ -122,8 +122,8 @@ std::optional<Numbers> integers_in(const Texts& texts) {
   Numbers integers;
   for (const std::string& text : texts) {
     const Number number = number_in(text).value_or(0.5);
-    if (number != std::floor(number) || std::abs(number) > INT64_MAX) return std::nullopt;
-    integers.push_back(static_cast<int64_t>(number));
+    if (!number.is_whole() || number.magnitude() > INT64_MAX) return std::nullopt;
+    integers.push_back(static_cast<int64_t>(number.to_integer()));
   }
   return integers;
 }

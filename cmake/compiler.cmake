@@ -1,5 +1,5 @@
 # Refuses, in one line, a compiler that would otherwise fail in the middle of the build.
-set(wanted "Hornbeam needs GCC 12 or later, or Clang 17 or later")
+set(wanted "Hornbeam needs GCC 12 or later, or Clang 16 or later")
 if(NOT CMAKE_CXX_COMPILER_LOADED)
   include(CheckLanguage)
   check_language(CXX)
@@ -12,7 +12,7 @@ endif()
 
 set(found "${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 set(oldest_GNU 12)
-set(oldest_Clang 17)
+set(oldest_Clang 16)
 set(oldest_AppleClang 16)
 set(oldest ${oldest_${CMAKE_CXX_COMPILER_ID}})
 # GCC misaligns AVX registers on the stack there (bug 54412), and MSVC has no vector extensions.

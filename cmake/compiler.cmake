@@ -23,10 +23,12 @@ elseif(NOT oldest OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest)
 endif()
 
 include(CheckCXXSourceCompiles)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)  # a failure to link has some other cause
 check_cxx_source_compiles([[
   #include <charconv>
   int main(int, char** words) { double x; return std::from_chars(*words, *words, x).ptr == *words; }
 ]] HORNBEAM_READS_FLOATS)
+unset(CMAKE_TRY_COMPILE_TARGET_TYPE)
 if(NOT HORNBEAM_READS_FLOATS)
   unset(HORNBEAM_READS_FLOATS CACHE)
   message(FATAL_ERROR

@@ -24,10 +24,8 @@ else()
 endif()
 
 set(CMAKE_CXX_COMPILER "${HORNBEAM_ZIG}" c++ -target ${HORNBEAM_ZIG_TARGET})
-# Unlike Clang, zig adds checks and debugging information unless told not to. It compiles libc++
-# for each level of optimisation that it meets, so CMake's trial programs are optimised too.
-set(CMAKE_CXX_FLAGS_INIT "-fno-sanitize=undefined -g0 -O2${system_flags}")
-set(CMAKE_CXX_FLAGS_NONE -O0)
+# Unlike Clang, zig adds checks and debugging information unless told not to.
+set(CMAKE_CXX_FLAGS_INIT "-fno-sanitize=undefined -g0${system_flags}")
 set(CMAKE_CXX_ARCHIVE_CREATE "\"${HORNBEAM_ZIG}\" ar qcs <TARGET> <OBJECTS>")
 set(CMAKE_CXX_ARCHIVE_APPEND "${CMAKE_CXX_ARCHIVE_CREATE}")
 set(CMAKE_CXX_ARCHIVE_FINISH "")

@@ -14,5 +14,6 @@ cmake_path(GET header PARENT_PATH Python_INCLUDE_DIRS)
 add_library(Python::Module INTERFACE IMPORTED)
 add_library(Python::SABIModule INTERFACE IMPORTED)
 if(WIN32)
+  set(Python_SOSABI "")  # for a plain ".pyd"
   target_link_libraries(Python::SABIModule INTERFACE "${HORNBEAM_TARGET_PYTHON}/libs/python3.lib")
 endif()

@@ -34,7 +34,11 @@ class Error : public std::runtime_error {
 namespace detail {
 
 // What a callback threw, on its way past the C API.
-inline thread_local std::exception_ptr thrown;
+// It is in a function, since Clang for Windows would define an inline variable once for each file.
+inline std::exception_ptr& thrown() {
+  thread_local std::exception_ptr exception;
+  return exception;
+}
 
 // The body of a callback whose context is a Target.
 template <class Target, class Work>
@@ -43,14 +47,14 @@ int relay(void* context, const Work& work) noexcept {
     work(*static_cast<Target*>(context));
     return 0;
   } catch (...) {
-    thrown = std::current_exception();
+    thrown() = std::current_exception();
     return 1;
   }
 }
 
 inline void check(hornbeam_status status) {
-  if (status == HORNBEAM_CALLBACK_FAILED && thrown)
-    std::rethrow_exception(std::exchange(thrown, {}));
+  if (status == HORNBEAM_CALLBACK_FAILED && thrown())
+    std::rethrow_exception(std::exchange(thrown(), {}));
   if (status == HORNBEAM_OUT_OF_MEMORY) throw std::bad_alloc();
   if (status != HORNBEAM_OK) throw Error(status, hornbeam_last_error());
 }

@@ -19,8 +19,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL Windows OR (NOT CMAKE_SYSTEM_NAME AND CMAKE_HOST_W
   set(HORNBEAM_ZIG_TARGET x86_64-windows-gnu CACHE STRING "What zig compiles for")
 else()
   set(HORNBEAM_ZIG_TARGET aarch64-macos.13.0 CACHE STRING "What zig compiles for")
-  # If <math.h> comes first, its partial include of <float.h> leaves FLT_MAX undefined.
-  set(system_flags " -include float.h")
+  # With modules, <math.h> includes only part of <float.h>, and FLT_MAX then stays undefined.
+  set(system_flags " -Xclang -fno-cxx-modules")
 endif()
 
 set(CMAKE_CXX_COMPILER "${HORNBEAM_ZIG}" c++ -target ${HORNBEAM_ZIG_TARGET})

@@ -57,6 +57,9 @@ File open_file(const fs::path& path, DWORD access, DWORD creation,
   HANDLE handle = CreateFileW(path.c_str(), access, sharing, security, creation, flags, nullptr);
   if (handle != INVALID_HANDLE_VALUE) return adopt(Handle(handle));
   const DWORD failure = GetLastError();
+  if (failure == ERROR_FILE_NOT_FOUND || failure == ERROR_PATH_NOT_FOUND) {
+    throw std::system_error(std::make_error_code(std::errc::no_such_file_or_directory));
+  }
   // The system would only say that access is denied.
   if (std::error_code unknown; fs::is_directory(path, unknown)) {
     throw std::system_error(std::make_error_code(std::errc::is_a_directory));

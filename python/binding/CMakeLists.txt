@@ -10,6 +10,10 @@ endif()
 # From Python 3.12 on, one extension serves every later release.
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${keep_symbols} ${binding_sources})
 target_link_libraries(_native PRIVATE hornbeam_core)
+if(APPLE AND HORNBEAM_ZIG)
+  # In place of nanobind's options, whose file of Python's symbols zig's linker cannot read.
+  set_target_properties(_native PROPERTIES LINK_OPTIONS "SHELL:-undefined dynamic_lookup")
+endif()
 
 if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
   # Makes the checkout importable with PYTHONPATH=python.

@@ -13,6 +13,8 @@ target_link_libraries(_native PRIVATE hornbeam_core)
 if(APPLE AND HORNBEAM_ZIG)
   # In place of nanobind's options, whose file of Python's symbols zig's linker cannot read.
   set_target_properties(_native PROPERTIES LINK_OPTIONS "SHELL:-undefined dynamic_lookup")
+  # It cannot make a bundle either, and Python loads a shared library just as well.
+  set(CMAKE_SHARED_MODULE_CREATE_CXX_FLAGS -shared)
 endif()
 
 if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)

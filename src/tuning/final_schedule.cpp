@@ -73,6 +73,8 @@ double leaves_allowed(const TuningContext& context, const Choice& choice) {
   int64_t taken = std::ssize(write_model({.schema = {.columns = context.examples().schema().columns,
                                                      .names = context.examples().schema().names}},
                                          ModelFormat::kCompact));
+  constexpr int64_t kBytesOfIntervals = 3000;  // of the small kind, where they matter
+  if (context.params().traits().task == Task::kRegression) taken += kBytesOfIntervals;
   for (const Feature& feature : context.encodings().make(choice.encoding, false).features)
     taken += 2 * feature->bytes();
   return leaves_within(

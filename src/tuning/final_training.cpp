@@ -230,12 +230,9 @@ class FinalTraining {
     // A ranking metric is so noisy that its best round is often an early stroke of luck.
     if (schedule_.stops_early && context_.labels().given.has_queries && !options_.patience)
       rounds = {ensemble.rounds_trained()};
-    const Validation kind = context_.folds().kind();
-    const bool has_unlike_folds =
-        kind == Validation::kConsecutive ||
-        (kind == Validation::kGroups && !context_.labels().given.has_queries);
     for (int32_t target = 0;
-         schedule_.stops_early && has_unlike_folds && target < std::ssize(rounds); ++target) {
+         schedule_.stops_early && context_.has_unlike_folds() && target < std::ssize(rounds);
+         ++target) {
       rounds[target] = ensemble.rounds_if_in_doubt(target).value_or(rounds[target]);
     }
     if (options_.is_repeatable()) std::ranges::fill(rounds, int32_t{std::ranges::max(rounds)});

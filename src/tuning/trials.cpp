@@ -48,8 +48,10 @@ class Trials {
     choose_encoding();
     if (!defaults_.is_given("random_thresholds")) choose_thresholds();
     if (!defaults_.is_given("colsample_bynode")) choose_column_share();
+    // If trees may have learnt nothing that carries over, another kind would lead only by chance.
+    const bool is_in_doubt = context_.has_unlike_folds() && best_.ensemble.rounds_if_in_doubt(0);
     std::vector<KindChoice> kinds =
-        context_.may_blend() ? choose_kinds() : std::vector<KindChoice>();
+        context_.may_blend() && !is_in_doubt ? choose_kinds() : std::vector<KindChoice>();
     return {data_.spec, best_.style, best_.convergence,
             context_.folds().kind() == Validation::kConsecutive, std::move(kinds)};
   }

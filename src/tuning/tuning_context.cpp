@@ -159,6 +159,11 @@ std::shared_ptr<Encoder> TuningContext::encoder_for(const EncodingSpec& spec,
       kind == ModelKind::kPlain ? max_bin_ : params_of_kind(kind, params_).max_bin, environment());
 }
 
+bool TuningContext::has_unlike_folds() const {
+  return folds_.kind() == Validation::kConsecutive ||
+         (folds_.kind() == Validation::kGroups && !labels_.given.has_queries);
+}
+
 bool TuningContext::may_blend() const {
   const FitOptions& given = options();
   const bool shapes_trees = std::ranges::any_of(given.settings, [](const Setting& setting) {

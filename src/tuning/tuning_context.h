@@ -53,6 +53,9 @@ class TuningContext {
   // Whether any rows can be validated on.
   bool can_validate() const;
 
+  // Whether the folds hold out groups or stretches, which differ far more than random rows do.
+  bool has_unlike_folds() const;
+
   // How many independent rows, or groups, there are among so many of the examples.
   double units_among(int64_t rows) const;
 

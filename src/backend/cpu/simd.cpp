@@ -14,6 +14,7 @@ std::string_view name_of(Simd level) {
 
 Simd best_supported_simd() {
 #ifdef HB_X86
+  __builtin_cpu_init();  // no constructor does this on Windows
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
     const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");

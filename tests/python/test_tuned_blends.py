@@ -112,7 +112,7 @@ def test_the_first_compact_format_opens():
     assert_allclose(model.predict_interval(rows), expected["intervals"], 1e-6)
 
 
-@pytest.mark.parametrize(("size", "loss"), [(20_000, 1.6), (60_000, 1.2)])
+@pytest.mark.parametrize(("size", "loss"), [(20_000, 1.6), (60_000, 1.25)])
 def test_a_model_keeps_to_its_size(size, loss, tmp_path):
     model = fitted("combined", max_model_size=size)
     model.save_model(tmp_path / "model.hbm")

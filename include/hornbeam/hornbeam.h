@@ -247,10 +247,11 @@ HORNBEAM_API hornbeam_status hornbeam_model_load(const char* path, hornbeam_mode
 HORNBEAM_API hornbeam_status hornbeam_model_from_bytes(const void* bytes, size_t length,
                                                        hornbeam_model** model);
 
-/* JSON if the name ends in ".json", otherwise UBJSON. A failure leaves any old file as it was. */
+/* JSON if the name ends in ".json", the compact format if in ".hbm", and otherwise UBJSON. A
+ * failure leaves any old file as it was. */
 HORNBEAM_API hornbeam_status hornbeam_model_save(const hornbeam_model* model, const char* path);
 
-/* One item: the content of a file in the format "ubj" or "json". */
+/* One item: the content of a file in the format "ubj", "json" or "hbm". */
 HORNBEAM_API hornbeam_status hornbeam_model_to_bytes(const hornbeam_model* model,
                                                      const char* format, hornbeam_texts** bytes);
 
@@ -375,7 +376,7 @@ typedef struct hornbeam_report {
 
   /* Of hornbeam_fit, and otherwise empty. */
   const char* validation; /* "random", "consecutive", "groups" or "time", if rows were held out */
-  const char* plan;       /* after a time limit; see hornbeam_fit_options */
+  const char* plan;       /* of a blend, or after a time limit; see hornbeam_fit_options */
 } hornbeam_report;
 
 HORNBEAM_API void hornbeam_report_free(hornbeam_report* report);

@@ -76,7 +76,9 @@ class TreePacker {
   void put(const Tree& tree) {
     int32_t next = 1;
     const bool lists_children = !std::ranges::all_of(tree.nodes, [&](const TreeNode& node) {
-      return node.is_leaf() || (node.left == next++ && node.right == next++);
+      if (node.is_leaf()) return true;
+      next += 2;
+      return node.left == next - 2 && node.right == next - 1;
     });
     const bool lists_statistics = !has_derived_statistics(tree);
     put_number(tree.nodes.size());

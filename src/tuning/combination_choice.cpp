@@ -178,8 +178,9 @@ class CombinationChooser {
     for (int64_t draw = 0; size_t& place : places) {
       double rest =
           key.child(draw++).uniform() * std::accumulate(chances.begin(), chances.end(), 0.0);
-      for (size_t at = 0; at < chances.size() && rest >= 0; rest -= chances[at++]) {
+      for (size_t at = 0; at < chances.size() && rest >= 0; ++at) {
         if (chances[at] > 0) place = at;
+        rest -= chances[at];
       }
       chances[place] = 0;
     }
@@ -188,6 +189,7 @@ class CombinationChooser {
       return {places, {}};
     const std::vector<double>& slopes = slopes_[key.child(-2).bits() % slopes_.size()];
     std::vector<double> signs;
+    signs.reserve(places.size());
     for (const size_t place : places) {
       signs.push_back(follows_slopes ? slopes[place]
                                      : key.child(-3).child(std::ssize(signs)).uniform() - 0.5);
@@ -229,6 +231,7 @@ class CombinationChooser {
 
   Derivation derivation_of(const Candidate& candidate) const {
     std::vector<int32_t> columns;
+    columns.reserve(candidate.sources.size());
     for (const size_t place : candidate.sources) columns.push_back(sources_[place].column);
     return combination_of(std::move(columns), candidate.rule);
   }

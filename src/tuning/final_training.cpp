@@ -92,6 +92,7 @@ class FinalTraining {
 
   TunedFit run() {
     std::vector<Trained> kinds;
+    kinds.reserve(schedule_.kinds.size());
     for (const FinalSchedule::Kind& kind : schedule_.kinds) kinds.push_back(train(kind));
     Trained& plain = kinds.front();
     const Params params = params_in(last_, plain.plan);

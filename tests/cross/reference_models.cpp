@@ -50,6 +50,7 @@ struct Rows {
 
   hb::Data view(const hb::Array& labels) const {
     std::vector<hb::Column> columns;
+    columns.reserve(kNumeric + 1);
     for (int column = 0; column < kNumeric; ++column) {
       columns.push_back(
           {"größe " + std::to_string(column), {numbers.data() + column, count, 1, kNumeric, 1}});

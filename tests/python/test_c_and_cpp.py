@@ -331,7 +331,7 @@ def test_python_c_and_the_command_tune_the_same_model(fitted, target):
     assert without_front_ends_records(hb.Booster(model_file=fitted / "command.ubj")) == from_c
     chosen = dict(map(str.split, (fitted / f"{target}_chosen.txt").read_text().splitlines()))
     assert {name: float(text) for name, text in chosen.items()} == pytest.approx(
-        estimator.chosen_params_
+        {name: value for name, value in estimator.chosen_params_.items() if name != "plan"}
     )
     assert np.loadtxt(fitted / f"{target}_curve.txt")[-1] == estimator.validation_score_
     if target == "amount":

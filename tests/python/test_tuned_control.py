@@ -39,7 +39,7 @@ def test_the_chosen_parameters_repeat_a_limited_fit(case, seconds):
 def test_a_limit_that_is_not_reached_changes_nothing():
     limited, free = (estimator("number", time_limit=own).fit(X, SCORE) for own in (1000, None))
     assert limited.get_booster().save_raw() == free.get_booster().save_raw()
-    assert "plan" not in free.chosen_params_
+    assert "plan" not in estimator("number", n_models=2).fit(X, SCORE).chosen_params_
 
 
 def test_progress_shows_trials_and_the_time_left(capsys):

@@ -135,7 +135,7 @@ def test_rows_on_the_gpu_give_the_same_bytes():
 
 
 def test_every_chosen_value_can_be_read_and_given():
-    given = {name: value + 1 for name, value in priced().chosen_params_.items()}
+    given = {name: value + 1 for name, value in priced().chosen_params_.items() if name != "plan"}
     given.update(n_estimators=7, learning_rate=0.125, subsample=0.5)
     given.update(colsample_bytree=0.75, colsample_bynode=0.875)
     assert set(given) <= set(priced().get_params())

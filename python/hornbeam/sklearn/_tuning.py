@@ -268,7 +268,8 @@ class TunedEstimator(XGBModel):
             by_row = tuned.out_of_fold.reshape(rows[0].rows, -1)
             self.oof_prediction_ = by_row[:, 0] if by_row.shape[1] == 1 else by_row
         if bar is not None:
-            bar.finish(", ".join(f"{name}={value}" for name, value in tuned.params.items()))
+            shown = (f"{name}={value}" for name, value in tuned.params.items() if name != "plan")
+            bar.finish(", ".join(shown))
 
     def _record(self, tuned: TunedModel, has_eval_set: bool) -> None:
         names = tuned.booster.feature_names or range(tuned.booster.num_features())

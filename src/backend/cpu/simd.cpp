@@ -5,6 +5,10 @@
 
 #include "base/error.h"
 
+#ifdef HB_X86
+#include <cpuid.h>
+#endif
+
 namespace hornbeam::cpu {
 
 std::string_view name_of(Simd level) {
@@ -12,12 +16,23 @@ std::string_view name_of(Simd level) {
   return kNames.at(static_cast<size_t>(level));
 }
 
+// The compiler for Windows has no working __builtin_cpu_supports.
 Simd best_supported_simd() {
 #ifdef HB_X86
-  __builtin_cpu_init();  // no constructor does this on Windows
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
-    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  if (__get_cpuid(1, &a, &b, &c, &d) == 0 || !has(c, bit_OSXSAVE)) return Simd::kBaseline;
+  constexpr unsigned kYmm = 0x06;
+  constexpr unsigned kZmm = 0xe0;
+  unsigned saved = 0;  // the registers that the system keeps across threads
+  __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && has(saved, kYmm) &&
+      has(b, bit_AVX2 | bit_BMI | bit_BMI2)) {
+    const bool avx512 =
+        has(saved, kZmm) && has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
     return avx512 ? Simd::kAvx512 : Simd::kAvx2;
   }
 #endif

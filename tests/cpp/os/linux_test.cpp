@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <iterator>
 #include <set>
 
 #include "backend/cpu/cpu_backend.h"
@@ -101,6 +102,17 @@ TEST(LinuxTest, TheTightestCgroupQuotaCounts) {
   EXPECT_EQ((os::Cgroups{root / "membership", root}.memory_left()), 700);
   std::filesystem::remove_all(root);
 }
+
+#ifdef HB_X86
+TEST(Linux, TheKernelsAreTheWidestThatTheProcessorHas) {
+  std::ifstream file("/proc/cpuinfo");
+  const std::set<std::string> words{std::istream_iterator<std::string>(file), {}};
+  const cpu::Simd expected = words.contains("avx512vl") ? cpu::Simd::kAvx512
+                             : words.contains("avx2")   ? cpu::Simd::kAvx2
+                                                        : cpu::Simd::kBaseline;
+  EXPECT_EQ(cpu::best_supported_simd(), expected);
+}
+#endif
 
 }  // namespace
 }  // namespace hornbeam

@@ -173,6 +173,7 @@ struct WaveView {
   // may use all of the tree's columns.
   const uint32_t* column_masks;
   int32_t mask_words;
+  int32_t most_built;  // of the children
 
   HB_PORTABLE bool samples(int32_t expansion, int32_t side, int32_t column) const {
     return column_masks == nullptr ||

@@ -12,11 +12,12 @@ class ByteSweep {
   static constexpr int32_t kCounters = kByteCodes * 2 * kColumnBlockBytes;
   static constexpr uint32_t kNodeCost = 2048;
 
-  template <class Limb>
-  __device__ static void run(const PageView& page, const Piece<Limb>& piece) {
+  // `pace` is nothing, or a Pace.
+  template <class Limb, class... Pace>
+  __device__ static void run(const PageView& page, const Piece<Limb>& piece, const Pace&... pace) {
     // The missing code counts there, and would seem to need emptying.
     if (threadIdx.x < kSpareCounters) atomicExch(counters + threadIdx.x, kZero);
-    add_rows(page, piece);
+    add_rows(page, piece, pace...);
     __syncthreads();
     empty_counters(piece);
   }
@@ -30,11 +31,12 @@ class ByteSweep {
     return 4 * ((steps ^ (turn() * 0x01010101)) + threadIdx.x % 4 * 0x08080808);
   }
 
-  template <class Limb>
-  __device__ static void add_rows(const PageView& page, const Piece<Limb>& piece) {
+  template <class Limb, class... Pace>
+  __device__ static void add_rows(const PageView& page, const Piece<Limb>& piece,
+                                  const Pace&... pace) {
     const uint2 banks{banks_of(0x03020100), banks_of(0x07060504)};
     const uint32_t order = 0x3210 ^ (turn() * 0x1111);
-    for_my_words(page, piece, [&](uint2 word, int2 pair) {
+    for_my_words(page, piece, pace..., [&](uint2 word, int2 pair) {
       add_word(piece,
                {pick_bytes(word.x, word.y, order), pick_bytes(word.x, word.y, order ^ 0x4444)},
                banks, pair);

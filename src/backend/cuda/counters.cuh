@@ -30,8 +30,8 @@ struct ColumnSet {
   bool takes_later_cells;
   int32_t first_lane;  // for shorts: the span of the column block's columns that the set has
   int32_t lanes;
-  int32_t first_cells[kColumnBlockBytes];  // by column of the column block; -1 if the tree does not
-                                           // use it
+  // By column of the column block; -1 if the tree does not use it.
+  int32_t first_cells[kColumnBlockBytes];
 };
 
 // Some rows of one node, for one column set and one limb of one plane.

@@ -112,6 +112,7 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   };
   whole_.multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
   shared_bytes_per_block_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  cache_bytes_ = attribute(cudaDevAttrL2CacheSize);
   // A new GPU may be running code for an older one, in which kernels cannot wait for each other.
   cudaFuncAttributes compiled{};
   check(cudaFuncGetAttributes(&compiled, copy_words), kDoing);
@@ -120,6 +121,7 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   if (imitates_smallest_gpu()) {
     whole_.multiprocessors = lesser(whole_.multiprocessors, 14);
     shared_bytes_per_block_ = 64 << 10;
+    cache_bytes_ = 16 << 10;  // far too little, so that small tests take the paths of large pages
     starts_early_ = has_pools = false;
   }
   whole_.stream = new Stream(false);

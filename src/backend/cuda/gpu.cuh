@@ -15,6 +15,13 @@ constexpr int kWarp = 32;
 constexpr int kBlock = 256;
 constexpr unsigned kAllLanes = 0xffffffff;
 
+// What a multiprocessor is sure to hold, on the GPU that device code is being compiled for.
+#if __CUDA_ARCH__ >= 800
+constexpr int kMostThreadsEach = 1536;
+#else
+constexpr int kMostThreadsEach = 1024;
+#endif
+
 // Throws a DeviceError that names what was being done.
 void check(cudaError_t status, const char* doing);
 
@@ -85,6 +92,9 @@ class Gpu final : public Memory {
   // For copies that overlap with kernels, ordered with them by events.
   cudaStream_t copy_stream() const { return copy_stream_; }
   int shared_bytes_per_block() const { return shared_bytes_per_block_; }
+  int cache_bytes() const { return cache_bytes_; }  // of the second level
+  // Whether this thread's kernels run beside those of others.
+  bool is_shared() const { return share().stream->is_side(); }
   StreamedBytes& streamed() { return streamed_; }
 
   // For a kernel that loops over each_index(count).
@@ -112,7 +122,7 @@ class Gpu final : public Memory {
   template <class... Parameters, class... Arguments>
   void launch_early(void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) const {
     // Blocks that wait would hold multiprocessors that other streams could use.
-    if (!starts_early_ || share().stream->is_side()) return launch(kernel, grid, arguments...);
+    if (!starts_early_ || is_shared()) return launch(kernel, grid, arguments...);
     if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
     const CurrentGpu current(ordinal_);
     cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
@@ -167,6 +177,7 @@ class Gpu final : public Memory {
   int ordinal_;
   Share whole_{this};
   int shared_bytes_per_block_ = 0;
+  int cache_bytes_ = 0;
   bool starts_early_ = false;
   StreamedBytes streamed_;
   cudaStream_t copy_stream_ = nullptr;

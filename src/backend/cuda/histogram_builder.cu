@@ -17,6 +17,9 @@ constexpr int64_t kLeastBlockWork = 1024;
 // Each sweep over sparse rows reads them again, so beyond this many, global atomics are cheaper.
 constexpr int32_t kMostSparseWindows = 2;
 
+// With more, the blocks of one sweep are too few to share out among nodes.
+constexpr int32_t kMostPacedSweeps = 4;
+
 struct Sweeps {
   TreeView tree;
   WaveView wave;
@@ -27,6 +30,7 @@ struct Sweeps {
   int32_t set_count;
   int32_t counters;
   uint32_t lanes_per_sparse_row;
+  uint32_t* progress;  // see Pace
 };
 
 // A child's rows, and where they end when the work of all children is laid end to end.
@@ -36,17 +40,38 @@ struct Job {
   uint32_t end;
 };
 
-// Each thread looks after one child. Those that are not built have no work.
-__device__ Job my_job(const Sweeps& work, uint32_t end) {
-  if (threadIdx.x >= 2 * work.wave.size) return {};
-  const Expansion expansion = work.wave.expansions[threadIdx.x / 2];
-  if (threadIdx.x % 2 >= expansion.children()) return {};
-  const int32_t node = expansion.left + threadIdx.x % 2;
+// Children that are not built have no work.
+__device__ Job job_of(const Sweeps& work, int32_t child, uint32_t end = 0) {
+  if (child >= 2 * work.wave.size) return {};
+  const Expansion expansion = work.wave.expansions[child / 2];
+  if (child % 2 >= expansion.children()) return {};
+  const int32_t node = expansion.left + child % 2;
   const Job job{work.rows.segments[node], work.tree.nodes[node].slot, end};
   return work.tree.nodes[node].built ? job : Job{};
 }
 
-// This thread's job takes [begin, end) of a sweep's `length`.
+// A sweep is one limb of one plane, for one set.
+template <class Limb>
+__device__ Piece<Limb> piece_of(const Sweeps& work, int32_t sweep, const Job& job,
+                                uint32_t first_row, uint32_t end_row) {
+  const int32_t layer = sweep / work.set_count;
+  const int32_t plane = layer / Limb::kCount;
+  return {work.sets[sweep % work.set_count],
+          work.rows.list(job.segment, first_row),
+          end_row - first_row,
+          work.gradients.plane(plane),
+          {work.tree.scales[plane], layer % Limb::kCount},
+          work.tree.histogram(job.slot, plane)};
+}
+
+__device__ void start_counters(const Sweeps& work) {
+  for (int32_t i = kSpareCounters + threadIdx.x; i < work.counters; i += kSweepThreads) {
+    counters[i] = kZero;
+  }
+  await_earlier_kernels();
+}
+
+// Each thread looks after one child. Its job takes [begin, end) of a sweep's `length`.
 struct JobSpan {
   uint32_t begin;
   uint32_t end;
@@ -54,7 +79,7 @@ struct JobSpan {
 };
 
 __device__ JobSpan plan_jobs(const Sweeps& work, uint32_t node_cost) {
-  const uint32_t rows = my_job(work, 0).segment.size;
+  const uint32_t rows = job_of(work, threadIdx.x).segment.size;
   const uint32_t mine = rows > 0 ? node_cost + rows : 0;
   const uint32_t in_warp = warp_running_sum(mine);
   if (threadIdx.x % kWarp == kWarp - 1) counters[threadIdx.x / kWarp] = in_warp;
@@ -71,7 +96,7 @@ __device__ JobSpan plan_jobs(const Sweeps& work, uint32_t node_cost) {
 __device__ Job job_at(const Sweeps& work, const JobSpan& span, uint32_t position) {
   static_assert(sizeof(Job) <= kSpareCounters * sizeof(int32_t));
   Job& shared = *reinterpret_cast<Job*>(counters);
-  if (span.begin <= position && position < span.end) shared = my_job(work, span.end);
+  if (span.begin <= position && position < span.end) shared = job_of(work, threadIdx.x, span.end);
   __syncthreads();
   const Job job = shared;
   __syncthreads();
@@ -81,10 +106,7 @@ __device__ Job job_at(const Sweeps& work, const JobSpan& span, uint32_t position
 // Lays the work of all limbs, sets and nodes end to end, and gives each block an equal length.
 template <class Sweep, class Limb>
 __global__ void __launch_bounds__(kSweepThreads, 1) build(const __grid_constant__ Sweeps work) {
-  for (int32_t i = kSpareCounters + threadIdx.x; i < work.counters; i += kSweepThreads) {
-    counters[i] = kZero;
-  }
-  await_earlier_kernels();
+  start_counters(work);
   const JobSpan span = plan_jobs(work, Sweep::kNodeCost);
   const int64_t total = int64_t{span.length} * work.set_count * work.tree.planes() * Limb::kCount;
   const int64_t share = greater(kLeastBlockWork, ceil_div<int64_t>(total, gridDim.x));
@@ -99,14 +121,7 @@ __global__ void __launch_bounds__(kSweepThreads, 1) build(const __grid_constant_
     const int64_t first_row = greater<int64_t>(0, int64_t{job.segment.size} - left_in_job);
     const int64_t end_row = int64_t{job.segment.size} - (left_in_job - taken);
     if (first_row < end_row) {
-      const int32_t layer = sweep / work.set_count;
-      const int32_t plane = layer / Limb::kCount;
-      const Piece<Limb> piece{work.sets[sweep % work.set_count],
-                              work.rows.list(job.segment, first_row),
-                              static_cast<uint32_t>(end_row - first_row),
-                              work.gradients.plane(plane),
-                              {work.tree.scales[plane], layer % Limb::kCount},
-                              work.tree.histogram(job.slot, plane)};
+      const Piece<Limb> piece = piece_of<Limb>(work, sweep, job, first_row, end_row);
       if constexpr (std::is_same_v<Sweep, WindowSweep>) {
         Sweep::run(work.page, piece, work.lanes_per_sparse_row);
       } else {
@@ -117,6 +132,21 @@ __global__ void __launch_bounds__(kSweepThreads, 1) build(const __grid_constant_
     position += taken;
     if (position == span.length) position = 0, ++sweep;
   }
+}
+
+// A row of blocks for each sweep, and in it whole blocks for each node. See Pace.
+template <class Sweep>
+__global__ void __launch_bounds__(kSweepThreads, 1)
+    build_at_one_pace(const __grid_constant__ Sweeps work) {
+  start_counters(work);
+  __syncthreads();
+  PacedShare share(job_of(work, threadIdx.x).segment.size, blockIdx.x, gridDim.x);
+  if (share.child < 0) return;
+  share.pace.blocks *= gridDim.y;
+  share.pace.progress = work.progress;
+  const Job job = job_of(work, share.child);
+  Sweep::run(work.page, piece_of<NarrowLimb>(work, blockIdx.y, job, 0, job.segment.size),
+             share.pace);
 }
 
 ColumnSet empty_set(Storage storage, int32_t stride, int64_t offset) {
@@ -192,11 +222,12 @@ uint32_t lanes_per_sparse_row(const Page& page) {
 }  // namespace
 
 HistogramBuilder::HistogramBuilder(Gpu& gpu, const BinnedMatrix& matrix)
-    : gpu_(gpu), matrix_(matrix), packed_(gpu, matrix) {
+    : gpu_(gpu), matrix_(matrix), packed_(gpu, matrix), progress_(Buffer<uint32_t>::zeros(gpu, 1)) {
   const CurrentGpu current(gpu.device().cuda_ordinal);
-  for (const auto kernel : {build<ByteSweep, NarrowLimb>, build<ByteSweep, WideLimb>,
-                            build<ShortSweep, NarrowLimb>, build<ShortSweep, WideLimb>,
-                            build<WindowSweep, NarrowLimb>, build<WindowSweep, WideLimb>}) {
+  for (const auto kernel :
+       {build<ByteSweep, NarrowLimb>, build<ByteSweep, WideLimb>, build<ShortSweep, NarrowLimb>,
+        build<ShortSweep, WideLimb>, build<WindowSweep, NarrowLimb>, build<WindowSweep, WideLimb>,
+        build_at_one_pace<ByteSweep>, build_at_one_pace<ShortSweep>}) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                gpu.shared_bytes_per_block()),
           "reserving shared memory");
@@ -241,22 +272,37 @@ void HistogramBuilder::add(const TreeView& tree, const WaveView& wave, size_t pa
                            const PageView& page, NodeRows rows, GradientPlanes gradients,
                            bool wide) {
   const uint32_t lanes = lanes_per_sparse_row(matrix_.pages[page_number]);
-  const auto launch = [&](auto kernel, const PageView& codes, const SetSpan& span,
+  // Pacing pays where several nodes have rows on a page that is too large for the cache.
+  const int64_t page_bytes = matrix_.pages[page_number].bytes() + page.rows * sizeof(GradientPair);
+  const bool may_pace = !wide && !gpu_.is_shared() && wave.most_built > 1 &&
+                        2 * wave.size <= PacedShare::kMostChildren &&
+                        page_bytes > 2 * int64_t{gpu_.cache_bytes()};
+  using Kernel = void (*)(Sweeps);
+  const auto launch = [&](Kernel kernel, Kernel paced, const PageView& codes, const SetSpan& span,
                           int32_t counters) {
     if (span.count == 0) return;
+    const int32_t sweeps = span.count * tree.planes();
+    dim3 blocks(gpu_.multiprocessors());
+    // With more nodes, too many of their blocks would have little to do.
+    if (may_pace && paced != nullptr && sweeps <= kMostPacedSweeps &&
+        3 * wave.most_built <= 2 * (blocks.x / sweeps)) {
+      kernel = paced;
+      counters = greater(counters, PacedShare::kCounters);
+      blocks = dim3(blocks.x / sweeps, sweeps);
+    }
     for_each_slice(wave, kSweepThreads / 2, [&](const WaveView& slice) {
-      gpu_.launch_early(kernel,
-                        {dim3(gpu_.multiprocessors()), kSweepThreads, counters * sizeof(int32_t)},
+      gpu_.launch_early(kernel, {blocks, kSweepThreads, counters * sizeof(int32_t)},
                         Sweeps{tree, slice, codes, rows, gradients, sets_.data() + span.first,
-                               span.count, counters, lanes});
+                               span.count, counters, lanes, progress_.data()});
     });
   };
   launch(wide ? build<ByteSweep, WideLimb> : build<ByteSweep, NarrowLimb>,
-         packed_.is_in_use() ? packed_.view(page_number) : page, spans_[kBytes],
-         ByteSweep::kCounters);
-  launch(wide ? build<ShortSweep, WideLimb> : build<ShortSweep, NarrowLimb>, page, spans_[kShorts],
+         build_at_one_pace<ByteSweep>, packed_.is_in_use() ? packed_.view(page_number) : page,
+         spans_[kBytes], ByteSweep::kCounters);
+  launch(wide ? build<ShortSweep, WideLimb> : build<ShortSweep, NarrowLimb>,
+         build_at_one_pace<ShortSweep>, page, spans_[kShorts],
          ShortSweep::counters_for(spans_[kShorts].most_cells));
-  launch(wide ? build<WindowSweep, WideLimb> : build<WindowSweep, NarrowLimb>, page,
+  launch(wide ? build<WindowSweep, WideLimb> : build<WindowSweep, NarrowLimb>, nullptr, page,
          spans_[kWindows], WindowSweep::counters_for(spans_[kWindows].most_cells));
 }
 

@@ -30,6 +30,7 @@ class HistogramBuilder {
   Gpu& gpu_;
   const BinnedMatrix& matrix_;
   PackedColumns packed_;
+  Buffer<uint32_t> progress_;  // see Pace
   Buffer<ColumnSet> sets_;
   SetSpan spans_[kSweepKinds]{};
 };

@@ -17,17 +17,20 @@ struct alignas(16) Segment {
   __device__ uint32_t begin() const { return grows_down ? anchor - size : anchor; }
 };
 
-// Row numbers that are listed, or else consecutive.
+// Row numbers that are listed, upwards or downwards from `first`, or else consecutive.
 struct RowList {
   const uint32_t* listed;
   uint32_t first;
+  int32_t direction = 1;
 
   __device__ uint32_t operator[](uint32_t position) const {
-    return listed == nullptr ? first + position : listed[first + position];
+    const uint32_t index = first + direction * position;
+    return listed == nullptr ? index : __ldcs(listed + index);
   }
 };
 
-// Which of a page's rows each node holds, in no particular order.
+// Which of a page's rows each node holds. No result depends on their order, but kernels are quicker
+// if they roughly ascend from the anchor.
 struct NodeRows {
   uint32_t* arrays;
   int64_t array_stride;
@@ -35,10 +38,11 @@ struct NodeRows {
 
   __device__ uint32_t* array(uint32_t number) const { return arrays + number * array_stride; }
 
-  // From position `skipped` of the segment on.
+  // Leaves out the `skipped` rows nearest to the anchor.
   __device__ RowList list(const Segment& segment, uint32_t skipped) const {
-    return {segment.array == Segment::kAllRows ? nullptr : array(segment.array),
-            segment.begin() + skipped};
+    const uint32_t* listed = segment.array == Segment::kAllRows ? nullptr : array(segment.array);
+    return segment.grows_down ? RowList{listed, segment.anchor - 1 - skipped, -1}
+                              : RowList{listed, segment.anchor + skipped};
   }
 };
 

@@ -5,10 +5,10 @@ namespace hornbeam::cuda {
 namespace {
 
 constexpr int32_t kMostParents = 4 * kBlock;
-constexpr int64_t kDividingBlocksEach = 4;  // on a multiprocessor
+constexpr int kDividingBlocksEach = 6;  // on a multiprocessor
 
 // Long chunks need fewer atomics, and short ones spread few rows over all multiprocessors.
-constexpr int kLongChunk = 16 * kBlock;
+constexpr int kLongChunk = 6 * kBlock;
 constexpr int kShortChunk = 4 * kBlock;
 
 __global__ void copy_by_column(PageView page, ColumnBlock block, uint8_t* by_column) {
@@ -28,9 +28,11 @@ __global__ void copy_by_column(PageView page, ColumnBlock block, uint8_t* by_col
 }
 
 // A block divides up to kChunk rows between two segments that fill out[begin, end) from its ends.
-template <int kChunk, class CodeOf, class GoesRight>
+// The whole block calls on_placing() as the chunk takes its places, and then passes a barrier.
+template <int kChunk, class CodeOf, class GoesRight, class OnPlacing>
 __device__ void divide_chunk(RowList list, uint32_t count, CodeOf code_of, GoesRight goes_right,
-                             uint32_t* out, uint32_t begin, uint32_t end, Segment* children) {
+                             uint32_t* out, uint32_t begin, uint32_t end, Segment* children,
+                             OnPlacing on_placing) {
   constexpr int kSteps = kChunk / kBlock;
   constexpr int kWarps = kBlock / kWarp;
   __shared__ uint32_t lefts_of_warp[kWarps];
@@ -59,10 +61,11 @@ __device__ void divide_chunk(RowList list, uint32_t count, CodeOf code_of, GoesR
     if (other == warp) lefts = all_lefts;
     all_lefts += lefts_of_warp[other];
   }
+  on_placing();
   if (const uint32_t side = threadIdx.x; side < 2) {
     const uint32_t taken = side == 0 ? all_lefts : count - all_lefts;
     const uint32_t before = atomicAdd(&children[side].size, taken);
-    places[side] = side == 0 ? begin + before : end - before - taken;
+    places[side] = side == 0 ? begin + before : end - 1 - before;
   }
   __syncthreads();
   const uint32_t left_place = places[0];
@@ -73,7 +76,8 @@ __device__ void divide_chunk(RowList list, uint32_t count, CodeOf code_of, GoesR
     const uint32_t votes = __ballot_sync(kAllLanes, left);
     const uint32_t before = lefts + __popc(votes & ((1U << lane) - 1));
     if (position(step) < count) {
-      out[left ? left_place + before : right_place + position(step) - before] = rows[step];
+      __stcs(out + (left ? left_place + before : right_place - (position(step) - before)),
+             rows[step]);
     }
     lefts += __popc(votes);
   }
@@ -91,8 +95,8 @@ __global__ void __launch_bounds__(kBlock)
   divide_chunk<kLongChunk>(
       {nullptr, first}, lesser<uint32_t>(kLongChunk, count - first),
       [&](uint32_t row) { return gradients.takes_part(row); },
-      [](uint32_t takes_part) { return takes_part != 0; }, rows.arrays, 0, count,
-      rows.segments - 1);
+      [](uint32_t takes_part) { return takes_part != 0; }, rows.arrays, 0, count, rows.segments - 1,
+      [] {});
 }
 
 struct Division {
@@ -104,6 +108,7 @@ struct Division {
   NodeRows rows;
   Opening opening;
   const int32_t* row_nodes;
+  uint32_t* tickets;
 };
 
 __device__ uint32_t array_of_children(const Segment& parent) { return parent.array == 0 ? 1 : 0; }
@@ -123,15 +128,16 @@ __device__ uint32_t plan_division(const Division& work, int32_t number, bool pla
   return parent.size;
 }
 
-template <int kChunk>
-__device__ void divide_part(const Division& work, Expansion expansion, uint32_t skipped) {
+template <int kChunk, class OnPlacing>
+__device__ void divide_part(const Division& work, Expansion expansion, uint32_t skipped,
+                            OnPlacing on_placing) {
   const Segment parent = work.rows.segments[expansion.parent];
   const Router router(work.tree, expansion.parent);
   const auto divide = [&](auto code_of, auto goes_right) {
-    divide_chunk<kChunk>(work.rows.list(parent, skipped),
-                         lesser<uint32_t>(kChunk, parent.size - skipped), code_of, goes_right,
-                         work.rows.array(array_of_children(parent)), parent.begin(),
-                         parent.begin() + parent.size, work.rows.segments + expansion.left);
+    divide_chunk<kChunk>(
+        work.rows.list(parent, skipped), lesser<uint32_t>(kChunk, parent.size - skipped), code_of,
+        goes_right, work.rows.array(array_of_children(parent)), parent.begin(),
+        parent.begin() + parent.size, work.rows.segments + expansion.left, on_placing);
   };
   if (work.row_nodes != nullptr) {
     return divide([&](uint32_t row) { return work.row_nodes[row]; },
@@ -156,11 +162,25 @@ __device__ void divide_part(const Division& work, Expansion expansion, uint32_t 
   divide_by([&](uint32_t row) { return codes[uint64_t{row} * step]; });
 }
 
-// The first blocks take the parents' chunks in turn, and any others see to the opening.
+// The parents' chunks are laid end to end, and that line is cut into rows of `turns` places. The
+// places are then taken column by column. This gives the chunk that a parent with the places
+// [first, end) has at `place`, if it has its own chunks taken in order. All parents thus go through
+// the page together, so that the codes which one fetches are in the cache for the others.
+__device__ uint32_t chunk_at(uint32_t place, uint32_t first, uint32_t end, uint32_t turns) {
+  const uint32_t turn = place % turns;
+  const auto taken_before = [&](uint32_t limit) {
+    return limit / turns * turn + lesser(limit % turns, turn);
+  };
+  return taken_before(end) - taken_before(first) + (place - first) / turns;
+}
+
+// The first blocks divide, and any others see to the opening. Blocks draw tickets for their next
+// chunks, because with fixed shares they would drift apart and leave the children out of order.
 template <int kChunk>
-__global__ void __launch_bounds__(kBlock, kDividingBlocksEach)
+__global__ void __launch_bounds__(kBlock, lesser(kDividingBlocksEach, kMostThreadsEach / kBlock))
     divide_nodes(const __grid_constant__ Division work) {
   __shared__ uint32_t chunk_ends[kMostParents];
+  __shared__ uint32_t next_tasks[2];
   await_earlier_kernels();
   const uint32_t blocks = gridDim.x - work.opening.blocks;
   if (blockIdx.x >= blocks) return work.opening.run(work.tree, blockIdx.x - blocks);
@@ -171,20 +191,37 @@ __global__ void __launch_bounds__(kBlock, kDividingBlocksEach)
       },
       [&](int32_t number, uint32_t end) { chunk_ends[number] = end; });
   __syncthreads();
-  for (uint32_t chunk = blockIdx.x; chunk < chunk_ends[work.wave.size - 1]; chunk += blocks) {
-    int32_t number = 0;
-    for (int32_t span = work.wave.size; span > 1; span -= span / 2) {
-      number += chunk_ends[number + span / 2 - 1] <= chunk ? span / 2 : 0;
+  const uint32_t chunks = chunk_ends[work.wave.size - 1];
+  const uint32_t turns = ceil_div(chunks, blocks);
+  for (uint32_t task = blockIdx.x, parity = 0; task < turns * blocks; parity ^= 1) {
+    // Each task draws one ticket, so the last sets the counter back to zero.
+    const auto draw_next = [&] {
+      if (threadIdx.x != kWarp) return;
+      next_tasks[parity] = blocks + (turns > 1 ? atomicInc(work.tickets, turns * blocks - 1) : 0);
+    };
+    if (const uint32_t place = task % blocks * turns + task / blocks; place < chunks) {
+      int32_t number = 0;
+      for (int32_t span = work.wave.size; span > 1; span -= span / 2) {
+        number += chunk_ends[number + span / 2 - 1] <= place ? span / 2 : 0;
+      }
+      const uint32_t first = number > 0 ? chunk_ends[number - 1] : 0;
+      divide_part<kChunk>(work, work.wave.expansions[number],
+                          chunk_at(place, first, chunk_ends[number], turns) * kChunk, draw_next);
+    } else {
+      draw_next();
+      __syncthreads();
     }
-    const uint32_t first_chunk = number > 0 ? chunk_ends[number - 1] : 0;
-    divide_part<kChunk>(work, work.wave.expansions[number], (chunk - first_chunk) * kChunk);
+    task = next_tasks[parity];
   }
 }
 
 }  // namespace
 
 RowPartition::RowPartition(Gpu& gpu, const Page& page)
-    : gpu_(gpu), page_(page.view()), arrays_(gpu, 2 * page.padded_rows(), Residence::kResident) {
+    : gpu_(gpu),
+      page_(page.view()),
+      arrays_(gpu, 2 * page.padded_rows(), Residence::kResident),
+      tickets_(Buffer<uint32_t>::zeros(gpu, 1)) {
   segments_.grow(gpu, 2);
 }
 
@@ -224,14 +261,14 @@ void RowPartition::divide(const TreeView& tree, const WaveView& wave, int32_t no
   segments_.grow(gpu_, 1 + node_count);
   gpu_.fill_zero(segments_.data() + known, (segments_.size() - known) * sizeof(Segment));
   const int64_t most_blocks = kDividingBlocksEach * gpu_.multiprocessors();
-  const bool is_long = page_.rows >= most_blocks * kLongChunk;
+  const bool is_long = page_.rows >= 2 * most_blocks * kLongChunk;
   for_each_slice(wave, kMostParents, [&](const WaveView& slice) {
     const int64_t most_chunks = page_.rows / (is_long ? kLongChunk : kShortChunk) + slice.size;
     const dim3 blocks(lesser(most_chunks, most_blocks) + opening.blocks);
     gpu_.launch_early(is_long ? divide_nodes<kLongChunk> : divide_nodes<kShortChunk>, {blocks},
                       Division{tree, slice, page_, by_column_ ? by_column_->data() : nullptr,
                                by_column_ ? by_column_->size() / page_.padded_rows : 0, rows(),
-                               std::exchange(opening, {}), row_nodes});
+                               std::exchange(opening, {}), row_nodes, tickets_.data()});
   });
 }
 

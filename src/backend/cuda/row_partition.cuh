@@ -32,6 +32,7 @@ class RowPartition {
   PageView page_;
   std::shared_ptr<const Buffer<uint8_t>> by_column_;
   Buffer<uint32_t> arrays_;
+  Buffer<uint32_t> tickets_;  // how many have been drawn; zero between kernels
   // For the rows that take no part, and then by node. Those of nodes still to come are zeros.
   Buffer<Segment> segments_;
 };

@@ -14,12 +14,13 @@ class ShortSweep {
   // Code 0 counts in the second half of the spare counters.
   static int32_t counters_for(int32_t codes) { return (codes + 1) * kWarp; }
 
-  template <class Limb>
-  __device__ static void run(const PageView& page, const Piece<Limb>& piece) {
+  // `pace` is nothing, or a Pace.
+  template <class Limb, class... Pace>
+  __device__ static void run(const PageView& page, const Piece<Limb>& piece, const Pace&... pace) {
     if (threadIdx.x < kWarp) atomicExch(counter(0, threadIdx.x), kZero);
     // Lanes that the tree does not use may hold any code.
     const uint32_t last_codes = (piece.set.cells - 1) * 0x10001;
-    for_my_words(page, piece, [&](uint2 word, int2 pair) {
+    for_my_words(page, piece, pace..., [&](uint2 word, int2 pair) {
       add_word(piece, {__vminu2(word.x, last_codes), __vminu2(word.y, last_codes)}, pair);
     });
     __syncthreads();

@@ -147,15 +147,15 @@ void Explorer::run(const std::vector<Expansion>& wave, int32_t level) {
     by_column_->divide(wave);
     if (columns_.tree_columns().empty()) return state_.open_without_search(wave);
   }
-  const int32_t mask_words = ceil_div(state_.on_host().binning.column_count, 32);
-  const WaveView view{upload(wave, level), static_cast<int32_t>(wave.size()),
-                      upload_column_masks(wave, mask_words), mask_words};
-
   std::vector<int32_t> built_slots;
   for (const Expansion& expansion : wave) {
     built_slots.push_back(expansion.slot);
     if (expansion.second_slot >= 0) built_slots.push_back(expansion.second_slot);
   }
+  const int32_t mask_words = ceil_div(state_.on_host().binning.column_count, 32);
+  const WaveView view{upload(wave, level), static_cast<int32_t>(wave.size()),
+                      upload_column_masks(wave, mask_words), mask_words,
+                      static_cast<int32_t>(built_slots.size())};
   state_.expect_histograms(builder_, std::move(built_slots));
   builder_.start_wave(state_.on_device(), view, node_count);
   builder_.build_histograms();

@@ -449,9 +449,9 @@ typedef struct hornbeam_fit_options {
 
 /* Trains on a view, and chooses from it whatever `parameters` leave out, as Python's
  * HornbeamRegressor, HornbeamClassifier and HornbeamRanker do. Queries may come in any order. On
- * stored data, which may be paged, it chooses on a sample and trains one model. `report` may be
- * null. Its curves are those of the evaluation sets, or else those of the held-out rows, named
- * "validation". */
+ * stored data, which may be paged or divided among workers, it chooses on a sample and trains one
+ * model. `report` may be null. Its curves are those of the evaluation sets, or else those of the
+ * held-out rows, named "validation". */
 HORNBEAM_API hornbeam_status hornbeam_fit(const hornbeam_parameter* parameters, size_t count,
                                           const hornbeam_data* data,
                                           const hornbeam_fit_options* options,

@@ -203,6 +203,7 @@ void bind_tuning(nb::module_& module) {
       .def("start_from", &start_from, native);
   module.def("fit_tuned", &fit_given_rows);
   module.def("fit_stored", &fit_stored_rows);
+  module.attr("MANY_ROWS") = kManyRows;
   module.def("shrink_to_file_size", &shrink_to_file_size, native);
   module.def("score", &score_predictions, native);
   module.def("score_is_maximized",

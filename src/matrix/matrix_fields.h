@@ -44,6 +44,8 @@ class MatrixFields {
   // but for feature weights. Throws an InputError on every rank if two were given different values.
   void copy_missing_from(Communicator& group);
 
+  static std::vector<std::string> names_of_row_fields();
+
   // Empty if it is not set. Throws an InputError for a name that is not a float field's.
   FloatField floats(const std::string& name) const;
   const std::map<std::string, FloatField>& all_floats() const { return floats_; }
@@ -65,7 +67,6 @@ class MatrixFields {
  private:
   friend class FieldCollector;
 
-  static std::vector<std::string> names_of_row_fields();
   bool has_query_weights() const;
   std::vector<int64_t> run_starts() const;
 

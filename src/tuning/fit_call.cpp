@@ -80,9 +80,9 @@ FitCall start_fit(const FitOptions& options, bool has_evaluation_sets, Environme
   set_params(call.params, options.settings);
   check_supported(call.params, options);
   check_validation(options, has_evaluation_sets);
-  if (call.environment.communicator().size() > 1) {
-    throw InputError("parameters are chosen in one process: use train in a group of workers");
-  }
+  if (call.environment.communicator().size() > 1) call.group = call.environment.group;
+  call.environment.group = nullptr;
+  call.environment.row_runs.clear();
   if (options.model_bytes)
     call.options.statistics_bytes = lesser(options.statistics_bytes, *options.model_bytes / 4);
   if (call.params.nthread != 0) call.environment.threads = call.params.nthread;

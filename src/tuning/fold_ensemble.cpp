@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "base/number_text.h"
+#include "matrix/matrix_export.h"
 #include "model/edits.h"
 
 namespace hornbeam {
@@ -28,6 +30,17 @@ void silence_later_rounds(Model& model, int32_t output, int32_t rounds) {
   }
 }
 
+std::shared_ptr<Matrix> own_share(const std::shared_ptr<Matrix>& all,
+                                  const Environment& environment) {
+  const Communicator& group = environment.communicator();
+  if (group.size() == 1) return all;
+  const int64_t rows = all->content()->fields.rows();
+  const int64_t first = rows * group.rank() / group.size();
+  std::vector<int64_t> own(rows * (group.rank() + 1) / group.size() - first);
+  std::iota(own.begin(), own.end(), first);
+  return slice_rows(*all->content(), own, environment);
+}
+
 }  // namespace
 
 FoldEnsemble::FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds,
@@ -45,7 +58,8 @@ TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatric
                                     const LabelScale& scale, double values_per_row) {
   const int threads = Threads(environment_.threads).count();
   RunOptions options{.rounds_per_step = options_->callbacks ? 1 : kRoundsPerStep};
-  options.side_by_side = options_->calls_back() ? 1 : lesser<int>(threads, folds.size());
+  options.side_by_side =
+      options_->calls_back() || environment_.group ? 1 : lesser<int>(threads, folds.size());
   if (limits_.patience && sets_ > 0) {
     options.stopping = {.rule = {*limits_.patience, false, 0},
                         .targets = static_cast<int32_t>(Validator::kLosses) * targets_};
@@ -64,7 +78,8 @@ TrainingRun FoldEnsemble::start_run(const Params& params, std::vector<FoldMatric
     Member& member = members_.emplace_back(Member{std::move(fold), cost, std::move(booster)});
     if (member.matrices.start) member.counted_trees = member.matrices.start->trees.size();
     member.margins.assign(kRoundsPerStep, std::vector<std::vector<float>>(sets_));
-    in_run.push_back({member.booster.get(), member.matrices.training.get()});
+    member.share = own_share(member.matrices.training, environment_);
+    in_run.push_back({member.booster.get(), member.share.get()});
     const bool holds_out = member.matrices.training != member.matrices.whole;
     if (!holds_out && members_.size() > 1) continue;
     for (const auto& labels : member.matrices.labels) {
@@ -104,6 +119,7 @@ void FoldEnsemble::train(const std::function<void()>& report, const RoundCallbac
     };
   }
   run_.train(limits_.rounds, hooks);
+  environment_.group = nullptr;  // every rank does the rest for all rows
   if (rounds_trained() == 0) throw InputError("a callback stopped training before its first round");
 }
 

@@ -36,6 +36,7 @@ class FoldEnsemble {
   };
 
   // A member for each fold. `values_per_row` is for the CostModel. Borrows the options.
+  // In a group, every rank is given the same folds and trains on a share of their rows.
   FoldEnsemble(const Params& params, std::vector<FoldMatrices> folds, const LabelScale& scale,
                const FitOptions& options, double values_per_row, const Limits& limits,
                const Environment& environment);
@@ -98,6 +99,7 @@ class FoldEnsemble {
     FoldMatrices matrices;
     CostModel cost;
     std::unique_ptr<Booster> booster;
+    std::shared_ptr<Matrix> share{};      // of its training rows, for this rank
     std::vector<Validator> validators{};  // of its held-out rows
     // Of the evaluation sets, by round of the latest step and then by set.
     std::vector<std::vector<std::vector<float>>> margins{};

@@ -1,68 +1,21 @@
-// Self-tuning for rows that are stored in a matrix, and may not fit in memory.
+// Self-tuning for rows that are stored in a matrix, and may not fit in memory or in one process.
 #include <algorithm>
-#include <deque>
 #include <utility>
 
-#include "matrix/matrix_export.h"
 #include "tuning/final_training.h"
 #include "tuning/fit_call.h"
 #include "tuning/size_limit.h"
+#include "tuning/stored_sample.h"
 
 namespace hornbeam {
 namespace {
 
-// The sample takes the same few megabytes under any memory limit, so that the limit does not change
-// the model.
-constexpr int64_t kSampleValues = 1 << 20;
-constexpr int64_t kFewestSampleRows = 2000;
-constexpr int64_t kMostSampleRows = 40'000;
 constexpr int32_t kHistogramsInTrials = 16;
 
 void refuse_unless(bool is_absent, const char* what) {
   if (!is_absent)
     throw InputError(what,
                      " needs the rows in memory, as an array or a frame, and not a stored matrix");
-}
-
-// Whole queries, if there are any.
-std::vector<int64_t> sampled_rows(const MatrixContent& content, int64_t seed) {
-  const int64_t rows = content.fields.rows();
-  const int64_t values =
-      content.sparse ? count_present_values(content) / rows : content.schema.columns;
-  const int64_t size =
-      clamped(kSampleValues / greater<int64_t>(values, 1), kFewestSampleRows, kMostSampleRows);
-  const Buffer<int64_t>& starts = content.fields.query_starts();
-  const RandomKey key(seed, Draw::kFolds);
-  std::vector<int64_t> chosen;
-  for (int64_t unit = 0, first = 0; first < rows; ++unit) {
-    const int64_t end = starts.empty() ? first + 1 : starts.data()[unit + 1];
-    const bool is_drawn = static_cast<int64_t>(key.child(unit).all_bits() % rows) < size;
-    for (; first < end; ++first) {
-      if (is_drawn) chosen.push_back(first);
-    }
-  }
-  return chosen;
-}
-
-PreparedRows sample_of(const MatrixContent& content, const FitCall& call) {
-  const std::shared_ptr<const MatrixContent> part =
-      matrix_of_fold(content, sampled_rows(content, call.params.seed), call.environment)->content();
-  const HostRows values = present_values(*part);
-  const Table features{
-      part->schema, {part->sparse ? values.view() : dense_batch_of(values, part->schema.columns)}};
-  std::deque<Table> tables;
-  GivenRows given{&features};
-  for (const auto& [name, field] : part->fields.all_floats()) {
-    if (field.planes.empty() || name == "feature_weights") continue;
-    given.fields[name] = &tables.emplace_back(
-        Table{{field.columns}, {view_planes(field.planes, field.rows, field.columns)}});
-  }
-  const std::vector<int64_t> sizes = part->fields.query_sizes().to_host();
-  const std::vector<double> groups(sizes.begin(), sizes.end());
-  if (!groups.empty())
-    given.fields["group"] = &tables.emplace_back(table_of_planes(groups, std::ssize(groups)));
-  return {given,           InputReader({}, features.schema), call.params, Scaling::kFixed, nullptr,
-          call.environment};
 }
 
 struct StoredChoice {
@@ -72,18 +25,26 @@ struct StoredChoice {
   int32_t patience;
 };
 
-StoredChoice choose_for(const MatrixContent& content, FitCall& call) {
+// Every rank runs the same trials. A time limit may end them at different points, so the first
+// rank's findings count.
+StoredChoice choose_for(const MatrixContent& content, int64_t all_rows, FitCall& call) {
   const Params given = call.params;
   call.params.max_cached_hist_node = kHistogramsInTrials;
-  TuningContext sample(call, sample_of(content, call), std::nullopt, {}, content.fields.rows());
-  Choice choice =
+  TuningContext sample(call, sample_of(content, all_rows, call), std::nullopt, {}, all_rows);
+  const Choice own =
       sample.can_validate() ? choose_by_trials(sample) : Choice{{}, {.depth = 3}, {10, 1}};
-  extrapolate(
-      choice.style, choice.convergence,
-      static_cast<double>(content.fields.rows()) / static_cast<double>(sample.examples().rows()));
+  struct Findings {
+    TreeStyle style;
+    Convergence convergence;
+    double budget;
+  };
+  const Findings mine{own.style, own.convergence, sample.budget()};
+  Findings choice = call.with_group().communicator().gather<Findings>({&mine, 1}).front();
+  extrapolate(choice.style, choice.convergence,
+              static_cast<double>(all_rows) / static_cast<double>(sample.examples().rows()));
   const DefaultParams& defaults = sample.defaults();
   const double step =
-      defaults.schedule(choice.convergence, kFinalShare * sample.budget(), 1, call.options.rounds)
+      defaults.schedule(choice.convergence, kFinalShare * choice.budget, 1, call.options.rounds)
           .step;
   Params params = defaults.final_params_for(choice.style, step);
   params.base_score = given.base_score;
@@ -105,13 +66,18 @@ TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
                 "a choice of folds, or refit,");
   refuse_unless(options.models.value_or(1) == 1, "averaging several models");
   refuse_unless(!options.start, "training further");
+  const Environment shared = call.with_group();
+  if (shared.communicator().size() > 1 && shared.communicator().any(training.content()->by_column))
+    throw InputError("parameters cannot be chosen for data that is split by column: use train");
+  training.agree_with_ranks(shared);
   const std::shared_ptr<const MatrixContent> content = training.content();
-  if (content->fields.rows() == 0) throw InputError("the training data has no rows");
+  const int64_t all_rows = shared.communicator().sum_of(content->fields.rows());
+  if (all_rows == 0) throw InputError("the training data has no rows");
   call.options.statistics_bytes = 0;
   call.options.keeps_labels = true;
   if (const auto binning = training.binning(); binning && !content->has_raw_values())
     call.params.max_bin = binning->max_bin;
-  const StoredChoice choice = choose_for(*content, call);
+  const StoredChoice choice = choose_for(*content, all_rows, call);
 
   Booster booster(choice.params, Model());
   RunMember member{&booster, &training};
@@ -141,7 +107,7 @@ TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
     const std::optional<Clock::time_point> end = call.clock.at_share(kTrainingShareOfTime);
     return end && Clock::now() >= *end;
   };
-  TrainingRun run({member}, run_options, call.environment);
+  TrainingRun run({member}, run_options, shared);
   run.train(rounds, {.after_step = report});
 
   TunedFit fit{booster.slice(0, run.best_rounds(), 1), choice.settings, run.best_rounds(), 1};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/caller.h"
+#include "ingest/fingerprint.h"
 #include "train/rows/field_checks.h"
 #include "tuning/final_training.h"
 #include "tuning/fit_call.h"
@@ -26,6 +27,21 @@ InputRules choose_inputs(const Table& table, FitCall& call) {
       choose_ranked_columns(table, call.params, is_portable, call.environment.threads)};
   keep_hours(table, options.time_columns, rules.ranked);
   return rules;
+}
+
+void check_ranks_agree(const FitCall& call, const PreparedRows& training) {
+  if (!call.group) return;
+  if (call.clock.limit)
+    throw InputError(
+        "a group of workers can keep a time_limit only if each has its rows in a matrix");
+  const std::unique_ptr<Backend> backend = make_backend(Device(), call.environment.threads);
+  const Labels& labels = training.labels;
+  const int64_t mine =
+      int64_t{fingerprint(backend->arrays(), training.content.table(), 0)} +
+      fingerprint(backend->arrays(), table_of_planes(labels.values, labels.rows), 0);
+  if (call.group->max_of(mine) == call.group->min_of(mine)) return;
+  throw InputError(
+      "the workers were given different rows: give each all of them, or its own share as a matrix");
 }
 
 // Absent if no label stands out, or if the features tell which rows have those that do.
@@ -183,6 +199,7 @@ TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluat
   if (plan) planned.model_bytes = plan->model_bytes;
   FitCall call = start_fit(planned, !evaluation_sets.empty(), std::move(environment));
   const FitData data(call, training, evaluation_sets);
+  check_ranks_agree(call, data.training);
   call.inputs = data.rules();
   const std::optional<Labels> clipped = clip_outliers(call, data.training, plan);
   TuningContext context(call, data.training, clipped, data.sets);

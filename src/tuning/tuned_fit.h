@@ -27,12 +27,14 @@ struct TunedFit {
 std::optional<std::string> why_not_tunable(const Params& params);
 
 // With evaluation sets no row is held out, and the last set guides every choice. The absent
-// entries of sparse rows are zeros. Runs in one process.
+// entries of sparse rows are zeros. In a group, every rank is given all rows. Beyond kManyRows
+// they divide the work of the final model, and all get that of one process.
 TunedFit fit_tuned(const GivenRows& training, std::span<const GivenRows> evaluation_sets,
                    const FitOptions& options, Environment environment);
 
 // For stored rows, which may be binned or paged. Parameters are chosen on a sample, and one model
 // with no derived columns is trained on all rows. It stops early on the last evaluation set.
+// In a group, each rank has its share of the rows.
 TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
                    const FitOptions& options, Environment environment);
 

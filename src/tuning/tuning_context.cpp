@@ -239,8 +239,11 @@ FoldEnsemble TuningContext::train(const std::string& stage, const Encoder& encod
   const FitClock before = account;
   const Clock::time_point start = Clock::now();
   account.trials += stage == "trials" ? 1 : 0;
+  // Few rows are quicker to train on than to exchange sums for. A function needs all its rows.
+  const bool divides_rows = stage == "training" && defaults_.has_many_rows() &&
+                            !options().objective && !labels_.given.has_queries;
   FoldEnsemble ensemble(encoder.encoded(params), std::move(matrices), scale_, options(), values,
-                        limits, environment());
+                        limits, divides_rows ? call_.with_group() : environment());
   const auto report = [&] {
     account.work = before.work + ensemble.work();
     account.training_seconds =

@@ -31,9 +31,16 @@ struct FitClock {
 struct FitCall {
   Params params;  // as the user gave them
   FitOptions options;
-  Environment environment;
+  Environment environment;  // of this process alone
   FitClock clock;
   InputRules inputs{};
+  std::shared_ptr<Communicator> group{};  // null unless there are other ranks
+
+  Environment with_group() const {
+    Environment shared = environment;
+    shared.group = group;
+    return shared;
+  }
 };
 
 // What the trials and the final training share: the data, and the account of the work.

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hornbeam._native import MANY_ROWS
+
 slow = pytest.mark.skipif(
     not os.environ.get("HORNBEAM_SLOW_TESTS"), reason="slow: set HORNBEAM_SLOW_TESTS=1"
 )
@@ -32,3 +34,10 @@ def queries(rows=3000, seed=0):
 
 def model_bytes(model):
     return bytes((model.get_booster() if hasattr(model, "get_booster") else model).save_raw("ubj"))
+
+
+def many_rows():
+    """Just enough for self-tuning to divide them among workers."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((MANY_ROWS + 1000, 2), np.float32)
+    return x, np.sin(x[:, 0]) * x[:, 1] + rng.standard_normal(len(x))

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import statistic_models
-from clusters import SAMPLED, model_bytes, queries, slow, table
+from clusters import SAMPLED, many_rows, model_bytes, queries, slow, table
 
 import hornbeam as hb
 
@@ -311,14 +311,53 @@ def test_self_tuning_gives_the_bytes_of_one_process(client):
     assert model.score(dx, dy) == expected.score(x, y)
 
 
-def test_self_tuning_refuses_what_one_worker_cannot_do(client, monkeypatch):
+def test_self_tuning_on_a_matrix_leaves_the_rows_where_they_are(client):
+    x, y = numbers()
+    y = np.digitize(y, [0.5, 1.5])
+    training = hb.QuantileDMatrix(x, y)
+    expected = hb.HornbeamClassifier(**QUICK)
+    expected.fit(training, eval_set=[hb.QuantileDMatrix(x[:900], y[:900], ref=training)])
+    dx, dy = dealt(client, x), dealt(client, y)
+    model = dhb.DaskHornbeamClassifier(**QUICK, coll_cfg=hb.collective.Config(timeout=60)).fit(
+        dhb.DaskDMatrix(client, dx, dy, memory_limit="200MB"),
+        eval_set=[dhb.DaskDMatrix(client, dx[:900], dy[:900])],
+    )
+    assert model_bytes(model) == model_bytes(expected)
+    assert model.evals_result_ == expected.evals_result_
+    assert model.chosen_params_ == expected.chosen_params_
+    assert np.array_equal(model.predict(dx).compute(), expected.predict(x))
+
+
+class NoteGroup(hb.callback.TrainingCallback):
+    def __init__(self, folder):
+        self.folder = folder
+
+    def after_iteration(self, model, epoch, evals_log):
+        (self.folder / f"{hb.collective.get_rank()} of {hb.collective.get_world_size()}").touch()
+        return False
+
+
+def test_all_workers_tune_many_gathered_rows(client, tmp_path):
+    x, y = many_rows()
+    options = {"effort": 0.01, "callbacks": [NoteGroup(tmp_path)]}
+    model = dhb.DaskHornbeamRegressor(**options)
+    model.fit(da.from_array(x, (70_000, -1)), da.from_array(y, 70_000))
+    assert sorted(os.listdir(tmp_path)) == ["0 of 3", "1 of 3", "2 of 3"]
+    assert model_bytes(model) == model_bytes(hb.HornbeamRegressor(**options).fit(x, y))
+
+
+def test_self_tuning_refuses_what_it_cannot_do(client, monkeypatch):
     x, y = (dealt(client, each) for each in numbers())
-    with pytest.raises(hb.core.XGBoostError, match="one worker's memory.* no memory_limit"):
+    with pytest.raises(hb.core.XGBoostError, match="no memory_limit: give it a DaskDMatrix"):
         dhb.DaskHornbeamRegressor(memory_limit="1GB").fit(x, y)
-    with pytest.raises(TypeError, match="must be a Dask array or frame, not DaskDMatrix"):
-        dhb.DaskHornbeamRegressor().fit(dhb.DaskDMatrix(client, x, y))
+    with pytest.raises(hb.core.XGBoostError, match="no checkpoint_dir"):
+        dhb.DaskHornbeamRegressor(checkpoint_dir="kept").fit(x, y)
+    with pytest.raises(hb.core.XGBoostError, match="cannot go with groups"):
+        dhb.DaskHornbeamRegressor().fit(dhb.DaskDMatrix(client, x, y), groups=y)
+    with pytest.raises(TypeError, match="Dask array, frame or matrix, not ndarray"):
+        dhb.DaskHornbeamRegressor().fit(*numbers())
     monkeypatch.setattr("hornbeam._cluster.tuning._COPIES_OF_THE_ROWS", 10**9)
-    with pytest.raises(hb.core.XGBoostError, match="tunes on one worker.* use DaskXGBRegressor"):
+    with pytest.raises(hb.core.XGBoostError, match="gathers all rows.* give it a DaskDMatrix"):
         dhb.DaskHornbeamRegressor().fit(x, y)
 
 

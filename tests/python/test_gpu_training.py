@@ -88,6 +88,23 @@ def test_pages_and_gradients_stream(params):
     assert all(cuda_streamed_bytes() > before)
 
 
+@pytest.mark.parametrize(
+    "columns, params",
+    [
+        (7, {"max_depth": 9, "subsample": 0.6}),
+        (13, {"grow_policy": "lossguide", "max_leaves": 90, "max_depth": 0}),
+        (40, {"max_depth": 7}),
+        (20, {"max_depth": 7, "max_bin": 700}),
+    ],
+    ids=["8 bytes", "16 bytes", "two blocks", "shorts"],
+)
+def test_blocks_keep_pace_through_a_page_larger_than_the_cache(columns, params):
+    x, y = dense(170_000_000 // (columns + 8), columns)
+    order = np.r_[np.argsort(x[:999_999, 0]), 999_999 : len(x)]  # some nodes lie in one stretch
+    matrix = hb.QuantileDMatrix(x[order], y[order], max_bin=params.get("max_bin"))
+    assert model_of(matrix, "cuda", **params) == model_of(matrix, "cpu", **params)
+
+
 def test_only_the_groups_of_a_tree_stream():
     x, y = dense(500_000, 256)
     limits = {"memory_limit": "2GB", "device_memory_limit": "64MiB"}

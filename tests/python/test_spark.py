@@ -270,7 +270,12 @@ def test_self_tuning_gives_the_bytes_of_one_process(spark, frame, tmp_path):
     data, names = in_spark(spark, rows), [*NUMBERS, "kind"]
     rows = data.toPandas()
     expected = hb.HornbeamClassifier(**QUICK).fit(rows[names], rows.label, groups=rows.qid)
-    options = {"features_col": names, "group_col": "qid", "pred_contrib_col": "shap"}
+    options = {
+        "features_col": names,
+        "group_col": "qid",
+        "pred_contrib_col": "shap",
+        "num_workers": 2,
+    }
     model = shb.SparkHornbeamClassifier(**QUICK, **options).fit(data)
     assert model_bytes(model) == model_bytes(expected)
     model.save(str(tmp_path / "model"))
@@ -296,5 +301,22 @@ def test_self_tuning_on_vectors_with_validation_rows(spark, frame):
     assert model_bytes(model) == model_bytes(expected)
     assert model.validation_score_ == expected.validation_score_
     assert np.array_equal(model.transform(data).toPandas().prediction, expected.predict(x))
-    with pytest.raises(hb.core.XGBoostError, match="one task, so it does not take 'num_workers'"):
-        shb.SparkHornbeamRegressor(num_workers=2).fit(data)
+    with pytest.raises(hb.core.XGBoostError, match="gather_rows=True does not take 'memory_limit'"):
+        shb.SparkHornbeamRegressor(memory_limit="1GB").fit(data)
+
+
+def test_self_tuning_that_leaves_the_rows_with_their_tasks(spark, frame):
+    x, y, held_out = frame[NUMBERS], frame.grade, frame.held_out
+    training = hb.QuantileDMatrix(x[~held_out], y[~held_out])
+    valid = hb.QuantileDMatrix(x[held_out], y[held_out], ref=training)
+    expected = hb.HornbeamClassifier(**QUICK).fit(training, eval_set=[valid])
+    options = {
+        "features_col": NUMBERS,
+        "label_col": "grade",
+        "validation_indicator_col": "held_out",
+    }
+    estimator = shb.SparkHornbeamClassifier(**QUICK, **options, gather_rows=False, num_workers=2)
+    model = estimator.fit(data := in_spark(spark, frame))
+    assert model_bytes(model) == model_bytes(expected)
+    assert model.validation_score_ == expected.validation_score_
+    assert np.array_equal(model.transform(data).toPandas().prediction, expected.predict(x))

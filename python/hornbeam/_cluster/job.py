@@ -8,10 +8,12 @@ import numpy as np
 
 from .._base.environment import rows_at
 from ..callback import CallbackContainer, EvaluationMonitor, TrainingCallback
+from ..collective import get_rank
 from ..config import config_context
 from ..core import Booster, DataIter, DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix, XGBoostError
 from ..training import _train, _with_built_in
 from .recovery import Checkpoint, Recovery
+from .tuning import cancellable
 
 # The arguments that make each worker keep its share of a matrix on its disk.
 LIMITS = ("memory_limit", "device_memory_limit", "cache_dir")
@@ -52,6 +54,7 @@ class Job:
     start: Booster | None = None
     callbacks: Sequence[TrainingCallback] = ()
     checkpoint: Checkpoint | None = None
+    tuner: Any = None  # a self-tuning estimator, to fit to the matrices in place of `train`
 
 
 class _Batches(DataIter):
@@ -123,8 +126,11 @@ def run_job(
     threads: int,
     log: Callable[[str], None],
     is_cancelled: Callable[[], bool] = lambda: False,
-) -> tuple[Booster, TrainingCallback.EvalsLog]:
-    """Train on this worker's partitions of each matrix, within its group."""
+) -> tuple[Booster, dict[str, Any]]:
+    """Train on this worker's partitions of each matrix, within its group.
+
+    Returns the model, and the history of its scores or else the findings of the job's tuner.
+    """
     callbacks = list(job.callbacks)
     if job.verbose_eval:
         callbacks.append(EvaluationMonitor(period=int(job.verbose_eval), logger=log))
@@ -133,9 +139,15 @@ def run_job(
         matrices: list[DMatrix] = []
         for number, own in enumerate(partitions):
             matrices.append(_matrix(job, number, own, matrices[0] if matrices else None))
+        evals = [(matrices[number], name) for number, name in job.evals]
+        if job.tuner is not None:
+            job.tuner.set_params(device=dict(job.params).get("device"))
+            verbose = bool(job.verbose_eval) and get_rank() == 0
+            with cancellable(job.tuner, is_cancelled):
+                job.tuner.fit(matrices[0], eval_set=evals, xgb_model=job.start, verbose=verbose)
+            return job.tuner.get_booster(), job.tuner._findings()
         recovery = Recovery(job.checkpoint, is_cancelled)
         hooks = CallbackContainer([*callbacks, recovery], job.custom_metric, job.obj is not None)
-        evals = [(matrices[number], name) for number, name in job.evals]
         booster = _train(
             job.params,
             matrices[0],

@@ -21,10 +21,11 @@ from ..sklearn._inputs import Rows, checked_target, on_gpu
 from ..sklearn._labels import array_module, encode, label_array
 from ..sklearn._model import ModelSource
 from ..sklearn._parameters import show_inherited_arguments
+from ._group import until_interrupted
 from ._matrix import DaskDMatrix
 from ._partitions import client_or_default, is_frame, zip_partitions
 from ._predict import map_rows
-from ._train import driver_for, until_interrupted
+from ._train import driver_for
 
 _CLUSTER_ONLY = ("allow_group_split", "checkpoint_dir", "checkpoint_interval", "coll_cfg", *LIMITS)
 

@@ -1,9 +1,10 @@
-"""The self-tuning estimators, which train on one worker and predict on all."""
+"""The self-tuning estimators, on Dask collections and matrices."""
 
 import asyncio
+import copy
 import functools
 import threading
-import uuid
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import dask
@@ -11,24 +12,32 @@ import dask.array as da
 import dask.dataframe as dd
 import distributed
 from dask.sizeof import sizeof
-from distributed import KilledWorker
+from distributed import Client, Future, KilledWorker
 
 from .._base.warnings import warn
 from .._cluster.job import LIMITS
-from .._cluster.tuning import require_room
+from .._cluster.tuning import cancellable, require_room
 from .._group import WorkerLost
+from .._native import MANY_ROWS
+from ..collective import get_rank
 from ..config import config_context
 from ..core import XGBoostError
 from ..sklearn import HornbeamClassifier, HornbeamRegressor
 from ..sklearn._classifier import loaded
 from ..sklearn._reading import ReadsText
 from ._estimators import ClassifierOnCluster, OnCluster
+from ._group import WorkerGroup, until_interrupted
+from ._matrix import DaskDMatrix
 from ._partitions import is_frame, zip_partitions
 from ._results import POLL_SECONDS, result_on
-from ._train import until_interrupted
+from ._train import driver_for
 
-_Self = TypeVar("_Self", bound="_TunedOnOneWorker")
-_FOR_SEVERAL_WORKERS = ("checkpoint_dir", "checkpoint_interval", "coll_cfg", *LIMITS)
+_Self = TypeVar("_Self", bound="_TunedOnCluster")
+
+# Every worker repeats the trials and prepares all rows, so more would gain little for their copies.
+_MOST_GATHERING_WORKERS = 8
+# A further worker must have this many times the size of the rows, to be sure not to run out.
+_ROOM_TO_HELP = 5
 
 
 class _Joined:
@@ -58,16 +67,41 @@ class _Fit:
     def __init__(self, estimator: Any, arguments: dict[str, Any]) -> None:
         self.estimator, self.arguments = estimator, arguments
 
-    def __call__(self, *partitions: Any) -> Any:
-        def joined(value: Any) -> Any:
+    def joined(self, *partitions: Any) -> dict[str, Any]:
+        def among(value: Any) -> Any:
             return value.among(partitions) if isinstance(value, _Joined) else value
 
-        arguments = {name: _replacing(value, joined) for name, value in self.arguments.items()}
-        with config_context(nthread=distributed.get_worker().state.nthreads):
-            return self.estimator.fit(**arguments)
+        return {name: _replacing(value, among) for name, value in self.arguments.items()}
+
+    def __call__(self, is_cancelled: Callable[[], bool], arguments: dict[str, Any]) -> Any:
+        if get_rank() > 0:
+            arguments = arguments | {"verbose": False}
+        estimator = copy.deepcopy(self.estimator)  # workers may share a process
+        threads = distributed.get_worker().state.nthreads
+        with config_context(nthread=threads), cancellable(estimator, is_cancelled):
+            return estimator.fit(**arguments)
 
 
-class _TunedOnOneWorker(OnCluster):
+async def _gather_on(
+    client: Client,
+    workers: list[str],
+    fit: _Fit,
+    partitions: list[Future],
+    interrupted: threading.Event,
+) -> dict[str, Future]:
+    """Returns once all have the rows, since workers that start to train wait only briefly."""
+    on = functools.partial(client.submit, pure=False, retries=0)
+    joined = {each: on(fit.joined, *partitions, workers=[each]) for each in workers}
+    for worker, rows in joined.items():
+        await result_on(client, worker, on(len, rows, workers=[worker]), interrupted)
+    return joined
+
+
+def _size_of(partition: Any) -> tuple[int, int]:
+    return partition.shape[0], sizeof(partition)
+
+
+class _TunedOnCluster(OnCluster):
     def fit(
         self: _Self,
         X: Any,
@@ -77,28 +111,61 @@ class _TunedOnOneWorker(OnCluster):
         groups: Any = None,
         **others: Any,
     ) -> _Self:
-        """Takes the arguments of `HornbeamRegressor.fit`, with Dask collections for the rows.
+        """Takes the arguments of `HornbeamRegressor.fit`, with Dask collections or matrices.
 
-        They are all sent to the worker that has the most memory, which then trains with all its
-        threads. If it is lost, training starts again on another.
+        The rows of collections are gathered on each worker that trains. If one is lost, training
+        starts again without it. The rows of a `DaskDMatrix` stay where they are, and all their
+        workers train.
         """
         name = type(self).__name__
-        if given := [each for each in _FOR_SEVERAL_WORKERS if each in self._kwargs]:
-            raise XGBoostError(f"{name} trains in one worker's memory, so it takes no {given[0]}")
-        if not is_frame(X) and not isinstance(X, da.Array):
-            raise TypeError(f"X must be a Dask array or frame, not {type(X).__name__}")
-        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, **others}
-        arguments["xgb_model"] = loaded(others.get("xgb_model"))  # the worker may lack the file
-        fit = functools.partial(self._fit_on_worker, arguments)
+        for option in self._kwargs:
+            if option in LIMITS:
+                raise XGBoostError(f"{name} takes no {option}: give it a DaskDMatrix that has one")
+            if option.startswith("checkpoint_"):
+                raise XGBoostError(f"{name} writes no checkpoints, so it takes no {option}")
+        arguments = {"y": y, "sample_weight": sample_weight, "groups": groups, **others}
+        if isinstance(X, DaskDMatrix):
+            fit = functools.partial(self._fit_in_place, X, arguments)
+        elif is_frame(X) or isinstance(X, da.Array):
+            start = loaded(others.get("xgb_model"))  # a worker may lack the file
+            fit = functools.partial(self._fit_gathered, {"X": X, **arguments, "xgb_model": start})
+        else:
+            raise TypeError(f"X must be a Dask array, frame or matrix, not {type(X).__name__}")
         self._fitting = until_interrupted(self.client, fit)
         return self
+
+    def _local(self) -> Any:
+        local = super()._local()
+        local._kwargs = {name: v for name, v in self._kwargs.items() if name != "coll_cfg"}
+        return local
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return scikit-learn's usual score. The predictions and `y` are brought to the client."""
         # ReadsText would read `X` itself, which only the workers can.
         return float(super(ReadsText, self).score(X, y, sample_weight))  # type: ignore[misc]
 
-    async def _fit_on_worker(self, arguments: dict[str, Any], interrupted: threading.Event) -> None:
+    async def _fit_in_place(
+        self, matrix: DaskDMatrix, arguments: dict[str, Any], interrupted: threading.Event
+    ) -> None:
+        sets, verbose = arguments.pop("eval_set", None) or (), arguments.pop("verbose", False)
+        if given := [name for name, value in arguments.items() if value is not None]:
+            raise XGBoostError(f"a matrix holds its own fields, and cannot go with {given[0]}")
+        tuner = self._local()
+        result = await driver_for(
+            self.client,
+            self._kwargs.get("coll_cfg"),
+            params=tuner.get_xgb_params(),
+            dtrain=matrix,
+            num_boost_round=0,
+            evals=[(each[0] if isinstance(each, tuple) else each, "") for each in sets],
+            xgb_model=None,
+            callbacks=None,
+            verbose_eval=verbose,
+            tuner=tuner,
+        ).run(interrupted)
+        self._take(result["booster"], result["history"])
+
+    async def _fit_gathered(self, arguments: dict[str, Any], interrupted: threading.Event) -> None:
         client = self.client
         delayed: list[Any] = []
 
@@ -110,42 +177,53 @@ class _TunedOnOneWorker(OnCluster):
             return _Joined(start, len(delayed))
 
         fit = _Fit(self._local(), {name: _replacing(v, deferred) for name, v in arguments.items()})
-        futures = client.compute([*delayed, *map(dask.delayed(sizeof), delayed)])
-        partitions, sizes = futures[: len(delayed)], futures[len(delayed) :]
-        row_bytes = sum(await client.gather(sizes, asynchronous=True))
-        lost: set[str] = set()
-        while True:
-            worker = await self._largest_worker(row_bytes, interrupted)
-            task = client.submit(
-                fit, *partitions, key=f"hornbeam-{uuid.uuid4().hex}", workers=[worker], retries=0
-            )
-            try:
-                fitted = await result_on(client, worker, task, interrupted)
-                break
-            except (WorkerLost, KilledWorker):
-                if lost:
-                    raise WorkerLost(
-                        f"the workers {lost.pop()} and {worker} died in turn while they tuned; "
-                        "the rows may be too many for one worker's memory"
-                    ) from None
-                lost.add(worker)
-                warn(f"the worker {worker} died; training starts again on another")
-            finally:
-                await client.cancel([task], asynchronous=True)
-        own = {name: vars(self)[name] for name in ("_client", "_fitting") if name in vars(self)}
-        given = {name: getattr(self, name) for name in ("callbacks", "cv")}
-        self.__dict__.clear()
-        self.__dict__.update(vars(fitted), **given, **own)
+        futures = client.compute([*delayed, *map(dask.delayed(_size_of), delayed)])
+        partitions = futures[: len(delayed)]
+        sizes = await client.gather(futures[len(delayed) :], asynchronous=True)
+        features = fit.arguments["X"]
+        rows = sum(rows for rows, _ in sizes[features.start : features.stop])
+        group = WorkerGroup(client, self._kwargs.get("coll_cfg"))
+        async with group.turn():
+            for is_last in (False, True):
+                workers = await self._workers_for(rows, sum(size for _, size in sizes), interrupted)
+                try:
+                    joined = await _gather_on(client, workers, fit, partitions, interrupted)
+                    fitted = await group.run(dict.fromkeys(workers, fit), interrupted, joined)
+                    break
+                except (WorkerLost, KilledWorker) as loss:
+                    if is_last:
+                        raise WorkerLost(
+                            f"{loss}, as another did before it; the rows may be too many for one "
+                            "worker's memory, which those of a DaskDMatrix need not fit"
+                        ) from None
+                    warn(f"{loss}; training starts again")
+        self._take(fitted.get_booster(), fitted._findings())
 
-    async def _largest_worker(self, row_bytes: int, interrupted: threading.Event) -> str:
+    def _take(self, booster: Any, findings: dict[str, Any]) -> None:
+        self._adopt(booster)
+        self.__dict__.update(findings)
+
+    async def _workers_for(
+        self, rows: int, row_bytes: int, interrupted: threading.Event
+    ) -> list[str]:
+        """The largest, and those that are worth a copy of the rows."""
         ask = functools.partial(self.client.run, on_error="ignore", asynchronous=True)
         while not (sizes := await ask(_size_of_worker)):  # the only worker is being restarted
             if interrupted.is_set():
                 raise XGBoostError("the job was cancelled")
             await asyncio.sleep(POLL_SECONDS)
-        worker = max(sorted(sizes), key=sizes.get)
-        require_room(type(self).__name__, row_bytes, sizes[worker][0], f"the largest, {worker},")
-        return str(worker)
+        largest, *others = sorted(sorted(sizes), key=sizes.get, reverse=True)
+        require_room(
+            type(self).__name__,
+            row_bytes,
+            sizes[largest][0],
+            f"the largest, {largest},",
+            "give it a DaskDMatrix",
+        )
+        if rows <= MANY_ROWS or self.get_params()["time_limit"] is not None:
+            return [largest]
+        roomy = [each for each in others if sizes[each][0] >= _ROOM_TO_HELP * row_bytes]
+        return [largest, *roomy][:_MOST_GATHERING_WORKERS]
 
 
 def _size_of_worker(dask_worker: Any) -> tuple[float, int]:
@@ -153,10 +231,11 @@ def _size_of_worker(dask_worker: Any) -> tuple[float, int]:
     return limit, dask_worker.state.nthreads
 
 
-class DaskHornbeamRegressor(_TunedOnOneWorker, HornbeamRegressor):  # type: ignore[misc]
-    """`HornbeamRegressor` for Dask collections, with the same arguments and the same model.
+class DaskHornbeamRegressor(_TunedOnCluster, HornbeamRegressor):  # type: ignore[misc]
+    """`HornbeamRegressor` for Dask, with the same arguments and the same model.
 
-    Training is not distributed: all rows must fit in one worker's memory. Prediction is.
+    The rows of collections must fit in one worker's memory, and those of a `DaskDMatrix` need not.
+    It also takes `coll_cfg`, as `train` does.
     """
 
     _local_kind = HornbeamRegressor
@@ -174,7 +253,7 @@ class DaskHornbeamRegressor(_TunedOnOneWorker, HornbeamRegressor):  # type: igno
         return self._map("predict_interval", X, base_margin, **options)
 
 
-class DaskHornbeamClassifier(_TunedOnOneWorker, ClassifierOnCluster, HornbeamClassifier):  # type: ignore[misc]
+class DaskHornbeamClassifier(_TunedOnCluster, ClassifierOnCluster, HornbeamClassifier):  # type: ignore[misc]
     """`HornbeamClassifier` for Dask collections. See `DaskHornbeamRegressor`."""
 
     _local_kind = HornbeamClassifier

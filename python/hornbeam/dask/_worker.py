@@ -3,7 +3,7 @@
 import copy
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,12 +21,33 @@ from ..collective import Config
 PlacedPartition = tuple[Any, int, int]
 
 
+# Takes a function that tells whether the job was cancelled, and then its input, if it has one.
+Work = Callable[..., Any]
+
+
 class Assignment:
     """A worker's job and partitions. In a tuple or dict, Dask would see keys as dependencies."""
 
     def __init__(self, job: Job, placed: Sequence[Sequence[PlacedPartition]]) -> None:
         self.job = job
         self.placed = placed
+
+    def __call__(self, is_cancelled: Callable[[], bool]) -> Any:
+        worker = distributed.get_worker()
+        partitions = [
+            [
+                Partition(first, rows, functools.partial(_load, worker, key))
+                for key, first, rows in own
+            ]
+            for own in self.placed
+        ]
+        return run_job(
+            copy.deepcopy(self.job),  # callbacks have state, and workers may share a process
+            partitions,
+            worker.state.nthreads,
+            functools.partial(distributed.print, end=""),
+            is_cancelled,
+        )
 
 
 @dataclass
@@ -67,20 +88,10 @@ def _load(worker: Any, key: Any) -> dict[str, Any]:
     return dict(sync(worker.loop, on_event_loop))
 
 
-def train(name: str, rank: int, addresses: Sequence[str], assignment: Assignment) -> Any:
+def take_part(name: str, rank: int, addresses: Sequence[str], work: Work, *inputs: Any) -> Any:
     worker = distributed.get_worker()
     attempt = _attempts[name, worker.address]
-    partitions = [
-        [Partition(first, rows, functools.partial(_load, worker, key)) for key, first, rows in own]
-        for own in assignment.placed
-    ]
     with member_of(attempt.unused_mesh.pop().connect(rank, addresses)):
-        result = run_job(
-            copy.deepcopy(assignment.job),  # callbacks have state, and workers may share a process
-            partitions,
-            worker.state.nthreads,
-            functools.partial(distributed.print, end=""),
-            attempt.ended.is_set,
-        )
+        result = work(attempt.ended.is_set, *inputs)
     end(name, worker)
     return result if rank == 0 else None

@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from .._interop.xgboost_estimators import TUNING_ARGUMENTS
 from .._model.intervals import predict_intervals
 from .._training.scores import score_predictions
+from ..collective import Op, allreduce
 from ..config import config_context
 from ..core import DMatrix, XGBoostError
 from ._callables import mean_of_queries
@@ -141,8 +142,8 @@ class HornbeamClassifier(ReadsText, XGBClassifier, TunedEstimator):  # type: ign
 
     def _params_for_stored(self, matrix: DMatrix) -> dict[str, Any]:
         labels = matrix.get_label()
-        count = max(int(labels.max(initial=0)) + 1, 2)
-        return self._task_for(np.arange(count), several_columns=labels.ndim == 2)
+        largest, dimensions = allreduce(np.array([labels.max(initial=1), labels.ndim]), Op.MAX)
+        return self._task_for(np.arange(int(largest) + 1), several_columns=dimensions == 2)
 
 
 @show_inherited_arguments

@@ -48,6 +48,7 @@ class TunedEstimator(XGBModel):
     validation_: str
     validation_score_: float
     oof_prediction_: np.ndarray
+    _on_progress: Any = None  # on a cluster, raises if the job was cancelled
     _own_arguments: tuple[str, ...] = TUNING_ARGUMENTS
     # Groups that an outer search keeps together must be kept together here too.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
@@ -259,7 +260,9 @@ class TunedEstimator(XGBModel):
         verbose: bool | int | None,
     ) -> None:
         bar = ProgressBar() if verbose else None
-        tuned = train_tuned(params, rows, sets, options, hooks._replace(report=bar))
+        tuned = train_tuned(
+            params, rows, sets, options, hooks._replace(report=bar or self._on_progress)
+        )
         if hooks.callbacks is not None:
             tuned = tuned._replace(booster=hooks.callbacks.finish(tuned.booster))
         self._adopt(tuned.booster)
@@ -286,6 +289,11 @@ class TunedEstimator(XGBModel):
             # The model ends at its best round.
             tuned.booster.best_iteration = tuned.booster.num_boosted_rounds() - 1
             tuned.booster.best_score = self.validation_score_
+
+    def _findings(self) -> dict[str, Any]:
+        """The attributes that `fit` has set, beside the booster."""
+        names = (*_FITTED, "evals_result_", "_classes")
+        return {name: vars(self)[name] for name in names if name in vars(self)}
 
     def _adopt(self, booster: Booster) -> None:
         super()._adopt(booster)

@@ -64,8 +64,6 @@ class BaseEstimator(Estimator, SharedParams, Storable):
         model._resetUid(self.uid)
         return self._copyValues(model)
 
-
-class _Estimator(BaseEstimator):
     def _task_params(self, local: Any, rows: DataFrame) -> dict[str, Any]:
         return dict(local.get_xgb_params())
 
@@ -147,26 +145,7 @@ class _Estimator(BaseEstimator):
         return self._model_from(despite_losses(attempt, workers, job.checkpoint, context))
 
 
-class SparkXGBRegressor(_Estimator, RegressorParams):
-    """Gradient-boosted trees for a numeric target.
-
-    It takes the keywords of `XGBRegressor`, Spark's columns as `features_col`, `label_col`,
-    `weight_col`, `validation_indicator_col` and `prediction_col`, and those that `explainParams`
-    lists, such as `num_workers`. `features_col` names a column of vectors or arrays, or is a list
-    of numeric columns.
-    """
-
-    _model_kind = SparkXGBRegressorModel
-
-
-class SparkXGBClassifier(_Estimator, ClassifierParams):
-    """Gradient-boosted trees for the classes 0, 1 and so on. See `SparkXGBRegressor`.
-
-    It also takes `probability_col` and `raw_prediction_col`.
-    """
-
-    _model_kind = SparkXGBClassifierModel
-
+class BaseClassifier(BaseEstimator, ClassifierParams):
     def _task_params(self, local: Any, rows: DataFrame) -> dict[str, Any]:
         label = functions.col("label")
         is_class = functions.coalesce((label >= 0) & (label % 1 == 0), functions.lit(False))
@@ -181,7 +160,28 @@ class SparkXGBClassifier(_Estimator, ClassifierParams):
         return {**local.get_xgb_params(), **local._task(max(int(largest or 0) + 1, 2))}
 
 
-class SparkXGBRanker(_Estimator, RankerParams):
+class SparkXGBRegressor(BaseEstimator, RegressorParams):
+    """Gradient-boosted trees for a numeric target.
+
+    It takes the keywords of `XGBRegressor`, Spark's columns as `features_col`, `label_col`,
+    `weight_col`, `validation_indicator_col` and `prediction_col`, and those that `explainParams`
+    lists, such as `num_workers`. `features_col` names a column of vectors or arrays, or is a list
+    of numeric columns.
+    """
+
+    _model_kind = SparkXGBRegressorModel
+
+
+class SparkXGBClassifier(BaseClassifier):
+    """Gradient-boosted trees for the classes 0, 1 and so on. See `SparkXGBRegressor`.
+
+    It also takes `probability_col` and `raw_prediction_col`.
+    """
+
+    _model_kind = SparkXGBClassifierModel
+
+
+class SparkXGBRanker(BaseEstimator, RankerParams):
     """Gradient-boosted trees that rank the rows of each query. See `SparkXGBRegressor`.
 
     `qid_col` names the queries, and `weight_col` gives each row the weight of its query.

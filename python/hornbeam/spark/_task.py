@@ -6,7 +6,7 @@ import json
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from typing import IO, Any
 
 import pyarrow as pa
@@ -76,9 +76,8 @@ def _partitions(
     return partitions
 
 
-def train(
-    job: Job, secret: bytes, config: Config, patience: float, batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
+@contextmanager
+def in_group(secret: bytes, config: Config, patience: float = 0) -> Iterator[None]:
     """`patience` is the seconds for which to wait for Spark to notice a lost worker."""
     task = BarrierTaskContext.get()
     rank = task.partitionId()
@@ -87,14 +86,24 @@ def train(
         host, None, socket.AF_INET6 if ":" in host else socket.AF_INET
     )[0][4][0]
     mesh = Mesh(str(numeric_host), secret, config.timeout, config.worker_port, config.shared_memory)
+    with (
+        waiting_out_losses(task, patience),
+        closing(mesh),
+        member_of(mesh.connect(rank, task.allGather(mesh.address))),
+    ):
+        yield
+
+
+def train(
+    job: Job, secret: bytes, config: Config, patience: float, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    task = BarrierTaskContext.get()
     job = dataclasses.replace(
         job,
         params=[(name, device_of_task(v) if name == "device" else v) for name, v in job.params],
     )
     with ExitStack() as stack:
-        stack.enter_context(waiting_out_losses(task, patience))
-        stack.callback(mesh.close)
-        stack.enter_context(member_of(mesh.connect(rank, task.allGather(mesh.address))))
+        stack.enter_context(in_group(secret, config, patience))
         limits = job.matrices[0].limits
         spool = (
             stack.enter_context(tempfile.TemporaryFile(dir=limits.get("cache_dir")))
@@ -103,10 +112,19 @@ def train(
         )
         partitions = _partitions(batches, len(job.matrices), spool)
         booster, history = run_job(job, partitions, task.cpus(), functools.partial(print, end=""))
-    if rank == 0:
-        yield from result_rows(booster, history)
+    if task.partitionId() == 0:
+        yield from result_rows(booster, history if job.tuner is None else tuning_history(history))
         if job.checkpoint is not None:
             job.checkpoint.remove()
+
+
+def tuning_history(findings: dict[str, Any]) -> dict[str, Any]:
+    """What a model keeps of a self-tuning estimator's fitted attributes."""
+    return {
+        "validation": findings.get("evals_result_", {}).get("validation_0", {}),
+        "chosen_params": findings["chosen_params_"],
+        "validation_score": findings.get("validation_score_"),
+    }
 
 
 def result_rows(booster: Booster, history: Any) -> Iterator[pa.RecordBatch]:

@@ -1,9 +1,12 @@
-"""The self-tuning estimators, which train in one task and predict in all."""
+"""The self-tuning estimators, whose tasks gather all rows or else keep their own."""
 
+import dataclasses
 import functools
 import math
 import os
+import secrets
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,29 +17,36 @@ from pyspark.ml.linalg import VectorUDT
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.sql import Column, DataFrame, types
 
-from .._cluster.job import LIMITS
+from .._cluster.job import LIMITS, Job
 from .._cluster.tuning import require_room
+from .._group import gather_each
 from .._inputs.text.spelling import quoted_list
 from .._model.classes import stored_classes
+from ..collective import Config, get_rank, get_world_size
 from ..config import config_context
 from ..core import XGBoostError
 from ..sklearn import HornbeamClassifier, HornbeamRegressor, XGBModel
 from ..sklearn._model import as_booster
 from . import _columns, _task
-from ._estimators import BaseEstimator
+from ._estimators import BaseClassifier, BaseEstimator
 from ._models import FittedModel, SparkXGBClassifierModel
-from ._params import ClassifierParams, RegressorParams, SharedParams
+from ._params import RegressorParams, SharedParams
 
 _KEYS = {
     "group_col": "the column whose rows with one value are held out together",
     "time_col": "the column of times, to validate on later rows",
 }
 _TUNING = sorted({*HornbeamRegressor._get_param_names()} - {*XGBModel._get_param_names()})
-# Parameters of training on several tasks, each with the value that asks for nothing.
-_UNUSED = {
-    "num_workers": 1,
-    "enable_sparse_data_optim": False,
-    **dict.fromkeys(["coll_cfg", "checkpoint_dir", "qid_col", "feature_names", *LIMITS]),
+_OWN = {
+    **dict.fromkeys(_TUNING, "as for HornbeamRegressor"),
+    **_KEYS,
+    "gather_rows": "give every task all rows, which must fit; False trains as on a matrix",
+}
+# Parameters that only one setting of `gather_rows` takes, or neither.
+_NEVER = ["checkpoint_dir", "qid_col"]
+_REFUSED = {
+    True: [*_NEVER, "enable_sparse_data_optim", "feature_names", *LIMITS],
+    False: [*_NEVER, *_KEYS],
 }
 _FIELDS = {
     "y": "labelCol",
@@ -51,7 +61,9 @@ class TunedParams(SharedParams):
     def __init__(self) -> None:
         super().__init__()
         defaults = self._local_kind().get_params()
-        self._setDefault(**{name: defaults[name] for name in _TUNING}, **dict.fromkeys(_KEYS))
+        self._setDefault(
+            **{name: defaults[name] for name in _TUNING}, **dict.fromkeys(_KEYS), gather_rows=True
+        )
 
     def _local_estimator(self) -> Any:
         return super()._local_estimator().set_params(**{n: self._value(n) for n in _TUNING})
@@ -67,7 +79,7 @@ class TunedParams(SharedParams):
         return {f"data{at}": _columns.column_named(name) for at, name in enumerate(names)}
 
 
-for _name, _meaning in [*((n, "as for HornbeamRegressor") for n in _TUNING), *_KEYS.items()]:
+for _name, _meaning in _OWN.items():
     setattr(TunedParams, _name, Param(Params._dummy(), _name, _meaning, TypeConverters.identity))
 
 
@@ -85,16 +97,46 @@ def _arguments(names: list[str] | None, rows: pa.Table) -> dict[str, Any]:
     return {"X": _table_of(names, rows), **fields}
 
 
-def _tune(
-    kind: str, local: Any, names: list[str] | None, start: Any, batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    kept, row_bytes, room = [], 0, _memory_of_task()
+def _all_rows(kind: str, batches: Iterator[pa.RecordBatch]) -> pa.Table | None:
+    """Those of all tasks, if there are any. Every task of the group must call this."""
+
+    def require(row_bytes: int) -> None:
+        require_room(kind, row_bytes, _memory_of_task(), "a task", "set gather_rows=False")
+
+    kept, row_bytes = [], 0
     for batch in batches:
         kept.append(batch)
-        require_room(kind, row_bytes := row_bytes + batch.nbytes, room, "the task")
-    if sum(map(len, kept)) == 0:
-        return
-    rows, beside = pa.Table.from_batches(kept), {}
+        require(row_bytes := row_bytes + batch.nbytes)
+    if get_world_size() > 1:
+        require(sum(map(int, gather_each(str(row_bytes).encode()))))
+        sink = pa.BufferOutputStream()
+        if kept:
+            with pa.ipc.new_stream(sink, kept[0].schema) as stream:
+                stream.write_table(pa.Table.from_batches(kept))
+        shares = gather_each(sink.getvalue().to_pybytes())
+        kept = [batch for share in shares if share for batch in pa.ipc.open_stream(share)]
+    return pa.Table.from_batches(kept) if any(map(len, kept)) else None
+
+
+def _tune(
+    kind: str,
+    local: Any,
+    names: list[str] | None,
+    start: Any,
+    group: tuple[bytes, Config] | None,
+    batches: Iterator[pa.RecordBatch],
+) -> Iterator[pa.RecordBatch]:
+    with _task.in_group(*group) if group else nullcontext():
+        if (rows := _all_rows(kind, batches)) is None:
+            return
+        _fit_to(rows, local, names, start)
+        if get_rank() > 0:
+            return
+    yield from _task.result_rows(local.get_booster(), _task.tuning_history(local._findings()))
+
+
+def _fit_to(rows: pa.Table, local: Any, names: list[str] | None, start: Any) -> None:
+    beside = {}
     if _task.VALIDATION in rows.column_names:
         held_out = rows.filter(rows[_task.VALIDATION])
         rows = rows.filter(pc.invert(rows[_task.VALIDATION]))
@@ -109,12 +151,6 @@ def _tune(
     with config_context(nthread=task.cpus() if task else 0):
         local.set_params(device=_task.device_of_task(local.device))
         local.fit(**_arguments(names, rows), **beside, xgb_model=start)
-    history = {
-        "validation": getattr(local, "evals_result_", {}).get("validation_0", {}),
-        "chosen_params": local.chosen_params_,
-        "validation_score": getattr(local, "validation_score_", None),
-    }
-    yield from _task.result_rows(local.get_booster(), history)
 
 
 def _memory_of_task() -> float:
@@ -125,12 +161,17 @@ def _memory_of_task() -> float:
 
 class _TunedEstimator(BaseEstimator, TunedParams):
     def _fit(self, dataset: DataFrame) -> FittedModel:
-        kind = type(self).__name__
-        if given := [name for name, unset in _UNUSED.items() if self._value(name) != unset]:
-            raise XGBoostError(
-                f"{kind} trains in one task, so it does not take {quoted_list(given)}; "
-                f"{kind.replace('Hornbeam', 'XGB')} trains on several"
-            )
+        gathers = bool(self._value("gather_rows"))
+        if given := [name for name in _REFUSED[gathers] if self._value(name)]:
+            kind = f"{type(self).__name__} with gather_rows={gathers}"
+            raise XGBoostError(f"{kind} does not take {quoted_list(given)}")
+        return self._fit_gathered(dataset) if gathers else super()._fit(dataset)
+
+    def _job(self, dataset: DataFrame, rows: DataFrame) -> Job:
+        job = super()._job(dataset, rows)
+        return dataclasses.replace(job, evals=job.evals[1:], tuner=self._local_estimator())
+
+    def _fit_gathered(self, dataset: DataFrame) -> FittedModel:
         columns = self._raw_features(dataset) | self._validation(dataset)
         for field, param in _FIELDS.items():
             if name := self._value(param):
@@ -139,11 +180,16 @@ class _TunedEstimator(BaseEstimator, TunedParams):
         rows = dataset.select(*(column.alias(name) for name, column in columns.items()))
         start = as_booster(self._value("xgb_model"))
         names, local = self._value("features_cols"), self._local_estimator()
-        task = functools.partial(_tune, kind, local, names, start)
-        # No barrier, so Spark itself runs the task again if its executor is lost.
-        return self._model_from(
-            self._spread(rows, 1).mapInArrow(task, _task.RESULT_SCHEMA).collect()
+        workers = self._workers(rows.sparkSession.sparkContext)
+        # A lone task needs no barrier, so Spark itself runs it again if its executor is lost.
+        group = (
+            (secrets.token_bytes(32), self._value("coll_cfg") or Config()) if workers > 1 else None
         )
+        task = functools.partial(_tune, type(self).__name__, local, names, start, group)
+        results = self._spread(rows, workers).mapInArrow(
+            task, _task.RESULT_SCHEMA, barrier=workers > 1
+        )
+        return self._model_from(results.collect())
 
 
 class _TunedModel(FittedModel, TunedParams):
@@ -186,7 +232,8 @@ class SparkHornbeamClassifierModel(_TunedModel, SparkXGBClassifierModel):
 class SparkHornbeamRegressor(_TunedEstimator, RegressorParams):
     """`HornbeamRegressor` for Spark's data frames, with the same arguments and the same model.
 
-    Training is not distributed: all rows go to one task, and must fit in its memory. Prediction is.
+    Each of the `num_workers` tasks receives all rows, which must fit in its memory. With
+    `gather_rows=False` each keeps its share, and the model is that of a `QuantileDMatrix`.
     Columns are named as for `SparkXGBRegressor`, and also by `group_col` and `time_col`. A list in
     `features_col` may name columns of text and times.
     """
@@ -195,7 +242,7 @@ class SparkHornbeamRegressor(_TunedEstimator, RegressorParams):
     _model_kind = SparkHornbeamRegressorModel
 
 
-class SparkHornbeamClassifier(_TunedEstimator, ClassifierParams):
+class SparkHornbeamClassifier(_TunedEstimator, BaseClassifier):
     """`HornbeamClassifier` for Spark's data frames. See `SparkHornbeamRegressor`."""
 
     _local_kind = HornbeamClassifier

@@ -141,7 +141,10 @@ bool numbers_the_rows(const Table& table, int32_t column) {
 bool are_distinct(std::span<const uint64_t> hashes, int threads) {
   constexpr int64_t kAhead = 16;
   const uint64_t mask = std::bit_ceil(3 * hashes.size() / 2 + 1) - 1;
-  const auto table = Buffer<uint64_t>::zeros(host_memory(), static_cast<int64_t>(mask) + 1);
+  const Buffer<uint64_t> table(host_memory(), static_cast<int64_t>(mask) + 1);
+  Threads(threads).run_ranges(table.size(), 1 << 18, [&](int64_t begin, int64_t end, int) {
+    std::fill(table.data() + begin, table.data() + end, 0);
+  });
   std::atomic<bool> has_match = false;
   Threads(threads).run_ranges(std::ssize(hashes), 1 << 16, [&](int64_t row, int64_t end, int) {
     for (; row < end && !has_match; ++row) {

@@ -40,11 +40,13 @@ class PageTaker {
   // Calls copy(page of the matrix, row in that page, row of the result), on several threads.
   template <class Copy>
   void for_each_row(const PageParts& parts, const Copy& copy) const {
-    constexpr int64_t kGrain = 8192;
+    // Large shares keep threads from faulting on the same huge page.
+    const int64_t grain =
+        clamped<int64_t>(std::ssize(rows_) / (4 * threads_.count()), 8192, 1 << 18);
     matrix_.for_each_page(parts, [&](size_t number) {
       const Page& page = matrix_.pages[number];
       const std::vector<int32_t>& places = places_[number];
-      threads_.run_ranges(std::ssize(places), kGrain, [&](int64_t begin, int64_t end, int) {
+      threads_.run_ranges(std::ssize(places), grain, [&](int64_t begin, int64_t end, int) {
         const PageView from = page.view();
         for (int64_t i = begin; i < end; ++i) {
           copy(from, rows_[places[i]] - page.first_row, int64_t{places[i]});
@@ -55,10 +57,13 @@ class PageTaker {
 
   void take_dense(Page& page) const {
     const Binning& binning = *matrix_.binning;
-    page.dense = uncounted_zeros<uint8_t>(page.padded_rows() * binning.row_bytes);
+    page.dense = uncounted(
+        [&] { return Buffer<uint8_t>(host_memory(), page.padded_rows() * binning.row_bytes); });
     const PageView to = page.view();
     for (int32_t number = 0; number < std::ssize(binning.blocks); ++number) {
       const ColumnBlock& block = binning.blocks[number];
+      std::fill_n(to.block_at(block.offset) + page.rows * block.stride,
+                  (page.padded_rows() - page.rows) * block.stride, 0);
       for_each_row({{number}}, [to = to.block_at(block.offset), block](const PageView& from,
                                                                        int64_t row, int64_t place) {
         const uint8_t* codes = from.block_at(block.offset) + row * block.stride;

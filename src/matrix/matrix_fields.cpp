@@ -174,17 +174,17 @@ MatrixFields MatrixFields::of_rows(std::span<const int64_t> rows) const {
     }
     if (rows.empty() || (extent == Extent::kRowsOrQueries && field.rows != rows_)) continue;
     const Buffer<float> all = field.planes.on(host_memory());
-    std::vector<float> planes(chosen.rows_ * field.columns);
-    in_steps(std::ssize(planes), [&, all_rows = field.rows](int64_t begin, int64_t end) {
+    const Buffer<float> planes =
+        uncounted([&] { return Buffer<float>(host_memory(), chosen.rows_ * field.columns); });
+    in_steps(planes.size(), [&, all_rows = field.rows](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end;) {
         const float* plane = all.data() + i / chosen.rows_ * all_rows;
         for (int64_t at = i % chosen.rows_; at < chosen.rows_ && i < end; ++at)
-          planes[i++] = plane[rows[at]];
+          planes.data()[i++] = plane[rows[at]];
       }
     });
     const BudgetScope no_budget(nullptr);
-    chosen.floats_[name] = {Buffer<float>::from_host(field.planes.memory(), planes), chosen.rows_,
-                            field.columns};
+    chosen.floats_[name] = {planes.on(field.planes.memory()), chosen.rows_, field.columns};
   }
   return chosen;
 }

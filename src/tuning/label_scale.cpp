@@ -118,6 +118,10 @@ MatrixFields LabelScale::fields_for(const Labels& labels) const {
     throw InputError("an evaluation set has ", labels.targets,
                      " label columns, but the training data has ", targets_.size());
   }
+  const auto is_moved = [](const Target& target) {
+    return target.origin != 0 || target.unit != 1 || target.lead != 0;
+  };
+  if (std::ranges::none_of(targets_, is_moved)) return fields_from(labels);
   Labels scaled = labels;
   std::vector<double>& values = scaled.values;
   for (int64_t index = 0; index < std::ssize(values); ++index) {

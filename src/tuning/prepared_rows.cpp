@@ -121,8 +121,11 @@ PreparedRows::PreparedRows(const GivenRows& given, const InputReader& inputs, co
 
 PreparedRows PreparedRows::of_rows(std::span<const int64_t> rows,
                                    const Environment& environment) const {
-  PreparedRows part = *this;
-  part.keep(rows, environment);
+  PreparedRows part;
+  part.content = *slice_rows(content, rows, environment)->content();
+  part.labels = labels.of_rows(rows);
+  part.given_rows.reserve(rows.size());
+  for (const int64_t row : rows) part.given_rows.push_back(given_rows[row]);
   return part;
 }
 
@@ -205,15 +208,12 @@ std::vector<int64_t> PreparedRows::duplicates_of(const PreparedRows& others) con
 
 void PreparedRows::keep(std::span<const int64_t> rows, const Environment& environment) {
   if (std::ssize(rows) == labels.rows && std::ranges::is_sorted(rows)) return;
-  content = *slice_rows(content, rows, environment)->content();
   std::vector<int64_t> new_places(labels.rows, -1);
-  const std::vector<int64_t> before = std::exchange(given_rows, {});
-  for (const int64_t row : rows) {
-    new_places[row] = std::ssize(given_rows);
-    given_rows.push_back(before[row]);
-  }
-  for (int64_t& place : places) place = place < 0 ? place : new_places[place];
-  labels = labels.of_rows(rows);
+  for (int64_t place = 0; const int64_t row : rows) new_places[row] = place++;
+  PreparedRows kept = of_rows(rows, environment);
+  kept.places = std::move(places);
+  for (int64_t& place : kept.places) place = place < 0 ? place : new_places[place];
+  *this = std::move(kept);
 }
 
 }  // namespace hornbeam

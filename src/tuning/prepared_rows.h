@@ -22,7 +22,7 @@ struct PreparedRows {
   PreparedRows(const GivenRows& given, const InputReader& inputs, const Params& params,
                Scaling scaling, const Schema* known, const Environment& environment);
 
-  // Each of these has the categories of all its rows.
+  // Each of these has the categories of all its rows. The first has no `places`.
   PreparedRows of_rows(std::span<const int64_t> rows, const Environment& environment) const;
   PreparedRows followed_by(const PreparedRows& more, const Environment& environment) const;
 
@@ -43,6 +43,8 @@ struct PreparedRows {
   std::vector<int64_t> places;      // of each of the user's rows among these; -1 if it is left out
 
  private:
+  PreparedRows() = default;
+
   void keep(std::span<const int64_t> rows, const Environment& environment);
 };
 

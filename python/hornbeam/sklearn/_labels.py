@@ -76,6 +76,10 @@ def encode(labels: Any, classes: np.ndarray, where: str) -> Any:
     """Return each label's position in `classes`, which need not be sorted."""
     xp = array_module(labels)
     if labels.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
+        if np.array_equal(classes, np.arange(len(classes))):  # the usual case needs no search
+            codes = xp.rint(labels.astype(np.float32).clip(0, len(classes) - 1))
+            if (codes == labels).all():
+                return codes
         order, known = xp.asarray(np.argsort(classes)), xp.asarray(np.sort(classes))
         nearest = xp.searchsorted(known, labels).clip(max=len(classes) - 1)
         codes = xp.where(known[nearest] == labels, order[nearest], -1).astype(np.float32)

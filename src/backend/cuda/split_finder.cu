@@ -206,18 +206,28 @@ __device__ __forceinline__ void record_splits(const Search& work, const TreeView
   }
 }
 
-// Most trees have one plane and no constraints. Told so, the compiler drops most of the search.
-bool is_plain(const TreeView& tree) {
-  return tree.planes() == 1 && tree.monotone == nullptr && tree.interaction_sets == nullptr &&
-         tree.rules.random_thresholds == 0;
+// Most trees have one plane and no constraints, and many try every threshold. Told so, the compiler
+// drops most of the search.
+enum class TreeKind { kGeneral, kPlain, kPlainWithDraws };
+
+// Calls use(the tree's kind, as a constant).
+template <class Use>
+void with_kind_of(const TreeView& tree, const Use& use) {
+  if (tree.planes() > 1 || tree.monotone != nullptr || tree.interaction_sets != nullptr) {
+    use(std::integral_constant<TreeKind, TreeKind::kGeneral>());
+  } else if (tree.rules.random_thresholds > 0) {
+    use(std::integral_constant<TreeKind, TreeKind::kPlainWithDraws>());
+  } else {
+    use(std::integral_constant<TreeKind, TreeKind::kPlain>());
+  }
 }
 
-template <bool kIsPlain>
+template <TreeKind kKind>
 __device__ TreeView specialised(TreeView tree) {
-  if (kIsPlain) {
+  if (kKind == TreeKind::kPlain) tree.rules.random_thresholds = 0;
+  if (kKind != TreeKind::kGeneral) {
     tree.nodes.planes = tree.rules.outputs = 1;
     tree.rules.regularisation.bounded = false;
-    tree.rules.random_thresholds = 0;
     tree.monotone = nullptr;
     tree.interaction_sets = nullptr;
   }
@@ -225,11 +235,11 @@ __device__ TreeView specialised(TreeView tree) {
 }
 
 // A block takes some columns of one expansion, and the last to finish records the best splits.
-template <bool kIsPlain>
+template <TreeKind kKind>
 __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
     search_columns(const __grid_constant__ Search work) {
   await_earlier_kernels();
-  const TreeView tree = specialised<kIsPlain>(work.tree);
+  const TreeView tree = specialised<kKind>(work.tree);
   const SearchPlan& plan = work.plan;
   const Expansion expansion = work.wave.expansions[blockIdx.y];
   if (!tree.nodes[expansion.left].exists()) return;
@@ -274,11 +284,11 @@ __global__ void __launch_bounds__(kBlock, kSearchBlocksEach)
 }
 
 // A block takes one column at a time, and the last to finish records the level's split.
-template <bool kIsPlain>
+template <TreeKind kKind>
 __global__ void __launch_bounds__(kBlock) search_level(const __grid_constant__ Search work) {
   __shared__ alignas(Split) std::byte storage[sizeof(Split)];
   await_earlier_kernels();
-  const TreeView tree = specialised<kIsPlain>(work.tree);
+  const TreeView tree = specialised<kKind>(work.tree);
   const LevelSearch level(tree, work.wave);
   if (level.is_empty()) return;
   Split best;
@@ -369,10 +379,10 @@ void SplitFinder::find(const TreeView& tree, const WaveView& wave) {
   gpu_.launch_early(accumulate_ranked_columns, {dim3(plan_.ranked, wave.size)}, work);
   gpu_.launch_early(search_ranked_columns, {dim3(plan_.ranked, wave.size, 2), kSortingThreads},
                     work);
-  gpu_.launch_early(is_plain(tree) ? search_columns<true> : search_columns<false>,
-                    {dim3(blocks, wave.size)}, work);
-  gpu_.launch_early(is_plain(tree) ? search_level<true> : search_level<false>, {dim3(level_blocks)},
-                    work);
+  with_kind_of(tree, [&](auto kind) {
+    gpu_.launch_early(search_columns<kind.value>, {dim3(blocks, wave.size)}, work);
+    gpu_.launch_early(search_level<kind.value>, {dim3(level_blocks)}, work);
+  });
 }
 
 }  // namespace hornbeam::cuda

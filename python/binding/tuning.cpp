@@ -10,7 +10,6 @@
 #include "results.h"
 #include "settings.h"
 #include "tuning/rescaling.h"
-#include "tuning/size_limit.h"
 #include "tuning/tuned_fit.h"
 
 namespace nb = nanobind;
@@ -199,12 +198,12 @@ void bind_tuning(nb::module_& module) {
       .def_rw("time_columns", &FitOptions::time_columns)
       .def_rw("seconds", &FitOptions::seconds)
       .def_rw("plan", &FitOptions::plan)
+      .def_rw("added_bytes", &FitOptions::added_bytes)
       .def("add_fold", &add_fold)
       .def("start_from", &start_from, native);
   module.def("fit_tuned", &fit_given_rows);
   module.def("fit_stored", &fit_stored_rows);
   module.attr("MANY_ROWS") = kManyRows;
-  module.def("shrink_to_file_size", &shrink_to_file_size, native);
   module.def("score", &score_predictions, native);
   module.def("score_is_maximized",
              [](const std::string& name) { return score_is_maximized(name); });

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "ingest/occupied_columns.h"
 #include "model/category_index.h"
+#include "tuning/size_limit.h"
 
 namespace hornbeam {
 namespace {
@@ -88,7 +90,8 @@ EncodingChoice::EncodingChoice(const Examples& examples, const TargetStatistics&
       statistics_(statistics),
       options_(options),
       threads_(threads),
-      allows_pairs_(params.interaction_constraints.empty()) {
+      allows_pairs_(params.interaction_constraints.empty()),
+      statistics_bytes_(options.statistics_bytes) {
   if (examples.content.sparse) return;
   const Schema& schema = examples.schema();
   const Table table = examples.content.table();
@@ -97,10 +100,10 @@ EncodingChoice::EncodingChoice(const Examples& examples, const TargetStatistics&
     const bool only_tells_groups = !labels.groups.empty() &&
                                    stays_within_groups(levels_of(table, {column}), labels.groups) &&
                                    !is_free_text(schema, column);
-    const bool is_too_large =
-        options.model_bytes && 3 * dictionary_bytes(schema, column) > *options.model_bytes;
-    if (only_tells_groups || is_too_large) left_out_.push_back(column);
+    if (only_tells_groups) left_out_.push_back(column);
   }
+  if (options.model_bytes)
+    share_out(usable_bytes(*options.model_bytes) - bytes_beside_trees(schema, params));
   if (options.statistics_bytes == 0) return;
   std::ranges::copy_if(options.time_columns, back_inserter(times_),
                        [&](int32_t column) { return !params.is_monotone(column); });
@@ -121,6 +124,48 @@ EncodingChoice::EncodingChoice(const Examples& examples, const TargetStatistics&
   }
 }
 
+// Categories may take most of the room, the shortest lists first. Tables get half of what is left.
+void EncodingChoice::share_out(int64_t room) {
+  constexpr double kShareOfCategories = 0.7;
+  const Schema& schema = examples_.schema();
+  std::vector<std::pair<int64_t, int32_t>> lists;
+  for (int32_t column = 0; column < schema.columns; ++column) {
+    const int64_t bytes = dictionary_bytes(schema, column);
+    if (bytes > 0 && !std::ranges::binary_search(left_out_, column))
+      lists.emplace_back(bytes, column);
+  }
+  std::ranges::sort(lists);
+  int64_t taken = 0;
+  for (const auto& [bytes, column] : lists) {
+    const bool fits =
+        static_cast<double>(taken + bytes) <= kShareOfCategories * static_cast<double>(room);
+    if (fits || std::ssize(left_out_) + std::ssize(words_only_) + 1 == schema.columns) {
+      taken += bytes;
+    } else if (statistics_bytes_ == 0 || !is_free_text(schema, column)) {
+      too_large_.push_back(left_out_.emplace_back(column));
+    } else {
+      words_only_.push_back(column);
+    }
+  }
+  std::ranges::sort(left_out_);
+  statistics_bytes_ = clamped<int64_t>((room - taken) / 2, 0, statistics_bytes_);
+}
+
+int64_t EncodingChoice::bytes_for(const EncodingSpec& spec) const {
+  const Encoding encoding = make(spec, false);
+  std::set<int32_t> read(encoding.columns.begin(), encoding.columns.end());
+  int64_t bytes = 0;
+  for (const Feature& feature : encoding.features) {
+    bytes += feature->bytes();
+    read.insert(feature->sources().begin(), feature->sources().end());
+  }
+  for (const int32_t column : read) {
+    if (std::ranges::count(words_only_, column) == 0)
+      bytes += dictionary_bytes(examples_.schema(), column);
+  }
+  return bytes;
+}
+
 bool EncodingChoice::is_thin(const Levels& levels) const {
   return levels.in_use > kFewCategories &&
          (levels.in_use > kMostCategories || levels.in_use * kRowsPerCategory > examples_.rows());
@@ -128,6 +173,7 @@ bool EncodingChoice::is_thin(const Levels& levels) const {
 
 // Null if the column can have no statistics on these rows.
 const Levels* EncodingChoice::levels_for(int32_t column) const {
+  if (std::ranges::count(words_only_, column) > 0) return nullptr;
   for (const std::vector<Levels>* kind : {&categorical_, &repeating_}) {
     for (const Levels& levels : *kind) {
       if (levels.part.column == column) return &levels;
@@ -169,6 +215,7 @@ Encoding EncodingChoice::make(const EncodingSpec& spec, bool with_combinations) 
   Encoding encoding{numbers_below<int32_t>(schema.columns)};
   if (examples_.content.sparse) return encoding;
   for (const int32_t column : left_out_) std::erase(encoding.columns, column);
+  for (const int32_t column : words_only_) std::erase(encoding.columns, column);
   if (options_.start) {
     for (const Derivation& inherited : options_.start->derivations)
       encoding.features.push_back(fixed_feature(examples_, inherited));
@@ -181,10 +228,10 @@ Encoding EncodingChoice::make(const EncodingSpec& spec, bool with_combinations) 
   for (const Derivation& combination : spec.combinations) {
     if (with_combinations) encoding.features.push_back(fixed_feature(examples_, combination));
   }
-  int64_t bytes = options_.statistics_bytes;
+  int64_t bytes = statistics_bytes_;
   for (const int32_t column : spec.words) {
-    if (levels_for(column) == nullptr) continue;
-    const int64_t share = options_.statistics_bytes / 2 / std::ssize(spec.words);
+    if (levels_for(column) == nullptr && std::ranges::count(words_only_, column) == 0) continue;
+    const int64_t share = statistics_bytes_ / 2 / std::ssize(spec.words);
     if (const Feature words = word_feature(examples_, statistics_, column, share))
       bytes -= encoding.features.emplace_back(words)->bytes();
   }

@@ -39,6 +39,12 @@ class EncodingChoice {
   // Statistics stand in for all columns with more than two categories.
   std::optional<EncodingSpec> for_all_categories(EncodingSpec spec) const;
 
+  // About what a model's file takes for the encoding's categories and tables.
+  int64_t bytes_for(const EncodingSpec& spec) const;
+
+  // The columns whose categories do not fit the limit on the model's size.
+  const std::vector<int32_t>& too_large() const { return too_large_; }
+
   bool has_more_to_offer() const { return !candidates().empty(); }
 
   // Adds the pairs of columns, and the repeating values of numeric columns, whose buckets best
@@ -50,6 +56,7 @@ class EncodingChoice {
  private:
   using Parts = std::vector<const Levels*>;
 
+  void share_out(int64_t room);
   bool is_thin(const Levels& levels) const;
   const Levels* levels_for(int32_t column) const;
   int64_t replace_columns(std::span<const int32_t> replaced, int64_t bytes,
@@ -61,8 +68,10 @@ class EncodingChoice {
   const FitOptions& options_;
   Threads threads_;
   bool allows_pairs_;
-  std::vector<int32_t>
-      left_out_;  // categorical columns that only tell groups apart, or would not fit
+  int64_t statistics_bytes_;
+  std::vector<int32_t> left_out_;  // columns that only tell groups apart, or are too large
+  std::vector<int32_t> too_large_;
+  std::vector<int32_t> words_only_;  // free text whose values would not fit
   std::vector<int32_t> times_;
   std::vector<Levels> categorical_;
   std::vector<Levels> repeating_;  // numeric columns with several rows for each value

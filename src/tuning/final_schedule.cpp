@@ -1,6 +1,5 @@
 #include "tuning/final_schedule.h"
 
-#include "model/model_file.h"
 #include "tuning/blend_weights.h"
 #include "tuning/size_limit.h"
 
@@ -42,18 +41,22 @@ int32_t usual_folds(TuningContext& context, int32_t models) {
 int32_t first_members_for(TuningContext& context, int32_t models, int32_t folds) {
   const bool are_given = given_folds(context.options()).has_value();
   if (folds == 0) return models;
-  if (context.folds().trains_on_the_rest()) return models == 1 && are_given ? folds : models;
+  const bool needs_all =
+      are_given || (context.has_unlike_folds() && !context.defaults().has_many_rows());
+  if (context.folds().trains_on_the_rest()) return models == 1 && needs_all ? folds : models;
   return are_given || context.examples().rows() < kFewRows
              ? folds
              : lesser(folds, context.defaults().has_many_rows() ? 1 : 2);
 }
 
-// A lone model has no others to train on its held-out rows, which matters unless they are few.
+// A lone model has no others to train on its held-out rows, which matters unless they are few. A
+// model that lacks a stretch may lack a whole range of the column that the table is sorted by.
 bool lacks_many_rows(TuningContext& context, int32_t models, int32_t folds) {
   constexpr int32_t kSmallFolds = 16;
   const bool holds_out_few =
       context.defaults().has_many_rows() && folds >= kSmallFolds && !given_folds(context.options());
-  return !context.folds().trains_on_the_rest() || (models == 1 && !holds_out_few);
+  return !context.folds().trains_on_the_rest() || (models == 1 && !holds_out_few) ||
+         context.folds().kind() == Validation::kConsecutive;
 }
 
 // The plain kind comes first. It keeps a share of the work even if its trial had no weight, because
@@ -70,15 +73,11 @@ std::vector<KindChoice> kinds_in(const Choice& choice) {
 double leaves_allowed(const TuningContext& context, const Choice& choice) {
   const std::optional<int64_t> limit = context.options().model_bytes;
   if (!limit) return HUGE_VAL;
-  int64_t taken = std::ssize(write_model({.schema = {.columns = context.examples().schema().columns,
-                                                     .names = context.examples().schema().names}},
-                                         ModelFormat::kCompact));
-  constexpr int64_t kBytesOfIntervals = 3000;  // of the small kind, where they matter
-  if (context.params().traits().task == Task::kRegression) taken += kBytesOfIntervals;
-  for (const Feature& feature : context.encodings().make(choice.encoding, false).features)
-    taken += 2 * feature->bytes();
+  const Schema& schema = context.examples().schema();
+  const int64_t taken =
+      bytes_beside_trees(schema, context.params()) + context.encodings().bytes_for(choice.encoding);
   return leaves_within(
-      static_cast<double>(greater(usable_bytes(*limit) - taken, usable_bytes(*limit) / 4)));
+      static_cast<double>(greater(usable_bytes(*limit) - taken, usable_bytes(*limit) / 8)));
 }
 
 }  // namespace
@@ -108,12 +107,14 @@ FinalSchedule::FinalSchedule(TuningContext& context, const FinalInputs& inputs) 
   models =
       defaults.schedule(heaviest.convergence, share_of(heaviest) * work, wanted, options.rounds)
           .models;
+  const double each = heaviest.convergence.leaves_per_round * heaviest.convergence.distance / 0.1;
+  const double most_models = share_of(heaviest) * leaves / greater(each, 1.0);
   if (!wanted) {
     // Kinds that differ do what more models of one kind would. Five hold out all of a few rows.
     if (chosen.size() > 1 && models >= 4) models = context.examples().rows() < kFewRows ? 5 : 4;
-    const double each = heaviest.convergence.leaves_per_round * heaviest.convergence.distance / 0.1;
-    models = static_cast<int32_t>(
-        clamped<double>(share_of(heaviest) * leaves / greater(each, 1.0), 1, models));
+    models = static_cast<int32_t>(clamped<double>(most_models, 1, models));
+  } else if (!options.models && most_models < models) {
+    models = 1;  // the user's folds then only validate
   }
   for (const KindChoice& kind : chosen) {
     const double own_work = share_of(kind) * work;
@@ -124,8 +125,10 @@ FinalSchedule::FinalSchedule(TuningContext& context, const FinalInputs& inputs) 
     if (options.model_bytes && !defaults.given_step() && !options.rounds)
       small = schedule_within(share_of(kind) * leaves / models, kind.convergence, small.step,
                               context.examples().outputs);
-    kinds.push_back(
-        {{kind.kind, defaults.rate_for(small.step), small.max_leaves}, own_work, small.step});
+    kinds.push_back({{kind.kind, defaults.rate_for(small.step), small.max_leaves},
+                     own_work,
+                     small.step,
+                     share_of(kind) * leaves});
   }
   if (inputs.plan) {
     kinds.resize(inputs.plan->kinds.size());

@@ -12,6 +12,7 @@ struct FinalSchedule {
     KindPlan plan;  // its rounds and parts are known only if they come from a FitPlan
     double work;    // for all its models
     double step;
+    double leaves = HUGE_VAL;  // that all its models are expected to have room for
   };
 
   bool stops_early;

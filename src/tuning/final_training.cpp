@@ -23,6 +23,8 @@ namespace {
 constexpr int32_t kMostFoldsToRefit = 6;
 constexpr double kWeakShare = 0.3;  // of the mean gain in the last rounds
 constexpr int64_t kLeastBytesForFullIntervals = 200'000;
+// Of the trees' bytes. Pruning so little hardly changes a model, so its scores still hold.
+constexpr double kPrunedForSize = 0.12;
 constexpr double kNoLimit = __builtin_huge_val();
 
 // Averaging removes variance, so the mean of several models goes on improving after each alone has
@@ -44,15 +46,20 @@ void match_totals(Model& model, const Examples& examples, std::span<const float>
   }
 }
 
-void report_identifiers(const Model& model, const Schema& schema, int64_t rows) {
+void report_unused_columns(const Model& model, const TuningContext& context) {
+  const Schema& schema = context.examples().schema();
   if (schema.categories.empty()) return;
   const ColumnsInUse in_use(model);
   for (int32_t column = 0; column < model.schema.columns; ++column) {
-    const int64_t categories = schema.categories[column].size();
-    if (categories < kFewestValidationRows || 2 * categories <= rows) continue;
     if (std::ranges::binary_search(in_use.columns, column)) continue;
-    warn(model.schema.describe(column) +
-         " is left out, because its values hardly repeat and so tell nothing of new rows");
+    const int64_t categories = schema.categories[column].size();
+    if (categories >= kFewestValidationRows && 2 * categories > context.examples().rows()) {
+      warn(model.schema.describe(column) +
+           " is left out, because its values hardly repeat and so tell nothing of new rows");
+    } else if (std::ranges::count(context.encodings().too_large(), column) > 0) {
+      warn(model.schema.describe(column) +
+           " is left out, because its categories do not fit in max_model_size");
+    }
   }
 }
 
@@ -94,14 +101,16 @@ class FinalTraining {
     std::vector<Trained> kinds;
     kinds.reserve(schedule_.kinds.size());
     for (const FinalSchedule::Kind& kind : schedule_.kinds) kinds.push_back(train(kind));
+    if (options_.model_bytes && !inputs_.plan) cut_rounds_to_size(kinds);
     Trained& plain = kinds.front();
     const Params params = params_in(last_, plain.plan);
     TunedFit fit{.settings = last_.defaults().chosen_in(params),
                  .rounds = plain.plan.rounds,
-                 .models = schedule_.models,
-                 .curves = plain.first.curves(plain.rounds)};
-    IntervalRecord intervals;
-    if (!fit.curves.empty()) intervals = use_held_out_rows(kinds, fit);
+                 .models = schedule_.models};
+    IntervalRecord intervals = use_held_out_rows(kinds, fit);
+    for (Trained& kind : kinds) {
+      if (refits_leaves(kind)) kind.kept().refit_leaves(kind.plan.rounds);
+    }
     Model model = blend(kinds, intervals.trees);
     if (options_.model_bytes) fit_to_size(model, intervals);
     if (params.traits().keeps_total && !options_.objective) {
@@ -111,7 +120,7 @@ class FinalTraining {
     if (context_.has_evaluation_sets() && !plain.second)
       end_curves_with(context_.evaluate(*booster_of(params, model)), fit.curves);
     finish(model, intervals);
-    report_identifiers(model, last_.examples().schema(), context_.examples().rows());
+    report_unused_columns(model, last_);
     for (const Derivation& each : model.derivations) {
       if (std::holds_alternative<StatisticTable>(each.rule)) fit.statistics.push_back(each.sources);
     }
@@ -137,10 +146,8 @@ class FinalTraining {
         params_of_kind(plan.kind, context.defaults().final_params_for(inputs_.choice.style, step));
     if (plan.kind != ModelKind::kPlain) params.learning_rate = plan.learning_rate;
     if (plan.kind != ModelKind::kPlain && !params.is_symmetric()) params.max_leaves = 0;
-    if (plan.max_leaves > 0 && (plan.kind != ModelKind::kPlain || params.max_leaves == 0)) {
-      params.max_leaves = plan.max_leaves;
-      if (!params.is_symmetric()) params.grow_policy = "lossguide";
-    }
+    if (plan.kind != ModelKind::kPlain || params.max_leaves == 0)
+      limit_leaves(params, plan.max_leaves);
     return params;
   }
 
@@ -191,6 +198,7 @@ class FinalTraining {
       limits.patience = options_.patience.value_or(patience_for(kind.step));
     if (!options_.rounds && !context_.defaults().given_step())
       limits.work = kind.work * members / schedule_.models;
+    if (!options_.rounds) limits.leaves = kLeavesToSpare * kind.leaves * members / schedule_.models;
     const double own_share =
         schedule_.trains_again ? members / (members + 1.3 * schedule_.models) : 1;
     limits.deadline = deadline_for(kind.work * own_share);
@@ -262,6 +270,8 @@ class FinalTraining {
   // The trees of the intervals read the columns of the plain ensemble that is kept.
   IntervalRecord use_held_out_rows(std::span<Trained> kinds, TunedFit& fit) const {
     Trained& plain = kinds.front();
+    fit.curves = plain.first.curves(plain.rounds);
+    if (fit.curves.empty()) return {};
     const HeldOutMargins margins = weigh(kinds);
     const HeldOutPredictions held_out(context_, plain.first, margins);
     const int64_t rows = context_.examples().rows();
@@ -296,7 +306,6 @@ class FinalTraining {
     std::optional<Blend> blend;
     for (Trained& kind : kinds) {
       if (blend && kind.plan.parts == 0) continue;
-      if (refits_leaves(kind)) kind.kept().refit_leaves(kind.plan.rounds);
       Model model = kind.kept().average(kind.rounds);
       Model start = kind.kept().average_start();
       if (schedule_.is_free) prune_weak_splits(model, kWeakShare, context_.threads());
@@ -314,6 +323,26 @@ class FinalTraining {
     if (schedule_.is_free || options_.model_bytes)
       std::ranges::for_each(model.trees, round_statistics);
     return model;
+  }
+
+  // The scores and intervals are then found for the rounds that are kept.
+  void cut_rounds_to_size(std::span<Trained> kinds) const {
+    while (true) {
+      TunedFit unused;
+      IntervalRecord intervals = use_held_out_rows(kinds, unused);
+      Model model = blend(kinds, intervals.trees);
+      finish(model, intervals);
+      const double share =
+          share_that_fits(std::move(model), usable_bytes(*options_.model_bytes), kPrunedForSize);
+      if (share >= 1) return;
+      int32_t most = 1;
+      for (const Trained& kind : kinds) most = greater(most, kind.plan.rounds);
+      const int64_t kept = fewer_rounds(most, share, options_);
+      for (Trained& kind : kinds) {
+        kind.plan.rounds = greater(1, static_cast<int32_t>(kind.plan.rounds * kept / most));
+        for (int32_t& own : kind.rounds) own = lesser(own, kind.plan.rounds);
+      }
+    }
   }
 
   // This comes before the model is scored, and so finishes copies of it to learn their size.

@@ -22,7 +22,7 @@ void check_supported(const Params& params, const FitOptions& options) {
     throw InputError("effort must be above 0 and at most a million, not ", options.effort);
   }
   if (options.statistics_bytes < 0) throw InputError("max_statistics_size must not be negative");
-  if (options.model_bytes && *options.model_bytes < kFewestModelBytes) {
+  if (options.model_bytes && options.plan.empty() && *options.model_bytes < kFewestModelBytes) {
     throw InputError("max_model_size must be at least ", kFewestModelBytes, " bytes, not ",
                      *options.model_bytes);
   }
@@ -83,8 +83,15 @@ FitCall start_fit(const FitOptions& options, bool has_evaluation_sets, Environme
   if (call.environment.communicator().size() > 1) call.group = call.environment.group;
   call.environment.group = nullptr;
   call.environment.row_runs.clear();
-  if (options.model_bytes)
-    call.options.statistics_bytes = lesser(options.statistics_bytes, *options.model_bytes / 4);
+  if (options.model_bytes && options.plan.empty()) {
+    call.options.model_bytes = *options.model_bytes - options.added_bytes;
+    if (call.options.model_bytes < kFewestModelBytes / 2) {
+      throw InputError(
+          "max_model_size is too small: the parameters, the classes and the columns' formats take "
+          "over ",
+          options.added_bytes, " bytes");
+    }
+  }
   if (call.params.nthread != 0) call.environment.threads = call.params.nthread;
   return call;
 }

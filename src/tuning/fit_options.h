@@ -60,6 +60,7 @@ struct FitOptions {
   std::shared_ptr<const Model> start{};  // to train further
 
   std::optional<int64_t> model_bytes{};  // the most for the model's compact file
+  int64_t added_bytes = 0;               // of those, what the caller will add beyond the usual
 
   bool keeps_labels = false;  // in their own origin and unit
 

@@ -21,6 +21,22 @@ double gain_between(double before, double after) {
   return before == after ? 0 : (before - after) / greater(std::abs(before), 1e-300);
 }
 
+// How much of the mean of the folds' gains is beyond chance, as in the estimator of James and
+// Stein.
+double sure_share_of(std::span<const double> gains) {
+  constexpr double kSureErrors = 4;
+  constexpr double kChanceErrors = 2;  // the best of many rounds and trials gains this much by luck
+  const auto count = static_cast<double>(gains.size());
+  const double mean = std::accumulate(gains.begin(), gains.end(), 0.0) / count;
+  double squares = 0;
+  for (const double gain : gains) squares += (gain - mean) * (gain - mean);
+  // The members share most of their rows, which Nadeau and Bengio's second term allows for.
+  const double error = std::sqrt(squares / (count - 1) * (1 / count + 1 / (count - 1)));
+  if (!(mean < kSureErrors * error)) return 1;
+  const double chance = kChanceErrors * error;
+  return mean > chance ? 1 - chance * chance / (mean * mean) : 0;
+}
+
 // Leaves the output as it is after its first rounds.
 void silence_later_rounds(Model& model, int32_t output, int32_t rounds) {
   scale_leaves(model, output, 0, rounds);
@@ -103,7 +119,7 @@ void FoldEnsemble::train(const std::function<void()>& report, const RoundCallbac
             report();
             ran_out_of_time_ = limits_.deadline && Clock::now() >= *limits_.deadline;
             return (callbacks.after && callbacks.after(round, reported_scores(round))) ||
-                   work_ >= limits_.work || ran_out_of_time_;
+                   work_ >= limits_.work || leaves_ >= limits_.leaves || ran_out_of_time_;
           }};
   if (options_->objective)
     hooks.add_round = [&](size_t member) { add_custom_round(members_[member]); };
@@ -281,23 +297,22 @@ double FoldEnsemble::gain_since_first_round() const {
   return most;
 }
 
-// The gain is shrunk by its noise, as in the estimator of James and Stein.
+// Folds may differ in the size of their losses, as counts do, or in the share that can be gained.
+// The gain is as sure as the better of the two views shows.
 std::optional<int32_t> FoldEnsemble::rounds_if_in_doubt(int32_t target) const {
-  constexpr double kSureErrors = 4;
-  constexpr double kChanceErrors = 2;  // the best of many rounds and trials gains this much by luck
-  const auto count = static_cast<double>(members_.size());
-  if (count < 3 || members_.front().losses.empty()) return std::nullopt;
+  if (members_.size() < 3 || members_.front().losses.empty()) return std::nullopt;
   const int32_t best = best_rounds_of(target);
-  const double gain = loss(1, target) - loss(best, target);
-  double squares = 0;
+  std::vector<double> amounts;
+  std::vector<double> shares;
   for (const Member& member : members_) {
-    const double own = member.losses[target] - member.losses[(best - 1) * targets_ + target];
-    squares += (own - gain) * (own - gain);
+    const double first = member.losses[target];
+    const double last = member.losses[(best - 1) * targets_ + target];
+    amounts.push_back(first - last);
+    shares.push_back(gain_between(first, last));
   }
-  // The members share most of their rows, which Nadeau and Bengio's second term allows for.
-  const double error = std::sqrt(squares / (count - 1) * (1 / count + 1 / (count - 1)));
-  if (!(gain < kSureErrors * error)) return std::nullopt;
-  const double sure = gain > 0 ? gain - kChanceErrors * kChanceErrors * error * error / gain : 0;
+  const double share = greater(sure_share_of(amounts), sure_share_of(shares));
+  if (share == 1) return std::nullopt;
+  const double sure = share * (loss(1, target) - loss(best, target));
   int32_t rounds = 1;
   while (rounds < best && loss(1, target) - loss(rounds, target) < sure) ++rounds;
   return rounds;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <functional>
 #include <optional>
 
@@ -33,6 +34,7 @@ class FoldEnsemble {
     double work;                      // of all members together
     std::optional<int32_t> patience;  // without it, or with nothing watched, all rounds count
     std::optional<Clock::time_point> deadline{};
+    double leaves = HUGE_VAL;  // of all members together
   };
 
   // A member for each fold. `values_per_row` is for the CostModel. Borrows the options.

@@ -31,8 +31,17 @@ bool may_lose_digits(const ColumnView& view) {
          size_of(view.values.type) >= 4;
 }
 
-// Whether float32 joins values that the bins, or statistics of repeating values, would part.
-bool is_coarser_than_bins(std::span<const double> all, int32_t max_bin) {
+bool spans_days(std::span<const double> times) {
+  constexpr double kTwoDays = 2 * 24 * 3600;
+  return !times.empty() && std::ranges::max(times) - std::ranges::min(times) > kTwoDays;
+}
+
+// Whether float32 joins values that the bins, or statistics of repeating values, would part. A
+// ranked column has no calendar parts, so for one that could have them it takes far more: a large
+// share of the rows in bursts of a few minutes.
+bool is_coarser_than_bins(std::span<const double> all, int32_t max_bin, bool has_calendar) {
+  constexpr int64_t kMostBursts = 50;
+  constexpr double kLeastShareInBursts = 0.25;
   std::vector<double> values;
   const int64_t step = ceil_div(std::ssize(all), kSampledValues);
   for (int64_t index = 0; index < std::ssize(all); index += step) values.push_back(all[index]);
@@ -44,7 +53,9 @@ bool is_coarser_than_bins(std::span<const double> all, int32_t max_bin) {
   for (int64_t index = 1; index < count; ++index)
     distinct += values[index] != values[index - 1] ? 1 : 0;
   const bool are_codes = are_whole && count >= 4 * distinct;
-  const int64_t half_a_bin = are_codes ? 0 : count / (2 * int64_t{lesser(max_bin, 1024)});
+  const int64_t half_a_bin = has_calendar ? greater(count / kMostBursts, kFewestMergedRows)
+                             : are_codes  ? 0
+                                          : count / (2 * int64_t{lesser(max_bin, 1024)});
   int64_t merged = 0;
   for (int64_t first = 0, end = 0; first < count; first = end) {
     while (end < count && static_cast<float>(values[end]) == static_cast<float>(values[first]))
@@ -54,7 +65,8 @@ bool is_coarser_than_bins(std::span<const double> all, int32_t max_bin) {
     if (width > noise && end - first >= half_a_bin) merged += end - first;
   }
   return merged >= kFewestMergedRows &&
-         static_cast<double>(merged) >= kLeastMergedShare * static_cast<double>(count);
+         static_cast<double>(merged) >=
+             (has_calendar ? kLeastShareInBursts : kLeastMergedShare) * static_cast<double>(count);
 }
 
 // Every value but the smallest, or evenly spaced ones if there are too many.
@@ -151,12 +163,14 @@ void keep_used_edges(Model& model, RankedColumn& ranked) {
 }  // namespace
 
 std::vector<RankedColumn> choose_ranked_columns(const Table& table, const Params& params,
-                                                bool portable, int threads) {
+                                                bool portable, int threads,
+                                                std::span<const int32_t> time_columns) {
   const int32_t max_bin = RoundPlan(params).max_bin;
   std::vector<RankedColumn> ranked;
   const auto edges_for = [&](int32_t column, std::vector<double> values) {
+    const bool has_calendar = std::ranges::count(time_columns, column) > 0 && spans_days(values);
     if (table.schema.is_categorical(column) || values.empty() ||
-        !is_coarser_than_bins(values, max_bin)) {
+        !is_coarser_than_bins(values, max_bin, has_calendar)) {
       return std::vector<double>();
     }
     if (table.is_sparse()) values.push_back(0);
@@ -199,14 +213,25 @@ std::optional<float> marker_for_training(const Table& table, const Params& param
                    " columns are too many: use train or an XGB estimator");
 }
 
-void keep_hours(const Table& table, std::vector<int32_t>& time_columns,
-                std::vector<RankedColumn>& ranked) {
+void keep_those_with_calendars(const Table& table, const InputRules& rules,
+                               std::vector<int32_t>& time_columns) {
   std::erase_if(time_columns, [&](int32_t column) {
     if (column < 0 || column >= table.schema.columns)
       throw InputError("there is no column ", column, " to hold times");
-    return table.is_sparse() || table.schema.is_categorical(column) ||
-           std::ranges::count(ranked, column, &RankedColumn::column) > 0;
+    if (table.is_sparse() || table.schema.is_categorical(column)) return true;
+    const RankedColumn* ranked = rules.find_ranked(column);
+    if (ranked == nullptr || ranked->keeps_hours()) return false;
+    if (spans_days(ranked->edges)) {
+      warn(table.schema.describe(column) +
+           " gives no calendar parts, because the model tells apart times that are seconds apart. "
+           "For both, add a copy of the column that is rounded to hours");
+    }
+    return true;
   });
+}
+
+void keep_hours(const Table& table, std::span<const int32_t> time_columns,
+                std::vector<RankedColumn>& ranked) {
   for (const int32_t column : time_columns) {
     const RankedColumn rule{column};
     const auto moves = [&](double time) { return rule.rank_of(time) != static_cast<float>(time); };

@@ -8,11 +8,15 @@ namespace hornbeam {
 // The numeric columns in which float32 is coarser than the bins, with an edge at each of their
 // values. A `portable` model gets none, and a warning instead. The table is not in a file.
 std::vector<RankedColumn> choose_ranked_columns(const Table& table, const Params& params,
-                                                bool portable, int threads);
+                                                bool portable, int threads,
+                                                std::span<const int32_t> time_columns = {});
 
-// Leaves in `time_columns` those that can have calendar parts, which a ranked column cannot. Adds a
-// rule to `ranked` for each in which float32 would move some time into the next hour.
-void keep_hours(const Table& table, std::vector<int32_t>& time_columns,
+// Leaves in `time_columns` those that can have calendar parts, which one with edges cannot.
+void keep_those_with_calendars(const Table& table, const InputRules& rules,
+                               std::vector<int32_t>& time_columns);
+
+// Adds a rule to `ranked` for each in which float32 would move some time into the next hour.
+void keep_hours(const Table& table, std::span<const int32_t> time_columns,
                 std::vector<RankedColumn>& ranked);
 
 // The marker under which to train on a table whose absent entries are zeros. It is 0 for data that

@@ -45,6 +45,11 @@ class Staircase {
         edges_(&binning.edges[binned_.first_cell]),
         gain_factor_(gain_factor) {
     const std::vector<LinearDesign::Term>& terms = column.terms;
+    // A fold must be flat beyond its own rows, as the final model will be beyond all of them.
+    int32_t lowest = 1;
+    int32_t highest = binned_.bins;
+    while (!binned_.categorical && lowest < highest && !(covers[lowest] > 0)) ++lowest;
+    while (!binned_.categorical && lowest < highest && !(covers[highest] > 0)) --highest;
     for (int32_t code = terms[0].value != 0 ? 0 : 1; code <= binned_.bins; ++code) {
       const bool goes_on = code > 1 && !binned_.categorical &&
                            terms[code].value - terms[steps_.back().code].value <= width;
@@ -52,7 +57,8 @@ class Staircase {
       // A trace of cover gives a value to a step that no row of the fold is on.
       const double cover = greater(covers[code], 0.0) + 1e-30;
       steps_.back().cover += cover;
-      steps_.back().sum += cover * coefficients[terms[code].coefficient] * terms[code].value;
+      const LinearDesign::Term term = terms[code == 0 ? 0 : clamped(code, lowest, highest)];
+      steps_.back().sum += cover * coefficients[term.coefficient] * term.value;
       if (code > 0 && !binned_.categorical && terms[code].value <= 0) usual_ = steps_.size() - 1;
     }
     if (steps_.front().code == 0) usual_ = 0;

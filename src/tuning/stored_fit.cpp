@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/edits.h"
+#include "model/tree_statistics.h"
 #include "tuning/final_training.h"
 #include "tuning/fit_call.h"
 #include "tuning/size_limit.h"
@@ -43,15 +45,36 @@ StoredChoice choose_for(const MatrixContent& content, int64_t all_rows, FitCall&
   extrapolate(choice.style, choice.convergence,
               static_cast<double>(all_rows) / static_cast<double>(sample.examples().rows()));
   const DefaultParams& defaults = sample.defaults();
-  const double step =
+  SmallSchedule small{
       defaults.schedule(choice.convergence, kFinalShare * choice.budget, 1, call.options.rounds)
-          .step;
+          .step,
+      0};
+  if (const auto limit = call.options.model_bytes;
+      limit && !defaults.given_step() && !call.options.rounds) {
+    const auto room =
+        static_cast<double>(usable_bytes(*limit) - bytes_beside_trees(content.schema, given));
+    small = schedule_within(leaves_within(room), choice.convergence, small.step,
+                            sample.examples().outputs);
+  }
+  const double step = small.step;
   Params params = defaults.final_params_for(choice.style, step);
+  if (params.max_leaves == 0) limit_leaves(params, small.max_leaves);
   params.base_score = given.base_score;
   params.max_cached_hist_node = given.max_cached_hist_node;
   const double rounds =
       clamped(choice.convergence.distance / greater(step, 1e-9), 1.0, double{kMostRounds});
   return {params, defaults.chosen_in(params), static_cast<int32_t>(rounds), patience_for(step)};
+}
+
+// Only rounds are cut, so that the scores of those that are left still hold.
+void cut_to_size(TunedFit& fit, const FitOptions& options) {
+  Model model;
+  fit.booster->inspect([&](const Model& whole) { model = whole; });
+  std::ranges::for_each(model.trees, round_statistics);
+  for (double share = 0; (share = share_that_fits(model, usable_bytes(*options.model_bytes))) < 1;)
+    model = slice_rounds(model, 0, fewer_rounds(model.rounds(), share, options));
+  fit.rounds = model.rounds();
+  fit.booster->set_model(std::move(model));
 }
 
 }  // namespace
@@ -111,7 +134,7 @@ TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
   run.train(rounds, {.after_step = report});
 
   TunedFit fit{booster.slice(0, run.best_rounds(), 1), choice.settings, run.best_rounds(), 1};
-  if (options.model_bytes) shrink_to_file_size(*fit.booster, usable_bytes(*options.model_bytes));
+  if (options.model_bytes) cut_to_size(fit, call.options);
   fit.weights = {{std::string(name_of(ModelKind::kPlain)), 1}};
   for (const Scores& scores : std::span(run.history()).first(fit.rounds)) {
     for (size_t at = 0; at < scores.size(); ++at) {

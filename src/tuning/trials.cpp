@@ -24,10 +24,12 @@ constexpr double kUnfinishedStretch = 1.5;
 constexpr double kShareOfTime = 0.35;
 
 // Random folds mislead if they show this share less loss than consecutive ones.
-constexpr double kWideGap = 0.12;
+constexpr double kWideGap = 0.04;
 
 // Beyond a few rows, the work limits a model, and the kinds of a blend take it from one another.
+// So they do with the room in a small file.
 constexpr double kGainWorthSharing = 0.04;
+constexpr int64_t kAmpleModelBytes = 500'000;
 
 class Trials {
  public:
@@ -218,7 +220,12 @@ class Trials {
   std::optional<TrialData> data_of_kind(ModelKind kind) {
     const Examples& examples = context_.examples();
     if (kind == ModelKind::kLinear) {
-      if (!can_start_linear(examples, context_.params(), *data_.matrices.front().whole->binning()))
+      // A start cannot be shortened as rounds can, so it must be a small part of a limited model.
+      constexpr int64_t kRoomForAStaircase = 1500;
+      const Binning& binning = *data_.matrices.front().whole->binning();
+      if (!can_start_linear(examples, context_.params(), binning) ||
+          kRoomForAStaircase * std::ssize(binning.columns) * examples.outputs >
+              context_.options().model_bytes.value_or(INT64_MAX))
         return std::nullopt;
       return TrialData{data_.spec, data_.encoder, kind, data_.matrices};
     }
@@ -265,9 +272,10 @@ class Trials {
     }
     std::vector<int32_t> plain(kinds.size());
     plain.front() = kWeightParts;
-    if (context_.examples().rows() >= kFewRows &&
-        weights.loss(plain) - weights.loss(parts) <
-            kGainWorthSharing * std::abs(weights.loss(plain)))
+    const bool must_share = context_.examples().rows() >= kFewRows ||
+                            context_.options().model_bytes.value_or(INT64_MAX) < kAmpleModelBytes;
+    if (must_share && weights.loss(plain) - weights.loss(parts) <
+                          kGainWorthSharing * std::abs(weights.loss(plain)))
       return {};
     for (size_t at = 1; at < kinds.size(); ++at) kinds[at].parts = parts[at];
     std::erase_if(kinds, [](const KindChoice& choice) { return choice.parts == 0; });

@@ -20,12 +20,21 @@ constexpr int64_t kSampleRows = 80'000;
 InputRules choose_inputs(const Table& table, FitCall& call) {
   FitOptions& options = call.options;
   const bool is_portable = options.statistics_bytes == 0;
-  if (is_portable || options.start) options.time_columns.clear();
-  if (options.start) return options.start->inputs;
+  std::vector<int32_t>& times = options.time_columns;
+  if (is_portable) times.clear();
+  if (options.start) {
+    keep_those_with_calendars({options.start->schema}, options.start->inputs, times);
+    // Its own calendar parts are passed on.
+    for (const Derivation& each : options.start->derivations) {
+      if (std::holds_alternative<CalendarParts>(each.rule)) std::erase(times, each.sources.front());
+    }
+    return options.start->inputs;
+  }
   InputRules rules{
       marker_for_training(table, call.params, options.missing), true,
-      choose_ranked_columns(table, call.params, is_portable, call.environment.threads)};
-  keep_hours(table, options.time_columns, rules.ranked);
+      choose_ranked_columns(table, call.params, is_portable, call.environment.threads, times)};
+  keep_those_with_calendars(table, rules, times);
+  keep_hours(table, times, rules.ranked);
   return rules;
 }
 

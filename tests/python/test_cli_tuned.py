@@ -109,3 +109,7 @@ def test_sparse_rows_queries_and_tiny_files(run):
     Path("tiny.csv").write_text("x,y\n1,a\n2,b\n")
     assert "too few rows" in run("train tiny.csv --label y --model m.ubj")
     assert "Rounds" in run("inspect m.ubj")
+
+
+def test_a_memory_limit_says_which_features_it_costs(fit):
+    assert "text gives no words or statistics" in fit(AMOUNT, "--memory-limit 1GB")

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import signal
 import sys
 import time
 from itertools import pairwise
@@ -328,6 +327,21 @@ def test_self_tuning_on_a_matrix_leaves_the_rows_where_they_are(client):
     assert np.array_equal(model.predict(dx).compute(), expected.predict(x))
 
 
+def test_gathered_categories_do_not_depend_on_the_partitions(client):
+    frame = pd.DataFrame({"name": [f"n{7 * at % 150}" for at in range(400)]})
+    y = pd.Series(np.sin(7 * np.arange(400) % 150))
+    expected = hb.HornbeamRegressor(**QUICK).fit(frame.astype("category"), y)
+    model = dhb.DaskHornbeamRegressor(**QUICK)
+    model.fit(dd.from_pandas(frame, 3).astype("category"), dd.from_pandas(y, 3))
+    assert model_bytes(model) == model_bytes(expected)
+
+
+def test_combined_columns_are_refused_by_name(client):
+    data = dhb.DaskDMatrix(client, *(dealt(client, each) for each in numbers()))
+    with pytest.raises(hb.core.XGBoostError, match="do not take column_sums"):
+        dhb.train(client, {"column_ratios": [[0, 1]]}, data, 1)
+
+
 class NoteGroup(hb.callback.TrainingCallback):
     def __init__(self, folder):
         self.folder = folder
@@ -376,7 +390,7 @@ class Fault(hb.callback.TrainingCallback):
 
 
 def die():
-    os.kill(os.getpid(), signal.SIGKILL)
+    os._exit(1)
 
 
 def computed(client):

@@ -90,3 +90,22 @@ def test_words():
     assert_same_predictions(fitted("reviews"), X[:1])
     with pytest.raises(ValueError, match="words of 'text'.*by_name=True"):
         fitted("reviews").to_onnx()
+
+
+def test_categories_are_found_whatever_their_case_and_outer_spaces():
+    jobs = pd.DataFrame({"job": np.resize([" Private", " State-gov", "Own  "], 300)})
+    model = hb.HornbeamRegressor(effort=0.1).fit(jobs, np.arange(300) % 3)
+    typed = pd.DataFrame({"job": [" Private", "private", "OWN ", "State-gov", "N/A", " ", "new"]})
+    assert_same_predictions(model, typed)
+    assert_same_predictions(model, typed[5:6])
+
+
+@pytest.mark.parametrize("texts", [["N/A", " null ", "waa wab"], []], ids=["marks", "no rows"])
+def test_marks_of_missing_text_have_no_words(texts):
+    rows = pd.DataFrame({"x": np.zeros(len(texts)), "text": pd.array(texts, "str")})
+    assert_same_predictions(fitted("reviews"), rows)
+
+
+def test_large_labels_keep_their_digits():
+    X, y = table("plain")
+    assert_same_predictions(hb.HornbeamRegressor(effort=0.1).fit(X, 1.7e9 + y), X)

@@ -161,3 +161,10 @@ def test_leaves_from_all_rows_are_their_means(method, device):
     )
     means = pd.Series(Y).groupby(leaves).transform("mean")
     assert_allclose(booster.inplace_predict(X), means, atol=1e-5)
+
+
+def test_cv_trains_on_combined_columns():
+    def last_score(params):
+        return hb.cv(params, hb.DMatrix(X, X[:, 0] - X[:, 1]), 20)["test-rmse-mean"].iloc[-1]
+
+    assert last_score({"column_differences": [[0, 1]]}) < 0.7 * last_score({})

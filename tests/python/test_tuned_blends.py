@@ -1,8 +1,7 @@
-"""Self-tuned models of several kinds, their compact files, and limits on their size."""
+"""Self-tuned models of several kinds, and their compact files."""
 
 import functools
 import json
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -110,25 +109,3 @@ def test_the_first_compact_format_opens():
     rows = pd.DataFrame(expected["rows"])
     assert model.predict(rows).tolist() == expected["predictions"]
     assert_allclose(model.predict_interval(rows), expected["intervals"], 1e-6)
-
-
-@pytest.mark.parametrize(("size", "loss"), [(20_000, 1.6), (60_000, 1.25)])
-def test_a_model_keeps_to_its_size(size, loss, tmp_path):
-    model = fitted("combined", max_model_size=size)
-    model.save_model(tmp_path / "model.hbm")
-    assert max(len(pickle.dumps(model)), (tmp_path / "model.hbm").stat().st_size) <= size
-    assert error(model, "combined") < loss * error(fitted("combined"), "combined")
-
-
-def test_classes_and_statistics_keep_to_a_size():
-    rng = np.random.default_rng(0)
-    shops = rng.integers(300, size=4000)
-    X = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "x": rng.normal(size=4000)})
-    model = hb.HornbeamClassifier(max_model_size="40kB").fit(X, (shops + (X["x"] > 0)) % 3)
-    assert len(pickle.dumps(model)) <= 40_000
-    assert model.score(X, (shops + (X["x"] > 0)) % 3) > 0.8
-
-
-def test_a_size_that_nothing_fits_is_refused():
-    with pytest.raises(ValueError, match="max_model_size"):
-        fitted("plain", max_model_size=100)

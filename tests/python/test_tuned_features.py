@@ -260,3 +260,46 @@ def test_format_3_and_its_intervals_still_load():
     X = pd.DataFrame(stored["rows"])
     assert_allclose(model.predict(X), stored["predictions"], rtol=1e-6)
     assert_allclose(model.predict_interval(X), stored["intervals"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["close", "a burst", "every minute"])
+def test_times_that_float32_merges_still_give_calendar_parts(kind):
+    rng = np.random.default_rng(0)
+    seconds = rng.integers(30 * 86400, size=2000)
+    if kind == "a burst":
+        seconds[::50] = 86400 + rng.integers(60, size=40)
+    if kind == "every minute":
+        seconds = np.repeat(seconds[:100, None] // 60 * 60 + 60 * np.arange(4), 5)
+    when = pd.Timestamp("2023") + pd.to_timedelta(seconds, "s")
+    X, y = pd.DataFrame({"when": when}), 3.0 * (when.hour >= 12)
+    model = hb.HornbeamRegressor(shuffle=True, **QUICK).fit(X[::2], y[::2])
+    assert rmse(model.predict(X + pd.Timedelta(days=70)), y) < 0.4
+
+
+def test_times_in_bursts_keep_their_seconds_and_say_what_that_costs():
+    seconds = np.arange(600) % 60 + np.arange(600) // 60 * 86400
+    X = pd.DataFrame({"when": pd.Timestamp("2023") + pd.to_timedelta(seconds, "s")})
+    y = 1.0 * (seconds % 86400 >= 30)
+    with pytest.warns(UserWarning, match="'when' gives no calendar parts"):
+        model = hb.HornbeamRegressor(shuffle=True, **QUICK).fit(X, y)
+    assert rmse(model.predict(X), y) < 0.2
+
+
+def test_training_further_learns_from_dates():
+    X, y = visits(3000, 0)
+    first = hb.HornbeamRegressor(**QUICK).fit(X[:500], X["x"][:500])
+    further = hb.HornbeamRegressor(**QUICK).fit(X[500:2000], y[500:2000], xgb_model=first)
+    assert rmse(further.predict(X[2000:]), y[2000:]) < 0.6
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_a_mark_in_free_text_is_read_as_it_was_in_training(dtype, run):
+    X, y = reviews(1500, 0)
+    X.loc[:14, "text"], y = "N/A", np.where(np.arange(1500) < 15, 20, y)
+    X = X.astype({"text": dtype})
+    model = hb.HornbeamRegressor(**QUICK).fit(X, y)
+    assert_allclose(model.predict(X[:15]), 20, atol=5)
+    model.save_model("m.hbm")
+    X[:15].to_csv("rows.csv", index=False)
+    run("predict m.hbm rows.csv --output out.csv")
+    assert_allclose(pd.read_csv("out.csv").iloc[:, -1], model.predict(X[:15]), rtol=1e-5)

@@ -5,9 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from scipy.stats import spearmanr
 from sklearn.metrics import ndcg_score
+from sklearn.model_selection import GroupKFold, cross_validate
 
 import hornbeam as hb
 
@@ -138,3 +140,12 @@ def test_paged_rows_give_one_model_under_any_limit(tmp_path):
     for arguments, given in (({"n_models": 2}, {}), ({"cv": 3}, {}), ({}, {"groups": y})):
         with pytest.raises(ValueError, match="matrix"):
             hb.HornbeamClassifier(**arguments).fit(rows, **given)
+
+
+def test_routed_groups_reach_a_rankers_score():
+    X, y, qid = documents(30)
+    with sklearn.config_context(enable_metadata_routing=True):
+        ranker, params = hb.HornbeamRanker(**QUICK), {"groups": qid}
+        scores = cross_validate(ranker, X, y, cv=GroupKFold(2), params=params, error_score="raise")
+    assert all(scores["test_score"] > 0.8)
+    assert ranker.fit(X, y, qid=qid, groups=qid).score(X, y, groups=qid) > 0.8

@@ -227,3 +227,34 @@ def test_refit_learns_from_the_evaluation_set_too():
 def test_faults_name_their_cause(arguments, given, cause):
     with pytest.raises(ValueError, match=cause):
         hb.HornbeamRegressor(**arguments, **QUICK).fit(*independent(100), **given)
+
+
+def trend(rows=1500):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": np.arange(rows), "x": rng.normal(size=rows)})
+    return X, (10 * X["day"] / rows + X["x"] + 0.3 * rng.normal(size=rows)).to_numpy()
+
+
+@pytest.mark.filterwarnings("ignore:neighbouring rows")
+def test_sorting_by_a_feature_costs_no_accuracy():
+    X, y = trend()
+    model = hb.HornbeamRegressor(**QUICK).fit(X[::2], y[::2])
+    assert model.validation_ == "consecutive"
+    assert rmse(model.predict(X[1::2]), y[1::2]) < 0.42
+
+
+def test_later_rows_are_scored_without_the_trend_that_the_model_lacks():
+    X, y = trend()
+    model = hb.HornbeamRegressor(effort=0.3).fit(X[:1350], y[:1350], time="day")
+    error = rmse(model.predict(X[1350:]), y[1350:])
+    assert model.validation_score_ == pytest.approx(error, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", [0, 8, 13])
+def test_groups_whose_counts_differ_in_size_cast_no_doubt_on_a_large_gain(seed):
+    rng = np.random.default_rng(seed)
+    X, exposure = rng.normal(size=(900, 2)), rng.normal(size=900)
+    y = rng.poisson(np.exp(X[:, 0] + (X[:, 1] > 0.7) + exposure))
+    model = hb.HornbeamRegressor(objective="count:poisson", **QUICK)
+    model.fit(X, y, base_margin=exposure, groups=rng.integers(40, size=900))
+    assert rmse(np.log(model.predict(X)), X[:, 0] + (X[:, 1] > 0.7)) < 0.45

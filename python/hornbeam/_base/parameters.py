@@ -64,3 +64,10 @@ def _sets_by_position(parameter: str, sets: Any, names: Sequence[str]) -> list[l
             raise XGBoostError(f"{parameter} must hold lists, not {columns!r}")
         by_position.append([position_of(at) if isinstance(at, str) else at for at in columns])
     return by_position
+
+
+def combines_columns(params: Parameters) -> bool:
+    """Whether they ask for sums or ratios of columns, which need the columns' raw values."""
+    given = dict(params)
+    names = ("column_sums", "column_differences", "column_ratios")
+    return any(given.get(name) is not None and len(given[name]) > 0 for name in names)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.environment import rows_at
+from .._base.parameters import combines_columns
 from ..callback import CallbackContainer, EvaluationMonitor, TrainingCallback
 from ..collective import get_rank
 from ..config import config_context
@@ -131,6 +132,11 @@ def run_job(
 
     Returns the model, and the history of its scores or else the findings of the job's tuner.
     """
+    if combines_columns(job.params):
+        raise XGBoostError(
+            "Dask and Spark do not take column_sums, column_differences or column_ratios: add such "
+            "columns to the data"
+        )
     callbacks = list(job.callbacks)
     if job.verbose_eval:
         callbacks.append(EvaluationMonitor(period=int(job.verbose_eval), logger=log))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from .._base.environment import current_environment
-from .._base.parameters import Parameters
+from .._base.parameters import Parameters, combines_columns
 from .._data.quantile_matrix import BinnedMatrix, with_bins_of
 from .._model.learner import objective_of
 from ..core import Booster, DMatrix
@@ -142,6 +142,7 @@ def binned_for(params: Parameters, data: DMatrix) -> DMatrix:
     """`data` as training with `params` bins it, so that its slices need no binning of their own."""
     if (
         isinstance(data, BinnedMatrix)
+        or combines_columns(params)
         or (engine := Booster(params, [data])._engine).info().is_linear
     ):
         return data

@@ -64,12 +64,14 @@ def fit_options(
     missing: float | None = None,
     statistics_size: str | float | None = DEFAULT_STATISTICS_SIZE,
     model_size: str | float | None = None,
+    added_bytes: int = 0,
     given_folds: Iterable[tuple[Any, Any]] = (),
     start: Booster | None = None,
     **plain: Any,
 ) -> _native.FitOptions:
     """`missing` is the marker that the rows were made with. A `statistics_size` of None gives a
-    model that XGBoost can read. `plain` are members of the engine's FitOptions."""
+    model that XGBoost can read. `added_bytes` of the `model_size` are kept free for the caller.
+    `plain` are members of the engine's FitOptions."""
     options = _native.FitOptions()
     for name, value in plain.items():
         if value is not None:
@@ -80,6 +82,7 @@ def fit_options(
         options.statistics_bytes = parse_size(statistics_size, "max_statistics_size")
     if model_size is not None:
         options.model_bytes = parse_size(model_size, "max_model_size")
+        options.added_bytes = added_bytes
     for fold in given_folds:
         options.add_fold(*map(_row_numbers, fold))
     if start is not None:

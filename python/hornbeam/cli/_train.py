@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._base.sizes import parse_size
 from .._base.warnings import warn
 from .._inputs import to_table
 from .._inputs.text.spelling import quoted_list
@@ -20,7 +19,6 @@ from .._native import (
     Task,
     objective_for_classes,
     objective_traits,
-    shrink_to_file_size,
 )
 from .._training.tuning import given_rows
 from ..core import Booster, DMatrix
@@ -77,15 +75,27 @@ def train(options: argparse.Namespace) -> None:
     numeric_task = "Ranking" if ranks else "Regression"
     say(numeric_task if classes is None else f"Classification into {quoted_list(classes.names)}")
     parts = [(data, rows)] if valid_rows is None else [(data, rows), (valid, valid_rows)]
+
+    def describe(model: Booster) -> None:
+        if isinstance(examples, TableExamples):
+            store_table_format(model, examples.table_format())
+            store_roles(model, options.label, roles_in(options))
+        if classes is not None:
+            store_classes(model, np.array(classes.names))
+
+    describe(records := Booster())
+    added_bytes = sum(len(text.encode()) for text in records.attributes().values())
     if plain_because or is_streamed(options):
-        model, scores = _train_on_matrices(parts, parameters, plain_because, options)
+        if not plain_because and not options.no_statistics and isinstance(examples, TableExamples):
+            _warn_of_lost_features(examples)
+        model, scores = _train_on_matrices(parts, parameters, plain_because, options, added_bytes)
     else:
         given = [given_rows(**next(part())) for _, part in parts]
         _announce([features.rows for features, _ in given], examples.columns)
         times = (
             examples.table_format().time_columns() if isinstance(examples, TableExamples) else []
         )
-        model, scores = fit_tuned(parameters, given, times, options)
+        model, scores = fit_tuned(parameters, given, times, options, added_bytes)
     if valid_rows is not None and classes is not None and scores and not options.refit:
         scores["accuracy"] = _accuracy(model, valid_rows)
     if scores:
@@ -93,13 +103,7 @@ def train(options: argparse.Namespace) -> None:
     elif valid_rows is None and options.holdout != 0:
         warn("there are too few rows to hold any out, so the model is not validated")
 
-    if isinstance(examples, TableExamples):
-        store_table_format(model, examples.table_format())
-        store_roles(model, options.label, roles_in(options))
-    if classes is not None:
-        store_classes(model, np.array(classes.names))
-    if options.max_size is not None:  # the curves and the table's format have been added since
-        shrink_to_file_size(model._engine, parse_size(options.max_size, "--max-size"))
+    describe(model)
     model.save_model(options.model)
     _show_top_features(model)
     if reason := model._engine.info().why_not_portable:
@@ -112,6 +116,7 @@ def _train_on_matrices(
     parameters: list[tuple[str, Any]],
     plain_because: str | None,
     options: argparse.Namespace,
+    added_bytes: int,
 ) -> tuple[Booster, dict[str, float]]:
     """`parts` are the training rows and any validation rows, each with the files that hold them."""
     examples = parts[0][0].examples
@@ -134,9 +139,16 @@ def _train_on_matrices(
         validation = matrices[1] if matrices[1:] else None
         model, scores = fit_plain(parameters, matrices[0], validation, options)
     else:
-        model, scores = fit_tuned(parameters, matrices, [], options)
+        model, scores = fit_tuned(parameters, matrices, [], options, added_bytes)
     rescaling.restore(model)
     return model, scores
+
+
+def _warn_of_lost_features(examples: TableExamples) -> None:
+    kinds = {format.kind for format in examples.table_format().columns.values()}
+    lost = {"time": "dates give no calendar parts", "text": "text gives no words or statistics"}
+    if losses := [loss for kind, loss in lost.items() if kind in kinds]:
+        warn(f"under a memory limit, {' and '.join(losses)}, so the model may be less accurate")
 
 
 def _announce(rows: list[int], columns: int) -> None:

@@ -46,6 +46,7 @@ def fit_tuned(
     parts: list[Any],
     time_columns: list[int],
     options: argparse.Namespace,
+    added_bytes: int,
 ) -> tuple[Booster, dict[str, float]]:
     """The model, and its scores on the second of `parts` if there is one, or on held-out rows."""
     settings = dict(parameters)
@@ -70,6 +71,7 @@ def fit_tuned(
             fit_options(
                 statistics_size=None if options.no_statistics else DEFAULT_STATISTICS_SIZE,
                 model_size=options.max_size,
+                added_bytes=added_bytes,
                 patience=options.patience,
                 models=options.models,
                 effort=options.effort,
@@ -84,13 +86,14 @@ def fit_tuned(
     _show_choices(tuned, time.perf_counter() - started)
 
     model, curves = tuned.booster, tuned.scores[-1] if tuned.scores else {}
-    store_curves(
-        model,
-        [
-            Curve(VALIDATION, metric, list(range(1, len(scores) + 1)), scores)
-            for metric, scores in curves.items()
-        ],
-    )
+    if options.max_size is None:  # curves grow with the rounds
+        store_curves(
+            model,
+            [
+                Curve(VALIDATION, metric, list(range(1, len(scores) + 1)), scores)
+                for metric, scores in curves.items()
+            ],
+        )
     last = {metric: scores[-1] for metric, scores in curves.items()}
     if error in last:
         last["accuracy"] = 1 - last.pop(error)

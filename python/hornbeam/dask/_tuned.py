@@ -50,8 +50,18 @@ class _Joined:
         own = partitions[self.start : self.stop]
         own = tuple(part for part in own if part.shape[0] > 0) or own[:1]
         if hasattr(own[0], "iloc"):
-            return dd.dispatch.concat(list(own), uniform=True)
+            return _one_frame(own)
         return da.core.concatenate_lookup.dispatch(type(own[0]))(own, axis=0)
+
+
+def _one_frame(parts: tuple[Any, ...]) -> Any:
+    """Categories that differ between partitions are sorted, as the engine does for a matrix."""
+    whole = dd.dispatch.concat(list(parts), uniform=True)
+    for name in whole.select_dtypes("category") if whole.ndim == 2 else ():
+        known = whole[name].cat.categories
+        if not all(part[name].cat.categories.equals(known) for part in parts):
+            whole[name] = whole[name].cat.reorder_categories(known.sort_values())
+    return whole
 
 
 def _replacing(value: Any, replace: Any) -> Any:

@@ -146,9 +146,16 @@ class HornbeamClassifier(ReadsText, XGBClassifier, TunedEstimator):  # type: ign
         return self._task_for(np.arange(int(largest) + 1), several_columns=dimensions == 2)
 
 
+def _queries(qid: Any, groups: Any) -> Any:
+    if qid is None or groups is None or np.array_equal(on_host(qid), on_host(groups)):
+        return groups if qid is None else qid
+    raise ValueError("qid and groups both give the queries, so give only one")
+
+
 @show_inherited_arguments
 class HornbeamRanker(ReadsText, XGBRanker, TunedEstimator):  # type: ignore[misc]
     __doc__ = "A ranker for raw data frames that needs no tuning." + _ARGUMENTS
+    __metadata_request__score = {"groups": True}  # noqa: RUF012
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -190,9 +197,7 @@ class HornbeamRanker(ReadsText, XGBRanker, TunedEstimator):  # type: ignore[misc
         """
         if callable(self.objective):
             raise ValueError("a ranker takes no custom objective; pass it to train as obj")
-        if qid is not None and groups is not None:
-            raise ValueError("qid and groups both give the queries, so give only one")
-        qid = groups if qid is None else qid
+        qid = _queries(qid, groups)
         rows = {"data": X, "label": y, "weight": sample_weight, "base_margin": base_margin}
         if isinstance(X, DMatrix):
             beside = {"qid": qid, "group": group, "time": time, "cv": cv, "xgb_model": xgb_model}
@@ -207,14 +212,11 @@ class HornbeamRanker(ReadsText, XGBRanker, TunedEstimator):  # type: ignore[misc
         for each in sets:
             if np.isscalar(qid) and each["qid"] is None and each["group"] is None:
                 each["qid"] = qid
-        self._fit(
-            with_keys(self._numbered(rows | {"qid": qid, "group": group}), None, time) | {"cv": cv},
-            [self._numbered(each, "eval_set needs eval_group, eval_qid or") for each in sets],
-            xgb_model,
-            verbose,
-            None,
-        )
-        return self
+        rows = with_keys(self._numbered(rows | {"qid": qid, "group": group}), None, time) | {
+            "cv": cv
+        }
+        sets = [self._numbered(each, "eval_set needs eval_group, eval_qid or") for each in sets]
+        return self._within_size(lambda: self._fit(rows, sets, xgb_model, verbose, None))
 
     def _numbered(self, rows: Rows, requirement: str = "X needs group, qid or") -> Rows:
         from .._inputs.row_keys import group_numbers
@@ -229,8 +231,9 @@ class HornbeamRanker(ReadsText, XGBRanker, TunedEstimator):  # type: ignore[misc
             return rows | {"qid": np.repeat(np.arange(len(sizes)), on_host(sizes))}
         return rows | {"qid": group_numbers(rows["qid"], "qid")}
 
-    def score(self, X: Any, y: Any, qid: Any = None) -> float:  # type: ignore[override]
-        """Return the last of `eval_metric`, or the objective's metric. `qid` is as for `fit`."""
+    def score(self, X: Any, y: Any, qid: Any = None, groups: Any = None) -> float:  # type: ignore[override]
+        """Return the last of `eval_metric`, or the objective's metric. Queries are as for `fit`."""
+        qid = _queries(qid, groups)
         rows = self._numbered({"data": X, "qid": qid}, "to be scored, X needs qid or")
         predictions, labels = on_host(self.predict(rows["data"])), np.asarray(on_host(y))
         booster, given = self.get_booster(), self.eval_metric

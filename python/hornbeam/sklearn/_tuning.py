@@ -1,6 +1,8 @@
 """What the estimators that choose their own parameters share."""
 
 import numbers
+import pickle
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import narwhals as nw
@@ -8,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from .. import _native
+from .._base.sizes import parse_size
 from .._interop.xgboost_estimators import TUNING_ARGUMENTS
 from .._training.tuning import (
     DEFAULT_STATISTICS_SIZE,
@@ -48,6 +51,7 @@ class TunedEstimator(XGBModel):
     validation_: str
     validation_score_: float
     oof_prediction_: np.ndarray
+    _added_bytes = 0  # see `fit_options`
     _on_progress: Any = None  # on a cluster, raises if the job was cancelled
     _own_arguments: tuple[str, ...] = TUNING_ARGUMENTS
     # Groups that an outer search keeps together must be kept together here too.
@@ -93,6 +97,8 @@ class TunedEstimator(XGBModel):
         if self.max_model_size is not None:  # these grow with the rows and the rounds
             for name in ("oof_prediction_", "evals_result_"):
                 state.pop(name, None)
+            if isinstance(self.cv, list | tuple):
+                state["cv"] = None
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -156,8 +162,32 @@ class TunedEstimator(XGBModel):
             weight=("sample_weight_eval_set", sample_weight_eval_set),
             base_margin=("base_margin_eval_set", base_margin_eval_set),
         )
-        self._fit(with_keys(rows, groups, time) | {"cv": cv}, eval_rows, xgb_model, verbose, None)
-        return self
+        rows = with_keys(rows, groups, time) | {"cv": cv}
+        return self._within_size(lambda: self._fit(rows, eval_rows, xgb_model, verbose, None))
+
+    def _within_size(self: _Self, fit: Callable[[], None]) -> _Self:
+        """The engine leaves room for what a pickle adds. If that is too little, it trains again."""
+        if self.max_model_size is None:
+            fit()
+            return self
+        limit, before, room = parse_size(self.max_model_size, "max_model_size"), dict(vars(self)), 0
+        try:
+            while True:
+                self._added_bytes = room
+                fit()
+                del self._added_bytes
+                if (excess := self._saved_bytes() - limit) <= 0:
+                    return self
+                room += excess + limit // 100
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _saved_bytes(self) -> int:
+        try:
+            return len(pickle.dumps(self))
+        except (pickle.PicklingError, AttributeError, TypeError):  # it can only go to a file
+            return len(self.get_booster().save_raw("hbm"))
 
     def _fit(
         self,
@@ -196,8 +226,9 @@ class TunedEstimator(XGBModel):
         params = self._params_for_stored(matrix)
         hooks = self._hooks(params, {"label": np.arange(2.0)})
         with config_context(verbosity=self.verbosity):
-            self._train(params, matrix, sets, self._options(), hooks, verbose)
-        return self
+            return self._within_size(
+                lambda: self._train(params, matrix, sets, self._options(), hooks, verbose)
+            )
 
     def _params_for_stored(self, matrix: DMatrix) -> dict[str, Any]:
         return self.get_xgb_params()
@@ -207,6 +238,7 @@ class TunedEstimator(XGBModel):
             missing=self.missing,
             statistics_size=self.max_statistics_size if self.target_statistics else None,
             model_size=self.max_model_size,
+            added_bytes=self._added_bytes,
             rounds=self.n_estimators,
             patience=self.early_stopping_rounds,
             models=self.n_models,

@@ -265,7 +265,7 @@ class AnyText:
 
 def category_converter(known: KnownCategories, notation: Notation) -> Converter:
     return Converter(
-        ColumnFormat("text"), pa.string(), lambda cells: known.respelt(cells, notation)
+        known.format(notation), pa.string(), lambda cells: known.respelt(cells, notation)
     )
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ... import _native
 from ..._base.warnings import warn
 from ..categories import categories_by_column
+from .formats import ColumnFormat
 from .notation import Notation
 from .spelling import comparison_key, quoted_list
 
@@ -21,8 +22,16 @@ _CASED_CODE = re.compile(r"[a-z]|\d*[a-z][a-z\d]*[A-Z]\w*")
 
 
 class KnownCategories:
-    def __init__(self, values: Sequence[str] | Sequence[int]) -> None:
+    def __init__(self, values: Sequence[str] | Sequence[int], keeps_marks: bool = False) -> None:
+        """A model that reads only a column's words has no `values`, and needs `keeps_marks`."""
         self.values = values  # in the order of their codes
+        self._keeps_marks = keeps_marks
+
+    def format(self, notation: Notation) -> ColumnFormat:
+        """Of the column whose categories these are."""
+        texts = self._arrays[1]
+        has_marks = notation.without_missing_categories(texts) is not texts
+        return ColumnFormat("text", keeps_marks=self._keeps_marks or has_marks)
 
     @functools.cached_property
     def _spellings(self) -> dict[str, None]:
@@ -41,6 +50,14 @@ class KnownCategories:
         """Whether the text is a category's own spelling, or resembles none."""
         return text in self._spellings or self._match(text, None) == text
 
+    def by_lower_case(self, notation: Notation) -> dict[str, int]:
+        """The codes of the categories that any letter case finds, by their ASCII lower case."""
+        return {
+            text.encode().lower().decode(): code
+            for code, text in enumerate(self._spellings)
+            if self._by_key[_key(text)] and not notation.is_missing_category(text)
+        }
+
     def coded(self, cells: pa.ChunkedArray) -> pa.DictionaryArray:
         """With null for each cell that is not spelt exactly as a category."""
         values, spellings = self._arrays
@@ -53,6 +70,12 @@ class KnownCategories:
 
         If no cell changes, the result is `cells` itself. The cost follows the cells alone.
         """
+        if not self.values:
+            return (
+                notation.without_missing_categories(cells)
+                if notation and not self._keeps_marks
+                else cells
+            )
         known, never = self._spellings, notation.never_categories if notation else ()
         distinct = pc.unique(cells).cast(pa.large_string()).drop_null()
         texts = distinct.to_pylist()

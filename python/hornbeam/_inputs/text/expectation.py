@@ -27,7 +27,11 @@ class Expectation:
 
     @classmethod
     def like(cls, format: ColumnFormat, categories: KnownCategories | None = None) -> "Expectation":
-        known = (categories or KnownCategories([])) if format.kind == "text" else None
+        known = (
+            (categories or KnownCategories([], format.keeps_marks))
+            if format.kind == "text"
+            else None
+        )
         return cls((format.kind,), finds_codes=False, trained=format, categories=known)
 
     def takes_as_it_is(self, cell: object) -> bool:

@@ -31,6 +31,7 @@ class ColumnFormat:
     has_thousands_points: bool = False
     has_own_decimal: bool = False  # the table's other columns had the other decimal mark
     is_empty: bool = False  # every cell was missing, so no tree splits on it
+    keeps_marks: bool = False  # text such as "N/A" was a category, and not missing
     refuses_numbers: bool = False  # set for times, because a bare number has no known unit
 
     @classmethod

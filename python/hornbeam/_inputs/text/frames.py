@@ -57,11 +57,7 @@ def read_column(
             cells = as_strings(name, cells)
         elif stored == pa.string_view():
             cells = cells.cast(pa.large_string())
-        return (
-            known.respelt(cells, notation) if known.values else cells,
-            ColumnFormat("text"),
-            known,
-        )
+        return known.respelt(cells, notation), ColumnFormat("text"), known
     if not holds_text:
         if is_coded and expected.trained is not None:
             cells = cells.cast(stored.value_type)
@@ -70,7 +66,8 @@ def read_column(
         return notation.without_missing_numbers(cells), format, None
     if expected.is_categorical or (is_coded and expected.trained is None):
         spellings = pc.unique(cells).cast(pa.large_string()).drop_null()
-        return cells, ColumnFormat("text"), KnownCategories(spellings.to_pylist())
+        known = KnownCategories(spellings.to_pylist())
+        return cells, known.format(notation), known
 
     text = as_strings(name, cells)
     inference = TypeInference(name, expected, notation, lambda cell: f"row {pc.index(text, cell)}")

@@ -75,8 +75,22 @@ class Notation:
         """The texts that count as missing even if a model knows them as categories."""
         return {*self.missing, *([""] if self.separators else [])} - {*self.not_missing}
 
+    @property
+    def missing_categories(self) -> set[str]:
+        """In lower case."""
+        return self._marks - {mark.lower() for mark in self.not_missing}
+
     def is_missing_category(self, cell: str) -> bool:
         return cell.strip().lower() in self._marks and cell.strip() not in self.not_missing
+
+    def without_missing_categories(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """`cells` itself if none is a mark."""
+        texts = cells.cast(pa.large_string())
+        marks = pa.array(self.missing_categories, pa.large_string())
+        is_mark = pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), marks)
+        return (
+            pc.if_else(is_mark, None, texts).cast(pa.string()) if pc.any(is_mark).as_py() else cells
+        )
 
     def is_missing_number(self, cell: str) -> bool:
         return cell.lower() in self._marks or cell.lower() in _MISSING_AMONG_NUMBERS

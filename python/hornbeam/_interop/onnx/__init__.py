@@ -36,11 +36,12 @@ def to_onnx(
     missing = marker_for(booster, missing)
     features = add_features(graph, booster, by_name, missing, body.column_rules)
     margins = Margins(body.add_to(graph, features), body.outputs, objective_of(booster))
+    dtype = np.float32 if getattr(body, "offsets", None) is None else np.float64
     if output_margin:
-        graph.add_output("margin", margins.name, np.float32, margins.width)
+        graph.add_output("margin", margins.name, dtype, margins.width)
     elif classes is None:
         values, count = prediction(graph, margins)
-        graph.add_output("prediction", values, np.float32, count)
+        graph.add_output("prediction", values, dtype, count)
     else:
         class_outputs(graph, margins, classes)
     model = graph.model(_native.version, _description(booster))

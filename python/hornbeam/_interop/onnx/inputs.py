@@ -1,7 +1,7 @@
 """From the graph's inputs to the matrix that the trees read."""
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from ..._native import XGBoostError
 from .derived import Rule, with_derived_columns, word_sources
 from .graph import Graph
 from .numbers import ranked
+from .texts import codes_of_any_spelling, looked_up, without_marks
+
+if TYPE_CHECKING:
+    from ..._inputs.text.notation import Notation
 
 _AXIS = np.array([1])
 
@@ -65,6 +69,9 @@ def _from_columns(
     graph: Graph, booster: BoosterBase, missing: float | None, rules: ColumnRules
 ) -> tuple[str, dict[int, str]]:
     """The matrix, and the input of each column."""
+    from ..._inputs.text.notation import Notation
+    from ..._model.table_format import stored_table_format
+
     names = booster._engine.shown_names("")
     if "" in names:
         raise XGBoostError(
@@ -77,16 +84,25 @@ def _from_columns(
         for at, values in enumerate(dictionaries)
     ]
     inputs = dict(enumerate(map(graph.add_input, names, types)))
+    formats = stored_table_format(booster)
+    notation = Notation(formats.missing, formats.not_missing) if formats else None
     columns = []
     for at, values in enumerate(dictionaries):
         given = inputs[at]
         own = (
             _without(graph, given, missing, types[at])
             if values is None
-            else _codes(graph, given, values)
+            else _codes(graph, given, values, notation)
         )
         own = graph.apply("Unsqueeze", own, _AXIS)
         columns.append(ranked(graph, own, rules.ranked[at]) if at in rules.ranked else own)
+        if (
+            formats
+            and notation
+            and at in word_sources(rules.derived)
+            and not formats.format(at).keeps_marks
+        ):
+            inputs[at] = without_marks(graph, given, notation)
     return graph.apply("Concat", *columns, axis=1), inputs
 
 
@@ -117,12 +133,19 @@ def _type_of(categories: list[str] | np.ndarray | None) -> Any:
     )
 
 
-def _codes(graph: Graph, given: str, categories: list[str] | np.ndarray) -> str:
-    """A category that the model does not know is missing."""
-    codes = np.arange(len(categories), dtype=np.float32)
-    if len(categories) == 0:  # the operator needs a key
-        categories, codes = [""], np.array([math.nan], np.float32)
-    keys: dict[str, Any] = {
-        "keys_strings" if isinstance(categories, list) else "keys_int64s": categories
-    }
-    return graph.apply("LabelEncoder", given, **keys, values_floats=codes, default_float=math.nan)
+def _codes(
+    graph: Graph, given: str, categories: list[str] | np.ndarray, notation: "Notation | None"
+) -> str:
+    """A category that the model does not know is missing. With a `notation`, text is cleaned."""
+    if not isinstance(categories, list):
+        codes = np.arange(len(categories), dtype=np.float32)
+        return graph.apply(
+            "LabelEncoder",
+            given,
+            keys_int64s=categories,
+            values_floats=codes,
+            default_float=math.nan,
+        )
+    if notation and categories:
+        return codes_of_any_spelling(graph, given, categories, notation)
+    return looked_up(graph, given, {text: code for code, text in enumerate(categories)})

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._model.booster import BoosterBase
-from ..._model.learner import forest_in, margins_of_empty_row
-from ..._native import XGBoostError
+from ..._model.learner import forest_in, margins_of_empty_row, objective_of
+from ..._native import Link, XGBoostError
 from .graph import Graph
 from .inputs import ColumnRules
 
@@ -18,6 +18,8 @@ _AT_MOST, _BELOW, _MEMBER = 0, 1, 6
 _TENSORS = ("leaf_weights", "membership_values", "nodes_modes", "nodes_splits")
 # ONNX Runtime loads a tree by recursion, and crashes on one that is several times as deep.
 _GREATEST_DEPTH = 10_000
+
+_FLOAT64_LINKS = (Link.IDENTITY, Link.LOG, Link.SORTED)
 
 _Arrays = dict[str, np.ndarray]
 
@@ -39,6 +41,12 @@ class Forest:
         trees = list(zip(model["trees"], model["tree_info"], weights))
         left_out = 0 if first < end else model["iteration_indptr"][booster.num_boosted_rounds()]
         self._trees = trees[left_out:]
+        # The file's last round adds the offsets of large labels, but only in float32.
+        self.offsets = None
+        offsets = learner["attributes"].get("hornbeam_offsets")
+        if offsets and first < end and objective_of(booster).link in _FLOAT64_LINKS:
+            self.offsets = np.array(offsets.split(","), np.float64)
+            self._trees = trees[: model["iteration_indptr"][-2]]
         categorical = {
             tree["split_indices"][node]
             for tree, _, _ in self._trees
@@ -57,7 +65,7 @@ class Forest:
         self.outputs = len(self._intercept)
 
     def add_to(self, graph: Graph, features: str) -> str:
-        """Returns the margins."""
+        """Returns the margins, which are float64 if there are offsets."""
         parts = defaultdict(list)
         splits = leaves = 0
         for shape, output, values in self._scalar_trees():
@@ -81,7 +89,10 @@ class Forest:
             for name, array in arrays.items()
             if len(array) > 0
         }
-        return graph.apply("TreeEnsemble", features, n_targets=self.outputs, **attributes)
+        sums = graph.apply("TreeEnsemble", features, n_targets=self.outputs, **attributes)
+        if self.offsets is None:
+            return sums
+        return graph.apply("Add", graph.cast(sums, np.float64), self.offsets)
 
     def _scalar_trees(self) -> Iterator[tuple[_Arrays, int, np.ndarray]]:
         """Each tree's splits, output and leaf values. An ONNX leaf adds to only one output."""

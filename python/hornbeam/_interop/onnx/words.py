@@ -6,6 +6,7 @@ import numpy as np
 
 from .graph import Graph
 from .numbers import NAN
+from .texts import for_any_rows, lower_case
 
 _WORD = r"[a-z0-9\x{80}-\x{10FFFF}]+"
 _FILLER = "\U0010ffff"  # no real character. It ends every text, and pads the shorter ones
@@ -15,10 +16,12 @@ _AXIS = np.array([1])
 
 def word_features(graph: Graph, texts: str, rule: dict[str, Any]) -> str:
     """The scores, the number of distinct words and the flags. An empty text is missing."""
+    return for_any_rows(graph, texts, lambda some: _features(graph, some, rule))
+
+
+def _features(graph: Graph, texts: str, rule: dict[str, Any]) -> str:
     ended = graph.apply("StringConcat", texts, np.array(f" {_FILLER}", object))
-    lower = graph.apply(
-        "StringNormalizer", ended, case_change_action="LOWER", is_case_sensitive=1, locale="C"
-    )
+    lower = lower_case(graph, ended)
     words = graph.apply("Tokenizer", lower, mark=0, mincharnum=1, pad_value=_FILLER, tokenexp=_WORD)
     graph.declare_matrix(words, object)
     numbers = graph.apply("Unique", words, results=3, result=2, sorted=0)

@@ -63,17 +63,6 @@ struct MoveRows {
   }
 };
 
-struct AddNodeValues {
-  const int32_t* row_nodes;
-  const float* values;  // `stride` apart
-  int64_t stride;
-  float* margins;
-
-  HB_PORTABLE void operator()(int64_t row) const {
-    margins[row] += values[row_nodes[row] * stride];
-  }
-};
-
 // Some rows on their way down some trained trees. Each tree has `padded_rows` positions and marks.
 struct ForestWalk {
   ForestView forest;
@@ -135,7 +124,6 @@ struct FinishWalk {
   }
 };
 
-using ColumnSplitKernels =
-    KernelList<MarkRightRows, MoveRows, AddNodeValues, WalkOneLevel, FinishWalk>;
+using ColumnSplitKernels = KernelList<MarkRightRows, MoveRows, WalkOneLevel, FinishWalk>;
 
 }  // namespace hornbeam

@@ -27,14 +27,15 @@ struct DerivativeTerms {
   }
 };
 
+template <class Number>
 struct AddLeafValues {
-  const float* leaves;
+  const Number* leaves;
   const float* values;  // `stride` apart
   int32_t stride;
   float* margins;
 
   HB_PORTABLE void operator()(int64_t row) const {
-    margins[row] += values[static_cast<int32_t>(leaves[row]) * stride];
+    margins[row] += values[static_cast<int64_t>(leaves[row]) * stride];
   }
 };
 
@@ -100,8 +101,8 @@ struct MixGradients {
   }
 };
 
-using BoostingKernels =
-    KernelList<MixGradients, PairUpGradients, AddLeafValues, ApplyLeafChanges, AddFixedTotals>;
+using BoostingKernels = KernelList<MixGradients, PairUpGradients, AddLeafValues<float>,
+                                   AddLeafValues<int32_t>, ApplyLeafChanges, AddFixedTotals>;
 using BoostingTerms = KernelList<DerivativeTerms>;
 
 }  // namespace hornbeam

@@ -282,8 +282,8 @@ Tree Trainer::grow_and_refit(const Params& params, const TreeRequest& request) {
   if (request.margins == nullptr) return tree;
   const auto values = Buffer<float>::from_host(context_.memory(), tree.leaf_values);
   for (int64_t output = 0; output < leaf_width_; ++output) {
-    context_.arrays().run(AddLeafValues{leaves_.data(), values.data() + output, leaf_width_,
-                                        request.margins + output * rows},
+    context_.arrays().run(AddLeafValues<float>{leaves_.data(), values.data() + output, leaf_width_,
+                                               request.margins + output * rows},
                           rows);
   }
   return tree;

@@ -202,8 +202,8 @@ void ColumnSplit::add_leaf_values(const FinishedTree& finished, float* margins) 
   const auto values = Buffer<float>::from_host(context_.memory(), finished.leaf_values);
   const int64_t rows = row_nodes_.size();
   for (int64_t output = 0; output < finished.outputs(); ++output) {
-    context_.arrays().run(AddNodeValues{row_nodes_.data(), values.data() + output,
-                                        finished.outputs(), margins + output * rows},
+    context_.arrays().run(AddLeafValues<int32_t>{row_nodes_.data(), values.data() + output,
+                                                 finished.outputs(), margins + output * rows},
                           rows);
   }
 }

@@ -103,6 +103,13 @@ bool FoldPlan::is_sorted_by_label() const {
   return 20 * lesser(rises, falls) <= greater(rises, falls);
 }
 
+// In any order of the classes.
+bool FoldPlan::is_sorted_by_class() const {
+  size_t changes = 0;
+  for (int64_t row = 1; row < rows(); ++row) changes += strata_[row] != strata_[row - 1] ? 1 : 0;
+  return changes <= 2 * classes();
+}
+
 size_t FoldPlan::classes() const {
   return are_classes_ ? static_cast<size_t>(std::ranges::max(strata_)) + 1 : 1;
 }
@@ -126,12 +133,29 @@ std::vector<int32_t> FoldPlan::deal_at_random(int32_t folds) const {
   return dealt;
 }
 
+// Stretches of each class would leave a fold's model with periods in which it sees only some of the
+// classes. So they are the last resort, after ever shorter stretches of all rows.
 std::vector<int32_t> FoldPlan::deal_in_stretches(int32_t folds) const {
+  constexpr int32_t kMostStretchesEach = 8;
+  constexpr double kMostOfAClass = 0.65;
   std::vector<int64_t> sizes(classes());
   for (int64_t row = 0; row < rows(); ++row) ++sizes[class_of(row)];
   if (std::ranges::max(sizes) < folds) return deal_at_random(folds);
-  std::vector<int64_t> seen(sizes.size());
   std::vector<int32_t> dealt(rows());
+  const bool is_mixed = are_classes_ && !is_sorted_by_class();
+  for (int64_t each = 1; is_mixed && each <= kMostStretchesEach; each *= 2) {
+    std::vector<int64_t> held(sizes.size() * folds);
+    bool is_even = true;
+    for (int64_t row = 0; row < rows(); ++row) {
+      dealt[row] = static_cast<int32_t>(row * each * folds / rows() % folds);
+      const int64_t own = ++held[class_of(row) * folds + dealt[row]];
+      const int64_t all = sizes[class_of(row)];
+      is_even &=
+          all < folds || static_cast<double>(own) <= kMostOfAClass * static_cast<double>(all);
+    }
+    if (is_even) return dealt;
+  }
+  std::vector<int64_t> seen(sizes.size());
   for (int64_t row = 0; row < rows(); ++row) {
     dealt[row] = static_cast<int32_t>(seen[class_of(row)]++ * folds / sizes[class_of(row)]);
   }
@@ -165,9 +189,26 @@ std::vector<int32_t> FoldPlan::deal_groups(int32_t folds) const {
   return dealt;
 }
 
-// The folds divide the later half of the units, and fold 0 is the latest.
+// The later half, or fewer if a class begins late: a model that never saw it could only be told
+// to stay constant.
+int64_t FoldPlan::validated_times() const {
+  constexpr int64_t kFewestRows = 20;
+  int64_t times = units_ / 2;
+  if (!are_classes_) return times;
+  std::vector<std::vector<int64_t>> by_class(classes());
+  for (int64_t row = 0; row < rows(); ++row) by_class[class_of(row)].push_back(unit_of_row_[row]);
+  for (std::vector<int64_t>& own : by_class) {
+    if (std::ssize(own) < greater(kFewestRows, rows() / 100)) continue;
+    const auto quarter = own.begin() + std::ssize(own) / 4;
+    std::ranges::nth_element(own, quarter);
+    times = lesser(times, units_ - 1 - *quarter);
+  }
+  return greater(times, units_ / 20);
+}
+
+// Fold 0 is the latest.
 Fold FoldPlan::later_rows(int32_t number, int32_t folds) const {
-  const int64_t length = greater<int64_t>(1, units_ / (int64_t{2} * folds));
+  const int64_t length = greater<int64_t>(1, validated_times() / folds);
   const int64_t end = units_ - number * length;
   Fold fold;
   for (int64_t row = 0; row < rows(); ++row) {

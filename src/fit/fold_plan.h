@@ -76,6 +76,8 @@ class FoldPlan {
 
   void number_units(const Labels& labels);
   bool is_sorted_by_label() const;
+  bool is_sorted_by_class() const;
+  int64_t validated_times() const;
   std::vector<int32_t> deal_at_random(int32_t folds) const;
   std::vector<int32_t> deal_in_stretches(int32_t folds) const;
   std::vector<int32_t> deal_groups(int32_t folds) const;

@@ -14,22 +14,24 @@ std::vector<int32_t> sources_of(const Buckets& buckets) {
 
 class StatisticFeature final : public DerivedFeature {
  public:
-  StatisticFeature(const TargetStatistics& statistics, Buckets buckets)
+  StatisticFeature(const TargetStatistics& statistics, Buckets buckets, bool masks)
       : DerivedFeature(sources_of(buckets), statistics.width(buckets)),
         statistics_(statistics),
-        buckets_(std::move(buckets)) {}
+        buckets_(std::move(buckets)),
+        masks_(masks) {}
 
   int64_t bytes() const override {
     return buckets_.others() * bytes_per_key(statistics_, buckets_);
   }
   Derivation derivation() const override { return statistics_.derivation_of(buckets_); }
   void write(const RowOrder& order, float* planes) const override {
-    statistics_.write_ordered(buckets_, order, planes);
+    statistics_.write_ordered(buckets_, order, masks_, planes);
   }
 
  private:
   const TargetStatistics& statistics_;
   Buckets buckets_;
+  bool masks_;
 };
 
 // One that owes nothing to the examples' labels.
@@ -65,8 +67,8 @@ void derive_from_one(const Derivation& derivation, const Table& table, float* pl
 
 }  // namespace
 
-Feature statistic_feature(const TargetStatistics& statistics, Buckets buckets) {
-  return std::make_shared<const StatisticFeature>(statistics, std::move(buckets));
+Feature statistic_feature(const TargetStatistics& statistics, Buckets buckets, bool masks) {
+  return std::make_shared<const StatisticFeature>(statistics, std::move(buckets), masks);
 }
 
 Feature fixed_feature(const Examples& examples, Derivation derivation) {

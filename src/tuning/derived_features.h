@@ -36,7 +36,7 @@ class DerivedFeature {
 using Feature = std::shared_ptr<const DerivedFeature>;
 
 // These borrow the examples and the statistics.
-Feature statistic_feature(const TargetStatistics& statistics, Buckets buckets);
+Feature statistic_feature(const TargetStatistics& statistics, Buckets buckets, bool masks = false);
 Feature fixed_feature(const Examples& examples, Derivation derivation);
 
 // Null unless some words are common in the column, and fit in `most_bytes`.

@@ -7,6 +7,7 @@
 
 #include "ingest/occupied_columns.h"
 #include "model/category_index.h"
+#include "tuning/entities.h"
 #include "tuning/size_limit.h"
 
 namespace hornbeam {
@@ -68,17 +69,6 @@ int64_t dictionary_bytes(const Schema& schema, int32_t column) {
   for (int64_t code = 0; dictionary != nullptr && code < dictionary->size(); ++code)
     bytes += 4 + std::ssize(text_at(*dictionary, code));
   return bytes;
-}
-
-// Whether no category occurs in two groups, so that a new group has none of them.
-bool stays_within_groups(const Levels& levels, std::span<const double> groups) {
-  std::vector<double> group_of(levels.end, std::nan(""));
-  for (size_t row = 0; row < groups.size(); ++row) {
-    if (levels.of_row[row] < 0) continue;
-    const double before = std::exchange(group_of[levels.of_row[row]], groups[row]);
-    if (!std::isnan(before) && before != groups[row]) return false;
-  }
-  return levels.in_use > 2;
 }
 
 }  // namespace
@@ -183,10 +173,10 @@ const Levels* EncodingChoice::levels_for(int32_t column) const {
 }
 
 // Returns the bytes that are left.
-int64_t EncodingChoice::replace_columns(std::span<const int32_t> replaced, int64_t bytes,
+int64_t EncodingChoice::replace_columns(const EncodingSpec& spec, int64_t bytes,
                                         Encoding& encoding) const {
   Parts columns;
-  for (const int32_t column : replaced) {
+  for (const int32_t column : spec.replaced) {
     if (const Levels* levels = levels_for(column)) columns.push_back(levels);
   }
   // The narrowest come first, and leave what they do not need of their share to the others.
@@ -199,7 +189,8 @@ int64_t EncodingChoice::replace_columns(std::span<const int32_t> replaced, int64
     Buckets buckets = buckets_of({&levels, 1});
     const int64_t most = share / bytes_per_key(statistics_, buckets);
     encoding.features.push_back(
-        statistic_feature(statistics_, with_largest_buckets(std::move(buckets), most)));
+        statistic_feature(statistics_, with_largest_buckets(std::move(buckets), most),
+                          std::ranges::count(spec.masked, levels->part.column) > 0));
     bytes -= encoding.features.back()->bytes();
   }
   return bytes;
@@ -216,6 +207,7 @@ Encoding EncodingChoice::make(const EncodingSpec& spec, bool with_combinations) 
   if (examples_.content.sparse) return encoding;
   for (const int32_t column : left_out_) std::erase(encoding.columns, column);
   for (const int32_t column : words_only_) std::erase(encoding.columns, column);
+  for (const int32_t column : spec.dropped) std::erase(encoding.columns, column);
   if (options_.start) {
     for (const Derivation& inherited : options_.start->derivations)
       encoding.features.push_back(fixed_feature(examples_, inherited));
@@ -235,7 +227,7 @@ Encoding EncodingChoice::make(const EncodingSpec& spec, bool with_combinations) 
     if (const Feature words = word_feature(examples_, statistics_, column, share))
       bytes -= encoding.features.emplace_back(words)->bytes();
   }
-  bytes = replace_columns(spec.replaced, bytes, encoding);
+  bytes = replace_columns(spec, bytes, encoding);
   for (const std::vector<int32_t>& columns : spec.statistics) {
     Parts parts(columns.size());
     std::ranges::transform(columns, parts.begin(),
@@ -253,6 +245,30 @@ EncodingSpec EncodingChoice::first() const {
     if (is_thin(levels)) spec.replaced.push_back(levels.part.column);
   }
   return spec;
+}
+
+EncodingSpec EncodingChoice::first_for(std::span<const Fold> folds) const {
+  constexpr double kLeastNewShare = 0.05;
+  EncodingSpec spec = first();
+  for (const Levels& levels : categorical_) {
+    if (levels.in_use <= 2 || new_share(levels, folds) < kLeastNewShare) continue;
+    spec.masked.push_back(levels.part.column);
+    if (!is_thin(levels)) spec.replaced.push_back(levels.part.column);
+  }
+  return spec;
+}
+
+std::optional<EncodingSpec> EncodingChoice::without_entity_columns(
+    EncodingSpec spec, std::span<const double> groups) const {
+  if (examples_.content.sparse) return std::nullopt;
+  const std::vector<int32_t> columns = make(spec, false).columns;
+  for (const int32_t column : columns) {
+    if (std::ranges::count(spec.calendars, column) == 0 &&
+        describes_entities(examples_.table(), column, groups))
+      spec.dropped.push_back(column);
+  }
+  const bool changes = !spec.dropped.empty() && spec.dropped.size() < columns.size();
+  return changes ? std::optional(spec) : std::nullopt;
 }
 
 std::optional<EncodingSpec> EncodingChoice::with_words(EncodingSpec spec) const {
@@ -275,7 +291,9 @@ std::optional<EncodingSpec> EncodingChoice::without_calendars(EncodingSpec spec)
 std::optional<EncodingSpec> EncodingChoice::for_all_categories(EncodingSpec spec) const {
   const size_t before = std::exchange(spec.replaced, {}).size();
   for (const Levels& levels : categorical_) {
-    if (levels.in_use > 2) spec.replaced.push_back(levels.part.column);
+    const int32_t column = levels.part.column;
+    if (levels.in_use > 2 && std::ranges::count(spec.dropped, column) == 0)
+      spec.replaced.push_back(column);
   }
   return spec.replaced.size() == before ? std::nullopt : std::optional(spec);
 }

@@ -15,6 +15,10 @@ struct EncodingSpec {
   std::vector<int32_t> words{};
   bool keeps_times = true;                 // beside their calendar parts
   std::vector<Derivation> combinations{};  // only for ModelKind::kCombined
+  // Of the replaced columns. Some training rows pose as being of a new category, so that trees
+  // learn what to predict for one.
+  std::vector<int32_t> masked{};
+  std::vector<int32_t> dropped{};
 };
 
 // Proposes encodings whose tables fit in a number of bytes. Columns under a monotone constraint
@@ -32,10 +36,17 @@ class EncodingChoice {
   // times get their calendar parts.
   EncodingSpec first() const;
 
+  // The same, with masks for the columns in which these folds often hold out new categories.
+  EncodingSpec first_for(std::span<const Fold> folds) const;
+
   // Each of these is absent if it would change nothing.
   std::optional<EncodingSpec> with_words(EncodingSpec spec) const;
   static std::optional<EncodingSpec> with_calendars_alone(EncodingSpec spec);
   static std::optional<EncodingSpec> without_calendars(EncodingSpec spec);
+  // Drops the columns that are constant within each group or, without groups, in long runs of rows.
+  // Trees can tell entities apart by them, and then learn levels that new entities do not have.
+  std::optional<EncodingSpec> without_entity_columns(EncodingSpec spec,
+                                                     std::span<const double> groups) const;
   // Statistics stand in for all columns with more than two categories.
   std::optional<EncodingSpec> for_all_categories(EncodingSpec spec) const;
 
@@ -59,8 +70,7 @@ class EncodingChoice {
   void share_out(int64_t room);
   bool is_thin(const Levels& levels) const;
   const Levels* levels_for(int32_t column) const;
-  int64_t replace_columns(std::span<const int32_t> replaced, int64_t bytes,
-                          Encoding& encoding) const;
+  int64_t replace_columns(const EncodingSpec& spec, int64_t bytes, Encoding& encoding) const;
   std::vector<Parts> candidates() const;
 
   const Examples& examples_;

@@ -23,6 +23,8 @@ namespace {
 constexpr int32_t kMostFoldsToRefit = 6;
 constexpr double kWeakShare = 0.3;  // of the mean gain in the last rounds
 constexpr int64_t kLeastBytesForFullIntervals = 200'000;
+// The share of loss on new categories that is accepted for learning the known ones.
+constexpr double kCostOfKnownCategories = 0.04;
 // Of the trees' bytes. Pruning so little hardly changes a model, so its scores still hold.
 constexpr double kPrunedForSize = 0.12;
 constexpr double kNoLimit = __builtin_huge_val();
@@ -151,6 +153,10 @@ class FinalTraining {
     return params;
   }
 
+  bool hides_known_categories() const {
+    return context_.hides_known_categories(inputs_.choice.encoding);
+  }
+
   Trained train(const FinalSchedule::Kind& kind) {
     const std::shared_ptr<Encoder> encoder =
         context_.encoder_for(inputs_.choice.encoding, kind.plan.kind);
@@ -195,7 +201,10 @@ class FinalTraining {
         follows_plan ? kind.plan.rounds : options_.rounds.value_or(kMostRounds), kNoLimit,
         std::nullopt};
     if (schedule_.stops_early)
-      limits.patience = options_.patience.value_or(patience_for(kind.step));
+      limits.patience = options_.patience.value_or(
+          hides_known_categories()
+              ? static_cast<int32_t>(lesser<double>(kDistanceToLevels / kind.step, kMostRounds))
+              : patience_for(kind.step));
     if (!options_.rounds && !context_.defaults().given_step())
       limits.work = kind.work * members / schedule_.models;
     if (!options_.rounds) limits.leaves = kLeavesToSpare * kind.leaves * members / schedule_.models;
@@ -243,6 +252,8 @@ class FinalTraining {
          schedule_.stops_early && context_.has_unlike_folds() && target < std::ssize(rounds);
          ++target) {
       rounds[target] = ensemble.rounds_if_in_doubt(target).value_or(rounds[target]);
+      if (hides_known_categories() && !options_.patience)
+        rounds[target] = ensemble.last_round_near(rounds[target], target, kCostOfKnownCategories);
     }
     if (options_.is_repeatable()) std::ranges::fill(rounds, int32_t{std::ranges::max(rounds)});
     return rounds;

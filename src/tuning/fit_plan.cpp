@@ -64,6 +64,8 @@ std::string FitPlan::text() const {
                                 {"words", encoding.words},
                                 {"keeps_times", encoding.keeps_times},
                                 {"combinations", combinations},
+                                {"masked", encoding.masked},
+                                {"dropped", encoding.dropped},
                                 {"free", is_free},
                                 {"kinds", stored},
                                 {"model_bytes", model_bytes.value_or(0)}}
@@ -76,7 +78,8 @@ FitPlan FitPlan::from(const std::string& text, const Schema& schema) try {
   const int64_t bytes = stored.at("model_bytes");
   FitPlan plan{
       {stored.at("replaced"), stored.at("statistics"), stored.at("calendars"), stored.at("words"),
-       stored.at("keeps_times"), combinations_from(stored.at("combinations"), schema)},
+       stored.at("keeps_times"), combinations_from(stored.at("combinations"), schema),
+       stored.at("masked"), stored.at("dropped")},
       stored.at("folds"),
       stored.at("consecutive"),
       stored.at("clips_labels"),
@@ -86,7 +89,9 @@ FitPlan FitPlan::from(const std::string& text, const Schema& schema) try {
   const auto is_key = [](const std::vector<int32_t>& columns) {
     return columns.size() == 1 || (columns.size() == 2 && columns[0] != columns[1]);
   };
-  if (plan.folds < 0 || !std::ranges::all_of(plan.encoding.statistics, is_key)) refuse_plan();
+  if (std::ssize(plan.encoding.dropped) >= schema.columns || plan.folds < 0 ||
+      !std::ranges::all_of(plan.encoding.statistics, is_key))
+    refuse_plan();
   return plan;
 } catch (const nlohmann::json::exception& error) {
   refuse_plan(error.what());

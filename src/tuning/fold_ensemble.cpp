@@ -318,6 +318,12 @@ std::optional<int32_t> FoldEnsemble::rounds_if_in_doubt(int32_t target) const {
   return rounds;
 }
 
+int32_t FoldEnsemble::last_round_near(int32_t rounds, int32_t target, double share) const {
+  int32_t last = rounds_trained();
+  while (last > rounds && gain_between(loss(rounds, target), loss(last, target)) < -share) --last;
+  return last;
+}
+
 std::vector<float> FoldEnsemble::margins() {
   const Member& member = members_.front();
   return margin_planes(*member.booster, *member.matrices.whole,

@@ -71,6 +71,9 @@ class FoldEnsemble {
   // training has gained at all, this is the rounds that give only the sure part of the gain.
   std::optional<int32_t> rounds_if_in_doubt(int32_t target) const;
 
+  // The most rounds whose loss is at most this share above that after `rounds`.
+  int32_t last_round_near(int32_t rounds, int32_t target, double share) const;
+
   // The first member's on every row of the examples at the best round, a plane for each output.
   std::vector<float> margins();
 

@@ -18,6 +18,14 @@ Params params_from(std::span<const Setting> settings) {
 
 }  // namespace
 
+bool may_move_origin(const Params& params) {
+  // These read the labels as they are given, and a linear model has no offsets.
+  const bool needs_origin = params.is_linear() || !params.base_score.empty() ||
+                            !params.boost_from_average ||
+                            !std::ranges::all_of(params.eval_metric, ignores_origin);
+  return params.traits().scaling == Scaling::kLocation && !needs_origin;
+}
+
 Rescaling::Rescaling(const GivenRows& sample, std::span<const Setting> settings, bool portable)
     : Rescaling(sample, params_from(settings), portable) {}
 
@@ -26,13 +34,8 @@ Rescaling::Rescaling(const GivenRows& sample, const Params& params, bool portabl
       inputs_({.ranked = choose_ranked_columns(*sample.features, params,
                                                portable || params.is_linear(), params.nthread)},
               sample.features->schema) {
-  // These read the labels as they are given, and a linear model has no offsets.
-  const bool needs_origin = params.is_linear() || !params.base_score.empty() ||
-                            !params.boost_from_average ||
-                            !std::ranges::all_of(params.eval_metric, ignores_origin);
-  if (scaling_ == Scaling::kLocation && !needs_origin) {
+  if (may_move_origin(params))
     scale_.emplace(Labels::from(sample.fields, scaling_), params, scaling_, false);
-  }
 }
 
 std::optional<double> Rescaling::lone_outlier(std::vector<double> labels) const {

@@ -8,6 +8,9 @@
 
 namespace hornbeam {
 
+// Whether a booster with these parameters trains and scores alike on labels that have been shifted.
+bool may_move_origin(const Params& params);
+
 // Keeps ordinary training from depending on the origin of a label or a column, for a caller that
 // streams its rows: it ranks the columns that float32 would merge, and centres labels that are far
 // from zero. Both are chosen from a sample.

@@ -46,7 +46,7 @@ RidgeFit::RidgeFit(const Examples& examples, const Params& params, double curvat
   double penalty =
       0.3 * static_cast<double>(lesser<int64_t>(examples.rows(), 1000)) * examples.mean_hessian;
   for (int number = 0; number < kMostPenalties; ++number, penalty /= kPenaltyFactor) {
-    Inverses inverses = invert_hessians(design, solution, penalty);
+    const Inverses inverses = invert_hessians(design, rows, solution, penalty);
     improve(design, rows, inverses, penalty, 4, solution);
     std::vector<float> margins = left_out_margins(design, inverses, solution);
     std::vector<GradientPair> gradients = gradients_at(examples, params, margins, 1);
@@ -58,19 +58,22 @@ RidgeFit::RidgeFit(const Examples& examples, const Params& params, double curvat
     }
     if (number > 0 && !(change < 0)) break;
     penalty_ = penalty;
-    inverses_ = std::move(inverses);
     whole_ = solution;
     last_margins = std::move(margins);
     last_gradients = std::move(gradients);
   }
 }
 
-// The hessian of all rows is at least that of some, so steps with it do not overshoot.
+// It starts from nothing, since a coefficient that these rows say little about would otherwise keep
+// what the held-out labels taught it.
 RidgeFit::Solution RidgeFit::on_rows(const LinearDesign& design,
                                      std::span<const int64_t> rows) const {
-  Solution solution{whole_.coefficients,
-                    gradients_at(examples_, params_, margins_of(design, whole_.coefficients), 1)};
-  improve(design, rows, inverses_, penalty_, 10, solution);
+  constexpr int kMostHessians = 4;
+  Solution solution{std::vector<double>(whole_.coefficients.size()),
+                    gradients_at(examples_, params_, start_, 1)};
+  const int hessians = params_.traits().scaling == Scaling::kLocation ? 1 : kMostHessians;
+  for (int number = 0; number < hessians; ++number)
+    improve(design, rows, invert_hessians(design, rows, solution, penalty_), penalty_, 4, solution);
   return solution;
 }
 
@@ -90,15 +93,16 @@ std::vector<float> RidgeFit::margins_of(const LinearDesign& design,
   return margins;
 }
 
-RidgeFit::Inverses RidgeFit::invert_hessians(const LinearDesign& design, const Solution& solution,
-                                             double penalty) const {
+RidgeFit::Inverses RidgeFit::invert_hessians(const LinearDesign& design,
+                                             std::span<const int64_t> rows,
+                                             const Solution& solution, double penalty) const {
   const size_t size = design.coefficients();
   Inverses inverses;
   Terms terms;
   for (int64_t output = 0; output < examples_.outputs; ++output) {
     poll_interrupt();
     std::vector<double> hessian(size * size);
-    for (int64_t row = 0; row < examples_.rows(); ++row) {
+    for (const int64_t row : rows) {
       const double weight =
           greater(solution.gradients[output * examples_.rows() + row].hessian, 0.0F);
       design.terms_of(row, terms);

@@ -29,8 +29,8 @@ class RidgeFit {
 
   std::vector<float> margins_of(const LinearDesign& design,
                                 std::span<const double> coefficients) const;
-  Inverses invert_hessians(const LinearDesign& design, const Solution& solution,
-                           double penalty) const;
+  Inverses invert_hessians(const LinearDesign& design, std::span<const int64_t> rows,
+                           const Solution& solution, double penalty) const;
   void improve(const LinearDesign& design, std::span<const int64_t> rows, const Inverses& inverses,
                double penalty, int steps, Solution& solution) const;
   std::vector<float> left_out_margins(const LinearDesign& design, const Inverses& inverses,
@@ -41,7 +41,6 @@ class RidgeFit {
   double curvature_;
   std::vector<float> start_;  // the margins before any tree
   double penalty_ = 0;
-  Inverses inverses_;
   Solution whole_;
 };
 

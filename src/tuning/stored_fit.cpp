@@ -7,6 +7,7 @@
 #include "tuning/final_training.h"
 #include "tuning/fit_call.h"
 #include "tuning/size_limit.h"
+#include "tuning/stored_labels.h"
 #include "tuning/stored_sample.h"
 
 namespace hornbeam {
@@ -29,10 +30,10 @@ struct StoredChoice {
 
 // Every rank runs the same trials. A time limit may end them at different points, so the first
 // rank's findings count.
-StoredChoice choose_for(const MatrixContent& content, int64_t all_rows, FitCall& call) {
+StoredChoice choose_for(const PreparedRows& rows, int64_t all_rows, FitCall& call) {
   const Params given = call.params;
   call.params.max_cached_hist_node = kHistogramsInTrials;
-  TuningContext sample(call, sample_of(content, all_rows, call), std::nullopt, {}, all_rows);
+  TuningContext sample(call, rows, std::nullopt, {}, all_rows);
   const Choice own =
       sample.can_validate() ? choose_by_trials(sample) : Choice{{}, {.depth = 3}, {10, 1}};
   struct Findings {
@@ -52,7 +53,7 @@ StoredChoice choose_for(const MatrixContent& content, int64_t all_rows, FitCall&
   if (const auto limit = call.options.model_bytes;
       limit && !defaults.given_step() && !call.options.rounds) {
     const auto room =
-        static_cast<double>(usable_bytes(*limit) - bytes_beside_trees(content.schema, given));
+        static_cast<double>(usable_bytes(*limit) - bytes_beside_trees(rows.content.schema, given));
     small = schedule_within(leaves_within(room), choice.convergence, small.step,
                             sample.examples().outputs);
   }
@@ -67,14 +68,10 @@ StoredChoice choose_for(const MatrixContent& content, int64_t all_rows, FitCall&
 }
 
 // Only rounds are cut, so that the scores of those that are left still hold.
-void cut_to_size(TunedFit& fit, const FitOptions& options) {
-  Model model;
-  fit.booster->inspect([&](const Model& whole) { model = whole; });
+void cut_to_size(Model& model, const FitOptions& options) {
   std::ranges::for_each(model.trees, round_statistics);
   for (double share = 0; (share = share_that_fits(model, usable_bytes(*options.model_bytes))) < 1;)
     model = slice_rounds(model, 0, fewer_rounds(model.rounds(), share, options));
-  fit.rounds = model.rounds();
-  fit.booster->set_model(std::move(model));
 }
 
 }  // namespace
@@ -100,12 +97,16 @@ TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
   call.options.keeps_labels = true;
   if (const auto binning = training.binning(); binning && !content->has_raw_values())
     call.params.max_bin = binning->max_bin;
-  const StoredChoice choice = choose_for(*content, all_rows, call);
+  std::optional<PreparedRows> sample = sample_of(*content, all_rows, call);
+  StoredLabels labels(*content, sample->labels, call);
+  const StoredChoice choice = choose_for(*sample, all_rows, call);
+  sample.reset();
 
   Booster booster(choice.params, Model());
-  RunMember member{&booster, &training};
+  RunMember member{&booster, &labels.changed(training, true)};
   for (Matrix* set : evaluation_sets)
-    member.evaluation_sets.emplace_back(std::to_string(member.evaluation_sets.size()), set);
+    member.evaluation_sets.emplace_back(std::to_string(member.evaluation_sets.size()),
+                                        &labels.changed(*set, false));
   RunOptions run_options;
   const bool stops_early = !evaluation_sets.empty() && (!options.rounds || options.patience);
   if (stops_early)
@@ -133,8 +134,12 @@ TunedFit fit_tuned(Matrix& training, std::span<Matrix* const> evaluation_sets,
   TrainingRun run({member}, run_options, shared);
   run.train(rounds, {.after_step = report});
 
-  TunedFit fit{booster.slice(0, run.best_rounds(), 1), choice.settings, run.best_rounds(), 1};
-  if (options.model_bytes) cut_to_size(fit, call.options);
+  Model model;
+  booster.inspect([&](const Model& whole) { model = slice_rounds(whole, 0, run.best_rounds()); });
+  if (options.model_bytes) cut_to_size(model, call.options);
+  labels.restore(model);
+  TunedFit fit{.settings = choice.settings, .rounds = model.rounds(), .models = 1};
+  fit.booster = booster_of(choice.params, std::move(model));
   fit.weights = {{std::string(name_of(ModelKind::kPlain)), 1}};
   for (const Scores& scores : std::span(run.history()).first(fit.rounds)) {
     for (size_t at = 0; at < scores.size(); ++at) {

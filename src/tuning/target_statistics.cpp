@@ -140,9 +140,19 @@ Derivation TargetStatistics::derivation_of(const Buckets& buckets) const {
   return derivation;
 }
 
-void TargetStatistics::write_ordered(const Buckets& buckets, const RowOrder& order,
+void TargetStatistics::write_ordered(const Buckets& buckets, const RowOrder& order, bool masks,
                                      float* planes) const {
+  constexpr double kMaskedShare = 0.15;
   const int64_t rows = examples_.rows();
+  // A held-out row is unseen if no training row shares its bucket, and a masked row poses as one.
+  std::vector<bool> is_trained(buckets.others() + 1);
+  for (const int64_t row : order.rows) is_trained[buckets.of_row[row]] = true;
+  std::vector<bool> is_unseen(rows);
+  for (int64_t row = 0; row < rows; ++row) is_unseen[row] = !is_trained[buckets.of_row[row]];
+  for (size_t place = 0; masks && place < order.rows.size(); ++place)
+    is_unseen[order.rows[place]] =
+        RandomKey().child(order.rows[place]).child(static_cast<int64_t>(place)).uniform() <
+        kMaskedShare;
   const auto write_plane = [&](const auto& of_row) {
     for (int64_t row = 0; row < rows; ++row) planes[row] = of_row(row, buckets.of_row[row]);
     planes += rows;
@@ -155,6 +165,7 @@ void TargetStatistics::write_ordered(const Buckets& buckets, const RowOrder& ord
       for (const int64_t row : unit) means.add(row);
     });
     write_plane([&](int64_t row, int32_t bucket) {
+      if (is_unseen[row]) return means.of(buckets.others());
       return is_missing(planes[row]) ? means.of(bucket) : planes[row];
     });
   }
@@ -162,11 +173,12 @@ void TargetStatistics::write_ordered(const Buckets& buckets, const RowOrder& ord
   // row alone in its bucket stands for the unseen buckets, which have no code.
   std::vector<int64_t> sizes = buckets.sizes();
   sizes.back() = 1;
-  write_plane(
-      [&](int64_t /*row*/, int32_t bucket) { return static_cast<float>(sizes[bucket] - 1); });
+  write_plane([&](int64_t row, int32_t bucket) {
+    return is_unseen[row] ? 0 : static_cast<float>(sizes[bucket] - 1);
+  });
   if (!shows_code(buckets)) return;
-  write_plane([&](int64_t /*row*/, int32_t bucket) {
-    return sizes[bucket] > 1 ? code_of(buckets, bucket) : missing_value();
+  write_plane([&](int64_t row, int32_t bucket) {
+    return sizes[bucket] > 1 && !is_unseen[row] ? code_of(buckets, bucket) : missing_value();
   });
 }
 

@@ -28,7 +28,9 @@ class TargetStatistics {
 
   // Writes a plane for each value, over all rows. No row's own label reaches its values: one in
   // `order` sees only the labels of the units before its own, and any other sees all of those.
-  void write_ordered(const Buckets& buckets, const RowOrder& order, float* planes) const;
+  // With `masks`, some rows of `order` pose as rows of unseen buckets, for trees to learn from.
+  void write_ordered(const Buckets& buckets, const RowOrder& order, bool masks,
+                     float* planes) const;
 
   int32_t targets() const { return static_cast<int32_t>(targets_.size()); }
 

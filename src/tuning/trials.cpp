@@ -42,6 +42,9 @@ class Trials {
 
   Choice choose() {
     attempt_encoding(encodings().with_words(data_.spec));
+    if (context_.has_unlike_folds() && !context_.has_evaluation_sets())
+      attempt_encoding(
+          encodings().without_entity_columns(data_.spec, context_.labels().given.groups));
     // Trees carry the latest level of a time on to all later rows, which pays only if there is a
     // trend.
     if (context_.folds().kind() != Validation::kRandom || context_.has_evaluation_sets())
@@ -52,8 +55,12 @@ class Trials {
     if (!defaults_.is_given("colsample_bynode")) choose_column_share();
     // If trees may have learnt nothing that carries over, another kind would lead only by chance.
     const bool is_in_doubt = context_.has_unlike_folds() && best_.ensemble.rounds_if_in_doubt(0);
-    std::vector<KindChoice> kinds =
-        context_.may_blend() && !is_in_doubt ? choose_kinds() : std::vector<KindChoice>();
+    const bool hides_known = context_.hides_known_categories(data_.spec);
+    if (hides_known)
+      best_.convergence.distance = greater(best_.convergence.distance, kDistanceToLevels);
+    std::vector<KindChoice> kinds = context_.may_blend() && !is_in_doubt && !hides_known
+                                        ? choose_kinds()
+                                        : std::vector<KindChoice>();
     return {data_.spec, best_.style, best_.convergence,
             context_.folds().kind() == Validation::kConsecutive, std::move(kinds)};
   }
@@ -110,13 +117,24 @@ class Trials {
     return data;
   }
 
+  EncodingSpec first_encoding() const {
+    if (context_.has_evaluation_sets() || context_.folds().kind() == Validation::kRandom)
+      return encodings().first();
+    constexpr int32_t kEnoughFolds = 8;
+    std::vector<Fold> some;
+    some.reserve(kEnoughFolds);
+    for (int32_t number = 0; number < lesser(folds(), kEnoughFolds); ++number)
+      some.push_back(context_.folds().fold(number, folds()));
+    return encodings().first_for(some);
+  }
+
   TrialData first_data() const {
     const bool is_in_doubt =
         !context_.has_evaluation_sets() && !context_.options().shuffle &&
         context_.folds().kind() == Validation::kRandom &&
         neighbours_are_alike(context_.examples().table(), context_.examples().signal());
     if (is_in_doubt) choose_folds();
-    TrialData data = data_for(encodings().first(), models());
+    TrialData data = data_for(first_encoding(), models());
     context_.set_budget(data.matrices.front());
     return data;
   }
@@ -125,7 +143,7 @@ class Trials {
   void choose_folds() const {
     const auto run_on = [&](bool is_consecutive) {
       context_.folds().set_consecutive(is_consecutive);
-      const TrialData data = data_for(encodings().first(), folds());
+      const TrialData data = data_for(first_encoding(), folds());
       context_.set_budget(data.matrices.front());
       return run({}, data, is_consecutive ? 0.7 * kShareOfTime : 0.35 * kShareOfTime).ensemble;
     };

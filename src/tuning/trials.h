@@ -4,6 +4,9 @@
 
 namespace hornbeam {
 
+// The sum of steps after which trees have all but learnt the levels of categories.
+constexpr double kDistanceToLevels = 4;
+
 // What a trial has found for one kind of model.
 struct KindChoice {
   ModelKind kind;

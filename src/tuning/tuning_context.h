@@ -63,6 +63,12 @@ class TuningContext {
   // Whether the folds hold out groups or stretches, which differ far more than random rows do.
   bool has_unlike_folds() const;
 
+  // Whether the folds hold out new categories although rows to come may well be of known ones.
+  // Their scores then do not show what rounds gain for the known ones.
+  bool hides_known_categories(const EncodingSpec& spec) const {
+    return folds_.kind() == Validation::kConsecutive && !spec.masked.empty();
+  }
+
   // How many independent rows, or groups, there are among so many of the examples.
   double units_among(int64_t rows) const;
 

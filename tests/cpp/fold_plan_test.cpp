@@ -42,9 +42,10 @@ void expect_each_row_held_out_once(const FoldPlan& plan, int64_t rows, int32_t f
 
 TEST(FoldPlanTest, FoldsHoldEachRowOutOnceAndShareEachClass) {
   for (const int64_t rows : {int64_t{30}, int64_t{401}, kManyRows + 1}) {
-    const RandomRows data(rows, rows);
-    FoldPlan plan(data.labels, data.classes, true, {}, 3);
+    RandomRows data(rows, rows);
     for (const bool is_consecutive : {false, true}) {
+      if (is_consecutive) std::ranges::sort(data.classes);
+      FoldPlan plan(data.labels, data.classes, true, {}, 3);
       plan.set_consecutive(is_consecutive);
       expect_each_row_held_out_once(plan, rows, 7);
       for (int32_t number = 0; number < 7; ++number) {
@@ -53,6 +54,17 @@ TEST(FoldPlanTest, FoldsHoldEachRowOutOnceAndShareEachClass) {
         EXPECT_NEAR(found, static_cast<double>(std::ranges::count(data.classes, 1)) / 7, 1);
       }
     }
+  }
+}
+
+TEST(FoldPlanTest, AConsecutiveFoldOfMixedClassesIsOneStretch) {
+  const RandomRows data(1, 401);
+  FoldPlan plan(data.labels, data.classes, true, {}, 3);
+  plan.set_consecutive(true);
+  expect_each_row_held_out_once(plan, 401, 7);
+  for (int32_t number = 0; number < 7; ++number) {
+    const std::vector<int64_t> held = plan.fold(number, 7).held_out;
+    EXPECT_EQ(held.back() - held.front() + 1, std::ssize(held));
   }
 }
 

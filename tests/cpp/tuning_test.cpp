@@ -85,7 +85,7 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
   const TargetStatistics statistics(given);
   const std::vector<int64_t> order = shuffled_numbers(300, RandomKey(2, Draw::kFolds));
   std::vector<float> planes(kRows * statistics.width(buckets));
-  statistics.write_ordered(buckets, {order}, planes.data());
+  statistics.write_ordered(buckets, {order}, false, planes.data());
 
   double prior = 0;
   for (int64_t row = 0; row < kRows; ++row) prior += weights[row] * labels[row] / kRows;
@@ -101,7 +101,9 @@ TEST_F(TuningTest, ARowSeesOnlyEarlierTrainingLabels) {
   for (int64_t row = 0; row < kRows; ++row) {
     const std::span<const int64_t> seen(order.begin(), std::ranges::find(order, row));
     EXPECT_NEAR(planes[row], mean_of(buckets.of_row[row], seen), 1e-6);
-    EXPECT_EQ(planes[kRows + row], sizes[buckets.of_row[row]] - 1);
+    const bool is_trained = std::ranges::any_of(
+        order, [&](int64_t other) { return buckets.of_row[other] == buckets.of_row[row]; });
+    EXPECT_EQ(planes[kRows + row], is_trained ? sizes[buckets.of_row[row]] - 1 : 0);
   }
   const auto kept = std::get<StatisticTable>(statistics.derivation_of(buckets).rule);
   const std::vector<int64_t> every_row = shuffled_numbers(kRows, {});
@@ -119,7 +121,7 @@ TEST_F(TuningTest, ARowSeesNoLabelOfItsOwnGroup) {
     const Examples given = examples();
     const TargetStatistics statistics(given);
     std::vector<float> planes(kRows * statistics.width(pairs()));
-    statistics.write_ordered(pairs(), order, planes.data());
+    statistics.write_ordered(pairs(), order, false, planes.data());
     return planes;
   };
   const std::vector<float> before = means();

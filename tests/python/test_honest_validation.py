@@ -230,3 +230,11 @@ def test_self_tuning_converges_for_every_objective(objective, given, scale):
     y = scale * np.exp(Y / 6)
     model = Regressor(objective=objective, **given).fit(X[:1000], y[:1000])
     assert np.median(np.abs(model.predict(X[1000:]) / y[1000:] - 1)) < 0.07
+
+
+@pytest.mark.parametrize(("offset", "outlier"), [(2.46e6, 0), (0, 1e5)])
+@pytest.mark.filterwarnings("ignore:1 of the labels")
+def test_a_matrix_copes_with_far_labels(offset, outlier):
+    labels = np.append(Y[0] + outlier, Y[1:2000]) + offset
+    model = Regressor().fit(hb.QuantileDMatrix(X[:2000], labels))
+    assert np.sqrt(np.mean((model.predict(X[2000:]).astype(float) - offset - Y[2000:]) ** 2)) < 0.5

@@ -28,6 +28,9 @@ def case(name):
     if name == "queries":
         fields = {"label": np.digitize(y, [0, 1]), "qid": np.arange(ROWS) // 20}
         return hb.HornbeamRanker(**options), {"data": x, **fields}
+    if name == "far labels":
+        labels = np.where(np.arange(ROWS) == 3000, 1e5, y.astype(float)) + 2.46e6
+        return hb.HornbeamRegressor(**options), {"data": x, "label": labels}
     if name == "sparse":
         x = scipy.sparse.csr_matrix(np.where(x > 0, x, 0))
     fields = {"label": np.c_[y, -y], "weight": rng.random(ROWS), "base_margin": np.c_[y, y] / 9}
@@ -47,9 +50,11 @@ def matrix_of(kind, fields, runs):
         ("dense", hb.DMatrix),
         ("sparse", hb.QuantileDMatrix),
         ("classes", hb.QuantileDMatrix),
+        ("far labels", hb.QuantileDMatrix),
         ("queries", hb.QuantileDMatrix),
     ],
 )
+@pytest.mark.filterwarnings("ignore:1 of the labels")
 def test_each_rank_holds_its_share_in_a_matrix(name, kind, device):
     def fit(runs, device):
         estimator, fields = case(name)

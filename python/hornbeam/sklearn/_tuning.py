@@ -1,5 +1,6 @@
 """What the estimators that choose their own parameters share."""
 
+import copy
 import numbers
 import pickle
 from collections.abc import Callable
@@ -32,6 +33,7 @@ from ._model import ModelSource, XGBModel, as_booster
 _Self = TypeVar("_Self", bound="TunedEstimator")
 
 _NEED_ROWS = ("class_weight", "feature_weights")
+_USUAL_PICKLE_BYTES = 3072  # beyond the room that the engine leaves in any case
 _FITTED = (
     "chosen_params_",
     "model_weights_",
@@ -170,7 +172,8 @@ class TunedEstimator(XGBModel):
         if self.max_model_size is None:
             fit()
             return self
-        limit, before, room = parse_size(self.max_model_size, "max_model_size"), dict(vars(self)), 0
+        limit = parse_size(self.max_model_size, "max_model_size")
+        before, room = dict(vars(self)), _USUAL_PICKLE_BYTES
         try:
             while True:
                 self._added_bytes = room
@@ -184,8 +187,14 @@ class TunedEstimator(XGBModel):
             raise
 
     def _saved_bytes(self) -> int:
+        """At least those of a pickle or a file, and the same on any device and threads."""
+        twin = copy.copy(self)
+        twin._booster = self.get_booster().copy()
+        twin._booster.set_param({"device": "cpu", "nthread": 0, "verbosity": 1})
+        twin.__dict__.pop("_on_progress", None)
+        twin.device = twin.n_jobs = twin.verbosity = None
         try:
-            return len(pickle.dumps(self))
+            return len(pickle.dumps(twin)) + 64  # room for those settings
         except (pickle.PicklingError, AttributeError, TypeError):  # it can only go to a file
             return len(self.get_booster().save_raw("hbm"))
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from . import collective
 from ._base.files import write_atomically
 from ._base.keywords import tolerate_positional
+from ._base.urls import local_path
 from ._base.warnings import warn
 from ._inputs.libraries import is_instance
 from ._native import Score, StoppingRule
@@ -401,7 +402,7 @@ class TrainingCheckPoint(TrainingCallback):
     ) -> None:
         if interval < 1:
             raise ValueError(f"the checkpoint interval must be at least 1, but is {interval}")
-        self._directory = Path(directory)
+        self._directory = Path(local_path(directory, "the checkpoint directory"))
         self._name = name
         self._as_pickle = as_pickle
         self._interval = interval

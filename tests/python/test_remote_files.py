@@ -15,11 +15,12 @@ import pandas as pd
 import pytest
 from clusters import model_bytes, slow, table
 from object_store import KEY, SECRET
+from sklearn.base import clone
 
 import hornbeam as hb
 from hornbeam._base.files import write_atomically
 from hornbeam._base.urls import Url, located
-from hornbeam._cluster.recovery import checkpoint_in
+from hornbeam._cluster.recovery import Recovery, checkpoint_in
 from hornbeam._io.files import find_files
 
 PLAIN = "--label y --rounds 3"
@@ -134,7 +135,9 @@ def test_fsspec_serves_the_remaining_kinds(run):
     memory.rm("/hornbeam", recursive=True)
 
 
-@pytest.mark.parametrize("pattern", ["*", "**/*.parquet", "by/half=?/*", "*/[01].*", "b*/**"])
+@pytest.mark.parametrize(
+    "pattern", ["*", "**/*.parquet", "by/half=?/*", "*/[01].*", "b*/**", "*/", "by/**"]
+)
 def test_patterns_match_as_they_do_locally(pattern):
     shutil.copy("bucket/parts/0.parquet", "bucket/parts/.hidden.parquet")
     local = sorted(f"s3://{Path(path).as_posix()}" for path in find_files([f"bucket/{pattern}"]))
@@ -152,6 +155,10 @@ def test_patterns_match_as_they_do_locally(pattern):
         ("bucket/parts", "s3://bucket/parts", "it is a folder"),
         ("bucket/parts", "{web}/m", "can only be downloaded"),
         ("s3://bucket/parts/*", "s3://bucket/parts/1.parquet", "also an input"),
+        ("s3://bucket/parts/", "s3://bucket/parts/1.parquet", "also an input"),
+        ("bucket/parts", "bucket/parts/1.parquet", "also an input"),
+        ("s3://bucket/all.csv.zip", "s3://bucket/all.csv.zip/", "it is a folder"),
+        ("bucket/parts", "s3://bucket/models/", "it is a folder"),
     ],
 )
 def test_bad_urls_are_refused_before_training(run, store, data, model, message):
@@ -223,6 +230,7 @@ def test_credentials_reach_no_message_and_no_model(run, store, monkeypatch):
         (f"inspect {good}/m.json {good}/m.json", 2),
     ]:
         shown += run(command, status=status)
+    shown += run("inspect m", signed.replace("absent", "my file"), status=2)
     for fails in (hb.DMatrix, hb.ExtMemQuantileDMatrix, hb.Booster().load_model):
         for url in (f"{good}/damaged.ubj", f"{bad}/m.json", signed):
             with pytest.raises((OSError, ValueError), match="bucket/") as failure:
@@ -236,6 +244,8 @@ def test_credentials_reach_no_message_and_no_model(run, store, monkeypatch):
     [
         ("s3://key:a/b+c@bucket/a.csv?region=r", "s3://bucket/a.csv"),
         ("s3://key:12/c@bucket/a.csv", "s3://bucket/a.csv"),
+        ("S3://key:12/c@d@bucket/a@b.csv", "s3://bucket/a@b.csv"),
+        ("http://me:p@ss@host/a.csv", "http://host/a.csv"),
         ("https://token@host:8/a@b.csv?x", "https://host:8/a@b.csv"),
         ("http://host:8/a@b.csv", "http://host:8/a@b.csv"),
         ("s3://bucket/day=?/me@x:1.csv", "s3://bucket/day=?/me@x:1.csv"),
@@ -255,3 +265,68 @@ def test_a_clusters_checkpoint_may_be_remote():
     checkpoint.remove()
     checkpoint.remove()
     assert os.listdir("bucket/jobs") == []
+
+
+def test_a_refused_checkpoint_ends_a_job_only_if_it_is_the_first(store):
+    data, checkpoint = hb.DMatrix(np.eye(3), [0, 1, 2]), checkpoint_in("s3://bucket/jobs/", 2)
+    store.refuses = lambda request: (
+        request.command in ("PUT", "POST") and Path("bucket/jobs").exists()
+    )
+    with pytest.warns(UserWarning, match="the earlier checkpoint stays"):
+        model = hb.train({}, data, 5, callbacks=[Recovery(checkpoint, lambda: False)])
+    assert model_bytes(model) == model_bytes(small_model(5))
+    recovery = Recovery(checkpoint_in("s3://bucket/others/", 2), lambda: False)
+    with pytest.raises(OSError, match="cannot write s3://bucket/others"):
+        hb.train({}, data, 5, callbacks=[recovery])
+    store.refuses = lambda request: False
+    assert checkpoint.read().num_boosted_rounds() == 2
+
+
+@pytest.mark.parametrize("start", ["", "s3://"])
+@pytest.mark.parametrize(("pattern", "rows"), [("**", 600), ("**/*", 600), ("*/", 200)])
+def test_a_pattern_gives_each_row_once(start, pattern, rows):
+    Path("bucket/parts/more").mkdir()
+    shutil.move("bucket/parts/2.parquet", "bucket/parts/more")
+    assert hb.ExtMemQuantileDMatrix(f"{start}bucket/parts/{pattern}", label="y").num_row() == rows
+
+
+def test_a_url_keeps_its_own_query_before_the_format():
+    Path("bucket/rows.txt").write_text("1 1:2\n0 2:1\n")
+    url = "s3://bucket/rows.txt?region=us-east-1&format=libsvm"
+    assert hb.DMatrix(f"{url}&indexing_mode=1").num_col() == 2
+    with pytest.raises(ValueError, match="not one of indexing_mode"):
+        hb.DMatrix(f"{url}&indexing=1")
+
+
+def test_a_part_that_was_not_asked_for_is_an_error(store, monkeypatch):
+    start = object_store.Handler.start
+    monkeypatch.setattr(
+        object_store.Handler, "start", lambda self, _, *rest: start(self, 206, *rest)
+    )
+    with pytest.raises(OSError, match="only a part"):
+        hb.ExtMemQuantileDMatrix(f"{store.endpoint}/web/bucket/parts/0.parquet", label="y")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        hb.callback.TrainingCheckPoint,
+        lambda url: small_model().get_dump(fmap=url),
+        lambda url: small_model().save_model(Path(url)),
+        lambda url: hb.ExtMemQuantileDMatrix(Path(url), label="y"),
+        lambda url: hb.ExtMemQuantileDMatrix("bucket/parts", label="y", cache_dir=url),
+    ],
+)
+def test_a_url_is_never_taken_for_a_local_path(call):
+    with pytest.raises(ValueError, match=r"local path|as a string") as failure:
+        call(f"s3://{KEY}:{SECRET}@bucket/place")
+    assert SECRET not in str(failure.value) and sorted(os.listdir()) == ["bucket", "scratch"]
+
+
+def test_a_dask_estimator_shows_and_stores_no_credentials():
+    estimators = pytest.importorskip("hornbeam.dask")
+    given = estimators.DaskXGBRegressor(checkpoint_dir=f"s3://{KEY}:{SECRET}@bucket/jobs")
+    model = clone(given)
+    assert model.checkpoint_dir.user == f"{KEY}:{SECRET}"
+    model.load_model(small_model().save_raw())
+    assert SECRET not in repr(given) and SECRET.encode() not in pickle.dumps(model)

@@ -320,3 +320,9 @@ def test_self_tuning_that_leaves_the_rows_with_their_tasks(spark, frame):
     assert model_bytes(model) == model_bytes(expected)
     assert model.validation_score_ == expected.validation_score_
     assert np.array_equal(model.transform(data).toPandas().prediction, expected.predict(x))
+
+
+def test_a_saved_stage_holds_no_credentials(spark, tmp_path):
+    shb.SparkXGBRegressor(checkpoint_dir="memory://key:secret@jobs/a").save(str(tmp_path / "stage"))
+    loaded = shb.SparkXGBRegressor.load(str(tmp_path / "stage"))
+    assert loaded.getOrDefault("checkpoint_dir") == "memory://jobs/a"

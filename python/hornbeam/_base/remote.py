@@ -11,6 +11,7 @@ import posixpath
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -74,14 +75,14 @@ def kind_of(url: Url) -> str | None:
     return {FileType.NotFound: None, FileType.Directory: "folder"}.get(found, "file")
 
 
-def names_under(folder: Url, recursive: bool) -> list[str]:
-    """Of files and folders, relative to `folder`."""
+def names_under(folder: Url, recursive: bool, with_files: bool) -> list[str]:
+    """Of folders and perhaps files, relative to `folder`."""
     from pyarrow.fs import FileSelector
 
     with transferring(folder):
         system, path = file_system_of(folder)
         found = system.get_file_info(FileSelector(path, allow_not_found=True, recursive=recursive))
-    return [each.path[len(path) :].strip("/") for each in found]
+    return [each.path[len(path) :].strip("/") for each in found if with_files or not each.is_file]
 
 
 def chunks_of(url: Url, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
@@ -119,6 +120,8 @@ def _web_chunks(url: Url, size: int) -> Iterator[bytes]:
         login = base64.b64encode(f"{name}:{password}".encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {login}")
     with urlopen(request, timeout=_SILENT_SECONDS) as response:
+        if response.status == HTTPStatus.PARTIAL_CONTENT:
+            raise OSError("the server sent only a part of it")
         yield from _counted(response, size, response.length)
 
 
@@ -136,6 +139,8 @@ def upload(source: str, url: Url) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     with transferring(url, "write"):
+        if url.path.endswith("/"):
+            raise OSError("it is a folder")
         system, path = file_system_of(url)
         if url.scheme == "s3":
             # An object appears only when its stream is closed, and one above 5 GB cannot be

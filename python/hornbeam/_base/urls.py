@@ -2,13 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Any
 from urllib.parse import unquote
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
-# A secret key may have slashes in it. Except in S3, a colon that only digits follow starts a port.
-_USER = r"(?<=s3://)[^/:@?]*:[^@]*|[^/:@?[]*:(?!\d*[/?])[^@]*|[^/?]*"
+# A password may have slashes and at signs in it. Except in S3, a colon that only digits follow
+# starts a port.
+_USER = r"(?:(?<=[sS]3://)[^/:@?]*:|[^/:@?[]*:(?!\d*[/?]))[^@]*(?:@[^/?@]*)*|[^/?]*"
 _URL = re.compile(rf"({_SCHEME})://(?:({_USER})@)?([^/?]*)(.*)", re.DOTALL)
 _URL_IN_TEXT = re.compile(rf"{_SCHEME}://[^\s'\"]*")
+_URL_AS_PATH = re.compile(rf"({_SCHEME}):[/\\](?!/)")  # pathlib merges the two slashes
 # In an object's name, any other question mark is a wildcard.
 _QUERY = re.compile(r"\?(?=[\w.-]+=)")
 
@@ -53,12 +58,29 @@ class Url(str):
         return message
 
 
-def without_credentials(text: str) -> str:
+def without_credentials(text: str, names: Iterable[str] = ()) -> str:
+    """`text` may quote `names`, whose URLs may have spaces in them."""
+    for found in filter(None, map(_URL.search, names)):
+        text = text.replace(found[0], Url(found[0]))
     return _URL_IN_TEXT.sub(lambda found: Url(found[0]), text)
+
+
+def concealed(value: Any) -> Any:
+    """A parameter's value, which is safe to print: a `Url` if it spells one."""
+    is_url = type(value) is str and _URL.fullmatch(value) and isinstance(located(value), Url)
+    return Url(value) if is_url else value
+
+
+def local_path(name: str | os.PathLike[str], role: str) -> str:
+    if isinstance(path := located(name), Url):
+        raise ValueError(f"{role} must be a local path, not {path}")
+    return path
 
 
 def located(name: str | os.PathLike[str]) -> str:
     """A `Url`, or else a local path with its `~` expanded."""
+    if isinstance(name, PurePath) and (found := _URL_AS_PATH.match(str(name))):
+        raise ValueError(f"give a URL as a string: a Path has lost a slash of its {found[1]}://")
     name = os.fspath(name)
     if not isinstance(name, str) or not _URL.fullmatch(name):
         return os.path.expanduser(name)

@@ -12,6 +12,7 @@ from typing import Any
 from .._base import remote
 from .._base.files import path_to_read, path_to_write
 from .._base.urls import Url, located
+from .._base.warnings import warn
 from .._native import Score
 from ..callback import TrainingCallback
 from ..collective import broadcast, get_rank
@@ -46,9 +47,11 @@ class Checkpoint:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(0o600)  # the folder is shared, and saving keeps the mode
         model.set_attr(**{_PROGRESS: json.dumps(progress)})
-        with path_to_write(self.path, keeps_unsent=False) as path:
-            model.save_model(path)
-        model.set_attr(**{_PROGRESS: None})
+        try:
+            with path_to_write(self.path, keeps_unsent=False) as path:
+                model.save_model(path)
+        finally:
+            model.set_attr(**{_PROGRESS: None})
 
     def remove(self) -> None:
         if isinstance(self.path, Path):
@@ -102,5 +105,11 @@ class Recovery(TrainingCallback):
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         if self._checkpoint and (epoch + 1) % self._checkpoint.interval == 0:
-            self._checkpoint.write(model, [epoch + 1, evals_log])
+            try:
+                self._checkpoint.write(model, [epoch + 1, evals_log])
+            except (OSError, XGBoostError) as error:
+                # If the first cannot be written, the folder is wrong and little work is lost.
+                if epoch < self._checkpoint.interval:
+                    raise
+                warn(f"{error}; training goes on, and the earlier checkpoint stays")
         return False

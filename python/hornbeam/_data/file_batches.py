@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
+from .._base.urls import local_path
 from .._inputs.text.expectation import NUMBER, Expectation
 from .._io.examples import (
     Examples,
@@ -40,9 +41,10 @@ def file_iterator(
     `_reserved_bytes`. With `ref`, the columns are read as that matrix holds them.
     """
     patterns = [data] if isinstance(data, str | os.PathLike) else data
-    paths = find_files([os.fspath(pattern) for pattern in patterns])
+    paths = find_files(patterns)
     options = ReadingOptions(
-        memory_limit=memory_limit, cache_dir=None if cache_dir is None else os.fspath(cache_dir)
+        memory_limit=memory_limit,
+        cache_dir=None if cache_dir is None else local_path(cache_dir, "cache_dir"),
     )
     examples = _examples(open_files(paths, options), label, ref)
 

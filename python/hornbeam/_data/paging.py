@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from .. import _native
 from .._base import remote
 from .._base.sizes import parse_size
-from .._base.urls import Url, located
+from .._base.urls import Url, local_path, located
 
 Path: TypeAlias = str | os.PathLike[str]
 Size: TypeAlias = str | int
@@ -18,11 +18,11 @@ _SNIFFED_BYTES = 4096
 def cache_directory(cache_dir: Path | None, data: Any, inherited: str | None) -> str:
     prefix = getattr(data, "cache_prefix", None)
     if cache_dir is None and prefix:
-        prefix = os.path.expanduser(prefix)
+        prefix = local_path(prefix, "cache_prefix")
         cache_dir = prefix if os.path.isdir(prefix) else os.path.dirname(prefix)
     if cache_dir is None:
         return inherited or tempfile.gettempdir()
-    return os.path.abspath(os.path.expanduser(cache_dir))
+    return os.path.abspath(local_path(cache_dir, "cache_dir"))
 
 
 def memory_limits(

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, takewhile
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -38,20 +39,26 @@ def read_libsvm(
 
 def load_uri(uri: str | os.PathLike[str], *, missing: float | None = math.nan) -> FileData:
     """Read `path?format=libsvm` or `path?format=csv`, with XGBoost's options for each."""
-    uri = os.fspath(uri)
-    path, _, query = uri.rpartition("?")
-    options = dict(option.partition("=")[::2] for option in query.split("&"))
+    shown = located(uri)
+    path, _, query = os.fspath(uri).rpartition("?")
+    given = query.split("&")
+    if isinstance(shown, Url):  # what comes before the format is the server's
+        ours = tuple(f"{name}=" for name in ("format", *chain(*_URI_OPTIONS.values())))
+        own = list(takewhile(lambda option: not option.startswith(ours), given))
+        path, given = f"{path}?{'&'.join(own)}" if own else path, given[len(own) :]
+    options = dict(option.partition("=")[::2] for option in given)
     file_format = options.pop("format", None)
-    shown = url if isinstance(url := located(uri), Url) else uri
     if not path or file_format not in _URI_OPTIONS:
         raise ValueError(
             f"cannot read {shown}: there is no file from save_binary with that name. For a text "
-            "file, end the name with ?format=libsvm or ?format=csv"
+            "file, end the name with ?format=libsvm or ?format=csv. ExtMemQuantileDMatrix reads "
+            "Parquet"
         )
     for name in options:
         if name not in _URI_OPTIONS[file_format]:
             known = ", ".join(_URI_OPTIONS[file_format])
-            raise ValueError(f"cannot read {shown}: the option '{name}' is not one of {known}")
+            what = "an option after format=" if isinstance(shown, Url) else f"the option '{name}'"
+            raise ValueError(f"cannot read {shown}: {what} is not one of {known}")
     path = located(path)
     missing = math.nan if missing is None else missing
     if file_format == "csv":

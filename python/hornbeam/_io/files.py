@@ -7,6 +7,7 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from .._base import remote
@@ -47,14 +48,25 @@ def format_of_name(path: str) -> str | None:
     return _FORMAT_OF_SUFFIX.get(os.path.splitext(name)[1].lower())
 
 
-def find_files(patterns: Sequence[str]) -> list[str]:
+def find_files(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
     """In the order given, and each pattern's matches sorted. A file's own name is no pattern."""
     paths: list[str] = []
     for pattern in map(located, patterns):
         if not (matches := _remote_files(pattern) if isinstance(pattern, Url) else _files(pattern)):
             raise FileNotFoundError(errno.ENOENT, "No file matches", str(pattern))
-        paths += sorted(matches)
+        paths += _outermost(sorted(matches))
     return paths
+
+
+def _outermost(matches: list[str]) -> list[str]:
+    """A folder stands for its files, which must not be read a second time."""
+    places = set(map(PurePath, matches))
+    return [path for path in dict.fromkeys(matches) if places.isdisjoint(PurePath(path).parents)]
+
+
+def files_in(path: str) -> list[str]:
+    """Those that reading a file or a folder opens."""
+    return [part for part, _ in _partitions(path)] if is_folder(path) else [path]
 
 
 def _files(pattern: str) -> Sequence[str]:
@@ -68,7 +80,10 @@ def _remote_files(pattern: Url) -> Sequence[str]:
         return [pattern]
     folder = pattern.path[: wildcard.start()].rpartition("/")[0]
     steps = pattern.path[len(folder) :].strip("/").split("/")
-    names = remote.names_under(pattern.with_path(folder), len(steps) > 1 or "**" in steps)
+    is_deep, with_files = len(steps) > 1 or "**" in steps, not pattern.path.endswith("/")
+    names = remote.names_under(pattern.with_path(folder), is_deep, with_files)
+    if names and steps == ["**"]:
+        return [pattern.with_path(folder)]
     return [pattern.with_path(f"{folder}/{n}") for n in names if _matches(n.split("/"), steps)]
 
 

@@ -15,6 +15,7 @@ from .._base.environment import current_environment
 from .._base.files import path_to_read, path_to_write, write_atomically
 from .._base.keywords import tolerate_positional
 from .._base.parameters import Parameters, as_settings
+from .._base.urls import local_path
 from .._base.warnings import warn
 from .._data.arguments import outputs_table
 from .._data.gathered_rows import gathered_rows
@@ -422,7 +423,7 @@ class BoosterBase(Explanations):
         self, fmap: _Path = "", with_stats: bool = False, dump_format: str = "text"
     ) -> list[str]:
         """Each tree as "text", "json" or "dot". `fmap` is a file of lines "index name type"."""
-        return self._engine.dump(os.path.expanduser(fmap), dump_format, bool(with_stats))
+        return self._engine.dump(local_path(fmap, "fmap"), dump_format, bool(with_stats))
 
     def dump_model(
         self,
@@ -449,7 +450,7 @@ class BoosterBase(Explanations):
         "total_cover" are sums. A split on a target statistic is shared equally among its columns.
         A linear model gives each column's weight, or with several outputs a list of them.
         """
-        pairs = self._engine.importances(os.path.expanduser(fmap), importance_type)
+        pairs = self._engine.importances(local_path(fmap, "fmap"), importance_type)
         info = self._engine.info()
         if not info.is_linear or (width := info.outputs) == 1:
             return dict(pairs)
@@ -461,7 +462,7 @@ class BoosterBase(Explanations):
 
     def trees_to_dataframe(self, fmap: _Path = "") -> Any:
         """A pandas frame with a row for each node. A leaf's value is under "Gain"."""
-        return node_frame(self._engine.nodes(), self._engine.split_names(os.path.expanduser(fmap)))
+        return node_frame(self._engine.nodes(), self._engine.split_names(local_path(fmap, "fmap")))
 
     def get_split_value_histogram(
         self, feature: str, fmap: _Path = "", bins: int | None = None, as_pandas: bool = True
@@ -470,7 +471,7 @@ class BoosterBase(Explanations):
 
         The table is empty if no split reads a column of that name.
         """
-        names = self._engine.split_names(os.path.expanduser(fmap))
+        names = self._engine.split_names(local_path(fmap, "fmap"))
         if feature not in names:
             warn(f"the model has no feature named {feature!r}, so its histogram is empty")
         # No node reads the column after the last.

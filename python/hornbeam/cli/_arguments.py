@@ -15,13 +15,25 @@ from .._native import version
 from ._terminal import tell
 
 
+class _UsageError(Exception):
+    pass
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        tell(f"error: {without_credentials(message)} (see '{self.prog} --help')")
-        raise SystemExit(2)
+        raise _UsageError(f"{message} (see '{self.prog} --help')")
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _parsed(words)
+    except _UsageError as error:
+        tell(f"error: {without_credentials(str(error), words)}")
+        raise SystemExit(2) from None
+
+
+def _parsed(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="hornbeam", description="Gradient-boosted trees for CPU and GPU.")
     parser.add_argument("--version", action="version", version=f"hornbeam {version}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -40,7 +52,6 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     summary = "Run a Python program in which 'import xgboost' gives Hornbeam."
     usage = "%(prog)s [PYTHON_OPTION ...] (SCRIPT | -m MODULE | -c CODE | -) [ARGUMENT ...]"
     run = commands.add_parser("run", help=summary, description=summary, usage=usage)
-    words = list(sys.argv[1:] if argv is None else argv)
     # argparse would take the program's options for its own, and drop a "--".
     if words[:1] == ["run"] and words[1:2] not in (["-h"], ["--help"]):
         _check_python_options(words[1:], run)

@@ -20,7 +20,7 @@ from .._base.files import replacing
 from .._base.urls import Url
 from .._inputs.compression import compressing
 from .._inputs.text.formats import as_strings, is_number
-from .._io.files import format_of_name, is_folder
+from .._io.files import files_in, format_of_name, is_folder
 from .._native import XGBoostError
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
@@ -39,7 +39,7 @@ def check_destinations(paths: Iterable[str | None], inputs: Sequence[str]) -> No
 
 
 def _check_destination(path: str, inputs: Iterable[str]) -> None:
-    if is_folder(path):
+    if path.endswith(("/", os.sep)) or is_folder(path):
         raise ValueError(f"cannot write {path}: it is a folder")
     if isinstance(path, Url):
         return _check_remote_destination(path, inputs)
@@ -52,14 +52,18 @@ def _check_destination(path: str, inputs: Iterable[str]) -> None:
         raise ValueError(f"cannot write {path}: its folder is read-only")
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise ValueError(f"cannot write {path}: it is read-only")
-    for other in inputs:
-        if os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other):
+    if os.path.exists(path):
+        local = (other for other in inputs if not isinstance(other, Url))
+        files = filter(os.path.exists, itertools.chain.from_iterable(map(files_in, local)))
+        if any(os.path.samefile(path, file) for file in files):
             raise ValueError(f"cannot write {path}: it is also an input")
 
 
 def _check_remote_destination(url: Url, inputs: Iterable[str]) -> None:
-    if url in inputs:
-        raise ValueError(f"cannot write {url}: it is also an input")
+    for other in inputs:
+        name = other.rstrip("/")
+        if url == name or (url.startswith(f"{name}/") and url in files_in(other)):
+            raise ValueError(f"cannot write {url}: it is also an input")
     with remote.transferring(url, "write"):
         remote.file_system_of(url)
     if url.host and remote.kind_of(url.with_path("")) is None:

@@ -11,6 +11,7 @@ import numpy as np
 from distributed import Client
 
 from .._base.keywords import tolerate_positional
+from .._base.urls import Url, concealed
 from .._cluster.job import LIMITS
 from .._cluster.recovery import checkpoint_in
 from ..collective import Config
@@ -142,6 +143,15 @@ class DaskScikitLearnBase(OnCluster):
         self.memory_limit = memory_limit
         self.device_memory_limit = device_memory_limit
         self.cache_dir = cache_dir
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, concealed(value) if name == "checkpoint_dir" else value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if isinstance(self.checkpoint_dir, Url) and self.__sklearn_is_fitted__():
+            state["checkpoint_dir"] = str(self.checkpoint_dir)  # a model holds no credentials
+        return state
 
     def get_xgb_params(self) -> dict[str, Any]:
         params = super().get_xgb_params()

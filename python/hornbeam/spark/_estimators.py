@@ -9,6 +9,7 @@ from pyspark import SparkContext
 from pyspark.ml import Estimator
 from pyspark.sql import Column, DataFrame, functions, types
 
+from .._base.urls import Url, concealed
 from .._cluster.job import LIMITS, Job, MatrixPlan
 from .._cluster.recovery import checkpoint_in
 from ..collective import Config
@@ -62,7 +63,10 @@ class BaseEstimator(Estimator, SharedParams, Storable):
         booster = Booster(model_file=bytearray().join(chunk.model for chunk in chunks))
         model = self._model_kind(booster, json.loads(chunks[0].history))
         model._resetUid(self.uid)
-        return self._copyValues(model)
+        self._copyValues(model)
+        if isinstance(folder := concealed(self._value("checkpoint_dir")), Url):
+            model._set(checkpoint_dir=str(folder))  # a model holds no credentials
+        return model
 
     def _task_params(self, local: Any, rows: DataFrame) -> dict[str, Any]:
         return dict(local.get_xgb_params())

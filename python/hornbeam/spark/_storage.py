@@ -19,6 +19,7 @@ from pyspark.ml.util import (
     MLWriter,
 )
 
+from .._base.urls import concealed
 from ..collective import Config
 from ..core import Booster, XGBoostError
 from ..sklearn._model import as_booster
@@ -58,7 +59,7 @@ class _Writer(MLWriter):
         for param, value in self._stage._paramMap.items():
             try:
                 if param.name != "xgb_model":
-                    params[param.name] = _as_json(value)
+                    params[param.name] = _as_json(concealed(value))
             except TypeError:
                 # A fitted model has no more use for the code that trained it.
                 if not hasattr(self._stage, "get_booster"):

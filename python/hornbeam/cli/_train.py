@@ -86,8 +86,6 @@ def train(options: argparse.Namespace) -> None:
     describe(records := Booster())
     added_bytes = sum(len(text.encode()) for text in records.attributes().values())
     if plain_because or is_streamed(options):
-        if not plain_because and not options.no_statistics and isinstance(examples, TableExamples):
-            _warn_of_lost_features(examples)
         model, scores = _train_on_matrices(parts, parameters, plain_because, options, added_bytes)
     else:
         given = [given_rows(**next(part())) for _, part in parts]
@@ -139,6 +137,8 @@ def _train_on_matrices(
         validation = matrices[1] if matrices[1:] else None
         model, scores = fit_plain(parameters, matrices[0], validation, options)
     else:
+        if not options.no_statistics and isinstance(examples, TableExamples):
+            _warn_of_lost_features(examples)
         model, scores = fit_tuned(parameters, matrices, [], options, added_bytes)
     rescaling.restore(model)
     return model, scores

@@ -99,9 +99,10 @@ def _arguments(names: list[str] | None, rows: pa.Table) -> dict[str, Any]:
 
 def _all_rows(kind: str, batches: Iterator[pa.RecordBatch]) -> pa.Table | None:
     """Those of all tasks, if there are any. Every task of the group must call this."""
+    room = _memory_of_task()
 
     def require(row_bytes: int) -> None:
-        require_room(kind, row_bytes, _memory_of_task(), "a task", "set gather_rows=False")
+        require_room(kind, row_bytes, room, "a task", "set gather_rows=False")
 
     kept, row_bytes = [], 0
     for batch in batches:

@@ -86,6 +86,7 @@ def _from_columns(
     inputs = dict(enumerate(map(graph.add_input, names, types)))
     formats = stored_table_format(booster)
     notation = Notation(formats.missing, formats.not_missing) if formats else None
+    with_words = word_sources(rules.derived)
     columns = []
     for at, values in enumerate(dictionaries):
         given = inputs[at]
@@ -96,12 +97,7 @@ def _from_columns(
         )
         own = graph.apply("Unsqueeze", own, _AXIS)
         columns.append(ranked(graph, own, rules.ranked[at]) if at in rules.ranked else own)
-        if (
-            formats
-            and notation
-            and at in word_sources(rules.derived)
-            and not formats.format(at).keeps_marks
-        ):
+        if formats and notation and at in with_words and not formats.format(at).keeps_marks:
             inputs[at] = without_marks(graph, given, notation)
     return graph.apply("Concat", *columns, axis=1), inputs
 
@@ -111,13 +107,12 @@ def _dictionaries(booster: BoosterBase, rules: ColumnRules) -> list[Any]:
     known: list[Any] = booster._engine.info().categories or [None] * booster.num_features()
     was_read = booster.attr(TABLE_FORMAT.name) is not None
     dictionaries = []
+    with_words = word_sources(rules.derived)
     for at, kind in enumerate(booster.feature_types or ["q"] * len(known)):
         if known[at] is not None and len(known[at]) > 0:
             dictionaries.append(known[at])
         else:
-            is_text = at in word_sources(rules.derived) or (
-                kind == "c" and was_read and not _is_read(at, rules)
-            )
+            is_text = at in with_words or (kind == "c" and was_read and not _is_read(at, rules))
             dictionaries.append([] if is_text else None)
     return dictionaries
 
